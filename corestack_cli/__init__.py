@@ -1,0 +1,1 @@
+"""Turn many models' out-of-fold predictions into the best ensemble they allow."""

@@ -1,0 +1,1 @@
+"""The command line. No maths; heavy imports happen inside the commands."""

@@ -1,0 +1,1 @@
+"""The vocabulary that every layer shares. Imports no other layer."""

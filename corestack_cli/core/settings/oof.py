@@ -1,0 +1,26 @@
+"""Settings of `oof`: what cannot be guessed from the files."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from corestack_cli.core.settings.ensemble import Seeded
+from corestack_cli.core.settings.option import option
+
+TaskName = Literal["binary", "multiclass", "multilabel", "regression", "segmentation", "detection"]
+
+
+@dataclass(frozen=True)
+class OofSettings(Seeded):
+    labels: str | None = option(None, "The true labels, if the prediction files lack them.", "FILE")
+    label_col: str | None = option(None, "The column that holds the labels.", "NAME")
+    id_col: tuple[str, ...] = option((), "The column that names a row. Repeat for a compound key.", "NAME")
+    pred_col: tuple[str, ...] = option((), "A column that holds predictions. Repeat for more.", "NAME")
+    folds: str | None = option(None, "A file that gives each row's fold.", "FILE")
+    fold_col: str | None = option(None, "The column that holds the folds.", "NAME")
+    group_col: str | None = option(None, "Rows that share this column's value stay in one fold.", "NAME")
+    weight_col: str | None = option(None, "The column that holds row weights.", "NAME")
+    time_ordered: bool = option(False, "The folds follow time: never fit on later rows.")
+    costs: str | None = option(None, "A CSV or YAML file of each model's cost to run.", "FILE")
+    task: TaskName | None = option(None, "The kind of prediction. Default: guessed from the files.")
+    ignore_label: int | None = option(None, "The mask value of pixels that have no class.", "N")
+    align: bool = option(False, "Mend flipped columns and permuted classes instead of refusing them.")

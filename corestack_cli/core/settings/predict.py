@@ -1,0 +1,22 @@
+"""Settings of `predict`."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from corestack_cli.core.settings.ensemble import Seeded
+from corestack_cli.core.settings.option import option
+
+
+@dataclass(frozen=True)
+class PredictSettings(Seeded):
+    template: str | None = option(None, "Follow this sample submission's ids, order and headers.", "FILE")
+    write: Literal["probabilities", "labels"] | None = option(
+        None, "What to write. Default: what the template holds, else probabilities."
+    )
+    uncertainty: bool = option(False, "Add each row's entropy and the models' disagreement.")
+    raw_text: bool = option(False, "In CSV, do not escape text that a spreadsheet would run.")
+    on_shift: Literal["warn", "hedge", "fail"] = option(
+        "warn", "What to do when the models disagree far more than they did out of fold."
+    )
+    reference: str | None = option(None, "Judge shift against these clean predictions.", "FILES")
+    align: bool = option(False, "Mend flipped columns and permuted classes instead of refusing them.")

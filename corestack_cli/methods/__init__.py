@@ -1,0 +1,1 @@
+"""The maths: arrays in, arrays out. Knows nothing of files or the terminal."""

@@ -1,0 +1,1 @@
+"""The second-level models that turn the retained models' predictions into one."""

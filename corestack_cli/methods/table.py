@@ -1,0 +1,56 @@
+"""Rows in memory, as the learners see them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from corestack_cli.core.arrays import Array, Bools, Floats, Ints
+
+
+@dataclass(frozen=True)
+class Table:
+    """K models' predictions for n rows of m candidates each. Holds nothing derived from a label.
+
+    The candidates are the classes in order, unless `class_ids` names them row by row: a shortlist out of
+    many classes, or the absence and presence of one label out of many. Regression has m = 1.
+    """
+
+    predictions: Floats
+    """`(K, n, m)`. For classes each row sums to 1, and may hold exact zeros."""
+    n_classes: int
+    class_ids: Ints | None = None
+    """`(n, m)`. The id `n_classes` stands for all the classes left off a shortlist."""
+
+    @property
+    def is_regression(self) -> bool:
+        return bool(self.predictions.shape[2] == 1)
+
+    def take(self, rows: Ints | Bools | slice) -> "Table":
+        class_ids = None if self.class_ids is None else self.class_ids[rows]
+        return Table(self.predictions[:, rows], self.n_classes, class_ids)
+
+    def select(self, models: Sequence[int] | Ints) -> "Table":
+        return replace(self, predictions=self.predictions[np.asarray(models)])
+
+
+@dataclass(frozen=True)
+class Sample:
+    """A table with the truth about its rows."""
+
+    table: Table
+    labels: Array
+    """`(n,)` position of the true candidate, or the regression target."""
+    weights: Floats
+    """`(n,)`, all positive. Their sum is the number of independent rows that priors are set against."""
+    groups: Ints
+    """`(n,)`. Rows of one group are never on both sides of a split."""
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def take(self, rows: Ints | Bools | slice) -> "Sample":
+        return Sample(self.table.take(rows), self.labels[rows], self.weights[rows], self.groups[rows])
+
+    def select(self, models: Sequence[int] | Ints) -> "Sample":
+        return replace(self, table=self.table.select(models))

@@ -1,0 +1,1 @@
+"""Manifests and reports as tables, Markdown, plots and HTML."""

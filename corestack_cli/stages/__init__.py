@@ -1,0 +1,1 @@
+"""The restartable stages: store in, store out."""

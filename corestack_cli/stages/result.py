@@ -1,0 +1,15 @@
+"""What every stage returns."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Result:
+    output: str | None
+    """The store or file written; `None` for stdout and dry runs."""
+    manifest: Mapping[str, Any]
+    """A section for this stage and for each one before it."""
+    up_to_date: bool = False
+    """Whether the output was already right, so that nothing was computed."""

@@ -1,0 +1,1 @@
+"""Stores, manifests, fingerprints, and the one ordered map over blocks."""

@@ -1,0 +1,20 @@
+"""All that differs between classification, regression, segmentation and detection."""
+
+from importlib import import_module
+
+from corestack_cli.tasks.task import Task
+
+_MODULES = {
+    "binary": "classification",
+    "multiclass": "classification",
+    "regression": "regression",
+    "multilabel": "multilabel",
+    "segmentation": "segmentation",
+    "detection": "detection",
+}
+
+
+def task_named(name: str) -> Task:
+    """The task that its module defines under `name` in capitals."""
+    task: Task = getattr(import_module(f"{__name__}.{_MODULES[name]}"), name.upper())
+    return task

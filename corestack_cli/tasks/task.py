@@ -1,0 +1,77 @@
+"""All that a stage may ask of a task. The stages hold no branch on which task it is."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Protocol
+
+from corestack_cli.core.arrays import Ints
+from corestack_cli.core.pool import Block, Pool
+from corestack_cli.core.settings.ensemble import BlendSettings, FitSettings, PruneSettings
+from corestack_cli.core.settings.runtime import Runtime
+from corestack_cli.readers.reader import Reader
+from corestack_cli.writers.writer import Predicted, Writer
+
+if TYPE_CHECKING:
+    from corestack_cli.tasks.assessor import Assessor
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What one step worked out."""
+
+    summary: Mapping[str, Any]
+    """Plain data for the stage's section of the manifest."""
+    state: bytes
+    """What the next step needs, from `records.pack`. Only the task reads it."""
+
+
+class Predictor(Protocol):
+    """A finished blend. Picklable, so that workers can apply it."""
+
+    @property
+    def folds(self) -> Ints:
+        """The fold of each OOF item."""
+        ...
+
+    def predict(self, block: Block) -> Predicted:
+        """Blend a block of the retained models, in the order of `prune.retained`."""
+        ...
+
+    def cross_fitted(self, block: Block) -> Predicted:
+        """Blend OOF rows by fits that never saw them. The block needs `per_item["folds"]`."""
+        ...
+
+
+class Ensembler(Protocol):
+    """The three fitting steps. Settings arrive with recipe, metric, seed and method filled in."""
+
+    def spans(self, pool: Pool) -> list[slice]:
+        """The row ranges that a predictor can take."""
+        ...
+
+    def prune(self, pool: Pool, settings: PruneSettings, runtime: Runtime) -> Outcome:
+        """The summary has `rule`, `tau`, `retained`, `dropped`, `scores` and `curve`."""
+        ...
+
+    def fit(self, pool: Pool, retained: Sequence[str], settings: FitSettings, runtime: Runtime) -> Outcome:
+        """The summary has `lambda_star` and `learners`."""
+        ...
+
+    def blend(self, fitted: bytes, settings: BlendSettings) -> Outcome:
+        """The summary has `weights`, `shares` and `scores`."""
+        ...
+
+    def predictor(self, blended: bytes) -> Predictor: ...
+
+
+@dataclass(frozen=True)
+class Task:
+    name: str
+    metrics: tuple[str, ...]
+    """What `--metric` may be. The first is the default."""
+    ensembler: Ensembler
+    # These three are loaded on demand: their libraries are slow to import, and a stage needs one at most.
+    reader: Callable[[], Reader]
+    writers: Callable[[], Mapping[str, Writer]]
+    """By file suffix. The first serves stdout; the suffix "" is a folder."""
+    assessor: Callable[[], "Assessor"]

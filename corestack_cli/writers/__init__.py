@@ -1,0 +1,1 @@
+"""Blocks of predictions in, users' files out."""

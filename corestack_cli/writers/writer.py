@@ -1,0 +1,37 @@
+"""What `predict` asks of the writer of one file format."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from corestack_cli.core.arrays import Floats, Ints
+from corestack_cli.core.pool import Pool
+from corestack_cli.core.settings.predict import PredictSettings
+
+
+@dataclass(frozen=True)
+class Predicted:
+    """The blend's output for one block."""
+
+    values: Floats
+    """`(n, C)`, laid out as one model of the pool is."""
+    decisions: Ints | None = None
+    """The hard labels, after any fitted thresholds: `(n,)` class indices, or `(n, C)` for multilabel."""
+    columns: Mapping[str, Floats] = field(default_factory=dict)
+    """Further `(n,)` columns that the user asked for, such as `entropy`."""
+
+
+@dataclass(frozen=True)
+class Export:
+    blocks: Iterable[Predicted]
+    """In row order. Can be walked more than once."""
+    pool: Pool
+    """The input, for its task, classes, ids, offsets and extras."""
+    oof: Mapping[str, Any]
+    """The `oof` section of the blend's manifest."""
+    settings: PredictSettings
+
+
+Writer = Callable[[Export, Path], None]
+"""Writes to a scratch path, which the caller then moves into place or copies to stdout."""
