@@ -82,7 +82,7 @@ class Pool:
 
     @property
     def block_rows(self) -> int:
-        """Rows in a block and in a stored chunk. Set by the shape alone, so results never depend on the run."""
+        """Rows in a block and in a stored chunk. Set by the shape alone, so that every run agrees."""
         row_bytes = len(self.classes) * self.dtype.itemsize
         fitting = min(_CHUNK_BYTES // row_bytes, _BLOCK_BYTES // (row_bytes * len(self.models)))
         return max(1, min(fitting, self.n_rows))

@@ -1,0 +1,5 @@
+"""`python -m corestack_cli` is the `corestack` command."""
+
+from corestack_cli.cli.app import main
+
+main()

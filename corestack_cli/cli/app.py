@@ -1,0 +1,79 @@
+"""The `corestack` command: its subcommands, and what each kind of failure does to the exit status."""
+
+import io
+import sys
+import traceback
+import warnings
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Annotated, NoReturn
+
+import typer
+
+from corestack_cli.cli.options import examples
+from corestack_cli.cli.output import complain
+from corestack_cli.core.errors import GateError, InputError
+from corestack_cli.core.feedback import log
+
+app = typer.Typer(
+    name="corestack",
+    help="Turn many models' out-of-fold predictions into the best ensemble they allow.",
+    epilog=examples(
+        "corestack run oof/ --labels train.csv --test test/ -o out/",
+        "corestack predict out/preds.blend.zarr new/ -o new.csv",
+    ),
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for _name in ("run", "oof", "prune", "fit", "blend", "predict", "report", "folds", "info", "gauge"):
+    try:  # WIRING
+        _module = import_module(f"corestack_cli.cli.{_name}")
+    except ModuleNotFoundError:
+        continue
+    if _name == "gauge":
+        app.add_typer(_module.app, name=_name)
+    else:
+        app.command(_name, epilog=getattr(_module, "EXAMPLES", None))(_module.command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"corestack {version('corestack-cli')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Exit with 0 when done, 1 for a failed gate, 2 for bad input or usage, and 3 for a fault of ours."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A name that the terminal's encoding lacks must not fail a finished stage.
+        sys.stdout.reconfigure(errors="replace")
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_where: log.warning(str(message))  # type: ignore[assignment]
+            app(args=arguments, prog_name="corestack")
+    except GateError as error:
+        _fail("failed", str(error), status=1)
+    except (InputError, OSError) as error:
+        _fail("error", str(error), status=2)
+    except MemoryError:
+        _fail("error", "Out of memory. Set --memory to what this machine can spare.", status=2)
+    except Exception:
+        traceback.print_exc()
+        _fail("error", "This is a fault in corestack, not in your input. Please report it.", status=3)
+
+
+def _fail(label: str, message: str, status: int) -> NoReturn:
+    complain(label, message, "bold red")
+    sys.exit(status)

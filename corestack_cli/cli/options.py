@@ -1,0 +1,88 @@
+"""Turning the settings dataclasses into command-line options."""
+
+import dataclasses
+import functools
+import inspect
+from collections.abc import Callable, Iterator
+from typing import Annotated, Any, get_args, get_origin, get_type_hints
+
+import typer
+
+from corestack_cli.cli.output import Display, reporting
+from corestack_cli.core.settings.runtime import Runtime
+
+Output = Annotated[
+    str | None,
+    typer.Option("--output", "-o", metavar="STORE", help="Where to write. Default: beside the input."),
+]
+
+
+def with_settings(command: Callable[..., None]) -> Callable[..., None]:
+    """Replace each parameter whose type is a settings dataclass by one option for each of its fields.
+
+    The command receives the dataclasses, and runs with its notes and progress shown as its `Display` asks.
+    """
+    hints = get_type_hints(command, include_extras=True)
+    groups = {name: hint for name, hint in hints.items() if _is_settings(hint)}
+    parameters = {
+        name: parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY)
+        for name, parameter in inspect.signature(command).parameters.items()
+        if name not in groups
+    }
+    own = list(parameters)
+    for kind in groups.values():
+        panel = _panel(kind, several_stages=len(set(groups.values()) - {Runtime, Display}) > 1)
+        for parameter in _options_of(kind, panel):
+            parameters.setdefault(parameter.name, parameter)
+
+    @functools.wraps(command)
+    def expanded(**values: Any) -> None:
+        settings = {name: _collect(kind, values) for name, kind in groups.items()}
+        display = next((group for group in settings.values() if isinstance(group, Display)), Display())
+        with reporting(display):
+            command(**{name: values[name] for name in own}, **settings)
+
+    expanded.__signature__ = inspect.Signature(list(parameters.values()))  # type: ignore[attr-defined]
+    expanded.__annotations__ = {name: parameter.annotation for name, parameter in parameters.items()}
+    return expanded
+
+
+def examples(*lines: str) -> str:
+    """An epilog for `--help`. Typer keeps a line break only between paragraphs."""
+    return "\n\n".join(["Examples:", *lines])
+
+
+def _is_settings(hint: object) -> bool:
+    return isinstance(hint, type) and dataclasses.is_dataclass(hint)
+
+
+def _panel(kind: type, several_stages: bool) -> str | None:
+    if kind in (Runtime, Display):
+        return "Running"
+    return f"Options of {kind.__name__.removesuffix('Settings').lower()}" if several_stages else None
+
+
+def _options_of(kind: type, panel: str | None) -> Iterator[inspect.Parameter]:
+    hints = get_type_hints(kind)
+    for field in dataclasses.fields(kind):
+        hint, default = hints[field.name], field.default
+        flag = "--" + field.name.replace("_", "-")
+        if get_origin(hint) is tuple:
+            hint, default = list[str] | None, None
+        elif bool in get_args(hint) or default is True:
+            flag += "/--no-" + flag.removeprefix("--")
+        declared = typer.Option(
+            flag, help=field.metadata["help"], metavar=field.metadata["metavar"], rich_help_panel=panel
+        )
+        yield inspect.Parameter(
+            field.name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[hint, declared]
+        )
+
+
+def _collect(kind: type, values: dict[str, Any]) -> object:
+    return kind(
+        **{
+            field.name: tuple(values[field.name] or ()) if field.default == () else values[field.name]
+            for field in dataclasses.fields(kind)
+        }
+    )
