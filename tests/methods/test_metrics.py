@@ -1,0 +1,134 @@
+from functools import partial
+
+import numpy as np
+import pytest
+from sklearn import metrics as oracle
+
+from corestack_cli.methods.metrics import METRICS
+from corestack_cli.methods.metrics.calibration import Reliability
+from corestack_cli.methods.metrics.confusion import Confusion, iou_by_class, macro
+from corestack_cli.methods.metrics.ranking import Ranking, auc_from_levels, average_precision_from_levels
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+# Classes in the table, and how many of them the labels use.
+SHAPES = [(2, 2), (3, 3), (8, 8), (8, 5)]
+
+
+def draw(n_classes, present, weighted, n=300):
+    """Probabilities with many ties and exact zeros, labels that follow them loosely, and weights."""
+    rng = np.random.default_rng(n_classes + present)
+    labels = rng.choice(rng.permutation(n_classes)[:present], n)
+    votes = rng.poisson(1.5, (n, n_classes)) + rng.integers(1, 3, (n, 1)) * np.eye(n_classes)[labels]
+    labels = np.where(rng.random(n) < 0.2, rng.permutation(labels), labels)
+    weights = rng.exponential(size=n) * (rng.random(n) > 0.1) if weighted else None
+    return votes / votes.sum(axis=1, keepdims=True), labels, weights
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize(("n_classes", "present"), SHAPES)
+def test_class_metrics_agree_with_scikit_learn(n_classes, present, weighted):
+    p, y, w = draw(n_classes, present, weighted)
+    chosen, classes, binary = p.argmax(axis=1), np.arange(n_classes), n_classes == 2
+    judged = [1] if binary else np.unique(y)
+    expected = {
+        "log_loss": np.average([-np.log(max(row[c], 1e-15)) for row, c in zip(p, y, strict=True)], weights=w),
+        "brier": oracle.brier_score_loss(y, p, sample_weight=w, labels=classes),
+        "accuracy": oracle.accuracy_score(y, chosen, sample_weight=w),
+        "balanced_accuracy": oracle.balanced_accuracy_score(y, chosen, sample_weight=w),
+        "f1": oracle.f1_score(y, chosen, sample_weight=w, average="binary" if binary else "macro"),
+        "mcc": oracle.matthews_corrcoef(y, chosen, sample_weight=w),
+        "quadratic_kappa": oracle.cohen_kappa_score(
+            y, chosen, labels=classes, weights="quadratic", sample_weight=w
+        ),
+        "roc_auc": np.mean([oracle.roc_auc_score(y == c, p[:, c], sample_weight=w) for c in judged]),
+        "average_precision": np.mean(
+            [oracle.average_precision_score(y == c, p[:, c], sample_weight=w) for c in judged]
+        ),
+    }
+    assert {name: METRICS[name].score(p, y, w) for name in expected} == pytest.approx(expected)
+
+
+def test_log_loss_and_top_five_agree_with_scikit_learn():
+    rng = np.random.default_rng(0)
+    p, y, w = rng.dirichlet(np.ones(9), 200), rng.integers(9, size=200).astype(np.uint8), rng.random(200)
+    assert METRICS["log_loss"].score(p, y, w) == pytest.approx(oracle.log_loss(y, p, sample_weight=w))
+    assert METRICS["top5_accuracy"].score(p, y, w) == pytest.approx(
+        oracle.top_k_accuracy_score(y, p, k=5, sample_weight=w)
+    )
+
+
+def test_a_constant_model_is_not_always_in_the_top_five():
+    assert METRICS["top5_accuracy"].score(np.full((10, 10), 0.1), np.arange(10)) == 0.5
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("rmse", oracle.root_mean_squared_error),
+        ("mae", oracle.mean_absolute_error),
+        ("rmsle", oracle.root_mean_squared_log_error),
+    ],
+)
+def test_regression_metrics_agree_with_scikit_learn(name, expected):
+    values, targets, weights = np.random.default_rng(0).lognormal(size=(3, 100))
+    assert METRICS[name].score(values[:, None], targets, weights) == pytest.approx(
+        expected(targets, values, sample_weight=weights)
+    )
+
+
+def test_rmsle_counts_a_negative_prediction_as_zero():
+    assert METRICS["rmsle"].score(np.array([[-5.0]]), np.array([np.e - 1])) == pytest.approx(1)
+
+
+def test_ece_by_hand():
+    p = np.array([[0.9, 0.1], [0.1, 0.9], [0.45, 0.55], [0.0, 1.0]])
+    # Bins: {0.9 right, 0.9 wrong}, {0.55 right, of weight 2}, {1.0 right}.
+    expected = (0.8 + 2 * 0.45 + 0) / 5
+    assert METRICS["ece"].score(p, np.array([0, 0, 1, 1]), np.array([1.0, 1, 2, 1])) == pytest.approx(
+        expected
+    )
+
+
+def test_given_decisions_replace_the_likeliest_class():
+    p, y, _ = draw(3, 3, weighted=False)
+    assert METRICS["f1"].score(p, y, decisions=y) == 1
+
+
+def test_one_class_alone_leaves_scores_undefined_without_warnings():
+    p, y = np.tile([0.8, 0.2], (5, 1)), np.zeros(5, dtype=int)
+    undefined = {name for name, metric in METRICS.items() if np.isnan(metric.score(p, y))}
+    assert undefined == {"roc_auc", "average_precision", "quadratic_kappa"}
+
+
+def test_counts_add_up_over_blocks_and_match_the_matrix():
+    p, y, w = draw(8, 5, weighted=True)
+    chosen = p.argmax(axis=1)
+    added = Confusion.of(chosen[:70], y[:70], 8, w[:70]) + Confusion.of(chosen[70:], y[70:], 8, w[70:])
+    matrix = oracle.confusion_matrix(y, chosen, labels=range(8), sample_weight=w)
+    stacked = Confusion.from_matrix([matrix, 3 * matrix])
+    for name in ("accuracy", "balanced_accuracy", "f1", "mcc", "quadratic_kappa"):
+        whole = METRICS[name].score(p, y, w)
+        assert METRICS[name].from_confusion(added) == pytest.approx(whole)
+        assert METRICS[name].from_confusion(stacked) == pytest.approx([whole, whole])
+    assert macro(iou_by_class(added)) == pytest.approx(
+        oracle.jaccard_score(y, chosen, average="macro", sample_weight=w)
+    )
+    halves = [Reliability.of(p.max(axis=1)[rows], (chosen == y)[rows], w[rows]) for rows in (y < 4, y >= 4)]
+    assert (halves[0] + halves[1]).ece == pytest.approx(METRICS["ece"].score(p, y, w))
+
+
+@pytest.mark.parametrize(
+    ("from_levels", "expected"),
+    [
+        (auc_from_levels, oracle.roc_auc_score),
+        (average_precision_from_levels, oracle.average_precision_score),
+    ],
+)
+def test_one_ranking_serves_many_resamples(from_levels, expected):
+    p, y, _ = draw(2, 2, weighted=False)
+    resamples = np.random.default_rng(1).poisson(size=(4, len(y)))
+    score = partial(expected, y, p[:, 1])
+    assert from_levels(*Ranking.of(p[:, 1], y == 1).levels(resamples)) == pytest.approx(
+        [score(sample_weight=counts) for counts in resamples]
+    )
