@@ -1,0 +1,62 @@
+"""S3: the ridge penalty λ* from the spectrum of the models' correlation matrix (equations 5 and 6)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from corestack_cli.core.arrays import Floats
+from corestack_cli.methods.moments import correlation_matrix
+
+LAMBDA_FLOOR = 1e-3
+"""λ* when one side of the edge is empty, as with one model or exact copies."""
+
+_ROUNDING = 1e-10
+
+
+@dataclass(frozen=True)
+class Spectrum:
+    eigenvalues: Floats
+    """In falling order, one for each model that is not constant."""
+    length: int
+    """n, the length of one model's flattened predictions."""
+    edge: float
+    """The Marchenko-Pastur upper edge of the noise."""
+    lambda_star: float
+    floored: bool
+    """Whether equation 5 is undefined here, so that `lambda_star` is `LAMBDA_FLOOR`."""
+
+    @property
+    def degrees_of_freedom(self) -> float:
+        """What a ridge at λ* leaves of the models' columns: near their number when it barely shrinks."""
+        return degrees_of_freedom(self.length * self.eigenvalues, self.lambda_star)
+
+    @property
+    def condition_number(self) -> float:
+        """κ: the largest eigenvalue over the smallest that is not zero."""
+        positive = self.eigenvalues[self.eigenvalues > 0]
+        return float(positive[0] / positive[-1]) if len(positive) else 1.0
+
+
+def spectrum_of(predictions: Floats) -> Spectrum:
+    """λ* = λmax / SNR for `(K, n, C)` predictions.
+
+    SNR is the sum of the eigenvalues above the edge σ²(1 + √(K / nC))² over the sum of the others, and σ² is
+    the median of the smaller half of them.
+    """
+    correlation = correlation_matrix(predictions)
+    varying = np.flatnonzero(np.diag(correlation))
+    eigenvalues = np.linalg.eigvalsh(correlation[np.ix_(varying, varying)])[::-1].copy()
+    eigenvalues[eigenvalues < _ROUNDING] = 0
+    count, length = len(eigenvalues), predictions[0].size
+    noise_variance = np.median(eigenvalues[count - count // 2 :]) if count > 1 else 0.0
+    edge = float(noise_variance * (1 + np.sqrt(count / length)) ** 2)
+    signal, noise = eigenvalues[eigenvalues > edge].sum(), eigenvalues[eigenvalues <= edge].sum()
+    if signal == 0 or noise == 0:
+        return Spectrum(eigenvalues, length, edge, LAMBDA_FLOOR, floored=True)
+    return Spectrum(eigenvalues, length, edge, float(eigenvalues[0] * noise / signal), floored=False)
+
+
+def degrees_of_freedom(gram_eigenvalues: Floats, penalty: float) -> float:
+    """The trace of a ridge's hat matrix, Σ s / (s + λ) over the eigenvalues s of XᵀX."""
+    eigenvalues = np.maximum(gram_eigenvalues, 0)
+    return float((eigenvalues / (eigenvalues + penalty)).sum())
