@@ -1,0 +1,162 @@
+"""What a report found. Its store keeps one `Report`, and every rendering is made from that alone.
+
+A *method* is the blend or one of its baselines. `None` stands for a score that the rows leave undefined.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from corestack_cli.core.evidence import Evidence
+
+BLEND = "blend"
+BEST_SINGLE = "best_single"
+MEAN = "mean"
+
+Basis = Literal["cross-fitted", "nested", "test"]
+Finding = Literal["better", "unclear", "worse"]
+Scoreboard = dict[str, dict[str, float | None]]
+"""By method, then by metric."""
+
+
+@dataclass(frozen=True)
+class Measure:
+    """How to read a metric."""
+
+    label: str
+    higher_is_better: bool
+
+
+@dataclass(frozen=True)
+class Gain:
+    """How far the blend is ahead of a rival on one metric. Positive is better, whichever way the metric runs."""
+
+    metric: str
+    estimate: float
+    interval: tuple[float, float]
+    """95%, by a paired bootstrap."""
+    relative: float | None
+    """As a share of the rival's score."""
+    p_value: float
+    """Two-sided, and Bonferroni-corrected where the gain is one of several."""
+    finding: Finding
+    resamples: int
+
+
+@dataclass(frozen=True)
+class Method:
+    label: str
+    models: tuple[str, ...]
+    """Those that must be run to use it."""
+    relative_cost: float
+    """Their share of the pool's cost, or of its models where it has no costs."""
+
+
+@dataclass(frozen=True)
+class Model:
+    score: float | None
+    """Out of fold, on the report's metric."""
+    retained: bool
+    relative_cost: float
+    share: float | None = None
+    """Its part in the blend."""
+    reason: str | None = None
+    """Why it was dropped."""
+
+
+@dataclass(frozen=True)
+class Table:
+    """Figures that only some tasks or options have. Every rendering shows it without knowing what it is."""
+
+    title: str
+    note: str
+    heading: str
+    """What the rows are."""
+    columns: dict[str, str]
+    """Their labels, by key."""
+    rows: dict[str, dict[str, float | int | None]]
+    labels: Mapping[str, str] = field(default_factory=dict)
+    """For the rows whose key is not what to show."""
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """The bins of a reliability diagram that hold any rows."""
+
+    confidence: list[float]
+    accuracy: list[float]
+    share: list[float]
+
+
+@dataclass(frozen=True)
+class Scored:
+    """The scores on one set of rows."""
+
+    items: int
+    methods: Scoreboard
+    gain: Gain
+
+
+@dataclass(frozen=True)
+class Against:
+    """This blend beside an earlier one."""
+
+    verdict: str
+    rows: str
+    """Which rows were compared, and why neither blend had been fitted on them."""
+    items: int
+    new: float
+    old: float
+    gain: Gain
+    added: list[str]
+    removed: list[str]
+    weights: dict[str, tuple[float, float]]
+    """Each learner's old and new weight."""
+    shares: dict[str, tuple[float, float]]
+    """Each model's old and new share."""
+
+
+@dataclass(frozen=True)
+class Gate:
+    condition: str
+    passed: bool
+    found: str
+
+
+@dataclass(frozen=True)
+class Report:
+    verdict: str
+    gain: Gain
+    """Over the best single model, on the metric that the blend was fitted for."""
+    basis: Basis
+    caveat: str
+    """What the basis leaves optimistic."""
+    methods: Scoreboard
+    comparisons: dict[str, Gain]
+    """Over each baseline, on that same metric."""
+    gains: dict[str, Gain]
+    """Over the best single model, on each metric."""
+    metrics: dict[str, Measure]
+    about: dict[str, Method]
+    task: str
+    recipe: str
+    items: int
+    item_name: str
+    """What is counted and resampled, in the plural: rows or images."""
+    has_costs: bool
+    models: dict[str, Model]
+    """Best first."""
+    learners: dict[str, float]
+    """Their weights in the blend."""
+    curve: list[tuple[float, float]]
+    """Relative cost and loss, as pruning removed one model after another."""
+    calibration: dict[str, Calibration]
+    out_of_fold: Scored
+    tests: dict[str, Scored]
+    """The first, if there is one, is the basis."""
+    tables: dict[str, Table]
+    evidence: Evidence | None
+    warnings: list[str]
+    against: Against | None = None
+    gates: list[Gate] = field(default_factory=list)
+    """Checked on every call, and never stored."""

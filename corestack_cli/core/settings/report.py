@@ -1,0 +1,23 @@
+"""Settings of `report`."""
+
+from dataclasses import dataclass
+
+from corestack_cli.core.settings.ensemble import Seeded
+from corestack_cli.core.settings.option import option
+
+
+@dataclass(frozen=True)
+class ReportSettings(Seeded):
+    test: tuple[str, ...] = option((), "Score on this labelled pool. Repeat for more.", "POOL")
+    nested: bool = option(False, "Repeat the pruning and blending inside each fold.")
+    ood: str | None = option(None, "Measure how well these out-of-distribution rows are told apart.", "POOL")
+    class_counts: str | None = option(None, "Training rows of each class, for head, mid and tail.", "FILE")
+    ablation: bool = option(False, "Add the paper's components one at a time, refitting for each.")
+    tau_sweep: bool = option(False, "Refit at a range of similarity thresholds.")
+    pool: str | None = option(None, "Where the blend's pool is, if it has moved.", "POOL")
+    html: str | None = option(None, "Write the report as one self-contained page.", "FILE")
+    markdown: str | None = option(None, "Write the report for a pull request.", "FILE")
+    against: str | None = option(None, "Exit 1 if significantly worse than this earlier blend.", "BLEND")
+    require: tuple[str, ...] = option(
+        (), "Exit 1 unless this holds, such as 'log_loss<=0.2'. Repeat for more.", "CONDITION"
+    )

@@ -1,0 +1,105 @@
+"""A paired bootstrap whose cost does not grow with the rows.
+
+Independent groups of items are dealt at random into at most `MOST_UNITS` *units*. Sums over units are as
+independent as sums over groups, so resampling the units estimates the same variance.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import ndtri, stdtr, stdtrit
+
+from corestack_cli.core.arrays import Bools, Floats, Ints
+
+MOST_UNITS = 1000
+RESAMPLES = 5000
+LEVEL = 0.95
+
+
+@dataclass(frozen=True)
+class Units:
+    of_item: Ints
+    """`(items,)`. An item that takes no part is in unit 0, and must be given no weight."""
+    count: int
+
+    @classmethod
+    def deal(cls, groups: Ints | None, counted: Bools, seed: int) -> "Units":
+        """Deal the `counted` items into units, never splitting a group."""
+        if groups is None:
+            group_of = np.arange(np.count_nonzero(counted))
+        else:
+            group_of = np.unique(groups[counted], return_inverse=True)[1]
+        n_groups = int(group_of.max(initial=-1)) + 1
+        of_item = np.zeros(len(counted), dtype=np.int32)
+        of_item[counted] = (np.random.default_rng(seed).permutation(n_groups) % MOST_UNITS)[group_of]
+        return cls(of_item, min(n_groups, MOST_UNITS))
+
+
+@dataclass(frozen=True)
+class Statistic:
+    """One method's score on one metric."""
+
+    value: float
+    resample: Callable[[Floats], Floats]
+    """From `(R, units)`, how often each unit was drawn in each resample, to the `(R,)` scores."""
+    resamples: int = RESAMPLES
+    """How many it can afford."""
+
+    @classmethod
+    def of_sums(
+        cls, sums: Floats, finish: Callable[[Floats], Floats], resamples: int = RESAMPLES
+    ) -> "Statistic":
+        """A score that `finish` works out from `(..., d)` totals, given each unit's `(units, d)` sums."""
+        return cls(float(finish(sums.sum(axis=0))), lambda counts: finish(counts @ sums), resamples)
+
+
+@dataclass(frozen=True)
+class Difference:
+    estimate: float
+    low: float
+    high: float
+    p_value: float
+    resamples: int
+
+
+@dataclass(frozen=True)
+class Bootstrap:
+    """One set of resamples, shared by every comparison so that all are paired."""
+
+    n_units: int
+    seed: int
+
+    @cached_property
+    def counts(self) -> Floats:
+        """`(RESAMPLES, units)` multinomial counts."""
+        rng, n = np.random.default_rng(self.seed), self.n_units
+        counts = np.empty((RESAMPLES, n))
+        for row in counts:
+            row[:] = np.bincount(rng.integers(n, size=n), minlength=n)
+        return counts
+
+    def difference(self, first: Statistic, second: Statistic) -> Difference | None:
+        """`first − second` with its percentile interval, or `None` where the rows leave it undefined.
+
+        The percentile interval is too narrow for few units, so it is widened about the estimate by
+        `√(n / (n − 1)) · t / z`. The p-value is that of a t-test with the bootstrap's standard error.
+        """
+        estimate, n = first.value - second.value, self.n_units
+        if n < 2 or not math.isfinite(estimate):
+            return None
+        counts = self.counts[: min(first.resamples, second.resamples)]
+        draws = first.resample(counts) - second.resample(counts)
+        draws = draws[np.isfinite(draws)]
+        if len(draws) < 2:
+            return None
+        tail, unbiased = (1 - LEVEL) / 2, math.sqrt(n / (n - 1))
+        widening = unbiased * stdtrit(n - 1, tail) / ndtri(tail)
+        low, high = estimate + widening * (np.quantile(draws, [tail, 1 - tail]) - estimate)
+        error = unbiased * float(draws.std())
+        p_value = 2 * float(stdtr(n - 1, -abs(estimate) / error)) if error > 0 else float(estimate == 0)
+        return Difference(
+            estimate, float(min(low, estimate)), float(max(high, estimate)), p_value, len(counts)
+        )

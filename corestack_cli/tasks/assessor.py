@@ -1,0 +1,120 @@
+"""All that `report` may ask of a task: its baselines, and each method's scores on a pool.
+
+The stage does the rest alike for every task: nesting, intervals, the verdict, gates and renderings.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from corestack_cli.core.arrays import Floats, Ints
+from corestack_cli.core.evidence import Evidence
+from corestack_cli.core.pool import Block, Pool
+from corestack_cli.core.report import Calibration, Measure, Table
+from corestack_cli.core.settings.runtime import Runtime
+from corestack_cli.methods.bootstrap import Statistic, Units
+from corestack_cli.writers.writer import Predicted
+
+
+@dataclass(frozen=True)
+class Study:
+    """The out-of-fold rows that a blend was fitted on."""
+
+    pool: Pool
+    folds: Ints
+    """The blend's fold of each item. The baselines use the same."""
+    retained: tuple[str, ...]
+    metric: str
+    seed: int
+    runtime: Runtime
+    class_counts: Floats | None = None
+    """`(C,)` training rows of each class, if the user gave them."""
+
+
+@dataclass(frozen=True)
+class Part:
+    """A fitted blend, and the items that it answers for. A nested blend has one part for each fold."""
+
+    models: tuple[str, ...]
+    predict: Callable[[Block], Predicted]
+    """Takes a block of `models`, in that order, with `per_item["folds"]` when the trial has folds."""
+    fold: int | None = None
+    """It answers for this fold alone, or else for every item."""
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A blend and the rows to score it on."""
+
+    pool: Pool
+    """Models are found by name. Items count by their weight, so those of weight 0 do not."""
+    blend: tuple[Part, ...]
+    units: Units
+    folds: Ints | None = None
+    """Given for the study's own rows, where a baseline must predict each fold from a fit without it."""
+
+
+@dataclass(frozen=True)
+class Baseline:
+    label: str
+    models: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Each mapping but `tables` is by method, with the trial's blend under `BLEND`."""
+
+    statistics: Mapping[str, Mapping[str, Statistic]]
+    """Then by metric, in the order to show them."""
+    losses: Mapping[str, Floats] = field(default_factory=dict)
+    """`(items,)` loss of each item, where the task has one."""
+    calibration: Mapping[str, Calibration] = field(default_factory=dict)
+    tables: Mapping[str, Table] = field(default_factory=dict)
+    """Whatever else the task reports, such as the IoU of each class."""
+
+
+class Field(Protocol):
+    """The baselines, fitted to one study."""
+
+    @property
+    def baselines(self) -> Mapping[str, Baseline]:
+        """By key, in the order to show them. `BEST_SINGLE` and `MEAN` are always among them."""
+        ...
+
+    @property
+    def singles(self) -> Mapping[str, float]:
+        """Each model's own out-of-fold score on the study's metric."""
+        ...
+
+    def score(self, trial: Trial) -> Scores:
+        """The blend and every baseline, on every metric of the task."""
+        ...
+
+    def uncertainty(self, trial: Trial) -> Mapping[str, Floats]:
+        """By method, how unsure it is of each item of a pool that may lack labels. Empty if there is no way."""
+        ...
+
+    def evidence(self) -> Evidence | None: ...
+
+
+class Assessor(Protocol):
+    @property
+    def item_name(self) -> str:
+        """In the plural: rows or images."""
+        ...
+
+    @property
+    def measures(self) -> Mapping[str, Measure]:
+        """Every metric that a score may be given for."""
+        ...
+
+    @property
+    def error_metric(self) -> str:
+        """The metric whose loss (one less the score, where higher is better) is compared across test pools."""
+        ...
+
+    def field(self, study: Study) -> Field: ...
+
+    def score_blend(self, trial: Trial, metric: str, runtime: Runtime) -> Statistic:
+        """The blend alone, reading only its models."""
+        ...
