@@ -1,0 +1,24 @@
+"""The learners of the `auto` recipe for classes, all fitted under the log loss."""
+
+from corestack_cli.methods.learners.classes.basis import ClassBasis
+from corestack_cli.methods.learners.classes.corrected import Corrected
+from corestack_cli.methods.learners.classes.pooled import (
+    PooledCalibratedMixture,
+    PooledLogLinear,
+    PooledMixture,
+)
+from corestack_cli.methods.learners.classes.ranked import RankAverage
+from corestack_cli.methods.learners.family import Family
+
+CLASSES = Family(
+    ClassBasis,
+    {
+        "mixture": PooledMixture,
+        "calibrated_mixture": PooledCalibratedMixture,
+        "log_linear": PooledLogLinear,
+        "corrected": Corrected,
+    },
+)
+
+RANKED = Family(ClassBasis, {**CLASSES.learners, "rank_average": RankAverage})
+"""For metrics that see only the order of the rows."""

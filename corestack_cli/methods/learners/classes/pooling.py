@@ -1,0 +1,92 @@
+"""Three ways to pool probabilities, each with a weight for every model and little else to overfit.
+
+All arrays are laid out as in `logit`. `tilts` are `(T, m, n)` label-free terms that any pooled or single
+model may add to its logits: the class's log frequency, and whether the candidate stands for many classes.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from corestack_cli.core.arrays import Floats
+from corestack_cli.methods.logit import FLOOR, Truth, combine, floored_log, softmax
+from corestack_cli.methods.newton import Evaluation, Objective, Prior, minimise
+
+_PSEUDO_ROWS = 4.0
+_TILT_PRECISION = 4.0
+
+
+def _tilt_prior(tilts: Floats) -> Prior:
+    return Prior.gaussian([_TILT_PRECISION] * len(tilts))
+
+
+@dataclass(frozen=True)
+class LogLinear:
+    """softmax(Σ w_k log p_k + tilts), w > 0. With one model, this is temperature scaling."""
+
+    coefficients: Floats
+
+    @classmethod
+    def fit(cls, logs: Floats, tilts: Floats, truth: Truth) -> Self:
+        prior = Prior.gamma(len(logs), _PSEUDO_ROWS) + _tilt_prior(tilts)
+        return cls(minimise(truth.linear(np.concatenate([logs, tilts])), prior).mode)
+
+    def logits(self, logs: Floats, tilts: Floats) -> Floats:
+        logits = combine(self.coefficients[: len(logs)], logs)
+        return logits + combine(self.coefficients[len(logs) :], tilts) if len(tilts) else logits
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """Each model after a temperature and tilts of its own."""
+
+    models: tuple[LogLinear, ...]
+
+    @classmethod
+    def fit(cls, logs: Floats, tilts: Floats, truth: Truth) -> Self:
+        return cls(tuple(LogLinear.fit(model[None], tilts, truth) for model in logs))
+
+    def probabilities(self, logs: Floats, tilts: Floats) -> Floats:
+        calibrated = np.empty_like(logs)
+        for index, model in enumerate(self.models):
+            calibrated[index] = softmax(model.logits(logs[index, None], tilts))
+        return calibrated
+
+
+@dataclass(frozen=True)
+class Mixture:
+    """softmax(b log Σ w_k p_k + tilts), with the simplex weights w and the sharpness b fitted jointly."""
+
+    coefficients: Floats
+    """w up to scale, then b, then the tilts'."""
+
+    @classmethod
+    def fit(cls, probabilities: Floats, tilts: Floats, truth: Truth) -> Self:
+        prior = Prior.gamma(len(probabilities), _PSEUDO_ROWS) + Prior.gamma(1, _PSEUDO_ROWS)
+        return cls(minimise(cls.objective(probabilities, tilts, truth), prior + _tilt_prior(tilts)).mode)
+
+    @staticmethod
+    def objective(probabilities: Floats, tilts: Floats, truth: Truth) -> Objective:
+        n_models = len(probabilities)
+        jacobian = np.concatenate([probabilities, probabilities[:1], tilts])
+
+        def objective(point: Floats) -> Evaluation:
+            total = point[:n_models].sum()
+            mixed = combine(point[:n_models] / total, probabilities)
+            logs = floored_log(mixed)
+
+            def differentiate() -> Floats:
+                np.subtract(probabilities, mixed, out=jacobian[:n_models])
+                jacobian[:n_models] *= float(point[n_models] / total) / (mixed + FLOOR)
+                jacobian[n_models] = logs
+                return jacobian
+
+            return truth.evaluate(LogLinear(point[n_models:]).logits(logs[None], tilts), differentiate)
+
+        return objective
+
+    def logits(self, probabilities: Floats, tilts: Floats) -> Floats:
+        weights, outer = np.split(self.coefficients, [len(probabilities)])
+        mixed = combine(weights / weights.sum(), probabilities)
+        return LogLinear(outer).logits(floored_log(mixed)[None], tilts)

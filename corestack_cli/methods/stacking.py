@@ -1,0 +1,68 @@
+"""Blend weights from the learners' cross-fitted predictions, and how far few rows lean to the plain mean."""
+
+import numpy as np
+
+from corestack_cli.core.arrays import Floats
+from corestack_cli.methods.newton import Evaluation, Objective, Prior, minimise
+from corestack_cli.methods.table import Sample
+
+_CLASS_PSEUDO_ROWS = 2.0
+_REGRESSION_PSEUDO_ROWS = 8.0
+_ROWS_FOR_HALF_TRUST = 20.0
+
+
+def stacking_weights(cross_fitted: Floats, sample: Sample) -> Floats:
+    """The `(L,)` simplex weights under which `(L, n, m)` held-out predictions are likeliest.
+
+    A few pseudo-rows pull towards equal weights, so learners that the rows cannot tell apart are averaged.
+    """
+    if sample.table.is_regression:
+        objective, pseudo_rows = _gaussian(cross_fitted[..., 0], sample), _REGRESSION_PSEUDO_ROWS
+    else:
+        objective, pseudo_rows = _categorical(cross_fitted, sample), _CLASS_PSEUDO_ROWS
+    weights = minimise(objective, Prior.gamma(len(cross_fitted), pseudo_rows)).mode
+    return weights / weights.sum()
+
+
+def mean_share(sample: Sample) -> float:
+    """The plain mean's share of the result: the fewer the independent rows, the larger."""
+    return _ROWS_FOR_HALF_TRUST / (_ROWS_FOR_HALF_TRUST + float(sample.weights.sum()))
+
+
+def _categorical(cross_fitted: Floats, sample: Sample) -> Objective:
+    """−Σ weight × log(Σ θ_l p_l) + N (Σ θ − 1), whose minimum lies on the simplex."""
+    likelihoods = cross_fitted[:, np.arange(len(sample)), sample.labels].astype(np.float64) + 1e-15
+    total = float(sample.weights.sum())
+
+    def objective(point: Floats) -> Evaluation:
+        mixed = point @ likelihoods
+
+        def derivatives() -> tuple[Floats, Floats]:
+            ratios = likelihoods / mixed
+            return total - ratios @ sample.weights, (ratios * sample.weights) @ ratios.T
+
+        return Evaluation(float(total * (point.sum() - 1) - sample.weights @ np.log(mixed)), derivatives)
+
+    return objective
+
+
+def _gaussian(cross_fitted: Floats, sample: Sample) -> Objective:
+    """Squared error of the weights θ / Σ θ, over twice the variance that equal weights leave.
+
+    Heavy tails make a mean squared error less certain, so N counts as N × min(1, 2 / (kurtosis − 1)).
+    """
+    errors = cross_fitted.astype(np.float64) - sample.labels
+    shares = sample.weights / sample.weights.sum()
+    errors /= np.sqrt(shares @ errors.mean(axis=0) ** 2) or 1.0
+    kurtosis = shares @ errors.mean(axis=0) ** 4
+    products = (errors * sample.weights) @ errors.T * 2 / max(2.0, kurtosis - 1)
+
+    def objective(point: Floats) -> Evaluation:
+        weights = point / point.sum()
+        jacobian = (np.eye(len(point)) - weights) / point.sum()
+        return Evaluation(
+            float(weights @ products @ weights / 2),
+            lambda: (jacobian @ products @ weights, jacobian @ products @ jacobian.T),
+        )
+
+    return objective
