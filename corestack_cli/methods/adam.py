@@ -40,7 +40,7 @@ def minimise(
 ) -> list[Floats]:
     """The parameters with the lowest held-out loss seen, `start` included.
 
-    `gradients(parameters, batch)` gives the gradient of the mean loss over `batch`, which is drawn from `rows`.
+    `gradients(parameters, batch)` gives the gradient of the mean loss over a batch drawn from `rows`.
     """
     # One flat vector behind all the parameters makes a step a few array operations.
     flat = np.concatenate([parameter.ravel() for parameter in start])

@@ -80,8 +80,8 @@ PROTOTYPE_AGGREGATORS = ("mean", "std", "median", "range", "mean_std", "range_st
 def aggregate(predictions: Floats, names: Sequence[str], best: int = 0) -> Floats:
     """The `(len(names), n, m)` aggregators of `(K, n, m)` predictions, over the models and in their dtype.
 
-    `entropy` is that of the mean, and `kl` is KL(model `best` ‖ mean). Both have one value a row, repeated for
-    its m candidates. Standardise regression predictions first: the products depend on the origin.
+    `entropy` is that of the mean, and `kl` is KL(model `best` ‖ mean). Both have one value a row, repeated
+    for its m candidates. Standardise regression predictions first: the products depend on the origin.
     """
     statistics = _Statistics(predictions, best)
     aggregated = np.empty((len(names), *predictions.shape[1:]), predictions.dtype)

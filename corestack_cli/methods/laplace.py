@@ -9,7 +9,7 @@ from corestack_cli.core.arrays import Floats
 
 
 def log_evidence(log_likelihood: float, log_prior: float, hessian: Floats) -> float:
-    """`log p(y | ŵ) + log p(ŵ) + (d/2) log 2π − ½ log det H`, H being the Hessian of the negative log posterior.
+    """`log p(y | ŵ) + log p(ŵ) + (d/2) log 2π − ½ log det H`, with H = −∇² log p(y, w).
 
     The paper drops the constant, without which learners of different size d cannot be compared.
     """

@@ -1,10 +1,38 @@
 """Means and products of long columns, summed in float64 a strip at a time so that no copy is large."""
 
+from dataclasses import dataclass
+from typing import Self
+
 import numpy as np
 
 from corestack_cli.core.arrays import Floats
 
 _STRIP_VALUES = 2**19
+_ROUNDING_SPREAD = 1e-6
+
+
+@dataclass(frozen=True)
+class Standardiser:
+    """Gives `(d, n)` columns of about unit size a mean of 0 and a variance of 1."""
+
+    centre: Floats
+    factor: Floats
+    """0 for a column that varies by no more than rounding, which must not be magnified into a feature."""
+
+    @classmethod
+    def fit(cls, columns: Floats, weights: Floats) -> Self:
+        shares = weights / weights.sum(dtype=np.float64)
+        centre = np.array([column @ shares for column in columns])
+        spread = np.sqrt(
+            [(column - mean) ** 2 @ shares for column, mean in zip(columns, centre, strict=True)]
+        )
+        factor = 1 / np.where(spread > _ROUNDING_SPREAD, spread, np.inf)
+        return cls(centre.astype(columns.dtype), factor.astype(columns.dtype))
+
+    def __call__(self, columns: Floats, out: Floats | None = None) -> Floats:
+        centred: Floats = np.subtract(columns, self.centre[:, None], out=out)
+        centred *= self.factor[:, None]
+        return centred
 
 
 def mean_and_scatter(columns: Floats, weights: Floats | None = None) -> tuple[Floats, Floats]:

@@ -1,0 +1,82 @@
+"""S3's three learners, each with the Laplace evidence that S4 weighs it by."""
+
+import math
+from dataclasses import dataclass
+from typing import ClassVar, Self
+
+import numpy as np
+
+from corestack_cli.core.arrays import Floats
+from corestack_cli.methods.laplace import log_evidence
+from corestack_cli.methods.learners.paper.basis import Design
+from corestack_cli.methods.learners.paper.least_squares import NormalEquations
+from corestack_cli.methods.spectrum import degrees_of_freedom
+from corestack_cli.methods.table import Sample
+
+
+@dataclass(frozen=True)
+class Ridge:
+    """Minimises `½ ‖y − Xw − b‖² + ρ σ √(2λ) ‖w‖₁ + ½ (1 − ρ) λ ‖w‖²`, with ρ = `l1_share`.
+
+    σ² is the ridge's residual variance. The ridge's prior on a weight has the variance σ² / λ, and σ √(2λ) is
+    the L1 penalty whose Laplace prior has that same variance.
+    """
+
+    l1_share: ClassVar[float] = 0.0
+
+    weights: Floats
+    intercept: float
+    log_evidence: float
+    degrees_of_freedom: float
+    """Of the linear head, with the gate held fixed."""
+
+    @classmethod
+    def fit(cls, features: Design, sample: Sample, seed: int) -> Self:
+        equations = features.normal_equations(sample)
+        ridge_variance = equations.residual_variance(equations.solve(0, features.penalty))
+        l1 = cls.l1_share * math.sqrt(2 * features.penalty * ridge_variance)
+        l2 = (1 - cls.l1_share) * features.penalty
+        weights = equations.solve(l1, l2)
+        free = np.flatnonzero(weights) if l1 else np.arange(len(weights))
+        gram = equations.gram[np.ix_(free, free)]
+        return cls(
+            weights,
+            equations.intercept(weights),
+            _evidence(equations, weights, gram, l1, l2),
+            degrees_of_freedom(np.linalg.eigvalsh(gram), l2) if l2 else float(len(free)),
+        )
+
+    def predict(self, features: Design) -> Floats:
+        # Nearly collinear columns get large weights of opposite sign, which float32 would not cancel.
+        fitted = np.einsum("d,dnm->nm", self.weights, features.columns, dtype=np.float64)
+        return features.units.restore(fitted + self.intercept)
+
+
+class Lasso(Ridge):
+    l1_share = 1.0
+
+
+class ElasticNet(Ridge):
+    l1_share = 0.5
+
+
+def _evidence(equations: NormalEquations, weights: Floats, gram: Floats, l1: float, l2: float) -> float:
+    """With a Gaussian likelihood at the residual variance, over the weights that `gram` covers."""
+    variance = equations.residual_variance(weights)
+    squared_error = equations.squared_error(weights, equations.intercept(weights))
+    log_likelihood = -(equations.count * math.log(2 * math.pi * variance) + squared_error / variance) / 2
+    penalty = float(l1 * np.abs(weights).sum() + l2 * (weights @ weights) / 2)
+    log_prior = -penalty / variance - len(gram) * _log_normaliser(l1 / variance, l2 / variance)
+    return log_evidence(log_likelihood, log_prior, (gram + l2 * np.eye(len(gram))) / variance)
+
+
+def _log_normaliser(rate: float, precision: float) -> float:
+    """`log ∫ exp(−rate |w| − ½ precision w²) dw`."""
+    if precision == 0:
+        return math.log(2 / rate)
+    gaussian = math.log(2 * math.pi / precision) / 2
+    if rate == 0:
+        return gaussian
+    from scipy.special import erfcx  # Slow to import, and the ridge does without it.
+
+    return gaussian + math.log(erfcx(rate / math.sqrt(2 * precision)))
