@@ -24,7 +24,7 @@ class _Statistics:
 
     @cached_property
     def variance(self) -> Floats:
-        return np.asarray(sum((model - self.mean) ** 2 for model in self.predictions)) / len(self.predictions)
+        return np.asarray(sum((model - self.mean) ** 2 for model in self.predictions) / len(self.predictions))
 
     @cached_property
     def std(self) -> Floats:

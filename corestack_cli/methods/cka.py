@@ -62,7 +62,7 @@ def random_blocks(predictions: Floats, rng: np.random.Generator) -> list[Ints]:
 
 
 def centred_kernels(models: Sequence[Floats], blocks: Sequence[Ints]) -> Iterator[Floats]:
-    """For each block, a vector for each model such that their inner products are unbiased HSIC, up to a factor.
+    """For each block, a vector for each model, whose inner products are proportional to unbiased HSIC.
 
     It is the upper triangle of the U-centred kernel (Székely and Rizzo, 2014).
     """

@@ -89,7 +89,7 @@ class Gate:
         groups: Ints,
         seed: int,
     ) -> Self:
-        """Train on `(K, n, m)` predictions, `(A, n, m)` aggregators and `(n, m)` targets of about unit size."""
+        """From `(K, n, m)` predictions, `(A, n, m)` aggregators and `(n, m)` targets of about unit size."""
         rng = np.random.default_rng(seed)
         n_models, n_aggregators, width = len(predictions), len(aggregators), targets.shape[1]
         inputs, aggregators = predictions.reshape(n_models, -1), aggregators.reshape(n_aggregators, -1)
@@ -134,7 +134,7 @@ class Gate:
 
 
 def _ungated_ridge(network: Network, cells: Cells) -> GatedRegression:
-    """The best head for an untrained gate, which passes half of everything, so training can only add to it."""
+    """The best head for an untrained gate, which passes half of everything. Training starts here."""
     columns = np.vstack([cells.inputs.T, cells.aggregators.T / 2, cells.targets])
     mean, scatter = mean_and_scatter(columns, cells.weights)
     penalty = _STARTING_PENALTY * len(cells.targets) * np.eye(len(columns) - 1)

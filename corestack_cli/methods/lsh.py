@@ -68,7 +68,7 @@ def _signs(predictions: Floats, blocks: list[Ints], rng: np.random.Generator) ->
 def _components(linked: Bools) -> list[Ints]:
     """The sets of models that chains of links join."""
     unseen = np.ones(len(linked), bool)
-    components = []
+    components: list[Ints] = []
     while unseen.any():
         members = frontier = np.arange(len(linked)) == unseen.argmax()
         while frontier.any():

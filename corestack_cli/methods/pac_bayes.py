@@ -18,7 +18,7 @@ _CLIPPED_ERROR = 2.0
 
 @dataclass(frozen=True)
 class PacBayes:
-    """`risk ≤ empirical_risk + complexity + redundancy` with probability `1 − delta`, for a loss in [0, 1]."""
+    """`risk ≤ empirical_risk + complexity + redundancy` with probability `1 − delta`, for a clipped loss."""
 
     bound: float
     vacuous: bool

@@ -38,7 +38,7 @@ def similarity_matrix(
 
 
 def elbow(matrix: Floats) -> float:
-    """The τ in the middle of the largest gap in the sorted similarities; with no gap, one that drops copies."""
+    """The τ in the middle of the largest gap in the sorted similarities, or `COPY_TAU` with no gap."""
     values = np.sort(matrix[np.triu_indices(len(matrix), 1)])
     gaps = np.diff(values)
     if len(gaps) == 0 or gaps.max() < 1 - COPY_TAU:

@@ -72,7 +72,7 @@ class Design:
 
 @dataclass(frozen=True)
 class PaperBasis:
-    """The gate and λ*. Its subclasses put back the prototype's fixed aggregators, its search for λ, or both."""
+    """The gate and λ*. Subclasses put back the prototype's fixed aggregators, its search for λ, or both."""
 
     gated: ClassVar[bool] = True
     spectral: ClassVar[bool] = True

@@ -61,7 +61,7 @@ class NormalEquations:
 def cross_validated_penalty(
     columns: Floats, targets: Floats, weights: Floats, groups: Ints, seed: int
 ) -> float:
-    """The ridge penalty, on a logarithmic grid, with the least squared error over five folds of the groups."""
+    """The ridge penalty, on a logarithmic grid, with the least squared error over five grouped folds."""
     names, members = np.unique(groups, return_inverse=True)
     if len(names) == 1:
         return 1.0
