@@ -1,0 +1,115 @@
+"""A whole column of ids, labels or folds, kept as it came until its use is known."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+
+from corestack_cli.core.arrays import Array, Floats, Ints
+
+
+@dataclass(frozen=True)
+class Coded:
+    """Each row's index into the distinct `values`, with -1 for an empty cell."""
+
+    values: tuple[str, ...]
+    codes: Ints
+
+
+class Cells(Protocol):
+    def __len__(self) -> int: ...
+
+    def same_as(self, other: "Cells") -> bool:
+        """A quick test. Cells that fail it may still mean the same, as `1` and `1.0` do."""
+        ...
+
+    def take(self, rows: Ints) -> "Cells": ...
+
+    def followed_by(self, others: Sequence["Cells"]) -> "Cells": ...
+
+    def numbers(self) -> Floats | None:
+        """As float64 with NaN for an empty cell, or `None` if any cell is not a number."""
+        ...
+
+    def coded(self) -> Coded: ...
+
+    def text(self) -> Any:
+        """As a pyarrow array of strings."""
+        ...
+
+
+def number_text(value: float) -> str:
+    """`3` for 3.0, so that a number has one spelling whatever type stored it."""
+    return str(int(value)) if float(value).is_integer() and abs(value) < 2**63 else str(value)
+
+
+@dataclass(frozen=True)
+class ArrayCells:
+    values: Array
+
+    @staticmethod
+    def of(values: Array) -> "ArrayCells":
+        if values.ndim > 1 and values.size == len(values):
+            values = values.reshape(len(values))
+        if values.dtype.kind == "S":
+            values = np.strings.decode(values, "utf-8", "replace")
+        return ArrayCells(values if values.dtype.kind in "biufU" else _as_text(values))
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def same_as(self, other: Cells) -> bool:
+        return isinstance(other, ArrayCells) and np.array_equal(self.values, other.values)
+
+    def take(self, rows: Ints) -> Cells:
+        return ArrayCells(self.values[rows])
+
+    def followed_by(self, others: Sequence[Cells]) -> Cells:
+        arrays = [cells.values for cells in (self, *others) if isinstance(cells, ArrayCells)]
+        if len(arrays) > len(others) and len({(a.shape[1:], a.dtype.kind == "U") for a in arrays}) == 1:
+            return ArrayCells(np.concatenate(arrays))
+        from corestack_cli.readers.decode.arrow import TextCells
+
+        return TextCells(self.text()).followed_by(others)
+
+    def numbers(self) -> Floats | None:
+        values = np.where(self.values == "", "nan", self.values) if self._is_text else self.values
+        try:
+            with np.errstate(invalid="ignore", over="ignore"):
+                return values.astype(np.float64)
+        except ValueError:
+            return None
+
+    def coded(self) -> Coded:
+        distinct, codes = np.unique(self.values, return_inverse=True)
+        if self.values.dtype.kind == "f":
+            names = ["" if np.isnan(value) else number_text(value) for value in distinct]
+        else:
+            names = [str(value) for value in distinct.tolist()]
+        return without_empty(names, codes)
+
+    def text(self) -> Any:
+        import pyarrow as pa
+
+        if self.values.dtype.kind in "iu":
+            return pa.array(self.values.astype(self.values.dtype.newbyteorder("="))).cast(pa.string())
+        coded = self.coded()
+        return pa.array([*coded.values, ""], pa.string()).take(coded.codes.ravel() % (len(coded.values) + 1))
+
+    @property
+    def _is_text(self) -> bool:
+        return self.values.dtype.kind == "U"
+
+
+def without_empty(names: Sequence[str], codes: Ints) -> Coded:
+    """Code the empty name as -1, and merge names that are equal."""
+    position = {name: index for index, name in enumerate(dict.fromkeys(name for name in names if name))}
+    return Coded(tuple(position), np.array([position.get(name, -1) for name in names], np.int32)[codes])
+
+
+def _as_text(values: Array) -> Array:
+    if values.dtype.kind in "Mm":
+        return values.astype(str)
+    texts = ["" if value is None or value != value else str(value) for value in values.ravel().tolist()]
+    return np.array(texts, dtype=str).reshape(values.shape)

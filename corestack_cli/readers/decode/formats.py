@@ -1,0 +1,147 @@
+"""Choosing a file's decoder by its first bytes, never by its name."""
+
+import bz2
+import gzip
+import lzma
+import struct
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from corestack_cli.core.errors import InputError
+from corestack_cli.readers import limits
+from corestack_cli.readers.decode.lazy import Scratch
+from corestack_cli.readers.decode.npy import open_npy, open_npz
+from corestack_cli.readers.decode.table import Table
+
+_PEEK_BYTES = 256
+_COPY_BYTES = 4 * 2**20
+_CONVERT = "Load it in the environment that wrote it, and save it with `numpy.save` or `DataFrame.to_csv`."
+_PICKLE = f"is a pickle, which is never loaded because it can run code. {_CONVERT}"
+_REFUSED = {
+    b"version https://git-lfs": "is a Git LFS pointer, not the data. Fetch the data with `git lfs pull`.",
+    b"/annex/objects/": "is a git-annex pointer, not the data. Fetch the data with `git annex get`.",
+    b"\x80\x02": _PICKLE,
+    b"\x80\x03": _PICKLE,
+    b"\x80\x04": _PICKLE,
+    b"\x80\x05": _PICKLE,
+    b"cnumpy": _PICKLE,
+    b"ccopy_reg\n": _PICKLE,
+    b"(dp0\n": _PICKLE,
+    b"(lp0\n": _PICKLE,
+    b"x\x5e": f"is a compressed pickle (joblib), which is never loaded because it can run code. {_CONVERT}",
+    b"x\x9c": f"is a compressed pickle (joblib), which is never loaded because it can run code. {_CONVERT}",
+    b"\x89HDF": f"is HDF5, which is not read. {_CONVERT}",
+    b"MATLAB": f"is a MATLAB file, which is not read. {_CONVERT}",
+    b"RDX": "is an R data file, which is not read. Save it with `write.csv`.",
+    b"X\n\x00\x00": "is an R data file, which is not read. Save it with `write.csv`.",
+    b"\xd0\xcf\x11\xe0": "is an Excel workbook, which is not read. Save the sheet as CSV.",
+    b"\x28\xb5\x2f\xfd": "is compressed with Zstandard. Unpack it with `zstd -d`, or use gzip.",
+}
+_COMPRESSED: dict[bytes, Callable[[str], Any]] = {
+    b"\x1f\x8b": gzip.open,
+    b"BZh91AY": bz2.open,
+    b"\xfd7zXZ": lzma.open,
+}
+
+
+def decode(path: str | Path, scratch: Scratch) -> Table:
+    """Open a file, or a Zarr folder, as a table. What must be unpacked goes to `scratch`."""
+    with reading(str(path)):
+        table = _decode(str(path), str(path), scratch)
+        limits.at_most(len(table.columns), limits.COLUMNS, "columns", table.path)
+    return table
+
+
+@contextmanager
+def reading(path: str) -> Iterator[None]:
+    """Turn the ways in which a file can be unreadable or damaged into one message."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror or error}.") from None
+    except (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, struct.error, UnicodeError) as error:
+        raise InputError(f"{path} is damaged or cut short: {error}.") from None
+
+
+def _decode(path: str, shown: str, scratch: Scratch) -> Table:
+    if "://" in path or Path(path).is_dir():
+        from corestack_cli.readers.decode.zarr_arrays import open_zarr
+
+        return open_zarr(path, shown)
+    with Path(path).open("rb") as file:
+        start = file.read(_PEEK_BYTES)
+    if not start:
+        raise InputError(f"{shown} is empty.")
+    if start[8:10] == b'{"' and start[5:8] == bytes(3):
+        from corestack_cli.readers.decode.safetensors import open_safetensors
+
+        return open_safetensors(path, shown)
+    for magic, cause in _REFUSED.items():
+        if start.startswith(magic):
+            raise InputError(f"{shown} {cause}")
+    for magic, opener in _COMPRESSED.items():
+        if start.startswith(magic):
+            with opener(path) as packed:
+                return _decode(_unpacked(packed, path, shown, scratch), shown, scratch)
+    if start.startswith(b"\x93NUMPY"):
+        return open_npy(path, shown)
+    if start.startswith((b"PK\x03\x04", b"PK\x05\x06")):
+        return _decode_zip(path, shown, scratch)
+    return _decode_rows(path, shown, start)
+
+
+def _decode_rows(path: str, shown: str, start: bytes) -> Table:
+    if start.startswith((b"PAR1", b"ARROW1")):
+        from corestack_cli.readers.decode.parquet import open_columnar
+
+        return open_columnar(path, shown, parquet=start.startswith(b"PAR1"))
+    if shown.lower().removesuffix(".gz").endswith((".json", ".jsonl", ".ndjson")):
+        from corestack_cli.readers.decode.json_rows import open_json
+
+        return open_json(path, shown)
+    from corestack_cli.readers.decode.delimited import open_delimited
+
+    return open_delimited(path, shown)
+
+
+def _decode_zip(path: str, shown: str, scratch: Scratch) -> Table:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            members = [m for m in archive.infolist() if not m.filename.endswith("/")]
+            members = [member for member in members if not member.filename.startswith("__MACOSX/")]
+            limits.check_unpacked(sum(m.file_size for m in members), Path(path).stat().st_size, shown)
+            names = {member.filename.rpartition("/")[2] for member in members}
+            if names & {"zarr.json", ".zarray"}:
+                from corestack_cli.readers.decode.zarr_arrays import open_zarr
+
+                return open_zarr(path, shown)
+            limits.at_most(len(members), limits.COLUMNS, "members", shown)
+            if "data.pkl" in names:
+                from corestack_cli.readers.decode.torch_file import open_torch
+
+                return open_torch(path, shown, archive, scratch)
+            if "workbook.xml" in names:
+                raise InputError(f"{shown} is an Excel workbook, which is not read. Save the sheet as CSV.")
+            if all(name.endswith(".npy") for name in names):
+                return open_npz(path, shown, archive, scratch)
+            if len(members) > 1:
+                raise InputError(f"{shown} is an archive of {len(members)} files. Unpack it first.")
+            with archive.open(members[0]) as packed:
+                return _decode(_unpacked(packed, path, shown, scratch), shown, scratch)
+    except (NotImplementedError, RuntimeError, ValueError, OverflowError) as error:
+        raise InputError(f"{shown} is a damaged or encrypted zip file: {error}.") from None
+
+
+def _unpacked(packed: Any, path: str, shown: str, scratch: Scratch) -> str:
+    if path != shown:
+        raise InputError(f"{shown} is compressed twice. Unpack it first.")
+    target, packed_size = scratch.new_file(), Path(path).stat().st_size
+    with target.open("wb") as file:
+        while piece := packed.read(_COPY_BYTES):
+            limits.check_unpacked(file.tell() + len(piece), packed_size, shown)
+            file.write(piece)
+    return str(target)

@@ -1,0 +1,118 @@
+"""What every format is decoded to: named columns, of which only the first rows have been read."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+
+from corestack_cli.core.arrays import Array
+from corestack_cli.readers.decode.cells import ArrayCells, Cells
+from corestack_cli.readers.decode.lazy import LazyArray, Scratch, Spool, as_matrix, spans_of
+
+HEAD_ROWS = 1000
+_HEAD_VALUES = 2**17
+_FEWEST_HEAD_ROWS = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """A table's column or a named array. A cell may itself be an array."""
+
+    name: str
+    head: Array
+    """The first rows: floats with NaN for an empty cell, or text."""
+    rows: int | None = None
+    """Unknown until a text file has been read."""
+
+    @property
+    def numeric(self) -> bool:
+        return self.head.dtype.kind == "f"
+
+    @property
+    def width(self) -> int:
+        return math.prod(self.head.shape[1:])
+
+    @cached_property
+    def filled(self) -> Array:
+        """The head's values that are not empty, flattened."""
+        values: Array = self.head[np.isfinite(self.head) if self.numeric else self.head != ""]
+        return values
+
+    @cached_property
+    def discrete(self) -> bool:
+        """Whether it holds only text or whole numbers."""
+        return not self.numeric or bool((self.filled == np.round(self.filled)).all())
+
+    @cached_property
+    def distinct(self) -> int:
+        return len(set(self.filled.tolist()))
+
+
+@dataclass(frozen=True)
+class Loaded:
+    numbers: Sequence[LazyArray]
+    """A `(rows, columns)` matrix for each group of columns asked for."""
+    cells: Mapping[str, Cells]
+
+
+class Table(Protocol):
+    @property
+    def path(self) -> str: ...
+
+    @property
+    def columns(self) -> Mapping[str, Column]: ...
+
+    @property
+    def named(self) -> bool:
+        """Whether the file names its columns. If not they are `#1`, `#2` and so on."""
+        ...
+
+    def load(self, numbers: Sequence[Sequence[str]], cells: Sequence[str], scratch: Scratch) -> Loaded:
+        """Read, in one pass, groups of columns as numbers and single columns as they are."""
+        ...
+
+
+def unnamed(position: int) -> str:
+    return f"#{position + 1}"
+
+
+def head_rows(width: int) -> int:
+    return min(HEAD_ROWS, max(_FEWEST_HEAD_ROWS, _HEAD_VALUES // max(1, width)))
+
+
+@dataclass(frozen=True, eq=False)
+class Arrays:
+    """The arrays of one file, which may differ in length."""
+
+    path: str
+    arrays: Mapping[str, LazyArray]
+    named: bool = True
+    axes: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """The names of an array's dimensions, where the format keeps them."""
+
+    @cached_property
+    def columns(self) -> Mapping[str, Column]:
+        return {name: _column_of(name, array) for name, array in self.arrays.items()}
+
+    def load(self, numbers: Sequence[Sequence[str]], cells: Sequence[str], scratch: Scratch) -> Loaded:
+        matrices = [_side_by_side([as_matrix(self.arrays[n]) for n in group], scratch) for group in numbers]
+        return Loaded(matrices, {name: ArrayCells.of(self.arrays[name][:]) for name in cells})
+
+
+def _column_of(name: str, array: LazyArray) -> Column:
+    head = array[: head_rows(math.prod(array.shape[1:]))]
+    with np.errstate(invalid="ignore", over="ignore"):
+        head = head.astype(np.float64) if head.dtype.kind in "biuf" else ArrayCells.of(head).values
+    return Column(name, head.reshape(len(head)) if math.prod(head.shape[1:]) == 1 else head, array.shape[0])
+
+
+def _side_by_side(matrices: Sequence[LazyArray], scratch: Scratch) -> LazyArray:
+    if len(matrices) == 1:
+        return matrices[0]
+    spool = Spool(scratch, (sum(matrix.shape[1] for matrix in matrices),), np.float64)
+    for rows in spans_of(matrices[0], 2**23 // len(matrices)):
+        spool.append(np.hstack([matrix[rows] for matrix in matrices]))
+    return spool.finish()

@@ -1,0 +1,116 @@
+"""From the files, folders and globs that a user names to the files that may hold predictions."""
+
+import glob
+import os
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from corestack_cli.core.errors import InputError
+from corestack_cli.readers import limits
+
+_ZARR_MARKERS = ("zarr.json", ".zarray", ".zgroup")
+_PACKED = (".gz", ".bz2", ".xz", ".zst", ".zip")
+_NEVER_DATA = ("__pycache__", "__MACOSX", "catboost_info", "node_modules")
+
+
+@dataclass(frozen=True)
+class Found:
+    path: str
+    """As the user would write it."""
+    shown: str
+    """From the folder that was named, for the manifest: the same wherever that folder is."""
+    named: bool
+    """Whether it was given by name or by a glob, and not merely found in a folder."""
+
+    @property
+    def parts(self) -> tuple[str, ...]:
+        """The folders above the file, from the root, and then its stem."""
+        path = Path(os.path.normpath(Path(self.path).absolute()))
+        return (*path.parts[1:-1], stem_of(path.name))
+
+
+def find_files(sources: Sequence[str], suffixes: Collection[str] | None = None) -> list[Found]:
+    """Every file of `sources`, once each and in path order. A Zarr store counts as one file.
+
+    Folders are searched at any depth for `suffixes`, or for all files. Hidden files, and the stores that
+    corestack wrote, are passed over unless they are named.
+    """
+    found: dict[str, tuple[str, bool]] = {}
+    roots = []
+    for source in sources:
+        if "://" in source:
+            found[source] = (source, True)
+            continue
+        for match in _matches(source):
+            is_folder = match.is_dir() and not is_zarr(match)
+            roots.append(_absolute(match if is_folder else match.parent))
+            for path in _walk(match, set()) if is_folder else [match]:
+                if not is_folder or suffixes is None or suffix_of(path.name) in suffixes or path.is_dir():
+                    named = not is_folder or found.get(_absolute(path), ("", False))[1]
+                    found[_absolute(path)] = (str(path), named)
+                    limits.at_most(len(found), limits.FILES, "files", source)
+    return [Found(path, _shown(key, roots), named) for key, (path, named) in sorted(found.items())]
+
+
+def suffix_of(name: str) -> str:
+    """In lower case, and looking through compression: `.csv` for `a.CSV.gz`."""
+    path = Path(name.lower())
+    inner = Path(path.stem).suffix
+    return inner if path.suffix in _PACKED and inner[1:].isalpha() else path.suffix
+
+
+def stem_of(name: str) -> str:
+    """The name less its suffixes. The `.01` of `lr_0.01` is not one."""
+    suffix = suffix_of(name)
+    return name[: name.lower().rindex(suffix)] if suffix[1:2].isalpha() else name
+
+
+def is_zarr(path: Path) -> bool:
+    return any((path / marker).is_file() for marker in _ZARR_MARKERS)
+
+
+def _matches(source: str) -> list[Path]:
+    if os.path.lexists(source):
+        return [Path(source)]
+    matches = sorted(glob.glob(source, recursive=True))  # noqa: PTH207 (the pattern may be absolute)
+    if not matches:
+        cause = "matches no file" if any(mark in source for mark in "*?[") else "does not exist"
+        raise InputError(f"{source} {cause}.")
+    return [Path(match) for match in matches]
+
+
+def _walk(folder: Path, visited: set[Path]) -> Iterator[Path]:
+    if folder.resolve() in visited:
+        return
+    visited.add(folder.resolve())
+    try:
+        entries = sorted(folder.iterdir())
+    except OSError as error:
+        raise InputError(f"Cannot read {folder}: {error.strerror}.") from None
+    for entry in entries:
+        if entry.name.startswith((".", "~$")) or entry.name in _NEVER_DATA or _is_ours(entry):
+            continue
+        if entry.is_dir() and not is_zarr(entry):
+            yield from _walk(entry, visited)
+        elif entry.is_dir() or entry.is_file() or entry.is_symlink():
+            yield entry
+
+
+def _is_ours(path: Path) -> bool:
+    """Whether it is a store that corestack wrote, or the manifest of one."""
+    from corestack_cli.storage.store import is_store
+
+    store = path.with_suffix(".zarr") if path.suffix == ".yaml" else path
+    return store.is_dir() and is_zarr(store) and is_store(str(store))
+
+
+def _absolute(path: Path) -> str:
+    return os.path.normpath(path.absolute())
+
+
+def _shown(path: str, roots: Sequence[str]) -> str:
+    try:
+        return Path(path).relative_to(os.path.commonpath(roots)).as_posix()
+    except ValueError:  # On another drive, or remote.
+        return Path(path).name

@@ -1,0 +1,1 @@
+"""Models joined into one pool: the same rows, the same classes, the same scale."""

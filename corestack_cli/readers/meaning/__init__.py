@@ -1,0 +1,1 @@
+"""What each file and column is, judged from names and the first rows."""

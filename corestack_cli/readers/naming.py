@@ -1,0 +1,174 @@
+"""What a file's path says: its model's name, whether it holds OOF or test rows, and which fold."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Literal
+
+from corestack_cli.readers.discover import Found
+
+Side = Literal["oof", "test"]
+
+_OOF_WORDS = frozenset({"oof", "oofs", "val", "valid", "validation", "cv", "holdout", "dev"})
+_TEST_WORDS = frozenset({"test", "sub", "subs", "submission", "submissions", "submit"})
+PREDICTION_WORDS = frozenset(
+    {"pred", "preds", "predict", "predicted", "prediction", "predictions", "yhat", "ypred", "oof", "oofs"}
+    | {"prob", "probs", "proba", "probas", "probability", "probabilities", "softmax"}
+    | {"logit", "logits", "logprob", "logprobs", "score", "scores"}
+)
+_ROLE = "|".join(
+    [
+        "out[_-]of[_-]fold",
+        "all[_-]folds?",
+        "y_(?:pred|prob|proba|score|hat)s?",
+        *sorted((_OOF_WORDS | _TEST_WORDS | PREDICTION_WORDS | {"train"}) - {"dev"}),
+    ]
+)
+_LEADING_ROLE = re.compile(rf"^\.?(?:{_ROLE})(?:[_.\- ]+|$)", re.IGNORECASE)
+_TRAILING_ROLE = re.compile(rf"[_.\- ]+(?:{_ROLE})$", re.IGNORECASE)
+_FOLD = re.compile(r"(?:^|[_.\- ]+)(?:k?fold|split)[_\-= ]?(\d{1,6})(?=$|[_.\- ])", re.IGNORECASE)
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\d_A-Za-z]+")
+
+
+def words_of(name: str) -> list[str]:
+    """`['train', 'resample', '0']` for `trainResample0`."""
+    return [word.lower() for word in _WORD.findall(name)]
+
+
+def without_role(name: str) -> str:
+    """The name less its leading and trailing role words, such as `oof` and `pred`. May be empty."""
+    while (shorter := _TRAILING_ROLE.sub("", _LEADING_ROLE.sub("", name))) != name:
+        name = shorter
+    return name
+
+
+def fold_of(file: Found) -> int | None:
+    """The fold in the file's name or in the folders just above it, as in `lgb_fold3.csv`."""
+    marks = (_FOLD.search(part) for part in reversed(file.parts[-3:]))
+    return next((int(mark[1]) for mark in marks if mark), None)
+
+
+def files_of_side(files: Sequence[Found], side: Side) -> list[Found]:
+    """Where OOF and test files lie together, those of one side. Files that are all alike are all kept."""
+    paths = _own_parts(files)
+    ranks = [_rank(path) for path in paths]
+    if side == "test":
+        wanted = {"test"} if "test" in ranks else {"pred"} if {"pred", "oof"} <= set(ranks) else None
+        if wanted is None:
+            return list(files)
+        wanted |= {"pred", "plain"}
+    elif "oof" in ranks:
+        # Beside OOF files, `train` ones are in-sample, and `pred_X` is the test twin of `oof_X`.
+        names = [tuple(filter(None, map(without_role, path))) for path in paths]
+        twins = {name for name, rank in zip(names, ranks, strict=True) if rank == "oof"}
+        ranks = ["test" if r != "oof" and n in twins else r for n, r in zip(names, ranks, strict=True)]
+        wanted = {"oof", "pred", "plain"}
+    else:
+        wanted = {"train", "pred", "plain"} if set(ranks) != {"test"} else {"test"}
+    return [file for file, rank in zip(files, ranks, strict=True) if rank in wanted]
+
+
+def model_names(files: Sequence[Found]) -> list[str]:
+    """Each file's model: its stem, or else the folders that tell it from the others.
+
+    The files of one model's folds get the same name. So do files that nothing tells apart.
+    """
+    lone = _lone_folds(files)
+    paths = [_cleaned(file.parts, keep_fold=file in lone) for file in files]
+    distinct = list(dict.fromkeys(paths))
+    stems = Counter(path[-1] for path in distinct)
+    clashing = [path for path in distinct if stems[path[-1]] > 1 or not path[-1]]
+    names = {path: path[-1] for path in distinct}
+    names.update(zip(clashing, _told_apart(clashing), strict=True))
+    for path in distinct:
+        if len(path) > 1 and clashing and names[path].casefold() == path[-2].casefold():
+            names[path] = path[-2]
+    return [names[path] or "model" for path in paths]
+
+
+def match_names(files: Sequence[Found], models: Sequence[str]) -> list[str]:
+    """`model_names` for new files, each spelt as the one of `models` that it stands for, if any."""
+    names = model_names(files)
+    unmatched = [model for model in models if model not in names]
+    by_key = _unique((_key(model), model) for model in unmatched)
+    cores = _unique(zip(_without_shared_words(models), models, strict=True))
+    distinct = list(dict.fromkeys(names))
+    own_cores = dict(zip(distinct, _without_shared_words(distinct), strict=True))
+    matched = []
+    for file, name in zip(files, names, strict=True):
+        parts = [part for part in _cleaned(file.parts, keep_fold=False) if part]
+        aliases = [name, without_role(file.parts[-1]), "/".join(parts[-2:])]
+        if name not in by_key.values() and len({f.parts[-1] for f in files if f.parts[:-1] == file.parts[:-1]}) == 1:
+            aliases += reversed(parts[-4:])
+        guesses = [*(by_key.get(_key(alias)) for alias in aliases), cores.get(own_cores[name])]
+        matched.append(name if name in models else next((g for g in guesses if g in unmatched), name))
+    return matched
+
+
+def _key(name: str) -> str:
+    return re.sub(r"[_\-/ ]+", "_", name.casefold())
+
+
+def _unique(pairs: Iterable[tuple[str, str]]) -> dict[str, str]:
+    listed = list(pairs)
+    counts = Counter(key for key, _ in listed)
+    return {key: value for key, value in listed if key and counts[key] == 1}
+
+
+def _without_shared_words(names: Sequence[str]) -> list[str]:
+    """Each name less the words that all of them start or end with."""
+    words = [tuple(_key(name).split("_")) for name in names]
+    return ["_".join(own) for own in _trimmed(words)] if len(names) > 1 else ["" for _ in names]
+
+
+def _trimmed(paths: Sequence[tuple[str, ...]]) -> list[tuple[str, ...]]:
+    trimmed = list(paths)
+    while trimmed and all(len(path) > 1 and path[0] == trimmed[0][0] for path in trimmed):
+        trimmed = [path[1:] for path in trimmed]
+    while trimmed and all(len(path) > 1 and path[-1] == trimmed[0][-1] for path in trimmed):
+        trimmed = [path[:-1] for path in trimmed]
+    return trimmed
+
+
+def _own_parts(files: Sequence[Found]) -> list[tuple[str, ...]]:
+    """Each path below the folder that all of them share."""
+    paths = [file.parts for file in files]
+    while paths and all(len(path) > 1 and path[0] == paths[0][0] for path in paths):
+        paths = [path[1:] for path in paths]
+    return paths
+
+
+def _rank(parts: Sequence[str]) -> str:
+    for part in reversed(parts):
+        words = words_of(part)
+        ends = {*words[:1], *words[-1:]}
+        if "test" in words or ends & _TEST_WORDS:
+            return "test"
+        if "oof" in words or ends & _OOF_WORDS:
+            return "oof"
+        if "train" in ends:
+            return "train"
+    return "pred" if PREDICTION_WORDS.intersection(words_of(parts[-1])) else "plain"
+
+
+def _cleaned(parts: Sequence[str], keep_fold: bool) -> tuple[str, ...]:
+    return tuple(
+        without_role(part if keep_fold else _FOLD.sub("", part).lstrip("_.- ") if _FOLD.search(part) else part)
+        for part in parts
+    )
+
+
+def _lone_folds(files: Sequence[Found]) -> set[Found]:
+    """Files with no sibling of another fold, where a `fold5` is just part of the name."""
+    paths = [_cleaned(file.parts, keep_fold=False) for file in files]
+    counts = Counter(paths)
+    return {file for file, path in zip(files, paths, strict=True) if counts[path] == 1}
+
+
+def _told_apart(paths: Sequence[tuple[str, ...]]) -> list[str]:
+    filled = [tuple(part for part in path if part) for path in paths]
+    if len(paths) == 1:
+        return ["/".join(filled[0][-1:])]
+    trimmed = _trimmed(filled)
+    shared = {part for part in trimmed[0] if all(part in path for path in trimmed)}
+    return ["/".join([part for part in path if part not in shared] or path[-1:]) for path in trimmed]

@@ -1,0 +1,162 @@
+"""Telling probabilities from logits and the like, and converting them all to probabilities."""
+
+from typing import Literal
+
+import numpy as np
+
+from corestack_cli.core.arrays import Array, Floats
+
+Scale = Literal[
+    "probabilities",
+    "percentages",
+    "log-probabilities",
+    "logits",
+    "unnormalised",
+    "clipped",
+    "hard labels",
+    "values",
+]
+"""`unnormalised` rows are divided by their sum; `clipped` scores stray from [0, 1]; `values` is regression."""
+
+_SLACK = 0.02
+_ROUNDING_PER_CLASS = 0.005
+_MOST_SLACK = 0.1
+_FLOAT32_SLACK = 1e-5
+_ENOUGH_VALUES = 30
+_MOSTLY = 0.6
+
+
+def sums_to(values: Array, total: float) -> bool:
+    """Whether nearly all the rows of `(n, C)` non-negative values add up to `total`, but for rounding."""
+    rows = usable_rows(values)
+    if not len(rows) or rows.min() < -_SLACK * total:
+        return False
+    with np.errstate(over="ignore"):
+        return bool(np.mean(np.abs(rows.sum(axis=1) / total - 1) <= _sum_slack(rows.shape[1])) >= 0.98)
+
+
+def is_distribution(values: Array) -> bool:
+    """Whether each row is one distribution over the columns, on any scale that shows it."""
+    return values.shape[1] > 1 and _scale_of_distribution(usable_rows(values)) is not None
+
+
+def usable_rows(values: Array) -> Floats:
+    """As float64, without the rows that hold no prediction: those with NaN, and those all zero."""
+    with np.errstate(invalid="ignore"):
+        rows = values.astype(np.float64)
+    usable = (rows < np.inf).all(axis=1)
+    return rows[usable & rows.any(axis=1) if rows.shape[1] > 1 else usable]
+
+
+def detect_scale(values: Array, exclusive: bool, known: Scale | None = None) -> Scale | None:
+    """The scale of `(n, C)` values, or `None` if it cannot be told.
+
+    `exclusive` columns are the classes of one distribution; otherwise each value stands alone. `known` is
+    the scale of the model's OOF file, which is kept unless the values rule it out.
+    """
+    rows = usable_rows(values)
+    if not len(rows):
+        return known or "probabilities"
+    if exclusive:
+        unnormalised = rows.min() >= 0 and (rows.max() <= 1 or _has_one_sum(rows) or known == "unnormalised")
+        keeps_logits = known == "logits" and rows.size < _ENOUGH_VALUES
+        return _scale_of_distribution(rows) or ("unnormalised" if unnormalised and not keeps_logits else "logits")
+    seen = _scale_of_lone_values(rows.ravel())
+    if known is None or known == seen or known in ("hard labels", "unnormalised"):
+        return seen
+    if not _in_range(rows, known):
+        return seen if rows.size >= _ENOUGH_VALUES or seen == "probabilities" else None
+    # Many values that all lie in [0, 1] are probabilities, whatever the OOF file held.
+    return seen if seen == "probabilities" and rows.size >= _ENOUGH_VALUES else known
+
+
+def to_probabilities(values: Array, scale: Scale, exclusive: bool) -> Floats | None:
+    """Convert `(n, C)` values, or give `None` if any is missing or not on that scale."""
+    exact = np.float32 if exclusive and values.dtype.itemsize <= 4 else np.float64
+    with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
+        numbers: Floats = values.astype(exact, copy=False)
+        if scale == "logits":
+            numbers = _softmax(numbers) if exclusive else 1 / (1 + np.exp(-_finite_or_nan(numbers)))
+        elif scale == "log-probabilities":
+            numbers = np.exp(numbers)
+        elif scale == "percentages":
+            numbers = numbers / 100
+        elif scale == "clipped":
+            numbers = np.clip(_finite_or_nan(numbers), 0, 1)
+        return _as_distributions(numbers, scale == "unnormalised") if exclusive else _as_chances(numbers)
+
+
+def _sum_slack(classes: int) -> float:
+    return min(_MOST_SLACK, max(_SLACK, _ROUNDING_PER_CLASS * classes))
+
+
+def _scale_of_distribution(rows: Floats) -> Scale | None:
+    if sums_to(rows, 1):
+        return "probabilities"
+    if sums_to(rows, 100):
+        return "percentages"
+    if len(rows) and rows.max() <= _SLACK and sums_to(np.exp(rows), 1):
+        return "log-probabilities"
+    return None
+
+
+def _has_one_sum(rows: Floats) -> bool:
+    """As votes have, or probabilities added up over folds."""
+    return len(rows) > 1 and sums_to(rows, float(np.median(rows.clip(max=1e300).sum(axis=1))))
+
+
+def _scale_of_lone_values(values: Floats) -> Scale | None:
+    low, high = values.min(), values.max()
+    if low >= -_SLACK and high <= 1 + _SLACK:
+        return "probabilities"
+    if low > -1 and high < 2 and np.mean((values >= 0) & (values <= 1)) >= _MOSTLY:
+        return "clipped"
+    if low >= 0:
+        return "percentages" if high <= 100 * (1 + _SLACK) else None
+    # Logits of a rare class are all negative too, but do not crowd up against zero.
+    return "log-probabilities" if -0.2 < high <= _FLOAT32_SLACK else "logits"
+
+
+def _in_range(values: Floats, scale: Scale) -> bool:
+    low, high = {
+        "probabilities": (-_SLACK, 1 + _SLACK),
+        "percentages": (0, 100 * (1 + _SLACK)),
+        "log-probabilities": (-np.inf, _FLOAT32_SLACK),
+        "clipped": (-1.5, 2.5),
+    }.get(scale, (-np.inf, np.inf))
+    return bool(low <= values.min() and values.max() <= high)
+
+
+def _finite_or_nan(values: Floats) -> Floats:
+    return np.where(np.isfinite(values), values, np.nan)
+
+
+def _softmax(logits: Floats) -> Floats:
+    """Not yet divided by the row's sum, apart from rounding."""
+    powers: Floats = logits - logits.max(axis=1, keepdims=True)
+    np.exp(powers, out=powers)
+    powers /= np.einsum("nc->n", powers)[:, None]
+    return powers
+
+
+def _as_chances(values: Floats) -> Floats | None:
+    low, high = values.min(), values.max()
+    if not (low >= -_SLACK and high <= 1 + _SLACK):
+        return None
+    return values if low >= 0 and high <= 1 else np.clip(values, 0, 1)
+
+
+def _as_distributions(values: Floats, any_sum: bool) -> Floats | None:
+    low = values.min()
+    if not low >= -_SLACK:
+        return None
+    values = values if low >= 0 else np.maximum(values, 0)
+    sums = np.einsum("nc->n", values)
+    errors = np.abs(sums - 1)
+    worst = errors.max()
+    if not (sums.min() > 0 and worst < (np.inf if any_sum else 2 * _MOST_SLACK)):
+        return None
+    if worst > _FLOAT32_SLACK:
+        # Row by row, so that a row's value never depends on the block that it is read in.
+        values = values / np.where(errors > _FLOAT32_SLACK, sums, 1)[:, None]
+    return values if values.max() <= 1 else np.minimum(values, 1)

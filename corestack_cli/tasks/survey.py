@@ -1,0 +1,194 @@
+"""The one look at every block that `oof` takes: each model's loss, and what is odd about it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from corestack_cli.core.arrays import Array, Bools, Floats, Ints
+from corestack_cli.core.pool import UNLABELLED, Block, Pool
+
+_SMALLEST_PROBABILITY = 1e-15
+_GLANCE_ROWS = 16
+# On real pools the runner-up's loss is at most 1.23 times the best among ten models, and 4 times among few.
+_LEAK_RATIO_AMONG_MANY = 2.0
+_LEAK_RATIO_AMONG_FEW = 6.0
+_MANY_MODELS = 10
+_LEAK_STANDARD_ERRORS = 4.0
+
+
+@dataclass(frozen=True)
+class Tally:
+    """What one block showed of each of the K models."""
+
+    weight: float
+    losses: Floats
+    """`(K,)` weighted sums of the rows' losses."""
+    squares: Floats
+    """`(K,)` sums of the squared weighted losses."""
+    first_row: Floats
+    """`(K,)` a digest of the block's first row."""
+    constant: Bools
+    hard: Bools
+    copy_of: Ints
+    """`(K,)` the first model with the very same predictions, which may be the model itself."""
+
+
+@dataclass(frozen=True)
+class Findings:
+    metric: str
+    scores: Mapping[str, float]
+    """By model. Empty for a pool without labels."""
+    remarks: Mapping[str, str]
+    """By model: that it is constant, a copy, or hard labels."""
+    warnings: tuple[str, ...]
+
+
+class Surveyor(Protocol):
+    """Picklable, so that workers can tally."""
+
+    def tally(self, block: Block, weights: Floats | None) -> Tally:
+        """`weights` has one value for each item of the pool."""
+        ...
+
+    def findings(self, pool: Pool, tallies: Sequence[Tally]) -> Findings: ...
+
+
+@dataclass(frozen=True)
+class RowSurveyor:
+    """Surveys a task whose loss is a mean over rows."""
+
+    metric: str
+    row_losses: Callable[[Floats, Array], Floats]
+    """From one model's `(n, C)` predictions and the labels to `(n,)` losses."""
+    probabilities: bool = True
+    """If not, the score is the root of the mean loss."""
+
+    def tally(self, block: Block, weights: Floats | None) -> Tally:
+        models = block.predictions
+        row_weights = np.ones(models.shape[1]) if weights is None else weights[block.items].astype(np.float64)
+        losses, squares = np.zeros((2, len(models)))
+        if block.labels is not None:
+            if self.probabilities and block.labels.ndim == 1:
+                row_weights = row_weights * (block.labels != UNLABELLED)
+            for index, model in enumerate(models):
+                weighted = self.row_losses(model, block.labels) * row_weights
+                losses[index], squares[index] = weighted.sum(), weighted @ weighted
+        return Tally(
+            weight=float(row_weights.sum()),
+            losses=losses,
+            squares=squares,
+            first_row=(models[:, 0] * np.sqrt(np.arange(1.0, models.shape[2] + 1))).sum(axis=1),
+            constant=np.array([_holds(_is_constant, model) for model in models]),
+            hard=np.array([self.probabilities and _holds(_is_hard, model) for model in models]),
+            copy_of=_first_copies(models),
+        )
+
+    def findings(self, pool: Pool, tallies: Sequence[Tally]) -> Findings:
+        remarks = _remarks(pool, tallies)
+        warnings = []
+        if all(tally.hard.all() for tally in tallies):
+            warnings.append(
+                "Every model holds hard labels only, so the blend can do no more than weigh votes. "
+                "Save probabilities (predict_proba) for a better one."
+            )
+        weight = sum(tally.weight for tally in tallies)
+        if pool.labels is None or weight == 0:
+            return Findings(self.metric, {}, remarks, tuple(warnings))
+        means = np.sum([tally.losses for tally in tallies], axis=0) / weight
+        squares = np.sum([tally.squares for tally in tallies], axis=0) / weight**2
+        variances = np.maximum(squares - means**2 / pool.n_rows, 0)
+        scores = means if self.probabilities else np.sqrt(means)
+        warnings += _leak_warnings(pool.models, scores, means, variances, remarks, self.metric)
+        by_model = dict(zip(pool.models, scores.tolist(), strict=True))
+        return Findings(self.metric, by_model, remarks, tuple(warnings))
+
+
+def _holds(test: Callable[[Floats], bool], model: Floats) -> bool:
+    return test(model[:_GLANCE_ROWS]) and test(model)
+
+
+def _is_constant(rows: Floats) -> bool:
+    return bool((rows == rows[0]).all())
+
+
+def _is_hard(rows: Floats) -> bool:
+    return bool(((rows == 0) | (rows == 1)).all())
+
+
+def _first_copies(models: Floats) -> Ints:
+    copy_of = np.arange(len(models))
+    by_glance: dict[bytes, list[int]] = {}
+    for index, model in enumerate(models):
+        alike = by_glance.setdefault(model[:_GLANCE_ROWS].tobytes(), [])
+        copy_of[index] = next((other for other in alike if np.array_equal(models[other], model)), index)
+        if copy_of[index] == index:
+            alike.append(index)
+    return copy_of
+
+
+def _remarks(pool: Pool, tallies: Sequence[Tally]) -> dict[str, str]:
+    remarks = {}
+    originals: dict[tuple[int, ...], str] = {}
+    for index, name in enumerate(pool.models):
+        original = originals.setdefault(tuple(int(tally.copy_of[index]) for tally in tallies), name)
+        first = tallies[0].first_row[index]
+        if original != name:
+            remarks[name] = f"a copy of {original}"
+        elif pool.n_rows > 1 and all(t.constant[index] and t.first_row[index] == first for t in tallies):
+            remarks[name] = "constant"
+        elif all(tally.hard[index] for tally in tallies):
+            remarks[name] = "hard labels"
+    return remarks
+
+
+def _leak_warnings(
+    models: Sequence[str],
+    scores: Floats,
+    means: Floats,
+    variances: Floats,
+    remarks: Mapping[str, str],
+    metric: str,
+) -> list[str]:
+    """Name the few models that lead all the others by a wide factor, and by more than chance."""
+    order = np.argsort(scores, kind="stable").tolist()
+    # Constant models, hard labels and copies say nothing of what an honest model can reach.
+    rivals = [index for index in order if models[index] not in remarks]
+    ratio = _LEAK_RATIO_AMONG_MANY if len(rivals) >= _MANY_MODELS else _LEAK_RATIO_AMONG_FEW
+    for rival in reversed(rivals[: max(1, len(rivals) // 4) + 1]):
+        ahead = order[: order.index(rival)]
+        if not ahead:
+            continue
+        last = ahead[-1]
+        noise = _LEAK_STANDARD_ERRORS * np.sqrt(variances[last] + variances[rival])
+        if scores[rival] > ratio * scores[last] and means[rival] - means[last] > noise:
+            return [
+                f"Model {models[index]!r} may have leaked: its {metric} is {scores[index]:.4g}, against "
+                f"{scores[rival]:.4g} for the best of the rest ({models[rival]!r}). Check that it never saw "
+                f"the rows it predicts, or leave it out with `prune --drop {models[index]}`."
+                for index in ahead
+            ]
+    return []
+
+
+def _class_losses(predictions: Floats, labels: Array) -> Floats:
+    chosen = predictions[np.arange(len(labels)), labels].astype(np.float64)
+    return -np.log(np.maximum(chosen, _SMALLEST_PROBABILITY))
+
+
+def _cell_losses(predictions: Floats, labels: Array) -> Floats:
+    positive = predictions.astype(np.float64)
+    chosen = np.where(labels == 1, positive, 1 - positive)
+    losses: Floats = -np.log(np.maximum(chosen, _SMALLEST_PROBABILITY)).mean(axis=1)
+    return losses
+
+
+def _squared_errors(predictions: Floats, labels: Array) -> Floats:
+    errors: Floats = (predictions[:, 0] - labels) ** 2
+    return errors
+
+
+CLASS_SURVEYOR = RowSurveyor("log_loss", _class_losses)
+MULTILABEL_SURVEYOR = RowSurveyor("log_loss", _cell_losses)
+REGRESSION_SURVEYOR = RowSurveyor("rmse", _squared_errors, probabilities=False)
