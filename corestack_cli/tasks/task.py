@@ -4,10 +4,11 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol
 
-from corestack_cli.core.arrays import Ints
+from corestack_cli.core.arrays import Floats, Ints
 from corestack_cli.core.pool import Block, Pool
 from corestack_cli.core.settings.ensemble import BlendSettings, FitSettings, PruneSettings
 from corestack_cli.core.settings.runtime import Runtime
+from corestack_cli.methods.shift import Spread
 from corestack_cli.readers.reader import Reader
 from corestack_cli.writers.writer import Predicted, Writer
 
@@ -23,6 +24,27 @@ class Outcome:
     """Plain data for the stage's section of the manifest."""
     state: bytes
     """What the next step needs, from `records.pack`. Only the task reads it."""
+
+
+class Watch(Protocol):
+    """Looks for shift in the predictions of one set of models. Picklable."""
+
+    @property
+    def reference(self) -> Spread:
+        """Their disagreement out of fold."""
+        ...
+
+    def disagreement(self, predictions: Floats) -> Floats:
+        """`(K, n, C)` to `(n,)`."""
+        ...
+
+    def uncertainty(self, predicted: Predicted, predictions: Floats) -> Mapping[str, Floats]:
+        """The columns that `--uncertainty` adds."""
+        ...
+
+    def hedge(self, predicted: Predicted, predictions: Floats, weight: float) -> Predicted:
+        """Move the blend's output towards the models' mean."""
+        ...
 
 
 class Predictor(Protocol):
@@ -41,6 +63,10 @@ class Predictor(Protocol):
         """Blend OOF rows by fits that never saw them. The block needs `per_item["folds"]`."""
         ...
 
+    def watch(self, models: Sequence[str]) -> Watch | None:
+        """For the retained models or for all the pool's, in order; `None` where shift cannot be told."""
+        ...
+
 
 class Ensembler(Protocol):
     """The three fitting steps. Settings arrive with recipe, metric, seed and method filled in."""
@@ -50,15 +76,28 @@ class Ensembler(Protocol):
         ...
 
     def prune(self, pool: Pool, settings: PruneSettings, runtime: Runtime) -> Outcome:
-        """The summary has `rule`, `tau`, `retained`, `dropped`, `scores` and `curve`."""
+        """The summary has `rule`, `tau`, `retained`, `dropped` and `curve`.
+
+        It also has what a blend must beat: `rows`, `scores` by model, `best_single` and `mean_score`.
+        """
         ...
 
-    def fit(self, pool: Pool, retained: Sequence[str], settings: FitSettings, runtime: Runtime) -> Outcome:
-        """The summary has `lambda_star` and `learners`."""
+    def fit(
+        self,
+        pool: Pool,
+        retained: Sequence[str],
+        settings: FitSettings,
+        runtime: Runtime,
+        pruned: bytes | None = None,
+    ) -> Outcome:
+        """The summary has `lambda_star`, `learners`, and what a blend must beat among the retained.
+
+        `pruned` is the state that `prune` left.
+        """
         ...
 
     def blend(self, fitted: bytes, settings: BlendSettings) -> Outcome:
-        """The summary has `weights`, `shares` and `scores`."""
+        """The summary has `weights`, `shares` and the cross-fitted `score`."""
         ...
 
     def predictor(self, blended: bytes) -> Predictor: ...

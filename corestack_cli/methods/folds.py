@@ -1,0 +1,88 @@
+"""Assigning items to folds."""
+
+import heapq
+
+import numpy as np
+
+from corestack_cli.core.arrays import Array, Bools, Floats, Ints
+
+BLENDER_FOLDS = 5
+_MOST_GIVEN_FOLDS = 10
+
+
+def stratified_folds(strata: Array, n_folds: int, seed: int) -> Ints:
+    """Deal the items out in order of `strata` (classes or targets), so that each fold gets its share."""
+    rng = np.random.default_rng(seed)
+    shuffled = rng.permutation(len(strata))
+    order = shuffled[np.argsort(strata[shuffled], kind="stable")]
+    folds = np.empty(len(strata), np.int32)
+    folds[order] = np.arange(len(strata)) % n_folds
+    return folds
+
+
+def grouped_folds(groups: Ints, n_folds: int, seed: int) -> Ints:
+    """Keep each group whole: from the largest down, a group joins the fold that is smallest so far."""
+    _, group_of_item, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    shuffled = np.random.default_rng(seed).permutation(len(sizes))
+    fold_of_group = np.empty(len(sizes), np.int32)
+    smallest = [(0, fold) for fold in range(n_folds)]
+    for group in shuffled[np.argsort(-sizes[shuffled], kind="stable")].tolist():
+        size, fold = smallest[0]
+        fold_of_group[group] = fold
+        heapq.heapreplace(smallest, (size + int(sizes[group]), fold))
+    return fold_of_group[group_of_item]
+
+
+def time_folds(times: Array, n_spans: int) -> Ints:
+    """Cut time into at most `n_spans` consecutive spans of about equal size. Equal times share a span."""
+    _, moment_of_item, sizes = np.unique(times, return_inverse=True, return_counts=True)
+    if len(sizes) <= n_spans:
+        return moment_of_item.astype(np.int32)
+    before = np.cumsum(sizes) - sizes
+    return _consecutive(before * n_spans // len(times))[moment_of_item]
+
+
+def blender_folds(
+    n_items: int, given: Ints | None, groups: Ints | None, time_ordered: bool, seed: int
+) -> Ints:
+    """The folds that learners are cross-fitted on, numbered from 0. They depend on no label.
+
+    The user's folds serve where they can. Without folds, time order is the order of the items.
+    """
+    if given is not None and len(np.unique(given)) < 2:
+        given = None
+    if time_ordered:
+        times = np.arange(n_items) if given is None else given
+        if groups is not None:
+            times = _latest_in_group(times, groups)
+        return time_folds(times, BLENDER_FOLDS if given is None else _MOST_GIVEN_FOLDS)
+    if given is not None and (groups is None or np.array_equal(_latest_in_group(given, groups), given)):
+        folds = _consecutive(given)
+        return folds if folds.max() < _MOST_GIVEN_FOLDS else folds % BLENDER_FOLDS
+    if groups is not None:
+        return grouped_folds(groups, BLENDER_FOLDS, seed)
+    return stratified_folds(np.zeros(n_items, np.int8), BLENDER_FOLDS, seed)
+
+
+def training_mask(folds: Ints, fold: int, time_ordered: bool) -> Bools:
+    """The items that may be fitted on to predict `fold`."""
+    mask: Bools = folds < fold if time_ordered else folds != fold
+    return mask
+
+
+def independent_weights(weights: Floats) -> Floats:
+    """Rescale to sum to Kish's effective number of rows, (Σw)² / Σw², whatever unit they came in."""
+    relative = weights / weights.max()
+    scaled: Floats = relative * (relative.sum() / np.square(relative).sum())
+    return scaled
+
+
+def _consecutive(values: Array) -> Ints:
+    return np.unique(values, return_inverse=True)[1].astype(np.int32)
+
+
+def _latest_in_group(times: Ints, groups: Ints) -> Ints:
+    group_of_item = _consecutive(groups)
+    latest = np.full(group_of_item.max() + 1, times.min())
+    np.maximum.at(latest, group_of_item, times)
+    return latest[group_of_item]

@@ -1,0 +1,50 @@
+"""A recipe is data: which similarity, which learners, which blending rule."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from importlib import import_module
+
+from corestack_cli.core.settings.ensemble import BlendMethod, Similarity
+from corestack_cli.methods.learners.family import Family
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Families are named as `package.NAME` under `learners`, so that a stage imports only the one it fits."""
+
+    similarity: Similarity
+    tau: str
+    method: BlendMethod
+    classes: str
+    regression: str
+    by_metric: Mapping[str, str] = field(default_factory=dict)
+    """The metrics that have a family of their own."""
+    shortlist: int | None = None
+    """Candidates in a row when there are many classes; `None` keeps every class."""
+
+    def family(self, is_regression: bool, metric: str) -> Family:
+        package, name = self.by_metric.get(metric, self.regression if is_regression else self.classes).split(
+            "."
+        )
+        family: Family = getattr(import_module(f"corestack_cli.methods.learners.{package}"), name)
+        return family
+
+
+RECIPES: Mapping[str, Recipe] = {
+    "auto": Recipe(
+        similarity="cka",
+        tau="auto",
+        method="stacking",
+        classes="classes.CLASSES",
+        regression="regression.REGRESSION",
+        by_metric={
+            "roc_auc": "classes.RANKED",
+            "average_precision": "classes.RANKED",
+            "mae": "regression.ABSOLUTE",
+            "rmsle": "regression.LOGARITHMIC",
+        },
+        shortlist=16,
+    ),
+    "paper": Recipe("cka", "0.85", "laplace", "paper.PAPER", "paper.PAPER"),
+    "prototype": Recipe("pearson", "0.85", "inverse-rmse", "paper.PROTOTYPE", "paper.PROTOTYPE"),
+}

@@ -1,0 +1,49 @@
+"""Many classes made few: a row's likeliest classes, and one last candidate for all the rest.
+
+The choice never looks at a label, so a likelihood on the shortlist is an honest one.
+"""
+
+import numpy as np
+
+from corestack_cli.core.arrays import Floats, Ints
+from corestack_cli.methods.table import Table
+
+_TINY = 1e-30
+
+
+def shortlist(predictions: Floats, width: int | None) -> Table:
+    """Keep the `width - 1` classes with the highest mean in each row of `(K, n, C)`, if C is well above that."""
+    _, rows, n_classes = predictions.shape
+    if width is None or n_classes <= 2 * width:
+        return Table(predictions, n_classes)
+    listed = np.sort(np.argpartition(predictions.sum(axis=0), 1 - width, axis=1)[:, 1 - width :], axis=1)
+    others = np.ones((rows, n_classes), predictions.dtype)
+    np.put_along_axis(others, listed, 0, axis=1)
+    # Summed, because one less the listed mass would lose a small rest to rounding.
+    rest = np.einsum("knc,nc->kn", predictions, others)
+    candidates = np.concatenate(
+        [np.take_along_axis(predictions, listed[None], axis=2), rest[..., None]], axis=2
+    )
+    return Table(candidates, n_classes, np.column_stack([listed, np.full(rows, n_classes)]).astype(np.int32))
+
+
+def positions(table: Table, labels: Ints) -> Ints:
+    """The candidate that holds each row's true class."""
+    if table.class_ids is None:
+        return labels
+    holds = table.class_ids == labels[:, None]
+    holds[:, -1] = True
+    first: Ints = holds.argmax(axis=1)
+    return first
+
+
+def expand(values: Floats, table: Table, predictions: Floats) -> Floats:
+    """`(n, m)` back to `(n, C)`: the last candidate's mass is spread as the models' mean spreads it."""
+    if table.class_ids is None:
+        return values
+    listed = table.class_ids[:, :-1]
+    full: Floats = predictions.sum(axis=0) + _TINY
+    np.put_along_axis(full, listed, 0, axis=1)
+    full *= values[:, -1:] / full.sum(axis=1, keepdims=True)
+    np.put_along_axis(full, listed, values[:, :-1], axis=1)
+    return full

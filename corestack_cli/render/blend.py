@@ -1,0 +1,50 @@
+"""The blend's weights, and its score beside what it has to beat."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from rich.console import Group, RenderableType
+
+from corestack_cli.render.terminal import bar, counted, line, number, table
+
+_WORTH_MENTIONING = 0.02
+
+
+def render_blend(manifest: Mapping[str, Any]) -> RenderableType:
+    blend = manifest["blend"]
+    parts: list[RenderableType] = [
+        line(f"Blended {counted(len(blend['weights']), 'learner')} (method {blend['method']}).", "bold"),
+        "",
+        fractions(["learner", "weight"], blend["weights"]),
+        "",
+        fractions(["model", "share"], blend["shares"]),
+        "",
+        _comparison(manifest),
+    ]
+    if blend.get("mean_share", 0) >= _WORTH_MENTIONING:
+        parts.append(line(f"With so few rows, {blend['mean_share']:.0%} of the result is the plain mean."))
+    if "threshold" in blend:
+        parts.append(line(f"Hard labels are positive above a probability of {blend['threshold']:.4f}."))
+    return Group(*parts)
+
+
+def fractions(headers: list[str], by_name: Mapping[str, float]) -> RenderableType:
+    falling = sorted(by_name.items(), key=lambda entry: -entry[1])
+    return table([*headers, ""], [(name, f"{value:.1%}", bar(value)) for name, value in falling], "lrl")
+
+
+def _comparison(manifest: Mapping[str, Any]) -> RenderableType:
+    prune, fit = manifest["prune"], manifest["fit"]
+    # The whole pool's scores are comparable only if they were taken on the same rows, by the same metric.
+    whole_pool = all(prune[key] == fit[key] for key in ("rows", "metric"))
+    rivals = prune if whole_pool else fit
+    best = rivals["best_single"]
+    rows = [
+        (line("blend, cross-fitted", "bold"), line(number(manifest["blend"]["score"]), "bold")),
+        (f"best {'single' if whole_pool else 'retained'} model, {best}", rivals["scores"][best]),
+        (
+            f"mean of {'all' if whole_pool else 'the retained'} {len(rivals['scores']):,}",
+            rivals["mean_score"],
+        ),
+    ]
+    return table(["", fit["metric"]], rows, "lr")

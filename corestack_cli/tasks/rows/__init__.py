@@ -1,0 +1,1 @@
+"""What the tasks whose models predict the same rows have in common."""

@@ -1,0 +1,66 @@
+"""S4 for row tasks: weight the learners, for new rows and once more without each fold."""
+
+import numpy as np
+
+from corestack_cli.core.arrays import Bools, Floats
+from corestack_cli.core.records import pack, unpack
+from corestack_cli.core.settings.ensemble import BlendSettings
+from corestack_cli.methods.crossfit import predict_in_pieces
+from corestack_cli.methods.folds import training_mask
+from corestack_cli.methods.learners.family import FittedFamily
+from corestack_cli.methods.metrics import METRICS
+from corestack_cli.methods.mixing import PLAIN_MEAN, Rule, mix_learners
+from corestack_cli.methods.shares import model_shares
+from corestack_cli.methods.thresholds import Thresholds
+from corestack_cli.tasks.rows.scores import NON_NEGATIVE_METRICS, as_score, loss_on
+from corestack_cli.tasks.rows.state import Blended, Fitted
+from corestack_cli.tasks.task import Outcome
+
+
+def blend(state: bytes, settings: BlendSettings) -> Outcome:
+    fitted = unpack(state, Fitted)
+    fits, table = fitted.fits, fitted.drawn.sample.table
+    folds = fits.folds[fitted.drawn.items]
+    final = fits.family.unpack(fits.final)
+    rule = _rule(fitted, final, np.ones(len(folds), bool), settings)
+    by_fold = tuple(
+        Rule(PLAIN_MEAN, non_negative=rule.non_negative)
+        if packed is None
+        else _rule(
+            fitted, fits.family.unpack(packed), training_mask(folds, fold, fits.time_ordered), settings
+        )
+        for fold, packed in enumerate(fits.by_fold)
+    )
+    blended = np.empty(table.predictions.shape[1:])
+    for fold, fold_rule in enumerate(by_fold):
+        rows = folds == fold
+        outputs = _by_name(final, fitted.held_out[:, rows])
+        blended[rows] = fold_rule.bounded(fold_rule.mix.apply(outputs, table.take(rows)))
+    shares = model_shares(
+        lambda rows: rule.mix.apply(predict_in_pieces(final, rows, rule.mix.active), rows),
+        table,
+        settings.seed or 0,
+    )
+    summary = {
+        "weights": rule.mix.weights,
+        "mean_share": rule.mix.mean_share,
+        "shares": dict(zip(fits.familiar[0].models, shares.tolist(), strict=True)),
+        "score": as_score(loss_on(fitted.drawn, blended, fits.metric), fits.metric),
+    }
+    if rule.thresholds is not None and rule.thresholds.cut is not None:
+        summary["threshold"] = rule.thresholds.cut
+    return Outcome(summary, pack(Blended(fits, rule, by_fold)))
+
+
+def _rule(fitted: Fitted, learners: FittedFamily, rows: Bools, settings: BlendSettings) -> Rule:
+    metric, seed = fitted.fits.metric, settings.seed or 0
+    sample, held_out = fitted.drawn.sample.take(rows), fitted.held_out[:, rows]
+    evidence = {name: learner.log_evidence for name, learner in learners.learners.items()}
+    mix = mix_learners(settings.method or "stacking", evidence, held_out, sample, metric, seed)
+    if not METRICS[metric].needs_decisions:
+        return Rule(mix, non_negative=metric in NON_NEGATIVE_METRICS)
+    return Rule(mix, Thresholds.fit(mix.apply(_by_name(learners, held_out), sample.table), sample, metric))
+
+
+def _by_name(learners: FittedFamily, held_out: Floats) -> dict[str, Floats]:
+    return dict(zip(learners.learners, held_out, strict=True))

@@ -1,0 +1,104 @@
+"""One pass over a pool that draws the rows to fit on, as many as a fixed budget of memory allows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from corestack_cli.core.arrays import Floats, Ints
+from corestack_cli.core.errors import InputError
+from corestack_cli.core.pool import Block, Pool
+from corestack_cli.core.settings.runtime import Runtime
+from corestack_cli.methods.sampling import pick_rows
+from corestack_cli.methods.table import Sample, Table
+from corestack_cli.storage.blocks import map_pool
+from corestack_cli.tasks.rows.layout import Layout
+
+FEWEST_ITEMS = 2
+
+_MOST_VALUES = 12_000_000
+"""In the table of all the models."""
+_MOST_CANDIDATES = 800_000
+"""In the table of one model."""
+_MOST_WHOLE_ROWS = 4096
+_MOST_WHOLE_VALUES = 16_000_000
+_FEWEST_ROWS = 64
+
+
+@dataclass(frozen=True)
+class Drawn:
+    sample: Sample
+    items: Ints
+    """`(n,)` the item that each row of the sample came from."""
+    true_probabilities: Floats | None
+    """`(K, n)`, when the sample is a shortlist: each model's probability of the true class itself."""
+
+
+@dataclass(frozen=True)
+class _Part:
+    table: Table
+    labels: Ints | Floats
+    items: Ints
+    true_probabilities: Floats | None
+    whole: Floats
+
+
+def draw(
+    pool: Pool, layout: Layout, models: Sequence[int], width: int | None, seed: int, runtime: Runtime
+) -> tuple[Drawn, Floats]:
+    """The sample of `models`, and a few thousand of its rows whole, as `(K, n, C)`."""
+    weights = np.ones(pool.n_items, np.float32) if pool.weights is None else pool.weights
+    sizes = np.ones(1) if pool.offsets is None else np.diff(pool.offsets)
+    eligible = max(1, int(((weights > 0) * sizes).sum()))
+    n_classes = len(pool.classes)
+    candidates = layout.table(np.ones((1, 1, n_classes), pool.dtype), width).predictions.size
+    rows = max(_FEWEST_ROWS, min(_MOST_CANDIDATES, _MOST_VALUES // len(models)) // candidates)
+    whole_rows = max(_FEWEST_ROWS, min(_MOST_WHOLE_ROWS, _MOST_WHOLE_VALUES // (len(models) * n_classes)))
+    values = len(models) * (min(rows, eligible) * candidates + min(whole_rows, eligible) * n_classes)
+    parts = list(
+        map_pool(
+            partial(_draw_block, layout, width, rows / eligible, whole_rows / eligible, seed),
+            pool,
+            runtime,
+            "Reading the pool",
+            models=models,
+            per_item={"weights": weights},
+            held_bytes=2 * values * pool.dtype.itemsize,
+        )
+    )
+    items = np.concatenate([part.items for part in parts])
+    groups = items if pool.groups is None else pool.groups[items]
+    if len(np.unique(groups)) < FEWEST_ITEMS:
+        raise InputError(
+            f"A blend needs at least {FEWEST_ITEMS} labelled rows, images or groups with a weight above 0."
+        )
+    first = parts[0]
+    table = Table(
+        np.concatenate([part.table.predictions for part in parts], axis=1),
+        first.table.n_classes,
+        None if first.table.class_ids is None else np.concatenate([part.table.class_ids for part in parts]),
+    )
+    labels = np.concatenate([part.labels for part in parts])
+    sample = Sample(table, labels, layout.fitting_weights(weights[items].astype(np.float64), items), groups)
+    truths = [part.true_probabilities for part in parts if part.true_probabilities is not None]
+    drawn = Drawn(sample, items, np.concatenate(truths, axis=1) if truths else None)
+    return drawn, np.concatenate([part.whole for part in parts], axis=1)
+
+
+def _draw_block(
+    layout: Layout, width: int | None, rate: float, whole_rate: float, seed: int, block: Block
+) -> _Part:
+    assert block.labels is not None
+    usable = (block.per_item["weights"] > 0) & layout.labelled(block.labels)
+    chosen = np.flatnonzero(usable & pick_rows(block.rows, rate, seed))
+    predictions = block.predictions if len(chosen) == len(usable) else block.predictions[:, chosen]
+    labels = block.labels[chosen]
+    table = layout.table(predictions, width)
+    return _Part(
+        table,
+        layout.truth(table, labels),
+        np.repeat(block.items[chosen], table.predictions.shape[1] // max(len(chosen), 1)),
+        layout.true_probabilities(table, predictions, labels),
+        block.predictions[:, usable & pick_rows(block.rows, whole_rate, seed)],
+    )

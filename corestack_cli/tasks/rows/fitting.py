@@ -1,0 +1,79 @@
+"""S2 and S3 for row tasks: fit the recipe's learners, on all the rows and without each fold."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+from corestack_cli.core.pool import Pool
+from corestack_cli.core.records import pack, unpack
+from corestack_cli.core.settings.ensemble import FitSettings
+from corestack_cli.core.settings.runtime import Runtime
+from corestack_cli.methods.crossfit import cross_fitted, fit_fold
+from corestack_cli.methods.folds import blender_folds
+from corestack_cli.methods.recipes import RECIPES
+from corestack_cli.methods.spectrum import spectrum_of
+from corestack_cli.storage.blocks import map_ordered
+from corestack_cli.tasks.rows.draw import draw
+from corestack_cli.tasks.rows.layout import Layout
+from corestack_cli.tasks.rows.scores import as_score, baselines, loss_on, model_losses
+from corestack_cli.tasks.rows.state import Fits, Fitted
+from corestack_cli.tasks.rows.watch import Familiar
+from corestack_cli.tasks.task import Outcome
+
+_BYTES_A_VALUE = 24
+"""What a fit holds, for each value of its table and of a dozen aggregators."""
+
+
+def fit(
+    layout: Layout,
+    pool: Pool,
+    retained: Sequence[str],
+    settings: FitSettings,
+    runtime: Runtime,
+    pruned: bytes | None,
+) -> Outcome:
+    recipe, metric, seed = RECIPES[str(settings.recipe)], str(settings.metric), settings.seed or 0
+    drawn, whole = draw(pool, layout, pool.indices_of(retained), recipe.shortlist, seed, runtime)
+    sample, table = drawn.sample, drawn.sample.table
+    folds = blender_folds(pool.n_items, pool.folds, pool.groups, pool.time_ordered, seed)
+    n_folds, row_folds = int(folds.max()) + 1, folds[drawn.items]
+    family = recipe.family(table.is_regression, metric)
+    # No row is in fold `n_folds`, so holding it out gives the fit on all the rows.
+    *by_fold, everything = map_ordered(
+        partial(fit_fold, family, sample, row_folds, pool.time_ordered, seed),
+        range(n_folds + 1),
+        replace(runtime, scheduler=None),
+        "Fitting the learners",
+        job_bytes=_BYTES_A_VALUE * (len(retained) + 12) * table.predictions[0].size,
+    )
+    final = everything.fitted
+    assert final is not None
+    held_out = cross_fitted(by_fold, table, row_folds, final.learners)
+    familiar = Familiar.of(layout, retained, sample, whole)
+    fits = Fits(
+        recipe=str(settings.recipe),
+        metric=metric,
+        is_regression=table.is_regression,
+        width=recipe.shortlist,
+        final=final.pack(),
+        by_fold=tuple(fit.fitted and fit.fitted.pack() for fit in by_fold),
+        folds=folds,
+        time_ordered=pool.time_ordered,
+        familiar=(familiar,) if pruned is None else (familiar, unpack(pruned, Familiar)),
+    )
+    spectrum = spectrum_of(table.predictions if drawn.true_probabilities is None else whole)
+    summary = {
+        "lambda_star": spectrum.lambda_star,
+        "lambda_floored": spectrum.floored,
+        "degrees_of_freedom": spectrum.degrees_of_freedom,
+        "folds": n_folds,
+        "learners": {
+            name: {
+                "score": as_score(loss_on(drawn, values, metric), metric),
+                "log_evidence": learner.log_evidence,
+            }
+            for (name, learner), values in zip(final.learners.items(), held_out, strict=True)
+        },
+        **baselines(drawn, retained, model_losses(drawn, metric), metric),
+    }
+    return Outcome(summary, pack(Fitted(fits, drawn, held_out)))

@@ -1,0 +1,72 @@
+"""Applying a row task's blend."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from corestack_cli.core.arrays import Array, Floats, Ints
+from corestack_cli.core.pool import Block
+from corestack_cli.methods.crossfit import predict_in_pieces
+from corestack_cli.methods.learners.family import FittedFamily
+from corestack_cli.methods.mixing import Rule
+from corestack_cli.tasks.rows.layout import Layout
+from corestack_cli.tasks.rows.state import Blended
+from corestack_cli.tasks.rows.watch import RowWatch
+from corestack_cli.writers.writer import Predicted
+
+
+@dataclass(frozen=True)
+class RowPredictor:
+    layout: Layout
+    blended: Blended
+
+    @property
+    def folds(self) -> Ints:
+        return self.blended.fits.folds
+
+    @cached_property
+    def learners(self) -> FittedFamily:
+        """As fitted on all the rows."""
+        return self.blended.fits.family.unpack(self.blended.fits.final)
+
+    @cached_property
+    def learners_by_fold(self) -> list[FittedFamily | None]:
+        fits = self.blended.fits
+        return [None if packed is None else fits.family.unpack(packed) for packed in fits.by_fold]
+
+    def predict(self, block: Block) -> Predicted:
+        return self._apply(self.learners, self.blended.final, block.predictions)
+
+    def cross_fitted(self, block: Block) -> Predicted:
+        folds = block.per_item["folds"]
+        parts = [
+            self._apply(
+                self.learners_by_fold[fold], self.blended.by_fold[fold], block.predictions[:, folds == fold]
+            )
+            for fold in np.unique(folds).tolist()
+        ]
+        order = np.argsort(np.argsort(folds, kind="stable"))
+        decisions = [part.decisions for part in parts if part.decisions is not None]
+        return Predicted(
+            _joined([part.values for part in parts], order), _joined(decisions, order) if decisions else None
+        )
+
+    def watch(self, models: Sequence[str]) -> RowWatch | None:
+        for familiar in self.blended.fits.familiar:
+            if familiar.models == tuple(models):
+                return RowWatch(self.layout, familiar, self.blended.final)
+        return None
+
+    def _apply(self, learners: FittedFamily | None, rule: Rule, predictions: Floats) -> Predicted:
+        table = self.layout.table(predictions, self.blended.fits.width)
+        outputs = {} if learners is None else predict_in_pieces(learners, table, rule.mix.active)
+        values = self.layout.restore(rule.bounded(rule.mix.apply(outputs, table)), table, predictions)
+        # Binary output is one column, whose complement float32 would round to 0.
+        values = values.astype(np.float64 if values.shape[1] <= 2 else np.float32, copy=False)
+        return Predicted(values, self.layout.decide(values, rule.thresholds))
+
+
+def _joined(parts: Sequence[Array], order: Ints) -> Array:
+    return np.concatenate(parts)[order]

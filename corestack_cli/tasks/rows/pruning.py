@@ -1,0 +1,146 @@
+"""S1 for row tasks: drop the models that are too alike, then those not worth their place."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from corestack_cli.core.arrays import Floats
+from corestack_cli.core.pool import Pool
+from corestack_cli.core.records import pack
+from corestack_cli.core.settings.ensemble import PruneSettings
+from corestack_cli.core.settings.runtime import Runtime
+from corestack_cli.methods.recipes import RECIPES
+from corestack_cli.methods.redundancy import COPY_TAU, drop_redundant, elbow, similarity_matrix
+from corestack_cli.methods.steering import loss_of
+from corestack_cli.methods.table import Sample
+from corestack_cli.methods.worth import prune_by_worth, subset_loss
+from corestack_cli.methods.worth.elimination import Loss
+from corestack_cli.tasks.limits import limits_of
+from corestack_cli.tasks.rows.draw import draw
+from corestack_cli.tasks.rows.layout import Layout
+from corestack_cli.tasks.rows.scores import as_score, baselines, model_losses
+from corestack_cli.tasks.rows.watch import Familiar
+from corestack_cli.tasks.task import Outcome
+
+
+@dataclass(frozen=True)
+class _Choice:
+    retained: list[int]
+    dropped: dict[int, dict[str, Any]]
+    curve: list[dict[str, Any]] = field(default_factory=list)
+
+
+def prune(layout: Layout, pool: Pool, settings: PruneSettings, runtime: Runtime) -> Outcome:
+    limits, metric, seed = limits_of(pool, settings), str(settings.metric), settings.seed or 0
+    everyone = range(len(pool.models))
+    drawn, whole = draw(pool, layout, everyone, RECIPES["auto"].shortlist, seed, runtime)
+    losses = model_losses(drawn, metric)
+    chooser = _Chooser(pool, drawn.sample, whole, losses, limits.keep, settings)
+    rule = settings.tau if settings.tau in ("auto", "elbow") else "fixed"
+    summary: dict[str, Any] = {"rule": rule}
+    if len(limits.keep) == len(everyone):
+        summary["tau"], choice = 1.0, _Choice(list(everyone), {})
+    else:
+        summary["tau"], choice = chooser.choose(limits.candidates, str(settings.tau))
+        if rule != "auto":
+            summary["beside_auto"] = chooser.beside_auto(limits.candidates, choice.retained)
+    dropped = {model: {"reason": why} for model, why in limits.excluded.items()} | choice.dropped
+    summary |= {
+        "retained": [pool.models[model] for model in sorted(choice.retained, key=losses.__getitem__)],
+        "dropped": {pool.models[model]: dropped[model] for model in sorted(dropped, key=losses.__getitem__)},
+        **baselines(drawn, pool.models, losses, metric),
+        "curve": choice.curve,
+    }
+    return Outcome(summary, pack(Familiar.of(layout, pool.models, drawn.sample, whole)))
+
+
+@dataclass(frozen=True)
+class _Chooser:
+    """Models are indices into the pool, which is in name order; so names break ties."""
+
+    pool: Pool
+    sample: Sample
+    whole: Floats
+    losses: Floats
+    keep: Sequence[int]
+    settings: PruneSettings
+
+    def choose(self, candidates: Sequence[int], rule: str) -> tuple[float, _Choice]:
+        tau, redundant = self._redundant(candidates, rule)
+        distinct = [model for model in candidates if model not in redundant]
+        choice = self._by_worth(distinct, stop=rule == "auto")
+        return tau, _Choice(choice.retained, redundant | choice.dropped, choice.curve)
+
+    def beside_auto(self, candidates: Sequence[int], retained: Sequence[int]) -> dict[str, Any]:
+        """What the user's τ cost, by the same simple stacker on both sets."""
+        _, auto = self.choose(candidates, "auto")
+        own, autos = (
+            as_score(subset_loss(self.sample, models, self._loss), str(self.settings.metric))
+            for models in (retained, auto.retained)
+        )
+        return {"score": own, "auto_score": autos, "auto_models": len(auto.retained)}
+
+    @property
+    def _loss(self) -> Loss:
+        return partial(loss_of, str(self.settings.metric), sample=self.sample)
+
+    def _redundant(self, candidates: Sequence[int], rule: str) -> tuple[float, dict[int, dict[str, Any]]]:
+        settings = self.settings
+        tau = None if rule == "elbow" else COPY_TAU if rule == "auto" else float(rule)
+        matrix = similarity_matrix(
+            self.whole[list(candidates)],
+            settings.similarity or "cka",
+            settings.estimator,
+            settings.lsh,
+            settings.seed or 0,
+            tau,
+        )
+        tau = elbow(matrix) if tau is None else tau
+        order = np.argsort(self.losses[list(candidates)], kind="stable").tolist()
+        alike = drop_redundant(matrix, order, tau, [candidates.index(model) for model in self.keep])
+        measure = "CKA" if settings.similarity == "cka" else "correlation"
+        return tau, {
+            candidates[model]: {
+                "reason": f"{measure} {similarity:.4f} with {self.pool.models[candidates[keeper]]}",
+                "like": self.pool.models[candidates[keeper]],
+                "similarity": float(similarity),
+            }
+            for model, (keeper, similarity) in alike.items()
+        }
+
+    def _by_worth(self, models: list[int], stop: bool) -> _Choice:
+        settings = self.settings
+        costs = None if self.pool.costs is None else self.pool.costs[models]
+        worth = prune_by_worth(
+            self.sample.select(models),
+            keep=[models.index(model) for model in self.keep],
+            costs=costs,
+            max_models=settings.max_models,
+            budget=settings.budget,
+            loss=self._loss,
+            stop=stop,
+        )
+        left = set(range(len(models)))
+        curve: list[dict[str, Any]] = []
+        dropped: dict[int, dict[str, Any]] = {}
+        for removed, loss in [(None, worth.full_loss), *worth.steps]:
+            if removed is not None:
+                if removed not in worth.retained:
+                    dropped[models[removed]] = {"reason": self._why([models[index] for index in left])}
+                left.remove(removed)
+            point = {"models": len(left), "loss": float(loss)}
+            point |= {} if costs is None else {"cost": float(costs[sorted(left)].sum())}
+            curve.append(point | ({} if removed is None else {"removed": self.pool.models[models[removed]]}))
+        return _Choice([models[index] for index in worth.retained], dropped, curve)
+
+    def _why(self, models: Sequence[int]) -> str:
+        """Why one of `models` had to go."""
+        limit, budget, costs = self.settings.max_models, self.settings.budget, self.pool.costs
+        if limit is not None and len(models) > limit:
+            return "least worth, to meet --max-models"
+        if budget is not None and costs is not None and costs[sorted(models)].sum() > budget:
+            return "least worth for its cost, to meet --budget"
+        return "adds too little to the others" + ("" if costs is None else " for its cost")
