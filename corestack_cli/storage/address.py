@@ -1,0 +1,93 @@
+"""Where things are. An address is a local path or an `s3://bucket/key` URL, always as text."""
+
+import os
+import posixpath
+from pathlib import Path
+
+from corestack_cli.core.errors import InputError
+
+_S3 = "s3://"
+_STAGE_SUFFIXES = (".pruned", ".fit", ".blend", ".report")
+
+
+def is_remote(address: str) -> bool:
+    scheme, found, _ = address.partition("://")
+    if found and scheme.isalnum() and len(scheme) > 1 and scheme != "s3":
+        raise InputError(f"{address}: {scheme}:// is not supported. Give a local path or an s3:// address.")
+    return address.startswith(_S3)
+
+
+def join(folder: str, name: str) -> str:
+    return f"{folder.rstrip('/')}/{name}" if is_remote(folder) else str(Path(folder, name))
+
+
+def split(address: str) -> tuple[str, str]:
+    """The folder and the name in it."""
+    if not is_remote(address):
+        return str(Path(address).parent), Path(address).name
+    folder, _, name = address.removeprefix(_S3).rstrip("/").rpartition("/")
+    if not folder:
+        raise InputError(f"{address} is only a bucket. Name something in it, as in {_S3}{name}/preds.zarr.")
+    return _S3 + folder, name
+
+
+def resolve(address: str) -> str:
+    """The one spelling of an address, which means the same in any working directory."""
+    if is_remote(address):
+        return _S3 + posixpath.normpath(address.removeprefix(_S3))
+    return os.path.realpath(address)
+
+
+def contains(folder: str, address: str) -> bool:
+    """Whether `address` is `folder` or lies in it."""
+    if is_remote(folder) or is_remote(address):
+        return f"{resolve(address)}/".startswith(f"{resolve(folder)}/")
+    return Path(resolve(address)).is_relative_to(resolve(folder))
+
+
+def hidden_beside(address: str, role: str) -> str:
+    folder, name = split(address)
+    return join(folder, f".{name}.{role}")
+
+
+def store_address(address: str) -> str:
+    """The store that `address` names, directly or by its manifest."""
+    folder, name = split(address)
+    return join(folder, name.removesuffix(".yaml") + ".zarr" if name.endswith(".yaml") else name)
+
+
+def manifest_address(store: str) -> str:
+    folder, name = split(store_address(store))
+    return join(folder, name.removesuffix(".zarr") + ".yaml")
+
+
+def default_output(source: str, stage_suffix: str) -> str:
+    """`preds.pruned.zarr` and `fit` give `preds.fit.zarr`."""
+    folder, name = split(store_address(source))
+    stem = name.removesuffix(".zarr")
+    if stem.endswith(_STAGE_SUFFIXES):
+        stem = stem.rpartition(".")[0]
+    return join(folder, f"{stem}.{stage_suffix.strip('.')}.zarr")
+
+
+def link_from(store: str, target: str) -> str:
+    """`target` relative to the folder of `store`, or in full when they are on different disks or buckets."""
+    folder = split(resolve(store))[0]
+    # Only the target's folder is resolved, so that a symbolic link moves with the folder it is in.
+    target = join(resolve(split(target)[0]), split(target)[1])
+    if is_remote(folder) or is_remote(target):
+        same_bucket = folder.split("/")[:3] == target.split("/")[:3]
+        return posixpath.relpath(f"/{target}", f"/{folder}") if same_bucket else target
+    same_drive = Path(folder).drive == Path(target).drive
+    return Path(os.path.relpath(target, folder)).as_posix() if same_drive else target
+
+
+def follow_link(store: str, link: str) -> str:
+    """Undo `link_from`, keeping a relative address relative."""
+    if is_remote(link) or Path(link).is_absolute():
+        return link
+    if is_remote(store):
+        return resolve(join(split(store)[0], link))
+    as_typed = os.path.normpath(join(split(store)[0], link))
+    real = os.path.normpath(join(split(resolve(store))[0], link))
+    return as_typed if resolve(as_typed) == resolve(real) else real

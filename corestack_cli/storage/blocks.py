@@ -1,0 +1,161 @@
+"""The one ordered map, through which every pass over a pool goes: on threads or Dask, and resumable."""
+
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
+from typing import TypeVar
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from corestack_cli.core.arrays import Array, Ints
+from corestack_cli.core.feedback import log, track
+from corestack_cli.core.pool import Block, Pool, PredictionSource, Sliceable
+from corestack_cli.core.settings.runtime import Runtime
+from corestack_cli.storage.journal import Journal
+from corestack_cli.storage.memory import affordable_threads, require_memory
+
+__all__ = ["Journal", "map_ordered", "map_pool"]
+
+Job = TypeVar("Job")
+T = TypeVar("T")
+
+
+def map_ordered(
+    function: Callable[[Job], T],
+    jobs: Sequence[Job],
+    runtime: Runtime,
+    description: str,
+    job_bytes: int,
+    held_bytes: int = 0,
+    journal: Journal | None = None,
+    result: type[T] | None = None,
+    is_intact: Callable[[int], bool] | None = None,
+) -> Iterator[T]:
+    """Yield `function(job)` for each job, in order, so that a reduction gives the same bits anywhere.
+
+    `job_bytes` is the most memory that one job takes, and `held_bytes` what the caller will gather from the
+    results. With a `journal`, results of the type `result` are kept in it and not computed again, unless
+    `is_intact(index)` says that what the job wrote elsewhere is gone.
+    """
+    if runtime.scheduler is None:
+        threads = min(affordable_threads(runtime, job_bytes, held_bytes, description), len(jobs))
+        run = partial(_map_on_threads, function, threads=threads)
+    else:
+        from corestack_cli.storage.cluster import map_on_cluster
+
+        require_memory(runtime, job_bytes + held_bytes, description)
+        run = partial(map_on_cluster, function, runtime=runtime, job_bytes=job_bytes, held_bytes=held_bytes)
+    if journal is None:
+        return track(run(jobs), description, len(jobs))
+    if result is None:
+        raise TypeError("a journal needs the type of the results")
+
+    entries = journal.entries(description, result)
+    done = {index for index in entries.finished() if is_intact is None or is_intact(index)}
+    if done:
+        log.info("%s: resuming, with %d of %d blocks already done.", description, len(done), len(jobs))
+
+    def resume() -> Iterator[T]:
+        with closing(run(job for index, job in enumerate(jobs) if index not in done)) as fresh:
+            for index in range(len(jobs)):
+                if index in done:
+                    yield entries[index]
+                else:
+                    entries.add(index, value := next(fresh))
+                    yield value
+
+    entries.end(len(jobs))
+    return track(resume(), description, len(jobs))
+
+
+def map_pool(
+    function: Callable[[Block], T],
+    pool: Pool,
+    runtime: Runtime,
+    description: str,
+    *,
+    models: Sequence[int] | None = None,
+    per_item: Mapping[str, Array] | None = None,
+    spans: Sequence[slice] | None = None,
+    labels: bool = True,
+    work: float = 3.0,
+    held_bytes: int = 0,
+    journal: Journal | None = None,
+    result: type[T] | None = None,
+    is_intact: Callable[[int], bool] | None = None,
+) -> Iterator[T]:
+    """Yield `function(block)` for each block of a pool, in order, reading only `models`.
+
+    `work` is the memory that a job takes at its peak, block included, as a multiple of the block.
+    """
+    chosen = tuple(range(len(pool.models)) if models is None else models)
+    spans = pool.spans() if spans is None else spans
+    reader = _BlockReader(pool.predictions, pool.labels if labels else None, pool.offsets, chosen)
+    jobs = [_job(pool, rows, per_item or {}) for rows in spans]
+    longest = max((rows.stop - rows.start for rows in spans), default=0)
+    block_bytes = len(chosen) * longest * len(pool.classes) * pool.dtype.itemsize
+    job_bytes = int(work * block_bytes) + 8 * longest * (2 + len(per_item or {}))
+    apply = partial(_apply, function, reader)
+    return map_ordered(apply, jobs, runtime, description, job_bytes, held_bytes, journal, result, is_intact)
+
+
+@dataclass(frozen=True)
+class _Job:
+    rows: slice
+    first_item: int
+    per_item: Mapping[str, Array]
+    """Views that start at `first_item`, so that a worker is sent only its share."""
+
+
+@dataclass(frozen=True)
+class _BlockReader:
+    predictions: PredictionSource
+    labels: Sliceable | None
+    offsets: Ints | None
+    models: tuple[int, ...]
+
+    def read(self, job: _Job) -> Block:
+        items: Ints = np.arange(job.rows.start, job.rows.stop)
+        if self.offsets is not None:
+            items = np.searchsorted(self.offsets, items, side="right") - 1
+        return Block(
+            rows=job.rows,
+            predictions=self.predictions.read(self.models, job.rows),
+            labels=None if self.labels is None else self.labels[job.rows],
+            items=items,
+            per_item={name: values[items - job.first_item] for name, values in job.per_item.items()},
+        )
+
+
+def _job(pool: Pool, rows: slice, per_item: Mapping[str, Array]) -> _Job:
+    if rows.stop <= rows.start:
+        return _Job(rows, 0, {name: values[:0] for name, values in per_item.items()})
+    first, last = (int(pool.items_of(slice(row, row + 1))[0]) for row in (rows.start, rows.stop - 1))
+    return _Job(rows, first, {name: values[first : last + 1] for name, values in per_item.items()})
+
+
+def _apply(function: Callable[[Block], T], reader: _BlockReader, job: _Job) -> T:
+    return function(reader.read(job))
+
+
+def _map_on_threads(function: Callable[[Job], T], jobs: Iterable[Job], threads: int) -> Generator[T]:
+    # A BLAS that splits a sum between threads changes its last bits, and fights our own threads.
+    with threadpool_limits(1):
+        if threads <= 1:
+            yield from map(function, jobs)
+            return
+        executor = ThreadPoolExecutor(threads, "corestack")
+        running: deque[Future[T]] = deque()
+        try:
+            for job in jobs:
+                running.append(executor.submit(function, job))
+                if len(running) > threads:
+                    yield running.popleft().result()
+            while running:
+                yield running.popleft().result()
+        finally:
+            executor.shutdown(cancel_futures=True)

@@ -1,0 +1,113 @@
+"""The one way a store gets written: a lock, the work in a draft, and the commit record last."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from corestack_cli.core.errors import InputError
+from corestack_cli.core.feedback import log
+from corestack_cli.core.settings.runtime import Runtime
+from corestack_cli.storage.address import is_remote, manifest_address, store_address
+from corestack_cli.storage.draft import Draft
+from corestack_cli.storage.errors import DamagedError, UnavailableError
+from corestack_cli.storage.fingerprint import identify
+from corestack_cli.storage.manifest import HEADER, dump_yaml
+from corestack_cli.storage.medium import medium_of
+from corestack_cli.storage.ownership import is_our_manifest, refuse_foreign_store, refuse_inputs
+from corestack_cli.storage.record import FORMAT
+from corestack_cli.storage.store import Store, is_store, open_store
+from corestack_cli.storage.verify import verify_chunks, verify_sizes
+from corestack_cli.storage.workspace import workspace
+
+__all__ = ["Committed", "Draft", "produce", "publish_manifest", "withdraw_manifest"]
+
+_WORTH_DOWNLOADING = 256 * 2**20
+
+
+class Committed(NamedTuple):
+    store: Store
+    up_to_date: bool
+
+
+def produce(
+    address: str,
+    kind: str,
+    identity: object,
+    build: Callable[[Draft], Mapping[str, Any]],
+    force: bool,
+    inputs: Sequence[str] = (),
+    publish: bool = True,
+) -> Committed:
+    """Make sure that the store at `address` is the one that `build` makes, and write its manifest.
+
+    `identity` is plain data that covers everything the result depends on: the fingerprints of the inputs
+    and the settings. `build` fills the draft and returns the manifest. `inputs` are never overwritten.
+    Without `publish` the manifest is left for the caller to publish or withdraw.
+    """
+    address = store_address(address)
+    refuse_inputs(address, inputs)
+    refuse_inputs(manifest_address(address), inputs)
+    with workspace(address, identify(kind, identity)) as work:
+        refuse_foreign_store(address)
+        previous = _previous(address)
+        if previous and not force and previous.record.identity == work.identity and _is_sound(previous):
+            if publish:
+                publish_manifest(previous)
+            return Committed(previous, up_to_date=True)
+
+        draft = Draft(address, work)
+        record = draft.seal(kind, HEADER + dump_yaml({"format": FORMAT, **build(draft)}))
+        # The build may have taken hours, in which someone may have put their own files there.
+        refuse_foreign_store(address)
+        work.commit_folder()
+        store = Store(address, work.target, record)
+        if publish:
+            publish_manifest(store)
+        if previous and previous.fingerprint != store.fingerprint:
+            log.info("Replaced %s, which held a different result.", address)
+        return Committed(store, up_to_date=False)
+
+
+def publish_manifest(store: Store) -> None:
+    """Write or touch the YAML file beside a store, so that Make sees it as fresh."""
+    address, text = manifest_address(store.address), store.record.manifest.encode()
+    medium = medium_of(address)
+    if medium.read(address, len(text) + 1) == text:
+        medium.touch(address)
+    else:
+        medium.replace(address, text)
+
+
+def withdraw_manifest(store: str) -> None:
+    """Remove the YAML file beside a store, so that Make runs its stage again."""
+    address = manifest_address(store)
+    if medium_of(address).is_file(address) and is_our_manifest(address):
+        medium_of(address).remove(address)
+
+
+def _previous(address: str) -> Store | None:
+    try:
+        return open_store(address) if is_store(address) else None
+    except DamagedError:
+        log.warning("%s is damaged, so it is being made again.", address)
+        return None
+
+
+def _is_sound(store: Store) -> bool:
+    """Whether the store is whole, and its links still lead to what it was made from."""
+    size = sum(array.stored_bytes for array in store.record.arrays.values())
+    try:
+        if is_remote(store.root) and size > _WORTH_DOWNLOADING:
+            verify_sizes(store)
+        else:
+            verify_chunks(store, Runtime(jobs=min(4, Runtime().threads)))
+    except DamagedError:
+        log.warning("%s is damaged, so it is being made again.", store.address)
+        return False
+    try:
+        for name in store.record.links:
+            store.follow(name)
+    except UnavailableError:
+        raise
+    except InputError:
+        return False
+    return True

@@ -1,0 +1,99 @@
+"""A store while it is being built."""
+
+import math
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import msgspec
+import numpy as np
+from numpy.typing import DTypeLike
+
+from corestack_cli.core.arrays import Array
+from corestack_cli.storage.address import is_remote, link_from
+from corestack_cli.storage.chunked import ChunkedArray
+from corestack_cli.storage.layout import CHECKSUM_BYTES, METADATA, TEXT, Layout, data_type_of
+from corestack_cli.storage.medium import medium_of
+from corestack_cli.storage.record import FORMAT, Link, Record, StoredArray, encode_record
+from corestack_cli.storage.store import Store
+from corestack_cli.storage.verify import chunk_sizes
+from corestack_cli.storage.workspace import Workspace
+
+_CHUNK_BYTES = 4 * 2**20
+_TEXT_BYTES = 64
+_REQUESTS_AT_ONCE = 16
+
+
+class Draft:
+    """Chunks that an interrupted run of the same identity wrote are still here."""
+
+    def __init__(self, address: str, work: Workspace) -> None:
+        self.journal = work.journal
+        self.attributes: dict[str, Any] = {}
+        """Small JSON data for the commit record."""
+        self._address = address
+        self._work = work
+        self._arrays: dict[str, ChunkedArray] = {}
+        self._links: dict[str, Link] = {}
+
+    def create(
+        self,
+        name: str,
+        shape: Sequence[int],
+        chunks: Sequence[int] | None,
+        dtype: DTypeLike,
+        dims: Sequence[str],
+        compress: bool = False,
+    ) -> ChunkedArray:
+        """An array that tasks fill, a whole number of chunks each. Every chunk must be written."""
+        data_type = data_type_of(dtype)
+        if chunks is None:
+            chunks = _even_chunks(shape, _TEXT_BYTES if data_type == TEXT else np.dtype(dtype).itemsize)
+        layout = Layout(tuple(map(int, shape)), tuple(map(int, chunks)), data_type, tuple(dims), compress)
+        root = self._work.draft
+        medium_of(root).write(f"{root}/{name}/{METADATA}", msgspec.json.encode(layout.metadata()))
+        self._arrays[name] = ChunkedArray(root, self._address, name, layout)
+        return self._arrays[name]
+
+    def write(self, name: str, array: Array, dims: Sequence[str]) -> None:
+        self.create(name, array.shape, None, array.dtype, dims)[:] = array
+
+    def write_bytes(self, name: str, data: bytes) -> None:
+        self.write(name, np.frombuffer(data, np.uint8), [f"{name}_byte"])
+
+    def link(self, name: str, target: Store | str, fingerprint: str | None = None) -> None:
+        """Refer to a store, or to an address whose fingerprint is known, instead of copying it."""
+        if isinstance(target, Store):
+            target, fingerprint = target.address, target.fingerprint
+        if fingerprint is None:
+            raise ValueError("a link to an address needs its fingerprint")
+        self._links[name] = Link(link_from(self._address, target), fingerprint)
+
+    def seal(self, kind: str, manifest: str) -> Record:
+        """Write the commit record, which makes the draft a store."""
+        arrays = {name: _as_stored(array) for name, array in sorted(self._arrays.items())}
+        record = Record(FORMAT, kind, self._work.identity, self._links, self.attributes, arrays, manifest)
+        medium_of(self._work.draft).write(f"{self._work.draft}/{METADATA}", encode_record(record))
+        return record
+
+
+def _even_chunks(shape: Sequence[int], item_bytes: int) -> list[int]:
+    """Chunks of equal length, as Zarr pads the last one to the full size."""
+    rest = [max(1, size) for size in shape[1:]]
+    count = max(1, math.ceil(math.prod(shape) * item_bytes / _CHUNK_BYTES))
+    return [max(1, math.ceil(size / count)) for size in shape[:1]] + rest
+
+
+def _as_stored(array: ChunkedArray) -> StoredArray:
+    stored_bytes = sum(chunk_sizes(array))
+    medium = medium_of(array.root)
+
+    def trailer(cell: tuple[int, ...]) -> bytes:
+        found = medium.tail(array.address_of(cell), CHECKSUM_BYTES)
+        if found is None:
+            raise array.fault(cell, "is missing")
+        return found
+
+    with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as threads:
+        each = threads.map if is_remote(array.root) else map
+        return StoredArray(array.layout, stored_bytes, b"".join(each(trailer, array.layout.cells())))

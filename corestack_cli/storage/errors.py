@@ -1,0 +1,11 @@
+"""The failures of storage that call for different handling. All end in exit status 2."""
+
+from corestack_cli.core.errors import InputError
+
+
+class DamagedError(InputError):
+    """A store of ours is no longer what was committed. Writing it again mends it."""
+
+
+class UnavailableError(InputError):
+    """A service stopped answering. Finished blocks are kept for the next run."""

@@ -1,0 +1,164 @@
+"""Outputs that are not stores: one file, or a folder of files, replaced whole or not at all."""
+
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from corestack_cli.core.errors import InputError
+from corestack_cli.core.feedback import log
+from corestack_cli.storage.address import contains, hidden_beside, is_remote, split
+from corestack_cli.storage.disk import Disk, explaining
+from corestack_cli.storage.fingerprint import fingerprint_file, identify
+from corestack_cli.storage.journal import Journal
+from corestack_cli.storage.manifest import dump_yaml, parse_yaml
+from corestack_cli.storage.medium import medium_of
+from corestack_cli.storage.ownership import DESKTOP_LITTER, foreign, refuse_inputs
+from corestack_cli.storage.record import digest
+from corestack_cli.storage.workspace import Workspace, workspace
+
+Build = Callable[[Path, Journal], Mapping[str, Any]]
+
+
+@dataclass(frozen=True)
+class _Receipt:
+    """Lies hidden beside the output, and is believed only while the output has this content."""
+
+    identity: str
+    content: str
+    summary: str
+    names: list[str]
+    """The files of a folder that corestack wrote."""
+
+
+def produce_file(
+    address: str, identity: object, build: Build, force: bool, inputs: Sequence[str] = ()
+) -> tuple[dict[str, Any], bool]:
+    """Make sure that `address` is what `build` writes. Returns its summary, and whether it already was.
+
+    `build` gets a local path of the same name, at which to make a file or a folder, and a journal.
+    """
+    refuse_inputs(address, inputs)
+    if _is_device(address):
+        return _write_through(address, build), False
+    with workspace(address, identify("file", identity)) as work:
+        medium, receipt_address = medium_of(work.target), hidden_beside(work.target, "receipt")
+        receipt = _read_receipt(receipt_address, work.target)
+        names = _refuse_foreign(address, receipt, inputs)
+        content = _content(work.target, names)
+        if (
+            receipt
+            and not force
+            and (receipt.identity, receipt.content) == (work.identity, _seal(content, receipt.summary))
+        ):
+            medium.touch(work.target)
+            return parse_yaml(receipt.summary, receipt_address), True
+
+        with _scratch(work, split(address)[1]) as scratch:
+            summary = dump_yaml(build(scratch, work.journal))
+            names = _refuse_foreign(address, receipt, inputs)
+            if (names and scratch.is_file()) or (scratch.is_dir() and medium.is_file(work.target)):
+                raise foreign(address)
+            written = sorted(Disk().sizes(str(scratch)))
+            new_content = _content(str(scratch), written)
+            # The receipt goes first and claims the old files too, so a kill leaves none without an owner.
+            receipt = _Receipt(
+                work.identity, _seal(new_content, summary), summary, sorted({*names, *written})
+            )
+            work.confirm_lock()
+            medium.replace(receipt_address, msgspec.json.encode(receipt))
+            _move_in(scratch, written, work, address)
+        if content not in (None, new_content):
+            log.info("Replaced %s, which held a different result.", address)
+        return parse_yaml(summary, receipt_address), False
+
+
+def replace_file(address: str, data: bytes, inputs: Sequence[str] = ()) -> None:
+    refuse_inputs(address, inputs)
+    medium = medium_of(address)
+    if _is_device(address):
+        with explaining("write", address):
+            Path(address).write_bytes(data)
+    elif medium.children(address):
+        raise InputError(f"{address} is a folder. Name a file to write.")
+    else:
+        medium.replace(address, data)
+
+
+def _seal(content: str | None, summary: str) -> str:
+    return digest([content, summary])
+
+
+def _read_receipt(address: str, target: str) -> _Receipt | None:
+    try:
+        return msgspec.json.decode(medium_of(target).read(address) or b"", type=_Receipt)
+    except (msgspec.MsgspecError, ValueError):
+        return None
+
+
+def _refuse_foreign(address: str, receipt: _Receipt | None, inputs: Sequence[str]) -> list[str]:
+    """Returns the files in the output, if it is a folder."""
+    medium = medium_of(address)
+    for source in inputs:
+        if receipt is None and contains(source, address) and medium.is_file(address):
+            raise InputError(f"{address} is among the inputs in {source}. Give -o another name.")
+    names = sorted(set(medium.sizes(address)).difference(DESKTOP_LITTER))
+    if not set(names) <= set(receipt.names if receipt else ()):
+        raise foreign(address)
+    return names
+
+
+def _content(address: str, names: Sequence[str]) -> str | None:
+    if names:
+        return digest({name: fingerprint_file(f"{address}/{name}") for name in names})
+    return fingerprint_file(address) if medium_of(address).is_file(address) else None
+
+
+@contextmanager
+def _scratch(work: Workspace, name: str) -> Iterator[Path]:
+    if is_remote(work.target):
+        with tempfile.TemporaryDirectory(prefix="corestack-") as temporary:
+            yield Path(temporary, name)
+        return
+    folder = Path(work.draft).with_name("scratch")
+    Disk().remove(str(folder))
+    with explaining("write", work.target):
+        folder.mkdir(parents=True)
+    yield folder / name
+
+
+def _move_in(scratch: Path, names: Sequence[str], work: Workspace, address: str) -> None:
+    medium = medium_of(work.target)
+    if not scratch.is_dir():
+        medium.adopt(scratch, work.target)
+        return
+    medium.remove(work.draft)
+    if is_remote(work.target):
+        for name in names:
+            medium.adopt(scratch / name, f"{work.draft}/{name}")
+    else:
+        with explaining("write", address):
+            scratch.rename(work.draft)
+    work.commit_folder()
+
+
+def _is_device(address: str) -> bool:
+    """A pipe or the like of `/dev/null` is written to, not replaced."""
+    path = Path(address)
+    if is_remote(address) or not path.exists():
+        return False
+    return not (path.is_file() or path.is_dir()) or address == "/dev/stdout"
+
+
+def _write_through(address: str, build: Build) -> dict[str, Any]:
+    with Journal.temporary() as journal:
+        scratch = Path(journal.folder, Path(address).name)
+        summary = dict(build(scratch, journal))
+        with explaining("write", address), scratch.open("rb") as source, Path(address).open("wb") as target:
+            shutil.copyfileobj(source, target)
+    return summary

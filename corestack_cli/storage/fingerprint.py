@@ -1,0 +1,86 @@
+"""Fingerprints of content. A name, a size or a time never stands in for a file's bytes."""
+
+import glob
+import os
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import xxhash
+
+from corestack_cli.core.errors import InputError
+from corestack_cli.core.version import VERSION
+from corestack_cli.storage.address import is_remote, resolve
+from corestack_cli.storage.disk import explaining
+from corestack_cli.storage.medium import medium_of
+from corestack_cli.storage.ownership import is_our_manifest
+from corestack_cli.storage.record import digest
+from corestack_cli.storage.store import is_store, open_store
+
+_PIECE_BYTES = 2**18
+_FILES_AT_ONCE = 4
+
+
+def identify(kind: str, identity: object) -> str:
+    """The name of one piece of work. Another release may compute another result, so it counts too."""
+    return digest([VERSION, kind, identity])
+
+
+def fingerprint_sources(paths: Sequence[str]) -> str:
+    """The digest of files, folders, globs and stores, in any order and wherever they have been moved.
+
+    Names below the sources' common folder count, because models are named after them. Hidden files and
+    corestack's own outputs that lie in a folder do not.
+    """
+    stores = sorted(open_store(path).fingerprint for path in paths if is_store(path))
+    files = sorted({file for path in paths if not is_store(path) for file in _files_of(path)})
+    shared = os.path.commonprefix(files).rfind("/") + 1  # noqa: RUF071 (cut back to a whole folder)
+    with ThreadPoolExecutor(_FILES_AT_ONCE) as threads:
+        contents = list(threads.map(fingerprint_file, files))
+    return digest([stores, [file[shared:] for file in files], contents])
+
+
+def fingerprint_file(address: str) -> str:
+    """XXH3-128, which keeps up with a disk where SHA-256 does not."""
+    hasher = xxhash.xxh3_128()
+    if is_remote(address):
+        from corestack_cli.storage.s3 import bucket_of
+
+        for part in bucket_of(address).stream(address):
+            hasher.update(part)
+        return hasher.hexdigest()
+    piece = memoryview(bytearray(_PIECE_BYTES))
+    with explaining("read", address), Path(address).open("rb", buffering=0) as file:
+        while count := file.readinto(piece):
+            hasher.update(piece[:count])
+    return hasher.hexdigest()
+
+
+def _files_of(source: str) -> list[str]:
+    if is_remote(source):
+        medium, source = medium_of(source), resolve(source)
+        files = [source] if medium.is_file(source) else [f"{source}/{key}" for key in medium.sizes(source)]
+        if files:
+            return files
+    elif matches := [source] if Path(source).exists() else glob.glob(source, recursive=True):  # noqa: PTH207
+        return [file.as_posix() for match in matches for file in _walk(Path(match).absolute(), frozenset())]
+    raise InputError(f"{source}: there is no such file or folder.")
+
+
+def _walk(path: Path, above: frozenset[Path]) -> Iterator[Path]:
+    if path.is_file():
+        yield path
+    elif not path.is_dir():
+        raise InputError(f"{path} is a pipe or a device, which cannot be read twice. Save it to a file.")
+    elif (real := path.resolve()) not in above:
+        for name in medium_of(str(path)).children(str(path)):
+            if _is_source(path / name):
+                yield from _walk(path / name, above | {real})
+
+
+def _is_source(path: Path) -> bool:
+    if path.name.startswith("."):
+        return path.name in (".zarray", ".zattrs", ".zgroup")
+    if path.is_dir():
+        return not is_store(str(path))
+    return path.is_file() and not (path.suffix == ".yaml" and is_our_manifest(str(path)))

@@ -1,0 +1,79 @@
+"""What may be overwritten: never an input, and never a folder or store that corestack did not write."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from corestack_cli.core.errors import InputError
+from corestack_cli.storage.address import contains, is_remote, manifest_address, resolve, split, store_address
+from corestack_cli.storage.errors import DamagedError
+from corestack_cli.storage.layout import MARK, METADATA
+from corestack_cli.storage.manifest import HEADER
+from corestack_cli.storage.medium import medium_of
+from corestack_cli.storage.store import is_store, open_store
+
+DESKTOP_LITTER = (".DS_Store", "Thumbs.db", "desktop.ini")
+
+
+def refuse_inputs(address: str, inputs: Sequence[str]) -> None:
+    """Refuse an output that is an input, holds one, or lies inside a Zarr store."""
+    for source in inputs:
+        named = store_address(source) if source.endswith(".yaml") else source
+        manifests = [manifest_address(named)] if named.rstrip("/").endswith(".zarr") else []
+        if any(contains(address, name) or _same_file(address, name) for name in (source, named, *manifests)):
+            raise InputError(f"Writing {address} would destroy the input {source}. Give -o another name.")
+    folder = resolve(address)
+    while folder.count("/") > (2 if is_remote(folder) else 0) and folder != (folder := split(folder)[0]):
+        if folder.endswith(".zarr") and medium_of(folder).is_file(f"{folder}/{METADATA}"):
+            raise InputError(f"{address} is inside the store {folder}. Give -o a place outside it.")
+
+
+def refuse_foreign_store(address: str) -> None:
+    """Refuse to replace anything at a store's address, or at its manifest's, that is not ours."""
+    medium = medium_of(address)
+    if medium.is_file(address):
+        raise foreign(address)
+    names = set(medium.children(address)).difference(DESKTOP_LITTER)
+    committed = is_store(address)
+    listed: set[str] = set()
+    if committed:
+        with suppress(DamagedError):
+            listed = set(open_store(address).record.arrays)
+    # When the record is lost, the arrays still show who wrote them.
+    strangers = [name for name in names - listed - {METADATA} if not _is_our_array(f"{address}/{name}")]
+    if strangers and committed:
+        raise InputError(
+            f"{address} holds {min(strangers)}, which corestack did not write. "
+            "Move that away, or give -o another name."
+        )
+    if strangers or (names == {METADATA} and not committed):
+        raise foreign(address)
+    manifest = manifest_address(address)
+    if medium.children(manifest) or not (committed or is_our_manifest(manifest)):
+        raise foreign(manifest)
+
+
+def is_our_manifest(address: str) -> bool:
+    """An absent or empty file counts, as nothing is lost with it."""
+    start = medium_of(address).read(address, len(HEADER) - 1)
+    return not start or start == HEADER.encode()[:-1]
+
+
+def foreign(address: str) -> InputError:
+    return InputError(
+        f"{address} exists and corestack did not write it, so not even --force replaces it. "
+        "Give -o another name, or remove it yourself."
+    )
+
+
+def _is_our_array(address: str) -> bool:
+    return msgspec.json.encode(MARK) in (medium_of(address).read(f"{address}/{METADATA}") or b"")
+
+
+def _same_file(first: str, second: str) -> bool:
+    """Catches the spellings that a file system blind to case takes for one."""
+    with suppress(OSError):
+        return Path(first).samefile(second)
+    return False

@@ -1,0 +1,80 @@
+"""The commit record: a store's root `zarr.json`, written last, which says what every chunk must be."""
+
+import hashlib
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+
+from corestack_cli.core.errors import InputError
+from corestack_cli.core.records import to_plain
+from corestack_cli.storage.chunked import damaged
+from corestack_cli.storage.layout import METADATA, Layout
+
+FORMAT = 1
+
+_KEY = "corestack"
+
+
+@dataclass(frozen=True)
+class StoredArray:
+    layout: Layout
+    stored_bytes: int
+    checksums: bytes
+
+
+@dataclass(frozen=True)
+class Link:
+    address: str
+    fingerprint: str
+
+
+@dataclass(frozen=True)
+class Record:
+    format: int
+    kind: str
+    identity: str
+    """The digest of the inputs and settings that the store was made from."""
+    links: dict[str, Link]
+    attributes: dict[str, Any]
+    arrays: dict[str, StoredArray]
+    manifest: str
+
+    @property
+    def fingerprint(self) -> str:
+        """The digest of what the store holds, wherever it and the stores that it links to are."""
+        linked = {name: link.fingerprint for name, link in self.links.items()}
+        return digest([self.kind, linked, self.attributes, self.arrays, self.manifest])
+
+
+def digest(value: object) -> str:
+    """128 bits of the SHA-256 of plain data, whatever the order of its mappings."""
+    return hashlib.sha256(msgspec.msgpack.encode(to_plain(value), order="deterministic")).hexdigest()[:32]
+
+
+def encode_record(record: Record) -> bytes:
+    # Our key comes first, so that even a cut file shows whose it is.
+    sealed = {**to_plain(record), "seal": digest(record)}
+    group = {"attributes": {_KEY: sealed}, "zarr_format": 3, "node_type": "group"}
+    return msgspec.json.encode(group)
+
+
+def is_record(data: bytes) -> bool:
+    """Whether these bytes of a root `zarr.json` are, or were, a commit record."""
+    return f'"{_KEY}":'.encode() in data or b'"seal":' in data
+
+
+def decode_record(data: bytes, store: str) -> Record:
+    try:
+        sealed = msgspec.json.decode(data)["attributes"][_KEY]
+        if sealed["format"] > FORMAT:
+            raise InputError(
+                f"{store} has format {sealed['format']}, and this corestack reads up to {FORMAT}. "
+                "Upgrade it: pip install --upgrade corestack-cli"
+            )
+        record = msgspec.convert(sealed, Record)
+        if sealed["seal"] == digest(record):
+            return record
+    except (msgspec.MsgspecError, LookupError, TypeError, ValueError):
+        pass
+    raise damaged(store, f"its {METADATA} is not as it was written")

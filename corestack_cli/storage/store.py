@@ -1,0 +1,126 @@
+"""Reading a committed store."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import msgspec
+
+from corestack_cli.core.arrays import Array
+from corestack_cli.core.errors import InputError
+from corestack_cli.storage.address import follow_link, resolve, store_address
+from corestack_cli.storage.chunked import ChunkedArray, damaged
+from corestack_cli.storage.layout import METADATA
+from corestack_cli.storage.manifest import parse_yaml
+from corestack_cli.storage.medium import medium_of
+from corestack_cli.storage.record import Record, decode_record, is_record
+from corestack_cli.storage.workspace import draft_being_moved, is_unfinished
+
+_MADE_BY = {
+    "pool": "oof",
+    "pruned": "prune",
+    "fit": "fit",
+    "blend": "blend",
+    "report": "report",
+    "predictions": "predict",
+}
+
+
+@dataclass(frozen=True)
+class Store:
+    address: str
+    """As the user named it."""
+    root: str
+    """Where its bytes are."""
+    record: Record
+
+    @property
+    def kind(self) -> str:
+        return self.record.kind
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return self.record.fingerprint
+
+    @cached_property
+    def manifest(self) -> dict[str, Any]:
+        return dict(parse_yaml(self.record.manifest, self.address))
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.record.arrays
+
+    def handle(self, name: str) -> ChunkedArray:
+        stored = self.record.arrays[name]
+        metadata = medium_of(self.root).read(f"{self.root}/{name}/{METADATA}")
+        if metadata is None:
+            raise damaged(self.address, f"{name}/{METADATA} is missing")
+        if metadata != msgspec.json.encode(stored.layout.metadata()):
+            raise damaged(self.address, f"{name}/{METADATA} was changed after the store was written")
+        return ChunkedArray(self.root, self.address, name, stored.layout, stored.checksums)
+
+    def read(self, name: str) -> Array:
+        return self.handle(name)[:]
+
+    def read_bytes(self, name: str) -> bytes:
+        return self.read(name).tobytes()
+
+    def link_address(self, name: str) -> str:
+        return follow_link(self.address, self.record.links[name].address)
+
+    def link_fingerprint(self, name: str) -> str:
+        return self.record.links[name].fingerprint
+
+    def follow(self, name: str, moved_to: str | None = None) -> "Store":
+        """Open a store that this one was made from, and make sure that it has not changed since."""
+        address = moved_to or self.link_address(name)
+        if moved_to is None and not is_store(address):
+            raise InputError(
+                f"{self.address} was made from {address}, which is no longer there. "
+                "Put it back, or run the stages again from where it is now."
+            )
+        linked = open_store(address)
+        if linked.fingerprint != self.link_fingerprint(name):
+            raise InputError(
+                f"{linked.address} has changed since {self.address} was made from it. "
+                "Run the stages after it again."
+            )
+        return linked
+
+
+def open_store(address: str, kinds: Collection[str] | None = None) -> Store:
+    """Open `X.zarr`, or the store whose manifest is `X.yaml`."""
+    named = store_address(address)
+    found = _find_record(named)
+    if found is None:
+        raise InputError(_why_not_a_store(address, named))
+    store = Store(named, found[0], decode_record(found[1], named))
+    if kinds is not None and store.kind not in kinds:
+        wanted = " or ".join(f"`corestack {_MADE_BY.get(kind, kind)}`" for kind in kinds)
+        raise InputError(f"{named} is a {store.kind} store. This needs the output of {wanted}.")
+    return store
+
+
+def is_store(address: str) -> bool:
+    """Whether corestack committed a store here, even if it has been damaged since."""
+    return _find_record(store_address(address)) is not None
+
+
+def _find_record(address: str) -> tuple[str, bytes] | None:
+    root = resolve(address)
+    medium = medium_of(root)
+    data = medium.read(f"{root}/{METADATA}")
+    if data is None and (draft := draft_being_moved(root)) is not None:
+        root, data = draft, medium.read(f"{draft}/{METADATA}")
+    return (root, data) if data is not None and is_record(data) else None
+
+
+def _why_not_a_store(address: str, named: str) -> str:
+    medium = medium_of(named)
+    if medium.children(named) or medium.is_file(named):
+        return f"{named} is not a finished corestack store. `corestack oof` makes a pool from predictions."
+    if is_unfinished(resolve(named)):
+        return f"{named} is unfinished. If the command that writes it has stopped, run it again."
+    if address.endswith(".yaml") and medium.is_file(address):
+        return f"{address} is only a manifest: its store {named} is not there."
+    return f"{named}: there is no such store."
