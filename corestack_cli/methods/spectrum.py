@@ -27,8 +27,9 @@ class Spectrum:
 
     @property
     def degrees_of_freedom(self) -> float:
-        """What a ridge at λ* leaves of the models' columns: near their number when it barely shrinks."""
-        return degrees_of_freedom(self.length * self.eigenvalues, self.lambda_star)
+        """Σ s / (s + λ*) over the eigenvalues s of XᵀX: near K when λ* barely shrinks anything."""
+        gram_eigenvalues = self.length * self.eigenvalues
+        return float((gram_eigenvalues / (gram_eigenvalues + self.lambda_star)).sum())
 
     @property
     def condition_number(self) -> float:
@@ -54,9 +55,3 @@ def spectrum_of(predictions: Floats) -> Spectrum:
     if signal == 0 or noise == 0:
         return Spectrum(eigenvalues, length, edge, LAMBDA_FLOOR, floored=True)
     return Spectrum(eigenvalues, length, edge, float(eigenvalues[0] * noise / signal), floored=False)
-
-
-def degrees_of_freedom(gram_eigenvalues: Floats, penalty: float) -> float:
-    """The trace of a ridge's hat matrix, Σ s / (s + λ) over the eigenvalues s of XᵀX."""
-    eigenvalues = np.maximum(gram_eigenvalues, 0)
-    return float((eigenvalues / (eigenvalues + penalty)).sum())

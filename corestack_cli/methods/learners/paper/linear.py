@@ -10,7 +10,6 @@ from corestack_cli.core.arrays import Floats
 from corestack_cli.methods.laplace import log_evidence
 from corestack_cli.methods.learners.paper.basis import Design
 from corestack_cli.methods.learners.paper.least_squares import NormalEquations
-from corestack_cli.methods.spectrum import degrees_of_freedom
 from corestack_cli.methods.table import Sample
 
 
@@ -38,12 +37,15 @@ class Ridge:
         l2 = (1 - cls.l1_share) * features.penalty
         weights = equations.solve(l1, l2)
         free = np.flatnonzero(weights) if l1 else np.arange(len(weights))
-        gram = equations.gram[np.ix_(free, free)]
+        eigenvalues = np.linalg.eigvalsh(equations.gram[np.ix_(free, free)])
+        # An L1 prior adds no curvature, so copies would make H singular and the evidence infinite.
+        # The posterior is therefore never taken to be wider than the prior.
+        curvatures = np.maximum(eigenvalues + l2, features.penalty)
         return cls(
             weights,
             equations.intercept(weights),
-            _evidence(equations, weights, gram, l1, l2),
-            degrees_of_freedom(np.linalg.eigvalsh(gram), l2) if l2 else float(len(free)),
+            _evidence(equations, weights, curvatures, l1, l2),
+            float((eigenvalues / curvatures).sum()),
         )
 
     def predict(self, features: Design) -> Floats:
@@ -60,14 +62,14 @@ class ElasticNet(Ridge):
     l1_share = 0.5
 
 
-def _evidence(equations: NormalEquations, weights: Floats, gram: Floats, l1: float, l2: float) -> float:
-    """With a Gaussian likelihood at the residual variance, over the weights that `gram` covers."""
+def _evidence(equations: NormalEquations, weights: Floats, curvatures: Floats, l1: float, l2: float) -> float:
+    """With a Gaussian likelihood at the residual variance, `curvatures` being the eigenvalues of σ²H."""
     variance = equations.residual_variance(weights)
     squared_error = equations.squared_error(weights, equations.intercept(weights))
     log_likelihood = -(equations.count * math.log(2 * math.pi * variance) + squared_error / variance) / 2
     penalty = float(l1 * np.abs(weights).sum() + l2 * (weights @ weights) / 2)
-    log_prior = -penalty / variance - len(gram) * _log_normaliser(l1 / variance, l2 / variance)
-    return log_evidence(log_likelihood, log_prior, (gram + l2 * np.eye(len(gram))) / variance)
+    log_prior = -penalty / variance - len(curvatures) * _log_normaliser(l1 / variance, l2 / variance)
+    return log_evidence(log_likelihood, log_prior, np.diag(curvatures / variance))
 
 
 def _log_normaliser(rate: float, precision: float) -> float:
