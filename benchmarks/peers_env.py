@@ -27,7 +27,7 @@ def peers_python() -> Path:
         print(f"Installing the peers into {_FOLDER.name}; this happens once.", file=sys.stderr)
         venv.create(_FOLDER, clear=True, with_pip=True, symlinks=True)
         (_FOLDER / ".gitignore").write_text("*\n")
-        install = [str(python), "-m", "pip", "install", "--quiet", "--no-compile", *_REQUIREMENTS]
+        install = [str(python), "-m", "pip", "install", "-qq", "--no-compile", *_REQUIREMENTS]
         subprocess.run(install, check=True, stdout=sys.stderr)
         installed.write_text(wanted)
     return python
