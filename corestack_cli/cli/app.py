@@ -1,6 +1,7 @@
 """The `corestack` command: its subcommands, and what each kind of failure does to the exit status."""
 
 import io
+import os
 import sys
 import traceback
 import warnings
@@ -14,6 +15,7 @@ from corestack_cli.cli.options import examples
 from corestack_cli.cli.output import complain
 from corestack_cli.core.errors import GateError, InputError
 from corestack_cli.core.feedback import log
+from corestack_cli.core.version import VERSION
 
 app = typer.Typer(
     name="corestack",
@@ -39,9 +41,7 @@ for _name in ("run", "oof", "prune", "fit", "blend", "predict", "report", "folds
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import version
-
-        print(f"corestack {version('corestack-cli')}")
+        print(f"corestack {VERSION}")
         raise typer.Exit
 
 
@@ -56,6 +56,8 @@ def _options(
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Exit with 0 when done, 1 for a failed gate, 2 for bad input or usage, and 3 for a fault of ours."""
+    # Our own threads use the cores. Set before NumPy loads, this also spares starting BLAS's.
+    os.environ.update(OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1", VECLIB_MAXIMUM_THREADS="1")
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A name that the terminal's encoding lacks must not fail a finished stage.
         sys.stdout.reconfigure(errors="replace")

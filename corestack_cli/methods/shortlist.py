@@ -12,7 +12,7 @@ _TINY = 1e-30
 
 
 def shortlist(predictions: Floats, width: int | None) -> Table:
-    """Keep the `width - 1` classes with the highest mean in each row of `(K, n, C)`, if C is well above that."""
+    """Keep the `width - 1` classes of highest mean in each row of `(K, n, C)`, if C is well above that."""
     _, rows, n_classes = predictions.shape
     if width is None or n_classes <= 2 * width:
         return Table(predictions, n_classes)

@@ -2,7 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from corestack_cli.storage.store import Store
 
 
 @dataclass(frozen=True)
@@ -13,3 +16,7 @@ class Result:
     """A section for this stage and for each one before it."""
     up_to_date: bool = False
     """Whether the output was already right, so that nothing was computed."""
+
+    @classmethod
+    def of(cls, store: "Store", up_to_date: bool) -> "Result":
+        return cls(store.address, store.manifest, up_to_date)

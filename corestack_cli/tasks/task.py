@@ -1,7 +1,9 @@
 """All that a stage may ask of a task. The stages hold no branch on which task it is."""
 
+import pkgutil
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any, Protocol
 
 from corestack_cli.core.arrays import Floats, Ints
@@ -10,6 +12,7 @@ from corestack_cli.core.settings.ensemble import BlendSettings, FitSettings, Pru
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.methods.shift import Spread
 from corestack_cli.readers.reader import Reader
+from corestack_cli.tasks.survey import Surveyor
 from corestack_cli.writers.writer import Predicted, Writer
 
 if TYPE_CHECKING:
@@ -108,9 +111,15 @@ class Task:
     name: str
     metrics: tuple[str, ...]
     """What `--metric` may be. The first is the default."""
+    surveyor: Surveyor
     ensembler: Ensembler
     # These three are loaded on demand: their libraries are slow to import, and a stage needs one at most.
     reader: Callable[[], Reader]
     writers: Callable[[], Mapping[str, Writer]]
     """By file suffix. The first serves stdout; the suffix "" is a folder."""
     assessor: Callable[[], "Assessor"]
+
+
+def on_demand(name: str) -> Callable[[], Any]:
+    """Load `package.module:NAME` of corestack when called."""
+    return partial(pkgutil.resolve_name, f"corestack_cli.{name}")

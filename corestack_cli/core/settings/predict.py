@@ -20,3 +20,6 @@ class PredictSettings(Seeded):
     )
     reference: str | None = option(None, "Judge shift against these clean predictions.", "FILES")
     align: bool = option(False, "Mend flipped columns and permuted classes instead of refusing them.")
+    trust: tuple[str, ...] = option(
+        (), "Take this model's file as it is, even if it looks flipped or shuffled.", "MODEL"
+    )

@@ -1,0 +1,50 @@
+"""`corestack predict`."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from corestack_cli.cli.options import examples, with_settings
+from corestack_cli.cli.output import Display, show
+from corestack_cli.core.errors import InputError
+from corestack_cli.core.settings.predict import PredictSettings
+from corestack_cli.core.settings.runtime import Runtime
+from corestack_cli.render.predict import render_predict
+
+EXAMPLES = examples(
+    "corestack predict preds.blend.zarr test/ -o submission.csv --template sample_submission.csv",
+    "corestack predict preds.blend.zarr new.zarr -o new.parquet --on-shift fail",
+    "corestack predict preds.blend.zarr --oof -o level2/oof_blend.csv",
+)
+
+
+@with_settings
+def command(
+    blend: Annotated[str, typer.Argument(help="The store that blend wrote.")],
+    settings: PredictSettings,
+    runtime: Runtime,
+    display: Display,
+    sources: Annotated[
+        list[str] | None,
+        typer.Argument(help="The retained models' predictions: files, folders, globs or a pool."),
+    ] = None,
+    output: Annotated[
+        str | None,
+        typer.Option(
+            "--output", "-o", metavar="FILE", help="A .csv, .parquet, .npy, .zarr or .json. Default: stdout."
+        ),
+    ] = None,
+    oof: Annotated[
+        bool, typer.Option("--oof", help="Write the cross-fitted predictions of the pool.")
+    ] = False,
+) -> None:
+    """Apply a blend to new predictions."""
+    from corestack_cli.stages import predict
+
+    if output not in (None, "-"):
+        show(predict.run(blend, sources or (), output, settings, runtime, oof), display, render_predict)
+    elif display.json:
+        raise InputError("The predictions and --json cannot share stdout. Give -o FILE.")
+    else:
+        predict.run(blend, sources or (), sys.stdout.buffer, settings, runtime, oof)

@@ -1,0 +1,29 @@
+"""The `blend` stage: fitted learners in, a blend that stands alone out."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from corestack_cli.core.settings.ensemble import BlendSettings
+from corestack_cli.core.settings.runtime import Runtime
+from corestack_cli.stages import steps
+from corestack_cli.stages.inheritance import with_seed
+from corestack_cli.stages.result import Result
+from corestack_cli.storage.address import default_output
+from corestack_cli.storage.commit import Draft, produce
+from corestack_cli.storage.store import is_store, open_store
+
+
+def run(source: str, output: str | None, settings: BlendSettings, runtime: Runtime) -> Result:
+    store = open_store(source, ["fit"])
+    settings = with_seed(settings, store.manifest["fit"])
+    pool_address = store.link_address("pool")
+    if is_store(pool_address):
+        # The pool is not needed, but a fit that it has outdated must not pass for a current one.
+        store.follow("pool")
+
+    def build(draft: Draft) -> Mapping[str, Any]:
+        step = steps.blend(steps.Step.stored_in(store), settings)
+        return step.save(draft, pool_address, store.link_fingerprint("pool"))
+
+    output, inputs = output or default_output(source, "blend"), [store.address, pool_address]
+    return Result.of(*produce(output, "blend", [store.fingerprint, settings], build, runtime.force, inputs))

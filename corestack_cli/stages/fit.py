@@ -1,0 +1,33 @@
+"""The `fit` stage: the retained set in, fitted and cross-fitted learners out."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from corestack_cli.core.settings.ensemble import FitSettings
+from corestack_cli.core.settings.runtime import Runtime
+from corestack_cli.stages import steps
+from corestack_cli.stages.inheritance import with_recipe
+from corestack_cli.stages.inputs import labelled_pool, task_of
+from corestack_cli.stages.result import Result
+from corestack_cli.storage.address import default_output
+from corestack_cli.storage.commit import Draft, produce
+from corestack_cli.storage.store import open_store
+
+
+def run(source: str, output: str | None, settings: FitSettings, runtime: Runtime) -> Result:
+    store = open_store(source, ["pruned", "pool"])
+    is_pruned, manifest = store.kind == "pruned", store.manifest
+    pool_store = store.follow("pool") if is_pruned else store
+    settings = with_recipe(settings, task_of(manifest), manifest["prune" if is_pruned else "oof"])
+
+    def build(draft: Draft) -> Mapping[str, Any]:
+        pool = labelled_pool(pool_store)
+        pruned = (
+            steps.Step.stored_in(store) if is_pruned else steps.keep_all(pool, manifest, settings, runtime)
+        )
+        return steps.fit(pool, pruned, settings, runtime).save(
+            draft, pool_store.address, pool_store.fingerprint
+        )
+
+    output, inputs = output or default_output(source, "fit"), [store.address, pool_store.address]
+    return Result.of(*produce(output, "fit", [store.fingerprint, settings], build, runtime.force, inputs))

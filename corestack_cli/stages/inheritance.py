@@ -1,0 +1,50 @@
+"""Filling in the settings that a stage takes from those before it."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from corestack_cli.core.errors import InputError
+from corestack_cli.core.records import to_plain
+from corestack_cli.core.settings.ensemble import BlendSettings, FitSettings, PruneSettings, Seeded
+from corestack_cli.methods.recipes import RECIPES
+from corestack_cli.tasks.task import Task
+
+S = TypeVar("S", bound=Seeded)
+F = TypeVar("F", bound=FitSettings)
+
+_METRIC_SPELLINGS = {"auc": "roc_auc", "logloss": "log_loss", "qwk": "quadratic_kappa"}
+
+
+def with_seed(settings: S, earlier: Mapping[str, Any]) -> S:
+    """`earlier` is the manifest section of the stage before."""
+    inherited = earlier.get("settings", {}).get("seed") or 0
+    return replace(settings, seed=inherited if settings.seed is None else settings.seed)
+
+
+def with_recipe(settings: F, task: Task, earlier: Mapping[str, Any]) -> F:
+    typed = settings.metric or earlier.get("metric", task.metrics[0])
+    metric = typed.lower().replace("-", "_")
+    metric = _METRIC_SPELLINGS.get(metric, metric)
+    if metric not in task.metrics:
+        raise InputError(
+            f"--metric {typed} is not one for a {task.name} pool. Use {', '.join(task.metrics)}."
+        )
+    recipe = settings.recipe or earlier.get("recipe", "auto")
+    return replace(with_seed(settings, earlier), recipe=recipe, metric=metric)
+
+
+def pruning_of_recipe(settings: PruneSettings) -> PruneSettings:
+    recipe = RECIPES[str(settings.recipe)]
+    return replace(
+        settings, tau=settings.tau or recipe.tau, similarity=settings.similarity or recipe.similarity
+    )
+
+
+def method_of_recipe(settings: BlendSettings, recipe: str) -> BlendSettings:
+    return replace(settings, method=settings.method or RECIPES[recipe].method)
+
+
+def recorded(settings: Seeded) -> dict[str, Any]:
+    """For the manifest. What was left to the recipe stays out, so that `--like` can change the recipe."""
+    return {name: value for name, value in to_plain(settings).items() if value not in (None, [])}

@@ -1,0 +1,74 @@
+"""Opening the stores that earlier stages wrote."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from corestack_cli.core.errors import InputError
+from corestack_cli.core.feedback import log
+from corestack_cli.core.pool import Pool
+from corestack_cli.core.settings.runtime import Runtime
+from corestack_cli.readers.reader import Expected, Reading
+from corestack_cli.storage.pools import load_pool
+from corestack_cli.storage.store import Store, open_store
+from corestack_cli.tasks import task_named
+from corestack_cli.tasks.task import Predictor, Task
+
+STATE = "state"
+"""The array in which a stage leaves what the next one needs."""
+
+
+def task_of(manifest: Mapping[str, Any]) -> Task:
+    return task_named(manifest["oof"]["task"])
+
+
+def labelled_pool(store: Store) -> Pool:
+    pool = load_pool(store)
+    if not store.manifest["oof"].get("scores"):
+        raise InputError(f"{store.address} has no labels to fit on. Make it again with `oof --labels FILE`.")
+    return pool
+
+
+@dataclass(frozen=True)
+class OpenBlend:
+    store: Store
+
+    @classmethod
+    def at(cls, address: str) -> "OpenBlend":
+        return cls(open_store(address, ["blend"]))
+
+    @property
+    def manifest(self) -> dict[str, Any]:
+        return self.store.manifest
+
+    @property
+    def task(self) -> Task:
+        return task_of(self.manifest)
+
+    @property
+    def retained(self) -> tuple[str, ...]:
+        return tuple(self.manifest["prune"]["retained"])
+
+    @cached_property
+    def predictor(self) -> Predictor:
+        return self.task.ensembler.predictor(self.store.read_bytes(STATE))
+
+    def pool_store(self, moved_to: str | None = None) -> Store:
+        """The out-of-fold pool that it was fitted on."""
+        return self.store.follow("pool", moved_to)
+
+    def expecting(self, **options: Any) -> Expected:
+        """The retained models, and the pool's others if they are all there."""
+        oof = self.manifest["oof"]
+        others = [model for model in oof["models"] if model not in self.retained]
+        return Expected(oof, self.retained, others, **options)
+
+    @contextmanager
+    def read_new(self, sources: Sequence[str], runtime: Runtime, **options: Any) -> Iterator[Reading]:
+        """Users' files or a pool, read as the out-of-fold files were. `options` are fields of `Expected`."""
+        with self.task.reader().read_new(sources, self.expecting(**options), runtime) as reading:
+            for warning in reading.warnings:
+                log.warning(warning)
+            yield reading

@@ -1,0 +1,136 @@
+"""The `predict` stage: a blend and new predictions in, one file or store of blended predictions out."""
+
+import shutil
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from pathlib import Path, PurePath
+from typing import Any, BinaryIO
+
+from corestack_cli.core.errors import InputError
+from corestack_cli.core.feedback import log
+from corestack_cli.core.settings.predict import PredictSettings
+from corestack_cli.core.settings.runtime import Runtime
+from corestack_cli.stages.applying import Application, shift_warning
+from corestack_cli.stages.inheritance import recorded, with_seed
+from corestack_cli.stages.inputs import OpenBlend
+from corestack_cli.stages.result import Result
+from corestack_cli.storage.blocks import Journal
+from corestack_cli.storage.commit import Draft, produce
+from corestack_cli.storage.files import produce_file
+from corestack_cli.storage.fingerprint import fingerprint_sources
+from corestack_cli.storage.pools import load_pool
+from corestack_cli.writers.store import write_store
+from corestack_cli.writers.writer import Export, Writer
+
+_STORE_SUFFIXES = (".zarr", ".yaml")
+
+
+def run(
+    source: str,
+    sources: Sequence[str],
+    output: str | BinaryIO,
+    settings: PredictSettings,
+    runtime: Runtime,
+    oof: bool = False,
+) -> Result:
+    """Blend the files `sources` or, with `oof`, cross-fit the blend's own pool. `output` may be a stream."""
+    if oof == bool(sources):
+        raise InputError("Give either the models' test predictions, or --oof for the cross-fitted ones.")
+    blend = OpenBlend.at(source)
+    settings = with_seed(settings, blend.manifest["blend"])
+    inputs = [blend.pool_store().address] if oof else list(sources)
+    aids = [path for path in (settings.template, settings.reference) if path is not None]
+
+    def export(journal: Journal, write: Callable[[Export], None]) -> dict[str, Any]:
+        with _blended(blend, sources, settings, runtime, journal) as (ready, summary):
+            write(ready)
+        return summary
+
+    if not isinstance(output, str):
+        summary = _to_stream(output, next(iter(blend.task.writers().values())), export)
+        return _finish(None, blend, summary, up_to_date=False)
+
+    fingerprints = [fingerprint_sources(paths) for paths in (inputs, *([path] for path in aids))]
+    identity = [blend.store.fingerprint, fingerprints, oof, _without_paths(settings)]
+    inputs += [blend.store.address, *aids]
+    if PurePath(output).suffix in _STORE_SUFFIXES and ".npy" in blend.task.writers():
+
+        def build(draft: Draft) -> Mapping[str, Any]:
+            return {
+                **blend.manifest,
+                "predict": export(draft.journal, lambda ready: write_store(ready, draft)),
+            }
+
+        store, up_to_date = produce(output, "predictions", identity, build, runtime.force, inputs)
+        return _finish(store.address, blend, store.manifest["predict"], up_to_date)
+
+    writer = _writer_for(output, blend)
+    summary, up_to_date = produce_file(
+        output,
+        identity,
+        lambda scratch, journal: export(journal, lambda ready: writer(ready, scratch)),
+        runtime.force,
+        inputs,
+    )
+    return _finish(output, blend, summary, up_to_date)
+
+
+@contextmanager
+def _blended(
+    blend: OpenBlend, sources: Sequence[str], settings: PredictSettings, runtime: Runtime, journal: Journal
+) -> Iterator[tuple[Export, dict[str, Any]]]:
+    application = Application(blend.task, blend.predictor, blend.retained, settings, runtime)
+    with ExitStack() as stack:
+
+        def read(paths: Sequence[str]) -> Any:
+            return stack.enter_context(
+                blend.read_new(paths, runtime, align=settings.align, trust=settings.trust)
+            )
+
+        if sources:
+            reading = read(sources)
+            pool, found = reading.pool, {**reading.understood, "warnings": list(reading.warnings)}
+        else:
+            pool, found = load_pool(blend.pool_store()), {"cross_fitted": True}
+        clean = None if settings.reference is None else read([settings.reference]).pool
+        blocks, summary = application.apply(pool, journal, clean, cross_fitted=not sources)
+        summary = found | summary | {"settings": recorded(_without_paths(settings))}
+        yield Export(blocks, pool, blend.manifest["oof"], settings), summary
+
+
+def _to_stream(
+    stream: BinaryIO, writer: Writer, export: Callable[[Journal, Callable[[Export], None]], dict[str, Any]]
+) -> dict[str, Any]:
+    """By way of a scratch file, so that a failure prints nothing."""
+    with Journal.temporary() as journal:
+        scratch = Path(journal.folder, "predictions")
+        summary = export(journal, lambda ready: writer(ready, scratch))
+        with scratch.open("rb") as written:
+            shutil.copyfileobj(written, stream)
+    stream.flush()
+    return summary
+
+
+def _writer_for(output: str, blend: OpenBlend) -> Writer:
+    writers = blend.task.writers()
+    suffix = PurePath(output).suffix.lower()
+    if output.startswith("/dev/"):
+        return next(iter(writers.values()))
+    if suffix not in writers:
+        endings = [*filter(None, writers), *([".zarr"] if ".npy" in writers else [])]
+        raise InputError(f"-o {output}: for {blend.task.name}, the name must end in {', '.join(endings)}.")
+    return writers[suffix]
+
+
+def _without_paths(settings: PredictSettings) -> PredictSettings:
+    """Their content counts, not where they lie."""
+    template, reference = (path and PurePath(path).name for path in (settings.template, settings.reference))
+    return replace(settings, template=template, reference=reference)
+
+
+def _finish(output: str | None, blend: OpenBlend, summary: dict[str, Any], up_to_date: bool) -> Result:
+    for warning in (*(summary.get("warnings", ()) if up_to_date else ()), shift_warning(summary)):
+        if warning is not None:
+            log.warning(warning)
+    return Result(output, {**blend.manifest, "predict": summary}, up_to_date)

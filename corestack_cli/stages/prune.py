@@ -1,0 +1,53 @@
+"""The `prune` stage: a pool in, the retained set out."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from corestack_cli.core.errors import InputError
+from corestack_cli.core.feedback import log
+from corestack_cli.core.settings.ensemble import PruneSettings
+from corestack_cli.core.settings.oof import OofSettings
+from corestack_cli.core.settings.runtime import Runtime
+from corestack_cli.stages import steps
+from corestack_cli.stages.inheritance import with_recipe
+from corestack_cli.stages.inputs import labelled_pool, task_of
+from corestack_cli.stages.result import Result
+from corestack_cli.storage.address import default_output
+from corestack_cli.storage.commit import Draft, produce
+from corestack_cli.storage.medium import medium_of
+from corestack_cli.storage.store import Store, is_store, open_store
+
+
+def run(
+    source: str, output: str | None, settings: PruneSettings, runtime: Runtime, labels: str | None = None
+) -> Result:
+    """With `labels`, the source is someone else's array, and is first gathered into a pool."""
+    output = output or default_output(source.removesuffix(".zip"), "pruned")
+    if labels is not None:
+        source = _gather(source, labels, default_output(output, "pool"), settings, runtime)
+    store = _open_pool(source)
+    settings = with_recipe(settings, task_of(store.manifest), store.manifest["oof"])
+
+    def build(draft: Draft) -> Mapping[str, Any]:
+        step = steps.prune(labelled_pool(store), store.manifest, settings, runtime)
+        return step.save(draft, store.address, store.fingerprint)
+
+    identity = [store.fingerprint, settings]
+    return Result.of(*produce(output, "pruned", identity, build, runtime.force, [store.address]))
+
+
+def _gather(source: str, labels: str, output: str, settings: PruneSettings, runtime: Runtime) -> str:
+    from corestack_cli.stages import oof
+
+    if not oof.run([source], output, OofSettings(settings.seed, labels), runtime).up_to_date:
+        log.info(f"Checked {source} and gathered it into {output}.")
+    return output
+
+
+def _open_pool(source: str) -> Store:
+    try:
+        return open_store(source, ["pool"])
+    except InputError as error:
+        if is_store(source) or not medium_of(source).children(source):
+            raise
+        raise InputError(f"{error} For a (model, row, class) Zarr array, give --labels FILE.") from None

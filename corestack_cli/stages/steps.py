@@ -1,0 +1,76 @@
+"""The three fitting steps, from a manifest to the next, apart from where their results are kept."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from threadpoolctl import threadpool_limits
+
+from corestack_cli.core.pool import Pool
+from corestack_cli.core.records import to_plain
+from corestack_cli.core.settings.ensemble import BlendSettings, FitSettings, PruneSettings
+from corestack_cli.core.settings.runtime import Runtime
+from corestack_cli.stages.inheritance import method_of_recipe, pruning_of_recipe, recorded
+from corestack_cli.stages.inputs import STATE, task_of
+from corestack_cli.storage.commit import Draft
+from corestack_cli.storage.store import Store
+
+
+@dataclass(frozen=True)
+class Step:
+    manifest: Mapping[str, Any]
+    state: bytes
+
+    @classmethod
+    def stored_in(cls, store: Store) -> "Step":
+        return cls(store.manifest, store.read_bytes(STATE))
+
+    def save(self, draft: Draft, pool_address: str, pool_fingerprint: str) -> Mapping[str, Any]:
+        draft.write_bytes(STATE, self.state)
+        draft.link("pool", pool_address, pool_fingerprint)
+        return self.manifest
+
+
+def prune(pool: Pool, manifest: Mapping[str, Any], settings: PruneSettings, runtime: Runtime) -> Step:
+    whole = pruning_of_recipe(settings)
+    with _one_blas_thread():
+        outcome = task_of(manifest).ensembler.prune(pool, whole, runtime)
+    section = {
+        "recipe": whole.recipe,
+        "metric": whole.metric,
+        "similarity": whole.similarity,
+        **outcome.summary,
+    }
+    return Step({**manifest, "prune": to_plain(section) | {"settings": recorded(settings)}}, outcome.state)
+
+
+def keep_all(pool: Pool, manifest: Mapping[str, Any], settings: FitSettings, runtime: Runtime) -> Step:
+    """What `fit` starts from when it is given a pool."""
+    keeping = PruneSettings(settings.seed, settings.recipe, settings.metric, tau="1", keep=pool.models)
+    step = prune(pool, manifest, keeping, runtime)
+    section = step.manifest["prune"] | {"rule": "none", "settings": recorded(replace(keeping, keep=()))}
+    return Step({**manifest, "prune": section}, step.state)
+
+
+def fit(pool: Pool, pruned: Step, settings: FitSettings, runtime: Runtime) -> Step:
+    manifest = pruned.manifest
+    with _one_blas_thread():
+        outcome = task_of(manifest).ensembler.fit(
+            pool, manifest["prune"]["retained"], settings, runtime, pruned.state
+        )
+    section = {"recipe": settings.recipe, "metric": settings.metric, **outcome.summary}
+    return Step({**manifest, "fit": to_plain(section) | {"settings": recorded(settings)}}, outcome.state)
+
+
+def blend(fitted: Step, settings: BlendSettings) -> Step:
+    manifest = fitted.manifest
+    whole = method_of_recipe(settings, manifest["fit"]["recipe"])
+    with _one_blas_thread():
+        outcome = task_of(manifest).ensembler.blend(fitted.state, whole)
+    section = {"method": whole.method, **outcome.summary}
+    return Step({**manifest, "blend": to_plain(section) | {"settings": recorded(settings)}}, outcome.state)
+
+
+def _one_blas_thread() -> Any:
+    """A sum split between threads changes its last bits with the number of cores."""
+    return threadpool_limits(1)
