@@ -1,0 +1,255 @@
+"""Diagnosing out-of-fold predictions, where the labels say which way is up.
+
+Each model is first held against the labels alone, which no majority of faulty models can sway. The models
+that then predict the labels form a consensus, which is far less noisy and finds the finer faults.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from corestack_cli.core.arrays import Floats, Ints
+from corestack_cli.methods.gauge.agreement import (
+    FEWEST_ROWS,
+    Agreement,
+    comparable,
+    critical_t,
+    pairwise,
+    spread,
+    t_statistic,
+    with_the_others,
+)
+from corestack_cli.methods.gauge.consensus import (
+    ROUNDS,
+    Bar,
+    Consensus,
+    Diagnosis,
+    Fault,
+    Finding,
+    best_gauge,
+    unsure_classes,
+)
+from corestack_cli.methods.gauge.gauges import Gauge, Scale
+
+_LEAST_HONEST = 0.4
+"""No honest model of a real pool was seen to agree less with the rest."""
+_ROWS_TO_CALL_SHUFFLED = 50
+_CRITICAL_FOR_A_GOOD_MODEL = 3.5
+"""Its honest folds lie far above zero, so chance has further to go."""
+_CROSS_VALIDATION_INFLATION = 1.4
+"""Folds train on each other's labels, which doubles the variance of a useless model's correlation."""
+
+Folds = dict[int, Ints]
+"""The rows of each fold that has enough of them."""
+Gauges = dict[int | None, Gauge]
+"""By fold. `None` serves the folds that have no entry."""
+
+
+@dataclass(frozen=True)
+class Labelled:
+    predictions: Floats
+    """`(K, n, C)`."""
+    truth: Floats
+    """`(n, C)` the labels, laid out as a perfect model would predict them."""
+    scale: Scale
+    folds: Sequence[Folds]
+    """For each model."""
+    dependent: bool
+    """Whether rows come in groups or in time, so that chance correlations with the labels run larger."""
+
+
+def diagnose_labelled(sample: Labelled, trusted: Sequence[int]) -> tuple[Diagnosis, Consensus]:
+    """What is wrong with each model, and the pool with its faults mended."""
+    jury = _Jury(sample, trusted)
+    jury.align()
+    flat = [model for model in range(len(sample.predictions)) if model not in jury.varied]
+    return Diagnosis(list(jury.faults()), list(jury.findings()), flat), jury.consensus
+
+
+class _Jury:
+    def __init__(self, sample: Labelled, trusted: Sequence[int]) -> None:
+        self.sample = sample
+        self.truth = comparable(sample.truth, sample.scale)
+        self.consensus = Consensus(sample.predictions, sample.scale, np.zeros(len(sample.predictions)))
+        self.given = list(self.consensus.compared)
+        self.truth_spread = spread(sample.truth)
+        self.spreads = [spread(model) for model in sample.predictions]
+        self.varied = [model for model in range(len(self.given)) if not self._is_flat(model)]
+        self.accused = [model for model in self.varied if model not in trusted]
+        self.critical = critical_t(sum(1 + len(folds) for folds in sample.folds))
+        self.gauges: dict[int, Gauges] = {}
+        self.skills: dict[int, Agreement] = {}
+
+    def align(self) -> None:
+        by_labels = self._label_bar()
+        for model in self.accused:
+            self._adopt(model, self._search(model, self.truth, by_labels))
+        for model in self.varied:
+            self._admit(model)
+        for _ in range(ROUNDS):
+            before = dict(self.gauges)
+            bar = self._consensus_bar()
+            for model in self.accused:
+                if (reference := self._reference(model)) is not self.truth:
+                    self._adopt(model, self._search(model, reference, bar))
+            if self.gauges == before:
+                break
+
+    def faults(self) -> Iterator[Fault]:
+        for model, gauges in sorted(self.gauges.items()):
+            compared, reference = self.consensus.compared[model], self._reference(model)
+            for fold, gauge in gauges.items():
+                rows = slice(None) if fold is None else self.sample.folds[model][fold]
+                yield Fault(model, fold, gauge, unsure_classes(gauge, compared[rows], reference[rows]))
+
+    def findings(self) -> Iterator[Finding]:
+        skilled = np.flatnonzero(self.consensus.weights).tolist()
+        if not skilled:
+            yield from self._when_none_is_skilled()
+            return
+        whole, by_fold = {}, {}
+        for model in self.varied:
+            compared, reference = self.consensus.compared[model], self._reference(model)
+            whole[model] = Agreement.between(compared, reference)
+            by_fold[model] = {
+                fold: Agreement.between(compared[rows], reference[rows])
+                for fold, rows in self.sample.folds[model].items()
+            }
+        usual = float(np.median([whole[model].value for model in skilled]))
+        usual_spread = float(np.median([self.spreads[model] for model in skilled]))
+        usual_by_fold = {
+            fold: float(np.median([by_fold[peer][fold].value for peer in skilled if fold in by_fold[peer]]))
+            for fold in {fold for peer in skilled for fold in by_fold[peer]}
+        }
+        for model in self.accused:
+            finding = self._judge_model(model, whole[model], usual, self.spreads[model] / usual_spread)
+            folds = (
+                [] if finding and finding.certain else self._judge_folds(model, by_fold[model], usual_by_fold)
+            )
+            yield from folds or ([finding] if finding else [])
+
+    def _is_flat(self, model: int) -> bool:
+        """Constant, or as good as: a training mean moves against the labels that it leaves out."""
+        values, truth = self.sample.predictions[model], self.sample.truth
+        noise = self.truth_spread / len(truth) ** 0.5
+        if self.spreads[model] >= noise / 2:
+            return False
+        offset = np.linalg.norm(values.mean(axis=0) - truth.mean(axis=0))
+        return bool(self.spreads[model] == 0 or offset < 4 * noise)
+
+    def _label_bar(self) -> Bar:
+        floor = 0.4 if self.sample.dependent else 0.25
+        if self.sample.scale == "binary":
+            # Untied ranks correlate with a rare label at most this much.
+            floor *= 6**0.5 / 2 * self.truth_spread
+        return Bar(_CROSS_VALIDATION_INFLATION * self.critical, floor, floor, floor)
+
+    def _consensus_bar(self) -> Bar:
+        skills = [self.skills[model].value for model in np.flatnonzero(self.consensus.weights)]
+        floor = (
+            0.3 if self.sample.dependent or not skills else float(np.clip(np.median(skills) / 2, 0.08, 0.25))
+        )
+        return Bar(self.critical, floor, floor, floor)
+
+    def _reference(self, model: int) -> Floats:
+        others = self.consensus.without(model)
+        return self.truth if others is None else (2 * others + self.truth) / 3
+
+    def _admit(self, model: int) -> None:
+        """Only a model that predicts the labels may vouch for others."""
+        self.skills[model] = Agreement.between(self.consensus.compared[model], self.truth)
+        self.consensus.weigh(model, float(self.skills[model].t >= min(self.critical, 4)))
+
+    def _search(self, model: int, reference: Floats, bar: Bar) -> Gauges:
+        """The gauge of the whole model, and of each fold that departs from it."""
+        scale, folds, compared = self.sample.scale, self.sample.folds[model], self.given[model]
+        whole = self._gauge(compared, reference, self.truth, bar)
+        if whole is not None:
+            compared = comparable(whole.apply(self.sample.predictions[model], scale), scale)
+        gauges: Gauges = {} if whole is None else {None: whole}
+        if not folds:
+            return gauges
+        # A fault mirrors what the model does elsewhere. A fold that is merely bad does not.
+        usual = float(
+            np.median([abs(Agreement.between(compared[r], reference[r]).value) for r in folds.values()])
+        )
+        bar = replace(bar, negated=max(bar.negated, 0.6 * usual))
+        if usual >= 0.6:
+            bar = replace(bar, t=min(bar.t, _CRITICAL_FOR_A_GOOD_MODEL))
+        for fold, rows in folds.items():
+            if gauge := self._gauge(compared[rows], reference[rows], self.truth[rows], bar):
+                gauges[fold] = gauge if whole is None else whole.then(gauge)
+        return gauges
+
+    def _gauge(self, compared: Floats, reference: Floats, truth: Floats, bar: Bar) -> Gauge | None:
+        """The best gauge, unless the labels speak against it."""
+        gauge = best_gauge(compared, reference, self.sample.scale, bar)
+        if gauge is None:
+            return None
+        mended = -compared if compared.shape[1] == 1 else gauge.apply(compared, self.sample.scale)
+        gain = Agreement.between(mended, truth).terms - Agreement.between(compared, truth).terms
+        return gauge if t_statistic(gain) > -1 else None
+
+    def _adopt(self, model: int, gauges: Gauges) -> None:
+        if not gauges or gauges == self.gauges.get(model):
+            return
+        self.gauges[model] = gauges
+        given, scale = self.sample.predictions[model], self.sample.scale
+        mended = np.array(gauges[None].apply(given, scale) if None in gauges else given)
+        for fold, rows in self.sample.folds[model].items():
+            if fold in gauges:
+                mended[rows] = gauges[fold].apply(given[rows], scale)
+        self.consensus.replace(model, mended)
+        self._admit(model)
+
+    def _judge_model(self, model: int, agreement: Agreement, usual: float, boldness: float) -> Finding | None:
+        """A weak model hedges. One that is as bold as its peers yet knows nothing has its rows astray."""
+        finding = Finding("shuffled", (model,), agreement=agreement.value, expected=usual)
+        if agreement.value < -0.1 and agreement.t < -self.critical:
+            return replace(finding, doubt="contrary")
+        if boldness < 0.3 or agreement.value > min(0.2, usual / 3) or agreement.ceiling > 0.75 * usual:
+            return None
+        if not agreement.is_chance:
+            return replace(finding, doubt="stray") if usual >= _LEAST_HONEST else None
+        # Hard labels are bold however little they know, and so is an overfitted model in a weak pool.
+        limit = 0.15 if _is_hard(self.sample.predictions[model]) else _LEAST_HONEST
+        if usual < _LEAST_HONEST:
+            limit = usual / 2 if usual >= 0.15 and boldness < 1.5 else 0
+        enough_rows = len(self.truth) >= _ROWS_TO_CALL_SHUFFLED
+        return replace(finding, certain=enough_rows and agreement.ceiling < limit)
+
+    def _judge_folds(self, model: int, folds: dict[int, Agreement], peers: dict[int, float]) -> list[Finding]:
+        findings = []
+        values = self.consensus.predictions[model]
+        for fold, agreement in folds.items():
+            rows = self.sample.folds[model][fold]
+            if len(folds) < 2 or len(rows) < _ROWS_TO_CALL_SHUFFLED or agreement.value > 0.3:
+                continue
+            elsewhere = float(np.median([other.value for key, other in folds.items() if key != fold]))
+            expected = min(elsewhere, peers.get(fold, 0))
+            unrelated = abs(agreement.value) < 3.3 * agreement.standard_error
+            bold = spread(values[rows]) >= 0.6 * spread(values)
+            if unrelated and bold and expected >= 0.3 and agreement.ceiling < 0.7 * expected:
+                findings.append(Finding("shuffled", (model,), True, fold, agreement.value, elsewhere))
+        return findings
+
+    def _when_none_is_skilled(self) -> Iterator[Finding]:
+        """Near chance is no fault, unless the models are too sure of themselves for that to be true."""
+        accused, rows = self.accused, len(self.truth)
+        if not accused or rows < 4 * FEWEST_ROWS or max(self.skills[m].ceiling for m in accused) > 0.35:
+            return
+        soft = [model for model in accused if not _is_hard(self.sample.predictions[model])]
+        finding = Finding("chance", tuple(accused))
+        if len(soft) > 1 and all(self.skills[model].is_chance for model in soft):
+            claimed = np.median([self.spreads[model] for model in soft]) / self.truth_spread
+            mutual = float(np.median(with_the_others(pairwise([self.consensus.compared[m] for m in soft]))))
+            if claimed >= 0.7 and mutual >= 0.8:
+                finding = Finding("labels", tuple(accused), certain=True, agreement=mutual)
+            elif claimed >= 0.9 and abs(mutual) < 0.12 and self.sample.scale != "values":
+                finding = replace(finding, certain=True)
+        yield finding
+
+
+def _is_hard(predictions: Floats) -> bool:
+    return bool(((predictions == 0) | (predictions == 1)).all())

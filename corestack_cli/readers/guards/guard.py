@@ -1,0 +1,192 @@
+"""The two calls that readers make: one for out-of-fold pools, one for new predictions."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from types import MappingProxyType
+from typing import Any
+
+import numpy as np
+
+from corestack_cli.core.arrays import Floats, Ints
+from corestack_cli.core.errors import InputError
+from corestack_cli.core.feedback import log
+from corestack_cli.core.pool import Pool
+from corestack_cli.core.records import from_plain, to_plain
+from corestack_cli.methods.gauge.agreement import FEWEST_ROWS, aligned_mass, comparable, pairwise, spread
+from corestack_cli.methods.gauge.consensus import Diagnosis
+from corestack_cli.methods.gauge.labelled import Labelled, diagnose_labelled
+from corestack_cli.methods.gauge.orders import ROWS_A_CLASS
+from corestack_cli.methods.gauge.unlabelled import Unlabelled, diagnose_unlabelled
+from corestack_cli.readers.guards.record import Record, record_of, rounded
+from corestack_cli.readers.guards.repaired import repaired
+from corestack_cli.readers.guards.sample import RowSample, draw_sample, rows_by_fold, scale_of, truth_of
+from corestack_cli.readers.guards.wording import Wording, listed
+
+_EMPTY: Mapping[str, Any] = MappingProxyType({})
+
+
+@dataclass(frozen=True)
+class Guarded:
+    pool: Pool
+    """With any repairs applied as it is read."""
+    summary: Mapping[str, Any]
+    """Plain data for the manifest."""
+    warnings: tuple[str, ...] = ()
+
+
+def guard_oof(
+    pool: Pool,
+    *,
+    align: bool,
+    files: Mapping[str, str] = _EMPTY,
+    joined_by_id: bool = False,
+    trusted: Collection[str] = (),
+    model_folds: Mapping[str, Ints] = _EMPTY,
+) -> Guarded:
+    """Check out-of-fold predictions against their labels and each other.
+
+    `files` names each model's file in messages, and `model_folds` has the folds of the models that do not
+    share the pool's. Where rows were joined by id, a model that knows nothing is only warned about.
+    """
+    _check_names(trusted, pool.models)
+    sample, scale = draw_sample(pool, with_labels=True), scale_of(pool)
+    if sample.labels is None or len(sample.items) < FEWEST_ROWS:
+        return _unchecked(pool, "there are no labels" if pool.labels is None else _too_few(sample))
+    truth = truth_of(sample.labels, pool)
+    if not spread(truth):
+        return _unchecked(pool, "the sampled labels are all the same")
+
+    folds = [model_folds.get(name, pool.folds) for name in pool.models]
+    shared = rows_by_fold(pool.folds, sample.items)
+    fold_rows = [shared if own is pool.folds else rows_by_fold(own, sample.items) for own in folds]
+    dependent = pool.time_ordered or pool.groups is not None or pool.offsets is not None
+    diagnosis, mended = diagnose_labelled(
+        Labelled(sample.predictions, truth, scale, fold_rows, dependent), pool.indices_of(list(trusted))
+    )
+    if joined_by_id:
+        findings = [replace(finding, certain=False) for finding in diagnosis.findings]
+        diagnosis = replace(diagnosis, findings=findings)
+
+    wording = Wording(pool, files, labelled=True)
+    warnings = _enforce(diagnosis, wording, align)
+    pairs = pairwise(mended.compared)
+    pairs[diagnosis.unchecked] = pairs[:, diagnosis.unchecked] = 0
+    record = record_of(pool.models, mended.predictions, pairs, diagnosis.unchecked, scale)
+    unchecked = _gaps(pool, sample, diagnosis, "constant")
+    if pool.folds is not None and (skipped := _small_folds(pool.folds, shared)):
+        unchecked.append(f"{skipped:,} of the folds had too few sampled rows to be checked by themselves.")
+    summary = to_plain(record) | _outcome(diagnosis, wording, sample, pairs, unchecked)
+    return Guarded(repaired(pool, diagnosis.faults, folds), summary, warnings)
+
+
+def guard_new(
+    pool: Pool,
+    reference: Mapping[str, Any] | None,
+    *,
+    align: bool,
+    files: Mapping[str, str] = _EMPTY,
+    trusted: Collection[str] = (),
+    model_of: Mapping[str, str] = _EMPTY,
+) -> Guarded:
+    """Check new predictions, without labels, against the summary that `guard_oof` gave.
+
+    Where a model has a file for each fold, each is a model of `pool`, and `model_of` says whose it is.
+    """
+    record = from_plain(reference or {}, Record, "oof.gauge in the manifest")
+    owners = [model_of.get(name, name) for name in pool.models]
+    if not set(owners) <= record.models.keys():
+        return _unchecked(pool, "how the models agreed out of fold is not known")
+    sample, scale = draw_sample(pool, with_labels=False), scale_of(pool)
+    if not len(sample.items):
+        return _unchecked(pool, _too_few(sample))
+
+    files_of = Counter(owners)
+    unlabelled = Unlabelled(
+        sample.predictions,
+        scale,
+        habits=[record.habit(owner, scale) for owner in owners],
+        pairs=record.pairs(owners),
+        votes=np.array([1 / files_of[owner] for owner in owners]),
+        repaired=[record.repair_of(owner, len(pool.classes)) for owner in owners],
+    )
+    exempt = [index for index, name in enumerate(pool.models) if name in trusted or owners[index] in trusted]
+    diagnosis, mended = diagnose_unlabelled(unlabelled, exempt)
+
+    wording = Wording(pool, files, labelled=False)
+    warnings = _enforce(diagnosis, wording, align)
+    by_fold = {repair.model for repair in record.repairs if repair.fold is not None}
+    if averaged := [repr(owner) for owner in files_of if owner in by_fold and files_of[owner] == 1]:
+        warnings += (
+            f"A fold of {listed(averaged)} was mended out of fold. A test file that averages the folds has the "
+            "same fault mixed in, past mending: give a file for each fold.",
+        )
+    if len(sample.items) < FEWEST_ROWS:
+        unchecked = [f"Row and class order were not checked: {_too_few(sample)}."]
+    else:
+        unchecked = _gaps(
+            pool, sample, diagnosis, "constant, trusted or without a like model to compare with"
+        )
+    summary = _outcome(diagnosis, wording, sample, pairwise(mended.compared), unchecked)
+    return Guarded(repaired(pool, diagnosis.faults, ()), summary, warnings)
+
+
+def _enforce(diagnosis: Diagnosis, wording: Wording, align: bool) -> tuple[str, ...]:
+    """Refuse what is surely wrong and stays so. Return the warnings about the rest."""
+    fatal = [finding for finding in diagnosis.findings if finding.certain]
+    undecided = any(finding.doubt == "undecided" for finding in fatal)
+    faults = [fault for fault in diagnosis.faults if not (align or undecided)]
+    if fatal or faults:
+        raise InputError(wording.refusal(faults, fatal))
+    return (
+        *(wording.finding(finding) for finding in diagnosis.findings),
+        *(wording.toss_up(fault) for fault in diagnosis.faults if fault.unsure),
+    )
+
+
+def _outcome(
+    diagnosis: Diagnosis, wording: Wording, sample: RowSample, pairs: Floats, unchecked: Sequence[str]
+) -> dict[str, Any]:
+    before = after = aligned_mass(pairs)
+    if diagnosis.faults:
+        varied = sample.predictions[pairs.diagonal() > 0] if pairs.trace() else sample.predictions
+        before = aligned_mass(pairwise([comparable(model, scale_of(wording.pool)) for model in varied]))
+        for fault in diagnosis.faults:
+            log.info(f"Aligned: {wording.fault(fault)}")
+        log.info(f"AlignedMass, as a share of its greatest value: {before:.3f} before, {after:.3f} after.")
+    return {
+        "repairs": [to_plain(wording.repair(fault)) for fault in diagnosis.faults],
+        "aligned_mass": {"before": rounded(before), "after": rounded(after)},
+        "unchecked": list(unchecked),
+    }
+
+
+def _gaps(pool: Pool, sample: RowSample, diagnosis: Diagnosis, reason: str) -> list[str]:
+    gaps = []
+    if diagnosis.unchecked:
+        names = listed([repr(pool.models[model]) for model in diagnosis.unchecked])
+        gaps.append(f"Row and class order were not checked for {names}: {reason}.")
+    if len(pool.classes) > 2 and len(sample.items) < ROWS_A_CLASS * len(pool.classes):
+        gaps.append(
+            f"A swap of a few classes would pass: {_too_few(sample)} for {len(pool.classes):,} classes."
+        )
+    return gaps
+
+
+def _small_folds(folds: Ints, checked: Collection[int]) -> int:
+    count = len(np.unique(folds[folds >= 0]))
+    return count - sum(fold >= 0 for fold in checked) if count > 1 else 0
+
+
+def _too_few(sample: RowSample) -> str:
+    return f"the rows that could be compared, {len(sample.items):,}, are too few"
+
+
+def _unchecked(pool: Pool, reason: str) -> Guarded:
+    return Guarded(pool, {"repairs": [], "unchecked": [f"Row and class order were not checked: {reason}."]})
+
+
+def _check_names(trusted: Collection[str], models: Sequence[str]) -> None:
+    if unknown := [repr(name) for name in trusted if name not in models]:
+        known = listed([repr(name) for name in models])
+        raise InputError(f"--trust names {listed(unknown)}, but the models are {known}.")

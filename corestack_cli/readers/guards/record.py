@@ -1,0 +1,94 @@
+"""What the guards put in a manifest, and what new predictions are later held against."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from corestack_cli.core.arrays import Floats
+from corestack_cli.methods.gauge.agreement import loadings, spread, with_the_others
+from corestack_cli.methods.gauge.balance import Habit
+from corestack_cli.methods.gauge.gauges import Gauge, Scale
+
+
+@dataclass(frozen=True)
+class Repair:
+    model: str
+    fold: int | None
+    fault: str
+    text: str
+    order: Sequence[int] = ()
+    """The column that held each class, if any had moved."""
+    negated: Sequence[int] = ()
+    """The classes that were upside down."""
+
+    def gauge(self, columns: int) -> Gauge:
+        order = np.array(self.order) if self.order else np.arange(columns)
+        return Gauge.of(order, np.isin(np.arange(columns), self.negated))
+
+
+@dataclass(frozen=True)
+class Profile:
+    """One model's out-of-fold predictions, after any repair."""
+
+    agreement: float
+    spread: float
+    mean: float | None
+    """Of the positive class or the regression value. With more columns the pool's balance stands in."""
+    loadings: Sequence[float]
+    """The product of two models' loadings is their agreement."""
+
+
+@dataclass(frozen=True)
+class Record:
+    models: Mapping[str, Profile] = field(default_factory=dict)
+    balance: Sequence[float] = ()
+    """The mean prediction for each class."""
+    repairs: Sequence[Repair] = ()
+
+    def habit(self, model: str, scale: Scale) -> Habit:
+        profile = self.models[model]
+        if profile.mean is None:
+            return Habit(np.array(self.balance), profile.spread)
+        means = [1 - profile.mean, profile.mean] if scale == "binary" else [profile.mean]
+        return Habit(np.array(means), profile.spread)
+
+    def pairs(self, models: Sequence[str]) -> Floats:
+        """The agreement to expect of every two files. Two folds of a model share what it shared with others."""
+        factors = np.array([self.models[model].loadings for model in models])
+        agreements = np.array([self.models[model].agreement for model in models])
+        names = np.array(models)
+        pairs = np.where(names == names[:, None], agreements**2, factors @ factors.T)
+        np.fill_diagonal(pairs, 1)
+        return pairs
+
+    def repair_of(self, model: str, columns: int) -> Gauge:
+        """The gauge that the whole model needed."""
+        whole = (repair for repair in self.repairs if repair.model == model and repair.fold is None)
+        return next((repair.gauge(columns) for repair in whole), Gauge.identity(columns))
+
+
+def record_of(
+    names: Sequence[str], predictions: Sequence[Floats], pairs: Floats, flat: Sequence[int], scale: Scale
+) -> Record:
+    means = np.array([model.mean(axis=0, dtype=np.float64) for model in predictions])
+    agreements, factors = with_the_others(pairs), loadings(pairs)
+    profiles = {
+        name: Profile(
+            agreement=rounded(agreements[model]),
+            spread=0.0 if model in flat else _significant(spread(predictions[model])),
+            mean=_significant(means[model, -1]) if scale in ("binary", "values") else None,
+            loadings=[rounded(factor, 2) for factor in factors[model]],
+        )
+        for model, name in enumerate(names)
+    }
+    return Record(profiles, [_significant(share) for share in means.mean(axis=0)])
+
+
+def rounded(value: float, digits: int = 3) -> float:
+    """Coarse enough that another BLAS gives the same manifest. Adding 0 turns −0.0 into 0.0."""
+    return round(float(value), digits) + 0.0
+
+
+def _significant(value: float) -> float:
+    return float(f"{value:.4g}")
