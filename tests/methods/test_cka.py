@@ -105,7 +105,7 @@ def test_pearson_is_numpys():
 def test_cka_drops_a_non_linear_copy_that_pearson_keeps(estimator):
     z = np.random.default_rng(0).normal(size=(1500, 1))
     predictions = np.stack([z, np.exp(z)])
-    tau = 0.8
+    tau = 0.85
     assert not drop_redundant(similarity_matrix(predictions, "pearson"), [0, 1], tau)
     assert list(drop_redundant(similarity_matrix(predictions, "cka", estimator), [0, 1], tau)) == [1]
 
