@@ -16,7 +16,7 @@ from corestack_cli.core.feedback import log, track
 from corestack_cli.core.pool import Block, Pool, PredictionSource, Sliceable
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.storage.journal import Journal
-from corestack_cli.storage.memory import affordable_threads, require_memory
+from corestack_cli.storage.memory import affordable_jobs, require_memory
 
 __all__ = ["Journal", "map_ordered", "map_pool"]
 
@@ -41,14 +41,7 @@ def map_ordered(
     results. With a `journal`, results of the type `result` are kept in it and not computed again, unless
     `is_intact(index)` says that what the job wrote elsewhere is gone.
     """
-    if runtime.scheduler is None:
-        threads = min(affordable_threads(runtime, job_bytes, held_bytes, description), len(jobs))
-        run = partial(_map_on_threads, function, threads=threads)
-    else:
-        from corestack_cli.storage.cluster import map_on_cluster
-
-        require_memory(runtime, job_bytes + held_bytes, description)
-        run = partial(map_on_cluster, function, runtime=runtime, job_bytes=job_bytes, held_bytes=held_bytes)
+    run = _runner(function, len(jobs), runtime, description, job_bytes, held_bytes)
     if journal is None:
         return track(run(jobs), description, len(jobs))
     if result is None:
@@ -140,6 +133,24 @@ def _job(pool: Pool, rows: slice, per_item: Mapping[str, Array]) -> _Job:
 
 def _apply(function: Callable[[Block], T], reader: _BlockReader, job: _Job) -> T:
     return function(reader.read(job))
+
+
+def _runner(
+    function: Callable[[Job], T],
+    count: int,
+    runtime: Runtime,
+    description: str,
+    job_bytes: int,
+    held_bytes: int,
+) -> Callable[[Iterable[Job]], Generator[T]]:
+    if runtime.scheduler is None:
+        threads = min(runtime.threads, count, affordable_jobs(runtime, job_bytes, held_bytes, description))
+        return partial(_map_on_threads, function, threads=threads)
+    from corestack_cli.storage.cluster import map_on_cluster
+
+    # Results wait on the workers until their turn, so this process holds one at a time.
+    require_memory(runtime, job_bytes + held_bytes, description)
+    return partial(map_on_cluster, function, scheduler=runtime.scheduler)
 
 
 def _map_on_threads(function: Callable[[Job], T], jobs: Iterable[Job], threads: int) -> Generator[T]:

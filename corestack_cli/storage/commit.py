@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.feedback import log
 from corestack_cli.core.settings.runtime import Runtime
-from corestack_cli.storage.address import is_remote, manifest_address, store_address
+from corestack_cli.storage.address import is_remote, manifest_address, resolve, split, store_address
 from corestack_cli.storage.draft import Draft
 from corestack_cli.storage.errors import DamagedError, UnavailableError
 from corestack_cli.storage.fingerprint import identify
@@ -47,13 +47,13 @@ def produce(
     refuse_inputs(address, inputs)
     refuse_inputs(manifest_address(address), inputs)
     with workspace(address, identify(kind, identity)) as work:
-        refuse_foreign_store(address)
         previous = _previous(address)
         if previous and not force and previous.record.identity == work.identity and _is_sound(previous):
             if publish:
-                publish_manifest(previous)
+                publish_manifest(previous, work.scratch)
             return Committed(previous, up_to_date=True)
 
+        refuse_foreign_store(address)
         draft = Draft(address, work)
         record = draft.seal(kind, HEADER + dump_yaml({"format": FORMAT, **build(draft)}))
         # The build may have taken hours, in which someone may have put their own files there.
@@ -61,20 +61,22 @@ def produce(
         work.commit_folder()
         store = Store(address, work.target, record)
         if publish:
-            publish_manifest(store)
+            publish_manifest(store, work.scratch)
         if previous and previous.fingerprint != store.fingerprint:
             log.info("Replaced %s, which held a different result.", address)
         return Committed(store, up_to_date=False)
 
 
-def publish_manifest(store: Store) -> None:
+def publish_manifest(store: Store, scratch_folder: str | None = None) -> None:
     """Write or touch the YAML file beside a store, so that Make sees it as fresh."""
     address, text = manifest_address(store.address), store.record.manifest.encode()
     medium = medium_of(address)
     if medium.read(address, len(text) + 1) == text:
         medium.touch(address)
     else:
-        medium.replace(address, text)
+        # Through a symbolic link the store's scratch folder may be on another disk than the manifest.
+        same_folder = split(resolve(address))[0] == split(resolve(store.address))[0]
+        medium.replace(address, text, scratch_folder if same_folder else None)
 
 
 def withdraw_manifest(store: str) -> None:

@@ -70,12 +70,12 @@ class Disk:
             with path.open("wb") as file:
                 file.writelines(parts)
 
-    def replace(self, address: str, data: bytes) -> None:
+    def replace(self, address: str, data: bytes, scratch_folder: str | None = None) -> None:
         path = Path(os.path.realpath(address))
-        scratch = path.with_name(f".{path.name}.{secrets.token_hex(4)}.tmp")
+        scratch = Path(scratch_folder or path.parent, f".{secrets.token_hex(8)}.tmp")
         try:
             with explaining("write", address):
-                path.parent.mkdir(parents=True, exist_ok=True)
+                scratch.parent.mkdir(parents=True, exist_ok=True)
                 scratch.write_bytes(data)
             self.adopt(scratch, str(path))
         finally:

@@ -49,6 +49,7 @@ class Draft:
         data_type = data_type_of(dtype)
         if chunks is None:
             chunks = _even_chunks(shape, _TEXT_BYTES if data_type == TEXT else np.dtype(dtype).itemsize)
+        compress = compress and data_type != TEXT
         layout = Layout(tuple(map(int, shape)), tuple(map(int, chunks)), data_type, tuple(dims), compress)
         root = self._work.draft
         medium_of(root).write(f"{root}/{name}/{METADATA}", msgspec.json.encode(layout.metadata()))

@@ -9,3 +9,7 @@ class DamagedError(InputError):
 
 class UnavailableError(InputError):
     """A service stopped answering. Finished blocks are kept for the next run."""
+
+
+class OutageError(UnavailableError):
+    """The medium itself stopped answering, so there is no use in trying to tidy up on it."""

@@ -4,7 +4,7 @@ import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -47,35 +47,27 @@ def produce_file(
     if _is_device(address):
         return _write_through(address, build), False
     with workspace(address, identify("file", identity)) as work:
-        medium, receipt_address = medium_of(work.target), hidden_beside(work.target, "receipt")
-        receipt = _read_receipt(receipt_address, work.target)
-        names = _refuse_foreign(address, receipt, inputs)
+        old = _read_receipt(work)
+        names = _refuse_foreign(address, old, inputs)
         content = _content(work.target, names)
         if (
-            receipt
+            old
             and not force
-            and (receipt.identity, receipt.content) == (work.identity, _seal(content, receipt.summary))
+            and old == _Receipt(work.identity, _seal(content, old.summary), old.summary, names)
         ):
-            medium.touch(work.target)
-            return parse_yaml(receipt.summary, receipt_address), True
+            medium_of(work.target).touch(work.target)
+            return parse_yaml(old.summary, address), True
 
         with _scratch(work, split(address)[1]) as scratch:
             summary = dump_yaml(build(scratch, work.journal))
-            names = _refuse_foreign(address, receipt, inputs)
-            if (names and scratch.is_file()) or (scratch.is_dir() and medium.is_file(work.target)):
-                raise foreign(address)
+            names = _refuse_foreign(address, old, inputs)
             written = sorted(Disk().sizes(str(scratch)))
             new_content = _content(str(scratch), written)
-            # The receipt goes first and claims the old files too, so a kill leaves none without an owner.
-            receipt = _Receipt(
-                work.identity, _seal(new_content, summary), summary, sorted({*names, *written})
-            )
-            work.confirm_lock()
-            medium.replace(receipt_address, msgspec.json.encode(receipt))
-            _move_in(scratch, written, work, address)
+            new = _Receipt(work.identity, _seal(new_content, summary), summary, written)
+            _commit(scratch, new, names, work, address)
         if content not in (None, new_content):
             log.info("Replaced %s, which held a different result.", address)
-        return parse_yaml(summary, receipt_address), False
+        return parse_yaml(summary, address), False
 
 
 def replace_file(address: str, data: bytes, inputs: Sequence[str] = ()) -> None:
@@ -94,11 +86,17 @@ def _seal(content: str | None, summary: str) -> str:
     return digest([content, summary])
 
 
-def _read_receipt(address: str, target: str) -> _Receipt | None:
+def _read_receipt(work: Workspace) -> _Receipt | None:
     try:
-        return msgspec.json.decode(medium_of(target).read(address) or b"", type=_Receipt)
+        data = medium_of(work.target).read(hidden_beside(work.target, "receipt"))
+        return msgspec.json.decode(data or b"", type=_Receipt)
     except (msgspec.MsgspecError, ValueError):
         return None
+
+
+def _write_receipt(receipt: _Receipt, work: Workspace) -> None:
+    medium = medium_of(work.target)
+    medium.replace(hidden_beside(work.target, "receipt"), msgspec.json.encode(receipt), work.scratch)
 
 
 def _refuse_foreign(address: str, receipt: _Receipt | None, inputs: Sequence[str]) -> list[str]:
@@ -125,26 +123,34 @@ def _scratch(work: Workspace, name: str) -> Iterator[Path]:
         with tempfile.TemporaryDirectory(prefix="corestack-") as temporary:
             yield Path(temporary, name)
         return
-    folder = Path(work.draft).with_name("scratch")
+    folder = Path(work.scratch, "output")
     Disk().remove(str(folder))
     with explaining("write", work.target):
         folder.mkdir(parents=True)
     yield folder / name
 
 
-def _move_in(scratch: Path, names: Sequence[str], work: Workspace, address: str) -> None:
+def _commit(scratch: Path, receipt: _Receipt, old_names: list[str], work: Workspace, address: str) -> None:
     medium = medium_of(work.target)
-    if not scratch.is_dir():
+    if old_names if scratch.is_file() else medium.is_file(work.target):
+        kinds = ("folder", "file") if old_names else ("file", "folder")
+        raise InputError(f"{address} is a {kinds[0]}, and this output is a {kinds[1]}. Give -o another name.")
+    work.confirm_lock()
+    if scratch.is_file():
+        _write_receipt(receipt, work)
         medium.adopt(scratch, work.target)
         return
     medium.remove(work.draft)
     if is_remote(work.target):
-        for name in names:
+        for name in receipt.names:
             medium.adopt(scratch / name, f"{work.draft}/{name}")
     else:
         with explaining("write", address):
             scratch.rename(work.draft)
+    # Until the swap is over both sets of files are claimed, so that a kill leaves none without an owner.
+    _write_receipt(replace(receipt, names=old_names + receipt.names), work)
     work.commit_folder()
+    _write_receipt(receipt, work)
 
 
 def _is_device(address: str) -> bool:

@@ -1,7 +1,7 @@
 """How one array lies in Zarr format 3: its metadata, its chunk keys and its chunks' bytes.
 
-Only what corestack writes is covered: a regular grid, little-endian numbers or UTF-8 text, optional Blosc,
-and a CRC-32C last. Tests hold it to the `zarr` package in both directions.
+Only what corestack writes is covered: a regular grid, UTF-8 text or little-endian numbers
+(these with or without Blosc), and a CRC-32C last. Tests hold it to the `zarr` package.
 """
 
 import math

@@ -36,8 +36,8 @@ class Medium(Protocol):
         """Write a file that a kill may leave cut short."""
         ...
 
-    def replace(self, address: str, data: bytes) -> None:
-        """Write a file whole or not at all."""
+    def replace(self, address: str, data: bytes, scratch_folder: str | None = None) -> None:
+        """Write a file whole or not at all. A kill may leave litter: in `scratch_folder`, or beside it."""
         ...
 
     def adopt(self, scratch: Path, address: str) -> None:

@@ -26,12 +26,12 @@ def require_memory(runtime: Runtime, needed: int, description: str) -> None:
         )
 
 
-def affordable_threads(runtime: Runtime, job_bytes: int, held_bytes: int, description: str) -> int:
-    """How many jobs may run at once. With no `--memory`, as many as fit in half of the machine."""
+def affordable_jobs(runtime: Runtime, job_bytes: int, held_bytes: int, description: str) -> int:
+    """How many jobs fit in memory at once. With no `--memory`, as many as fit in half of the machine."""
     require_memory(runtime, job_bytes + held_bytes, description)
     limit = runtime.memory_bytes
     room = _machine_bytes() // 2 if limit is None else limit - resident_bytes() - _RESERVE
-    return max(1, min(runtime.threads, (room - held_bytes) // max(1, job_bytes)))
+    return max(1, (room - held_bytes) // max(1, job_bytes))
 
 
 def resident_bytes() -> int:

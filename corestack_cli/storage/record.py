@@ -1,6 +1,7 @@
 """The commit record: a store's root `zarr.json`, written last, which says what every chunk must be."""
 
 import hashlib
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +15,7 @@ from corestack_cli.storage.layout import METADATA, Layout
 FORMAT = 1
 
 _KEY = "corestack"
+_SIGNS = re.compile(rb'"corestack":\s*\{\s*"format":|"seal":\s*"[0-9a-f]{32}"')
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,7 @@ def encode_record(record: Record) -> bytes:
 
 def is_record(data: bytes) -> bool:
     """Whether these bytes of a root `zarr.json` are, or were, a commit record."""
-    return f'"{_KEY}":'.encode() in data or b'"seal":' in data
+    return _SIGNS.search(data) is not None
 
 
 def decode_record(data: bytes, store: str) -> Record:

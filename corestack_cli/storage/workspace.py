@@ -3,6 +3,7 @@
     .preds.zarr.work/lock
     .preds.zarr.work/<identity>/draft      becomes the output
     .preds.zarr.work/<identity>/journal
+    .preds.zarr.work/<identity>/scratch
     .preds.zarr.work/committed             names the identity whose draft is being moved into place
 
 Work is filed under its identity, so a worker that outlives its run cannot write into other results.
@@ -35,6 +36,10 @@ class Workspace:
         return f"{_folder_of(self.target)}/{self.identity}/draft"
 
     @property
+    def scratch(self) -> str:
+        return f"{_folder_of(self.target)}/{self.identity}/scratch"
+
+    @property
     def journal(self) -> Journal:
         return Journal(f"{_folder_of(self.target)}/{self.identity}/journal")
 
@@ -57,8 +62,9 @@ def workspace(address: str, identity: str) -> Iterator[Workspace]:
         except (UnavailableError, MemoryError):
             raise
         except Exception as error:
+            # If the lock was lost, that is the cause to report, and the folder is another's to tidy.
+            confirm_lock()
             with suppress(InputError):
-                confirm_lock()
                 if draft_being_moved(target) is None:
                     _clear(target)
             if isinstance(error, OSError) and error.errno in NO_SPACE:

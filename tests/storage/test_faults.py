@@ -1,0 +1,244 @@
+"""Kills, interrupts, full disks and rivals."""
+
+import errno
+import os
+import signal
+import sys
+from itertools import count
+from pathlib import Path
+
+import numpy as np
+import obstore
+import pytest
+
+from corestack_cli.core.errors import InputError
+from corestack_cli.storage import lease
+from corestack_cli.storage.files import produce_file
+from corestack_cli.storage.medium import medium_of
+from corestack_cli.storage.store import open_store
+from tests.storage.builders import DAMAGE, Surveyor, make_pool, read_predictions, snapshot, values
+
+needs_fork = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+
+_CHANGES = ("os.rename", "os.remove", "os.rmdir", "os.utime")
+
+
+class Killed(BaseException):
+    pass
+
+
+def in_a_child(function):
+    """Its exit status: 0 if it returned, 1 if it raised, or minus the signal that ended it."""
+    if (child := os.fork()) == 0:
+        status = 1
+        try:
+            function()
+            status = 0
+        finally:
+            os._exit(status)
+    return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+
+
+def killed_on_disk(step, function):
+    """SIGKILL before the `step`-th change to the file system. Returns whether there was one."""
+
+    def run():
+        steps = count()
+
+        def hook(event, arguments):
+            writes = event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)
+            if (writes or event in _CHANGES) and next(steps) == step:
+                os.kill(os.getpid(), signal.SIGKILL)
+
+        sys.addaudithook(hook)
+        function()
+
+    status = in_a_child(run)
+    assert status in (0, -signal.SIGKILL)
+    return status != 0
+
+
+def killed_in_bucket(step, function):
+    """From the `step`-th change to the bucket on, none gets through. The lock's renewals do not count."""
+    steps, dead = count(), []
+
+    def failing(request):
+        def attempt(store, key, *arguments, **options):
+            if "mode" in options:
+                return request(store, key, *arguments, **options)
+            if dead or next(steps) == step:
+                dead.append(True)
+                raise Killed
+            return request(store, key, *arguments, **options)
+
+        return attempt
+
+    with pytest.MonkeyPatch.context() as patch:
+        for name in ("put", "copy", "delete"):
+            patch.setattr(obstore, name, failing(getattr(obstore, name)))
+        try:
+            function()
+        except Killed:
+            return True
+    return False
+
+
+@pytest.fixture
+def killed(folder):
+    return killed_in_bucket if folder.startswith("s3://") else killed_on_disk
+
+
+def which_pool(address):
+    """The seed of the whole pool that is there, or `None` if it does not open."""
+    try:
+        seed = open_store(address).manifest["oof"]["seed"]
+    except InputError:
+        return None
+    np.testing.assert_array_equal(read_predictions(address), values(seed, rows=15))
+    return seed
+
+
+@needs_fork
+@pytest.mark.parametrize("before", [None, 0], ids=["first run", "second run"])
+def test_a_kill_at_every_step_of_a_commit(folder, killed, before):
+    make_pool(f"{folder}/undisturbed/p.zarr", seed=1, rows=15)
+    found = []
+    for step in count():
+        pool = f"{folder}/{step}/p.zarr"
+        if before is not None:
+            make_pool(pool, seed=before, rows=15)
+        if not killed(step, lambda pool=pool: make_pool(pool, seed=1, rows=15)):
+            break
+        found.append(which_pool(pool))
+        make_pool(pool, seed=1, rows=15)
+        assert snapshot(f"{folder}/{step}") == snapshot(f"{folder}/undisturbed"), step
+    old, new = found.count(before), found.count(1)
+    assert found == [before] * old + [1] * new
+    assert min(old, new) > 5
+
+
+@needs_fork
+@pytest.mark.parametrize("kind", ["file", "folder"])
+def test_a_kill_at_every_step_of_an_export(folder, killed, kind):
+    def export(parent, text):
+        def build(path, journal):
+            if kind == "folder":
+                path.mkdir()
+                path /= f"{text}.png"
+            path.write_text(text)
+            return {"text": text}
+
+        return produce_file(f"{parent}/out", text, build, force=False)[0]
+
+    export(f"{folder}/undisturbed", "new")
+    for step in count():
+        parent = f"{folder}/{step}"
+        export(parent, "old")
+        if not killed(step, lambda parent=parent: export(parent, "new")):
+            break
+        if kind == "file":
+            assert snapshot(parent)["out"] in (b"old", b"new")
+        assert export(parent, "new") == {"text": "new"}
+        assert snapshot(parent) == snapshot(f"{folder}/undisturbed"), step
+    assert step >= 3
+
+
+def interrupt(address, **options):
+    with pytest.raises(KeyboardInterrupt):
+        make_pool(address, survey=Surveyor(20, KeyboardInterrupt()), **options)
+
+
+def test_an_interrupted_pool_resumes(folder):
+    interrupt(f"{folder}/a/p.zarr")
+    with pytest.raises(InputError, match="is unfinished"):
+        open_store(f"{folder}/a/p.zarr")
+    survey = Surveyor()
+    make_pool(f"{folder}/a/p.zarr", survey=survey)
+    make_pool(f"{folder}/b/p.zarr")
+    assert survey.seen == [20]
+    assert snapshot(f"{folder}/a") == snapshot(f"{folder}/b")
+
+
+def test_the_work_of_other_inputs_is_not_resumed(folder):
+    interrupt(f"{folder}/p.zarr")
+    make_pool(f"{folder}/p.zarr", seed=1)
+    np.testing.assert_array_equal(read_predictions(f"{folder}/p.zarr"), values(1))
+    assert medium_of(folder).children(folder) == ["p.yaml", "p.zarr"]
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+@pytest.mark.parametrize("lost", ["draft/predictions/c/1/0/0", "draft/labels/c/0", "journal/*/0"])
+def test_a_block_that_did_not_reach_the_disk_is_redone(tmp_path, damage, lost):
+    interrupt(tmp_path / "p.zarr")
+    DAMAGE[damage](str(next(tmp_path.glob(f".p.zarr.work/*/{lost}"))))
+    survey = Surveyor()
+    make_pool(tmp_path / "p.zarr", survey=survey)
+    assert survey.seen == [0, 20]
+    np.testing.assert_array_equal(read_predictions(tmp_path / "p.zarr"), values(0))
+
+
+@needs_fork
+def test_a_write_that_the_system_refuses_keeps_the_last_output(tmp_path):
+    import resource
+
+    make_pool(tmp_path / "p.zarr")
+    before = snapshot(tmp_path)
+
+    def run():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
+        with pytest.raises(InputError, match=r"Cannot write .*p\.zarr.*Free some space"):
+            make_pool(tmp_path / "p.zarr", seed=1)
+
+    assert in_a_child(run) == 0
+    assert snapshot(tmp_path) == before
+
+
+def test_a_full_disk_under_a_writer_names_the_output(tmp_path):
+    def build(path, journal):
+        path.write_text("half")
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    (tmp_path / "out.csv").write_text("good")
+    with pytest.raises(InputError, match=r"Cannot write .*out\.csv: No space left on device"):
+        produce_file(str(tmp_path / "out.csv"), 0, build, force=False)
+    assert snapshot(tmp_path) == {"out.csv": b"good"}
+
+
+def test_a_second_writer_is_refused(folder, monkeypatch):
+    monkeypatch.setattr(lease, "STALE_SECONDS", 1)
+    pool = f"{folder}/p.zarr"
+
+    def rival(block):
+        if block.rows.start == 10:
+            with pytest.raises(InputError, match=r"Another corestack is writing .*p\.zarr"):
+                make_pool(pool, seed=1)
+        return 0
+
+    make_pool(pool, survey=rival)
+    np.testing.assert_array_equal(read_predictions(pool), values(0))
+
+
+def test_a_stale_lock_is_taken_over(folder):
+    medium_of(folder).write(f"{folder}/.p.zarr.work/lock", b"a writer that died")
+    make_pool(f"{folder}/p.zarr")
+    assert medium_of(folder).children(folder) == ["p.yaml", "p.zarr"]
+
+
+def test_a_stalled_writer_that_lost_its_lock_commits_nothing(bucket, monkeypatch):
+    monkeypatch.setattr(lease._Lease, "renew_until", lambda *_: None)
+    pool = f"{bucket}/p.zarr"
+
+    def overtaken(block):
+        if block.rows.start == 10:
+            make_pool(pool, seed=1)
+        return 0
+
+    with pytest.raises(InputError, match="took over"):
+        make_pool(pool, survey=overtaken)
+    np.testing.assert_array_equal(read_predictions(pool), values(1))
+
+
+def test_a_folder_that_cannot_be_made_is_explained(tmp_path):
+    Path(tmp_path, "file").touch()
+    with pytest.raises(InputError, match=r"Cannot write .*p\.zarr"):
+        make_pool(tmp_path / "file/p.zarr")
