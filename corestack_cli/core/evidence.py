@@ -31,7 +31,7 @@ class Penalty:
     lambda_star: float
     floored: bool
     degrees_of_freedom: float
-    cross_validated_lambda: float | None
+    cross_validated_lambda: float
 
 
 @dataclass(frozen=True)
@@ -47,14 +47,10 @@ class Bound:
 
 @dataclass(frozen=True)
 class Evidence:
-    rows: int
-    """How many rows the figures were measured on."""
     similarity: Similarity
     before_pruning: Conditioning
     after_pruning: Conditioning
     penalty: Penalty
     attention: dict[str, float]
     """The gate's mean output for each aggregator."""
-    log_evidence: dict[str, float]
-    """Of each learner that has one."""
     pac_bayes: Bound | None

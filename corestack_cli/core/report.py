@@ -29,7 +29,7 @@ class Measure:
 
 @dataclass(frozen=True)
 class Gain:
-    """How far the blend is ahead of a rival on one metric. Positive is better, whichever way the metric runs."""
+    """How far the blend is ahead of a rival on one metric. Positive is always better."""
 
     metric: str
     estimate: float
@@ -65,6 +65,12 @@ class Model:
 
 
 @dataclass(frozen=True)
+class Learner:
+    weight: float
+    log_evidence: float | None
+
+
+@dataclass(frozen=True)
 class Table:
     """Figures that only some tasks or options have. Every rendering shows it without knowing what it is."""
 
@@ -77,6 +83,8 @@ class Table:
     rows: dict[str, dict[str, float | int | None]]
     labels: Mapping[str, str] = field(default_factory=dict)
     """For the rows whose key is not what to show."""
+    asked_for: bool = False
+    """Whether an option asked for it, so that it earns a place on the terminal's one screen."""
 
 
 @dataclass(frozen=True)
@@ -95,6 +103,7 @@ class Scored:
     items: int
     methods: Scoreboard
     gain: Gain
+    about: dict[str, Method]
 
 
 @dataclass(frozen=True)
@@ -146,10 +155,7 @@ class Report:
     has_costs: bool
     models: dict[str, Model]
     """Best first."""
-    learners: dict[str, float]
-    """Their weights in the blend."""
-    curve: list[tuple[float, float]]
-    """Relative cost and loss, as pruning removed one model after another."""
+    learners: dict[str, Learner]
     calibration: dict[str, Calibration]
     out_of_fold: Scored
     tests: dict[str, Scored]

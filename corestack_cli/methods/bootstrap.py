@@ -55,6 +55,11 @@ class Statistic:
         """A score that `finish` works out from `(..., d)` totals, given each unit's `(units, d)` sums."""
         return cls(float(finish(sums.sum(axis=0))), lambda counts: finish(counts @ sums), resamples)
 
+    @classmethod
+    def to_first_order(cls, value: float, slopes: Floats) -> "Statistic":
+        """A score known by its `(units,)` derivatives with respect to how often each unit is drawn."""
+        return cls(value, lambda counts: value + counts @ slopes - slopes.sum())
+
 
 @dataclass(frozen=True)
 class Difference:

@@ -29,6 +29,8 @@ class Study:
     runtime: Runtime
     class_counts: Floats | None = None
     """`(C,)` training rows of each class, if the user gave them."""
+    singles: Mapping[str, float] | None = None
+    """Each model's score on all the rows, where `oof` measured this metric."""
 
 
 @dataclass(frozen=True)
@@ -91,10 +93,14 @@ class Field(Protocol):
         ...
 
     def uncertainty(self, trial: Trial) -> Mapping[str, Floats]:
-        """By method, how unsure it is of each item of a pool that may lack labels. Empty if there is no way."""
+        """By method, how unsure it is of each item. Needs no labels; empty if the task has no measure."""
         ...
 
     def evidence(self) -> Evidence | None: ...
+
+    def ablation(self) -> Table | None:
+        """The paper's Table 6, if its components apply to the task."""
+        ...
 
 
 class Assessor(Protocol):
@@ -110,7 +116,7 @@ class Assessor(Protocol):
 
     @property
     def error_metric(self) -> str:
-        """The metric whose loss (one less the score, where higher is better) is compared across test pools."""
+        """What test pools are compared on: the score, or one less it where higher is better."""
         ...
 
     def field(self, study: Study) -> Field: ...

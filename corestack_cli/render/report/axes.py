@@ -1,0 +1,51 @@
+"""Axes for plots laid out in percentages, so that their text keeps its size at any width."""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+_MARGIN = 0.06
+_MOST_TICKS = 5
+
+
+@dataclass(frozen=True)
+class Axis:
+    label: str
+    low: float
+    high: float
+    ticks: dict[float, str]
+    scale: Callable[[float], float] = float
+
+    def at(self, value: float) -> float:
+        """How far along the axis the value lies, in percent."""
+        low, high = self.scale(self.low), self.scale(self.high)
+        return round(100 * (self.scale(value) - low) / (high - low), 2)
+
+    def down(self, value: float) -> float:
+        """The same from the far end, since SVG's y runs down."""
+        return round(100 - self.at(value), 2)
+
+
+def linear(label: str, values: Iterable[float]) -> Axis:
+    """An axis that spans `values` with a margin, and has ticks at round numbers."""
+    low, *_, high = sorted(list(values) * 2)
+    margin = _MARGIN * (high - low) if high - low > 1e-9 * abs(high) else _MARGIN * (abs(high) or 1)
+    low, high = low - margin, high + margin
+    unit = 10.0 ** math.floor(math.log10((high - low) / _MOST_TICKS))
+    step = next(unit * factor for factor in (1, 2, 5, 10) if (high - low) / (unit * factor) <= _MOST_TICKS)
+    ticks = [step * index for index in range(math.ceil(low / step), math.floor(high / step) + 1)]
+    return Axis(label, low, high, {tick: f"{tick:,.9g}" for tick in ticks})
+
+
+def logarithmic(label: str, values: Iterable[float], tick_format: str = "g") -> Axis:
+    """An axis that spans the positive `values`, and has ticks at powers of ten."""
+    low, *_, high = sorted([math.log10(value) for value in values] * 2)
+    margin = max(_MARGIN * (high - low), (1.1 - (high - low)) / 2)
+    low, high = low - margin, high + margin
+    powers = range(math.ceil(low), math.floor(high) + 1, math.ceil((high - low) / _MOST_TICKS))
+    ticks = [10.0**power for power in powers]
+    return Axis(label, 10**low, 10**high, {tick: format(tick, tick_format) for tick in ticks}, math.log10)
+
+
+def shares(label: str, margin: float = 0.0) -> Axis:
+    return Axis(label, -margin, 1 + margin, {quarter / 4: f"{quarter / 4:.0%}" for quarter in range(5)})

@@ -1,0 +1,136 @@
+"""A report's tables as plain text cells, which each rendering escapes and lays out in its own way."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from corestack_cli.core.report import BEST_SINGLE, BLEND, Against, Gain, Report, Table
+from corestack_cli.render.report.figures import column, figure, interval, p_value, percent
+
+_FINDINGS = {"better": "blend ahead", "unclear": "unclear", "worse": "blend behind"}
+_NOTABLE_CHANGE = 0.005
+
+
+@dataclass(frozen=True)
+class Grid:
+    title: str
+    note: str
+    headers: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    align: str
+    """An `l` or an `r` for each column."""
+    marked: int | None = None
+    """The blend's row."""
+    best: frozenset[tuple[int, int]] = frozenset()
+    """The row and column of each metric's best score."""
+
+    def head(self, count: int) -> "Grid":
+        if len(self.rows) <= count:
+            return self
+        more = [f"and {len(self.rows) - count:,} more", *[""] * (len(self.headers) - 1)]
+        return replace(self, rows=[*self.rows[:count], more])
+
+
+def scores(report: Report, metrics: Iterable[str] | None = None) -> Grid:
+    """Each method on each of `metrics`, and what it takes to run."""
+    shown, methods = list(metrics or report.metrics), list(report.methods)
+    columns, best = [[report.about[method].label for method in methods]], set()
+    for metric in shown:
+        values = [report.methods[method].get(metric) for method in methods]
+        columns.append(column(values))
+        pick = max if report.metrics[metric].higher_is_better else min
+        top = pick((value for value in values if value is not None), default=None)
+        best |= {
+            (row, len(columns) - 1) for row, value in enumerate(values) if value is not None and value == top
+        }
+    headers = ["method", *(report.metrics[metric].label for metric in shown), "models"]
+    columns.append([str(len(report.about[method].models)) for method in methods])
+    if report.has_costs:
+        headers.append("cost")
+        columns.append([percent(report.about[method].relative_cost) for method in methods])
+    rows = list(zip(*columns, strict=True))
+    return Grid("Scores", "", headers, rows, _numeric(headers), methods.index(BLEND), frozenset(best))
+
+
+def comparisons(report: Report) -> Grid:
+    note = (
+        f"The blend's gain in {report.metrics[report.gain.metric].label}, by a paired bootstrap. The p-values "
+        f"and the findings are Bonferroni-corrected for {len(report.comparisons)} comparisons."
+    )
+    named = {report.about[method].label: gain for method, gain in report.comparisons.items()}
+    return _gains("Against each baseline", note, "baseline", named)
+
+
+def gains(report: Report) -> Grid:
+    note = f"The blend's gain over {best_single(report)}. Positive is always better."
+    named = {report.metrics[metric].label: gain for metric, gain in report.gains.items()}
+    return _gains("On every metric", note, "metric", named)
+
+
+def models(report: Report) -> Grid:
+    """The retained models by their share, then the rest from best to worst."""
+    ranked = sorted(report.models.items(), key=lambda named: (not named[1].retained, -(named[1].share or 0)))
+    names, each = zip(*ranked, strict=True)
+    columns = {
+        "model": list(names),
+        report.metrics[report.gain.metric].label: column([model.score for model in each]),
+        **({"cost": [percent(model.relative_cost) for model in each]} if report.has_costs else {}),
+        "share": [percent(model.share) if model.retained else "" for model in each],
+        "status": ["kept" if model.retained else f"dropped: {model.reason}" for model in each],
+    }
+    note = "Scores are out of fold. A share is how much of the blend follows that model."
+    rows = list(zip(*columns.values(), strict=True))
+    return Grid("Models", note, list(columns), rows, _numeric(list(columns))[:-1] + "l")
+
+
+def from_table(table: Table) -> Grid:
+    names = list(table.rows)
+    columns = [column([table.rows[name].get(key) for name in names]) for key in table.columns]
+    rows = list(zip([table.labels.get(name, name) for name in names], *columns, strict=True))
+    headers = [table.heading, *table.columns.values()]
+    marked = names.index(BLEND) if BLEND in table.labels else None
+    return Grid(table.title, table.note, headers, rows, _numeric(headers), marked)
+
+
+def changes(against: Against) -> Grid:
+    """What differs from the earlier blend: the retained set first, then shares and weights that moved."""
+    status = dict.fromkeys(against.added, "added") | dict.fromkeys(against.removed, "removed")
+    moves = [(name, status.get(name, "model's share"), pair) for name, pair in against.shares.items()]
+    moves += [(name, "learner's weight", pair) for name, pair in against.weights.items()]
+    notable = ("added", "removed")
+    moves.sort(key=lambda move: (move[1] not in notable, -abs(move[2][1] - move[2][0])))
+    rows = [
+        (name, what, percent(old), percent(new))
+        for name, what, (old, new) in moves
+        if what in notable or abs(new - old) >= _NOTABLE_CHANGE
+    ]
+    note = "" if rows else "The retained models and the weights are the same."
+    return Grid("What changed", note, ["name", "change", "before", "now"], rows, "llrr")
+
+
+def pairs(title: str, note: str, headers: tuple[str, str], values: Mapping[str, float]) -> Grid:
+    return Grid(title, note, headers, [(name, figure(value)) for name, value in values.items()], "lr")
+
+
+def best_single(report: Report) -> str:
+    return report.about[BEST_SINGLE].models[0]
+
+
+def pruning(report: Report, most_names: int) -> str:
+    """Which models need no longer run, in a sentence."""
+    dropped = [name for name, model in report.models.items() if not model.retained]
+    if not dropped:
+        return "The blend needs every model."
+    saving = f" ({percent(1 - report.about[BLEND].relative_cost)} of the cost)" if report.has_costs else ""
+    names = ", ".join(dropped[:most_names])
+    more = f" and {len(dropped) - most_names:,} more" if len(dropped) > most_names else ""
+    count = f"{len(dropped):,} of the {len(report.models):,} models"
+    return f"The blend does not need {count}{saving}: {names}{more}."
+
+
+def _gains(title: str, note: str, heading: str, named: Mapping[str, Gain]) -> Grid:
+    rows = [(name, *interval(gain), p_value(gain), _FINDINGS[gain.finding]) for name, gain in named.items()]
+    return Grid(title, note, [heading, "gain", "95% interval", "p", "finding"], rows, "lrrrl")
+
+
+def _numeric(headers: Sequence[str]) -> str:
+    return "l" + "r" * (len(headers) - 1)

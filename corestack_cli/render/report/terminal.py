@@ -1,0 +1,60 @@
+"""The report on one screen."""
+
+from dataclasses import replace
+
+from rich.console import Group, RenderableType
+from rich.text import Text
+
+from corestack_cli.core.report import Report
+from corestack_cli.render.report import grids
+from corestack_cli.render.report.figures import interval
+from corestack_cli.render.report.grids import Grid
+from corestack_cli.render.terminal import line, table
+
+_STYLES = {"better": "bold green", "unclear": "bold yellow", "worse": "bold red"}
+_HEADLINE_METRICS = ("accuracy", "ece", "mae", "miou", "ap50", "roc_auc")
+_MOST_ROWS = 12
+_MOST_NAMES = 10
+
+
+def render_terminal(report: Report) -> RenderableType:
+    parts: list[RenderableType] = [
+        line(report.verdict, _STYLES[report.gain.finding]),
+        line(report.caveat, "dim"),
+        "",
+        _table(_summary(report)),
+        "",
+        line(grids.pruning(report, _MOST_NAMES)),
+    ]
+    for extra in report.tables.values():
+        if extra.asked_for:
+            parts += ["", line(extra.title, "bold"), _table(grids.from_table(extra))]
+    if against := report.against:
+        changes = grids.changes(against)
+        parts += ["", line(against.verdict, _STYLES[against.gain.finding]), line(against.rows, "dim")]
+        parts.append(_table(changes) if changes.rows else line(changes.note))
+    if report.gates:
+        parts.append("")
+    for gate in report.gates:
+        outcome = ("pass ", "green") if gate.passed else ("FAIL ", "bold red")
+        parts.append(Text.assemble(outcome, line(f"{gate.condition}: {gate.found}")))
+    return Group(*parts)
+
+
+def _summary(report: Report) -> Grid:
+    """The scores that fit a narrow terminal, with the blend's gain over each baseline."""
+    others = [name for name in _HEADLINE_METRICS if name in report.metrics and name != report.gain.metric]
+    grid = grids.scores(report, [report.gain.metric, *others[:2]])
+    gains = [report.comparisons.get(method) for method in report.methods]
+    rows = [(*row, interval(gain)[1] if gain else "") for row, gain in zip(grid.rows, gains, strict=True)]
+    return replace(grid, headers=[*grid.headers, "blend's gain, 95%"], rows=rows, align=grid.align + "r")
+
+
+def _table(grid: Grid) -> RenderableType:
+    rows = [
+        [line(cell, "bold" if index == grid.marked else "") for cell in row]
+        for index, row in enumerate(grid.head(_MOST_ROWS).rows)
+    ]
+    result = table(grid.headers, rows, grid.align)
+    result.collapse_padding = True
+    return result

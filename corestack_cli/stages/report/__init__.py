@@ -1,0 +1,108 @@
+"""The `report` stage: a blend in, an honest account of it out."""
+
+import os
+from collections.abc import Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from corestack_cli.core.errors import GateError, InputError
+from corestack_cli.core.records import pack, to_plain, unpack
+from corestack_cli.core.report import Report
+from corestack_cli.core.settings.report import ReportSettings
+from corestack_cli.core.settings.runtime import Runtime
+from corestack_cli.stages.inheritance import with_seed
+from corestack_cli.stages.report.case import Case
+from corestack_cli.stages.report.gates import Condition, check_gates
+from corestack_cli.stages.result import Result
+from corestack_cli.storage.address import default_output, is_remote, manifest_address, resolve, store_address
+from corestack_cli.storage.commit import Draft, produce, publish_manifest, withdraw_manifest
+from corestack_cli.storage.files import replace_file
+from corestack_cli.storage.ownership import refuse_inputs
+
+_FINDINGS = "findings"
+_IN_THE_MANIFEST = ("verdict", "basis", "gain", "methods", "against")
+_LONG_AGO = 315_619_200
+"""2 January 1980: older than any input, and still a date that a zip file can hold."""
+
+
+@dataclass(frozen=True)
+class ReportResult(Result):
+    report: Report = field(kw_only=True)
+
+
+class FailedGateError(GateError):
+    """The report was made, and says why it fails."""
+
+    def __init__(self, result: ReportResult) -> None:
+        failed = [f"{gate.condition}: {gate.found}" for gate in result.report.gates if not gate.passed]
+        super().__init__("; ".join(failed))
+        self.result = result
+
+
+def run(source: str, output: str | None, settings: ReportSettings, runtime: Runtime) -> ReportResult:
+    """Gates are checked even when the store is up to date. If one fails, no output looks fresh to Make."""
+    case = Case.open(source, settings)
+    case = replace(case, settings=with_seed(settings, case.blend.manifest["blend"]))
+    conditions = [Condition.parse(text, case.assessor.measures) for text in settings.require]
+    output = store_address(output or default_output(source, "report"))
+    _refuse_clashes(settings, output, case.inputs)
+
+    def build(draft: Draft) -> Mapping[str, Any]:
+        from corestack_cli.stages.report.findings import examine
+
+        with ExitStack() as stack, threadpool_limits(1):
+            report, losses = examine(case, runtime, stack)
+        draft.write_bytes(_FINDINGS, pack(report))
+        if losses:
+            draft.write("method", np.array(list(losses), object), ["method"])
+            draft.write("losses", np.stack(list(losses.values())), ["method", "item"])
+        plain = {key: to_plain(value) for key in _IN_THE_MANIFEST if (value := getattr(report, key))}
+        return {**case.blend.manifest, "report": plain | {"settings": case.recorded}}
+
+    store, up_to_date = produce(
+        output, "report", case.identity, build, runtime.force, case.inputs, publish=False
+    )
+    withdraw_manifest(output)
+    report = unpack(store.read_bytes(_FINDINGS), Report)
+    report = replace(report, gates=check_gates(report, conditions))
+    result = ReportResult(store.address, store.manifest, up_to_date, report=report)
+    passed = all(gate.passed for gate in report.gates)
+    _write_renderings(report, settings, fresh=passed)
+    if not passed:
+        raise FailedGateError(result)
+    publish_manifest(store)
+    return result
+
+
+def _refuse_clashes(settings: ReportSettings, output: str, inputs: list[str]) -> None:
+    """Before the work, so that a slip in a name does not cost a long run."""
+    files = [address for address in (settings.html, settings.markdown) if address is not None]
+    for address in files:
+        refuse_inputs(address, inputs)
+    named = [resolve(address) for address in (*files, output, manifest_address(output))]
+    if len(set(named)) < len(named):
+        raise InputError(
+            "--html, --markdown, the report's store and its manifest each need a name of their own."
+        )
+
+
+def _write_renderings(report: Report, settings: ReportSettings, fresh: bool) -> None:
+    """After a failed gate they are still wanted, so they are written and dated long ago."""
+    texts = {}
+    if settings.html is not None:
+        from corestack_cli.render.report.page import render_html
+
+        texts[settings.html] = render_html(report)
+    if settings.markdown is not None:
+        from corestack_cli.render.report.markdown import render_markdown
+
+        texts[settings.markdown] = render_markdown(report)
+    for address, text in texts.items():
+        replace_file(address, text.encode())
+        if not fresh and not is_remote(address) and Path(address).is_file():
+            os.utime(address, (_LONG_AGO, _LONG_AGO))

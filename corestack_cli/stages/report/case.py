@@ -1,0 +1,105 @@
+"""What a report is made from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import PurePath
+from typing import Any, Self
+
+from corestack_cli.core.errors import InputError
+from corestack_cli.core.settings.report import ReportSettings
+from corestack_cli.stages.inputs import OpenBlend
+from corestack_cli.storage.fingerprint import fingerprint_sources
+from corestack_cli.storage.store import Store, is_store, open_store
+from corestack_cli.tasks.assessor import Assessor
+
+
+@dataclass(frozen=True)
+class Case:
+    blend: OpenBlend
+    pool_store: Store
+    settings: ReportSettings
+    earlier: OpenBlend | None
+    """The blend named by `--against`."""
+
+    @classmethod
+    def open(cls, source: str, settings: ReportSettings) -> Self:
+        blend = OpenBlend.at(source)
+        if settings.pool is None and not is_store(linked := blend.store.link_address("pool")):
+            raise InputError(
+                f"{blend.store.address} was made from {linked}, which is no longer there. "
+                "Give its new place with --pool."
+            )
+        earlier = None if settings.against is None else OpenBlend.at(settings.against)
+        return cls(blend, blend.pool_store(settings.pool), settings, earlier)
+
+    @cached_property
+    def assessor(self) -> Assessor:
+        return self.blend.task.assessor()
+
+    @property
+    def metric(self) -> str:
+        return str(self.blend.manifest["fit"]["metric"])
+
+    @property
+    def seed(self) -> int:
+        return self.settings.seed or 0
+
+    @property
+    def tests(self) -> dict[str, str]:
+        """The test pools' addresses, by the names to show."""
+        return dict(zip(short_names(self.settings.test), self.settings.test, strict=True))
+
+    @cached_property
+    def earlier_pool_store(self) -> Store | None:
+        """The pool that the earlier blend was fitted on, if it is still to be found."""
+        if self.earlier is None:
+            return None
+        address, fingerprint = (
+            self.earlier.store.link_address("pool"),
+            self.earlier.store.link_fingerprint("pool"),
+        )
+        if fingerprint == self.pool_store.fingerprint:
+            return self.pool_store
+        found = open_store(address) if is_store(address) else None
+        return found if found and found.fingerprint == fingerprint else None
+
+    @property
+    def inputs(self) -> list[str]:
+        stores = [
+            self.blend.store,
+            self.pool_store,
+            self.earlier and self.earlier.store,
+            self.earlier_pool_store,
+        ]
+        files = [*self.settings.test, self.settings.ood, self.settings.class_counts]
+        return [store.address for store in stores if store] + [file for file in files if file]
+
+    @property
+    def recorded(self) -> dict[str, Any]:
+        """The settings that shape the store, with names for paths."""
+        settings = self.settings
+        files = {"ood": settings.ood, "class_counts": settings.class_counts, "against": settings.against}
+        named = {key: short_names([address])[0] for key, address in files.items() if address}
+        flags = {"nested": settings.nested, "ablation": settings.ablation, "tau_sweep": settings.tau_sweep}
+        chosen = {"test": list(self.tests), **named, **flags}
+        return {"seed": self.seed} | {key: value for key, value in chosen.items() if value}
+
+    @property
+    def identity(self) -> object:
+        settings = self.settings
+        sources = [*settings.test, settings.ood, settings.class_counts, settings.against]
+        fingerprints = [source and fingerprint_sources([source]) for source in sources]
+        return [self.blend.store.fingerprint, fingerprints, self.earlier_pool_store is None, self.recorded]
+
+
+def short_names(addresses: Sequence[str]) -> list[str]:
+    """The shortest ends of the paths that tell them apart, less the suffix of a store or its manifest."""
+    paths = [
+        PurePath(address.rstrip("/").removesuffix(".zarr").removesuffix(".yaml")) for address in addresses
+    ]
+    for length in range(1, max((len(path.parts) for path in paths), default=1) + 2):
+        names = ["/".join(path.parts[-length:]) or "." for path in paths]
+        if len(set(names)) == len(names):
+            return names
+    raise InputError("--test names the same pool twice.")

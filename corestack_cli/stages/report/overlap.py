@@ -1,0 +1,79 @@
+"""Which items two pools have in common."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from corestack_cli.core.arrays import Array, Bools, Ints
+from corestack_cli.core.pool import Pool
+
+_CORRECTED_LABELS = 0.2
+"""Up to this share of the disagreement between unrelated rows is put down to labels that were corrected."""
+
+
+@dataclass(frozen=True)
+class Overlap:
+    first: Ints
+    second: Ints
+    """The same items as `first`, by their index in the second pool. Their labels agree."""
+    only_in_first: Bools
+
+
+def overlap(first: Pool, second: Pool) -> Overlap | None:
+    """By id, or without ids by having the very same labels. `None` when it cannot be told."""
+    if not first.ids or len(first.ids) != len(second.ids):
+        if not _same_labels(first, second):
+            return None
+        return Overlap(np.arange(first.n_items), np.arange(first.n_items), np.zeros(first.n_items, bool))
+    first_keys, second_keys = _keys(first, second)
+    if np.array_equal(first_keys, second_keys):
+        ours = theirs = np.arange(first.n_items)
+    else:
+        _, ours, theirs = np.intersect1d(first_keys, second_keys, return_indices=True)
+    unseen = ~np.isin(first_keys, second_keys)
+    if first.offsets is not None or first.labels is None or second.labels is None or not len(ours):
+        return Overlap(ours, theirs, unseen)
+    our_labels, their_labels = first.labels[0 : first.n_rows][ours], second.labels[0 : second.n_rows][theirs]
+    differ, by_chance = _differ(our_labels, their_labels), _differ(our_labels, _shuffled(their_labels))
+    if differ.sum() > _CORRECTED_LABELS * by_chance.sum():
+        # The ids are only row numbers, which each pool gave to other rows.
+        return None
+    return Overlap(ours[~differ], theirs[~differ], unseen)
+
+
+def is_same_pool(first: Pool, second: Pool) -> bool:
+    """Whether they have the same labels, and the same first predictions of the models that they share."""
+    shared = [name for name in second.models if name in first.models]
+    if not shared or not _same_labels(first, second):
+        return False
+    rows = first.spans()[0]
+    ours, theirs = (pool.predictions.read(pool.indices_of(shared), rows) for pool in (first, second))
+    return bool(np.allclose(ours, theirs, rtol=1e-5, atol=0, equal_nan=True))
+
+
+def _same_labels(first: Pool, second: Pool) -> bool:
+    if (first.n_rows, first.n_items) != (second.n_rows, second.n_items):
+        return False
+    if first.labels is None or second.labels is None:
+        return first.labels is second.labels
+    return not any(_differ(first.labels[rows], second.labels[rows]).any() for rows in first.spans())
+
+
+def _keys(first: Pool, second: Pool) -> tuple[Ints, Ints]:
+    """A number for each distinct id, however many columns it has."""
+    numbers: dict[tuple[str, ...], int] = {}
+
+    def numbered(pool: Pool) -> Ints:
+        columns = [ids[0 : pool.n_items].tolist() for ids in pool.ids.values()]
+        return np.array([numbers.setdefault(key, len(numbers)) for key in zip(*columns, strict=True)])
+
+    return numbered(first), numbered(second)
+
+
+def _differ(first: Array, second: Array) -> Bools:
+    same = np.isclose(first, second, rtol=1e-12, atol=0, equal_nan=True)
+    return np.asarray(~same.reshape(len(first), -1).all(axis=1))
+
+
+def _shuffled(labels: Array) -> Array:
+    return np.random.default_rng(0).permutation(labels)

@@ -1,0 +1,73 @@
+"""The checks that fit the blend again: inside each fold, and at other values of τ."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from corestack_cli.core.arrays import Bools
+from corestack_cli.core.errors import InputError
+from corestack_cli.core.feedback import track
+from corestack_cli.core.pool import Pool
+from corestack_cli.core.records import from_plain
+from corestack_cli.core.report import Measure, Table
+from corestack_cli.core.settings.ensemble import BlendSettings, FitSettings, PruneSettings
+from corestack_cli.core.settings.runtime import Runtime
+from corestack_cli.methods.folds import training_mask
+from corestack_cli.stages import steps
+from corestack_cli.stages.inputs import OpenBlend
+from corestack_cli.stages.report.trials import counted, relative_cost
+from corestack_cli.tasks.assessor import Part
+
+_SWEPT = ("0.7", "0.8", "0.85", "0.9", "0.95", "0.99", "auto")
+
+
+@dataclass(frozen=True)
+class Refits:
+    """Repeats a blend's own settings, in memory."""
+
+    blend: OpenBlend
+    runtime: Runtime
+
+    def nested(self, pool: Pool) -> tuple[tuple[Part, ...], Bools]:
+        """A blend made without each fold, and the items that they answer for: not the first span of time."""
+        folds, parts = self.blend.predictor.folds, []
+        for fold in track(np.unique(folds).tolist(), "Refitting without each fold", len(np.unique(folds))):
+            training = training_mask(folds, fold, pool.time_ordered) & counted(pool)
+            if training.any():
+                rest = pool.fitting_only(training)
+                blended = self._finished(rest, self._pruned(rest))
+                predictor = self.blend.task.ensembler.predictor(blended.state)
+                parts.append(Part(tuple(blended.manifest["prune"]["retained"]), predictor.predict, fold))
+        if not parts:
+            raise InputError("--nested needs labelled rows in at least two folds.")
+        return tuple(parts), np.isin(folds, [part.fold for part in parts if part.fold is not None])
+
+    def tau_sweep(self, pool: Pool, metric: str, measure: Measure) -> Table:
+        rows: dict[str, dict[str, float | int | None]] = {}
+        scores: dict[tuple[str, ...], float] = {}
+        for tau in track(_SWEPT, "Sweeping τ", len(_SWEPT)):
+            pruned = self._pruned(pool, tau)
+            retained = tuple(pruned.manifest["prune"]["retained"])
+            if retained not in scores:
+                scores[retained] = self._finished(pool, pruned).manifest["blend"]["score"]
+            rows[tau] = {
+                metric: scores[retained],
+                "models": len(retained),
+                "cost": relative_cost(pool, retained),
+            }
+        note = "The blend's own settings with only --tau changed. Scores are cross-fitted."
+        columns = {metric: measure.label, "models": "models", "cost": "relative cost"}
+        return Table("Sweep of τ", note, "τ", columns, rows, asked_for=True)
+
+    def _pruned(self, pool: Pool, tau: str | None = None) -> steps.Step:
+        manifest = self.blend.manifest
+        settings = from_plain(manifest["prune"]["settings"], PruneSettings, self.blend.store.address)
+        if tau is None and manifest["prune"]["rule"] == "none":
+            return steps.keep_all(pool, manifest, settings, self.runtime)
+        return steps.prune(pool, manifest, replace(settings, tau=tau or settings.tau), self.runtime)
+
+    def _finished(self, pool: Pool, pruned: steps.Step) -> steps.Step:
+        manifest, read = self.blend.manifest, partial(from_plain, where=self.blend.store.address)
+        fitted = steps.fit(pool, pruned, read(manifest["fit"]["settings"], FitSettings), self.runtime)
+        return steps.blend(fitted, read(manifest["blend"]["settings"], BlendSettings))

@@ -1,0 +1,59 @@
+"""How the methods fare on rows unlike those they were fitted on."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from corestack_cli.core.arrays import Floats
+from corestack_cli.core.report import BEST_SINGLE, Measure, Scored, Table
+from corestack_cli.methods.metrics.ranking import Ranking, auc_from_levels
+
+_KEPT = 0.95
+
+
+def errors_by_test(tests: Mapping[str, Scored], metric: str, measure: Measure) -> Table:
+    """The paper's Table 2. mCE is the mean, over the pools, of an error over the best single model's."""
+    about = next(iter(tests.values())).about
+    scores = np.array(
+        [[scored.methods[method][metric] for method in about] for scored in tests.values()], float
+    )
+    errors = 1 - scores if measure.higher_is_better else scores
+    reference = errors[:, list(about).index(BEST_SINGLE)]
+    relative = errors[reference > 0] / reference[reference > 0, None]
+    summary = "mCE"
+    while summary in tests:
+        summary += "*"
+    lines = dict(zip(tests, errors, strict=True))
+    lines[summary] = relative.mean(axis=0) if len(relative) else np.full(len(about), np.nan)
+    rows: dict[str, dict[str, float | int | None]] = {
+        name: {
+            method: None if np.isnan(error) else float(error)
+            for method, error in zip(about, line, strict=True)
+        }
+        for name, line in lines.items()
+    }
+    what = f"one less the {measure.label}" if measure.higher_is_better else f"the {measure.label}"
+    note = f"Error is {what}. mCE is its mean ratio to the best single model's: below 1 is better."
+    columns = {method: of.label for method, of in about.items()}
+    return Table("Error on each test pool", note, "test pool", columns, rows, asked_for=True)
+
+
+def out_of_distribution(
+    familiar: Mapping[str, Floats], strange: Mapping[str, Floats], labels: Mapping[str, str], beside: str
+) -> Table:
+    """From each method's uncertainty about the two kinds of item."""
+    rows: dict[str, dict[str, float | int | None]] = {}
+    for method, usual in familiar.items():
+        doubts = np.concatenate([usual, strange[method]])
+        levels = Ranking.of(doubts, np.arange(len(doubts)) >= len(usual)).levels()
+        threshold = np.quantile(usual, _KEPT, method="inverted_cdf")
+        rows[method] = {
+            "auroc": float(auc_from_levels(*levels)),
+            "fpr_at_95": float(np.mean(strange[method] <= threshold)),
+        }
+    note = (
+        f"How well the entropy of a method's output tells the --ood pool from {beside}. FPR@95 is the share "
+        "of it that passes a threshold which lets 95% of the others through."
+    )
+    columns = {"auroc": "AUROC", "fpr_at_95": "FPR@95"}
+    return Table("Out-of-distribution detection", note, "method", columns, rows, labels, asked_for=True)

@@ -1,0 +1,77 @@
+"""Setting a blend before a pool."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from corestack_cli.core.arrays import Bools, Floats
+from corestack_cli.core.errors import InputError
+from corestack_cli.core.pool import Pool, PredictionSource
+from corestack_cli.core.settings.runtime import Runtime
+from corestack_cli.methods.bootstrap import Units
+from corestack_cli.stages.inputs import OpenBlend
+from corestack_cli.stages.report.overlap import is_same_pool
+from corestack_cli.storage.store import is_store, open_store
+from corestack_cli.tasks.assessor import Part, Trial
+
+
+def counted(pool: Pool) -> Bools:
+    return np.ones(pool.n_items, bool) if pool.weights is None else pool.weights > 0
+
+
+def relative_cost(pool: Pool, models: Sequence[str]) -> float:
+    """The share of the pool's cost, or of its models where it has no costs."""
+    if pool.costs is None or not pool.costs.any():
+        return len(models) / len(pool.models)
+    return float(pool.costs[pool.indices_of(models)].sum() / pool.costs.sum())
+
+
+def with_models(pool: Pool, models: Sequence[str]) -> Pool:
+    indices = pool.indices_of(models)
+    costs = None if pool.costs is None else pool.costs[indices]
+    return replace(
+        pool, models=tuple(models), predictions=_SomeModels(pool.predictions, indices), costs=costs
+    )
+
+
+def units_of(pool: Pool, seed: int) -> Units:
+    return Units.deal(pool.groups, counted(pool), seed)
+
+
+def cross_fitted_trial(blend: OpenBlend, pool: Pool, seed: int) -> Trial:
+    """On the rows that the blend was fitted on."""
+    part = Part(blend.retained, blend.predictor.cross_fitted)
+    return Trial(pool, (part,), units_of(pool, seed), blend.predictor.folds)
+
+
+def held_out_trial(blend: OpenBlend, pool: Pool, seed: int) -> Trial:
+    return Trial(pool, (Part(blend.retained, blend.predictor.predict),), units_of(pool, seed))
+
+
+def open_test(
+    blend: OpenBlend, fitted_on: Pool | None, source: str, runtime: Runtime, stack: ExitStack
+) -> Pool:
+    """A labelled pool other than the blend's own, which can be read until `stack` closes."""
+    pool = stack.enter_context(blend.read_new([source], runtime)).pool
+    if pool.labels is None and not (is_store(source) and open_store(source).manifest["oof"].get("scores")):
+        raise InputError(
+            f"--test {source} has no labels. Make a labelled pool of it with "
+            "`corestack oof FILES --labels FILE -o test.zarr`, and give that."
+        )
+    if fitted_on is not None and is_same_pool(fitted_on, pool):
+        raise InputError(
+            f"--test {source} holds the rows that {blend.store.address} was fitted on, so its score there "
+            "would flatter it. Give other rows, or leave --test out for cross-fitted scores."
+        )
+    return pool
+
+
+@dataclass(frozen=True)
+class _SomeModels:
+    source: PredictionSource
+    indices: Sequence[int]
+
+    def read(self, models: Sequence[int], rows: slice) -> Floats:
+        return self.source.read([self.indices[model] for model in models], rows)

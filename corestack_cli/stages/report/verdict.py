@@ -1,0 +1,70 @@
+"""From two scores to a gain, and from a gain to a plain sentence."""
+
+import math
+
+from corestack_cli.core.report import Basis, Finding, Gain, Measure
+from corestack_cli.methods.bootstrap import LEVEL, Bootstrap, Statistic
+
+_ROUNDING = 1e-6
+"""Scores that differ by less than this share of their size are equal but for float32's rounding."""
+
+
+def gain_over(
+    rival: Statistic, blend: Statistic, metric: str, measure: Measure, bootstrap: Bootstrap, tests: int = 1
+) -> Gain | None:
+    """As one of several `tests`, a gain is clear only if it survives Bonferroni's correction."""
+    found = bootstrap.difference(*((blend, rival) if measure.higher_is_better else (rival, blend)))
+    if found is None:
+        return None
+    p_value = min(1.0, tests * found.p_value)
+    finding: Finding = "better" if found.low > 0 else "worse" if found.high < 0 else "unclear"
+    if (tests > 1 and p_value >= 1 - LEVEL) or math.isclose(blend.value, rival.value, rel_tol=_ROUNDING):
+        finding = "unclear"
+    relative = found.estimate / abs(rival.value) if rival.value else None
+    return Gain(metric, found.estimate, (found.low, found.high), relative, p_value, finding, found.resamples)
+
+
+def verdict(gain: Gain, measure: Measure, best_single: str) -> str:
+    if gain.finding == "better":
+        share = "" if gain.relative is None else f", or {100 * gain.relative:.3g}%"
+        return (
+            f"The blend beats the best single model, {best_single}, by {_rounded(gain.estimate)} in "
+            f"{measure.label}{share} ({_interval(gain)})."
+        )
+    opening = "No clear gain" if gain.finding == "unclear" else "The blend is worse"
+    return f"{opening}: ship the single model, {best_single} ({_gain(gain, measure)})."
+
+
+def verdict_against(gain: Gain, measure: Measure) -> str:
+    finding = {"better": "better than", "unclear": "not clearly different from", "worse": "worse than"}
+    return f"This blend is {finding[gain.finding]} the earlier one ({_gain(gain, measure)})."
+
+
+def caveat(basis: Basis, item_name: str, test_name: str | None) -> str:
+    chosen = f"The best single model was picked on all the {item_name}, which flatters it."
+    if basis == "cross-fitted":
+        return (
+            f"Cross-fitted: each fold is scored by learners fitted without it. The models were pruned on "
+            f"all the {item_name}, which leaves the blend a little optimistic; --nested mends that. {chosen}"
+        )
+    if basis == "nested":
+        return (
+            "Nested: the pruning, the learners and their weights were all chosen again without each fold. "
+            f"Only settings that you tuned on these {item_name} leave the blend optimistic. {chosen}"
+        )
+    return (
+        f"Scored on the test pool {test_name}, which took no part in any fit. That is optimistic only if you "
+        "chose models or settings by looking at it."
+    )
+
+
+def _gain(gain: Gain, measure: Measure) -> str:
+    return f"gain in {measure.label} {_rounded(gain.estimate)}, {_interval(gain)}"
+
+
+def _interval(gain: Gain) -> str:
+    return f"{LEVEL:.0%} interval {_rounded(gain.interval[0])} to {_rounded(gain.interval[1])}"
+
+
+def _rounded(value: float) -> str:
+    return f"{float(f'{value:.3g}'):,.9g}"

@@ -1,0 +1,1 @@
+"""The report of the tasks whose models predict the same rows."""

@@ -1,0 +1,90 @@
+"""The blend and its rivals, run side by side over a pool's blocks."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+import numpy as np
+
+from corestack_cli.core.arrays import Bools, Ints
+from corestack_cli.core.pool import Block
+from corestack_cli.core.report import BLEND
+from corestack_cli.core.settings.runtime import Runtime
+from corestack_cli.storage.blocks import map_pool
+from corestack_cli.tasks.assessor import Part, Trial
+from corestack_cli.tasks.rows.assessment.rivals import Rivals
+from corestack_cli.tasks.rows.layout import Layout
+from corestack_cli.writers.writer import Predicted
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Contest:
+    """Picklable, so that workers can apply it."""
+
+    layout: Layout
+    models: tuple[str, ...]
+    """Those of a block, in the order that the rivals were fitted on."""
+    blend: tuple[Part, ...]
+    rivals: Rivals | None = None
+
+    def over(
+        self,
+        trial: Trial,
+        function: Callable[[Block], T],
+        runtime: Runtime,
+        description: str,
+        held_bytes: int = 0,
+    ) -> Iterator[T]:
+        """Map `function` over the trial's blocks, which carry each row's weight, unit and any fold."""
+        pool = trial.pool
+        per_item = {
+            "weights": np.ones(pool.n_items, np.float32) if pool.weights is None else pool.weights,
+            "units": trial.units.of_item,
+            **({} if trial.folds is None else {"folds": trial.folds}),
+        }
+        return map_pool(
+            function,
+            pool,
+            runtime,
+            description,
+            models=pool.indices_of(self.models),
+            per_item=per_item,
+            labels=pool.labels is not None,
+            # With few models, one method's output and its float64 errors outweigh the block.
+            work=2.5 + 12 / len(self.models),
+            held_bytes=held_bytes,
+        )
+
+    def rounds(self, block: Block, wanted: Bools) -> Iterator[tuple[Ints, Block, int | None]]:
+        """The `wanted` rows in parts that one fit answers for: their positions, the part, and its fold."""
+        folds = block.per_item.get("folds")
+        for fold in [None] if folds is None else np.unique(folds[wanted]).tolist():
+            rows = np.flatnonzero(wanted if fold is None else wanted & (folds == fold))
+            if len(rows):
+                yield rows, block if len(rows) == len(wanted) else _take(block, rows), fold
+
+    def outputs(self, block: Block, fold: int | None) -> Iterator[tuple[str, Predicted]]:
+        """One method's at a time, so that only one is in memory."""
+        part = next(part for part in self.blend if part.fold in (None, fold))
+        position = {name: index for index, name in enumerate(self.models)}
+        own = block.predictions[[position[name] for name in part.models]]
+        yield BLEND, part.predict(replace(block, predictions=own))
+        del own
+        if self.rivals is None:
+            return
+        table = self.layout.table(block.predictions, None)
+        for name, rival in (self.rivals.final if fold is None else self.rivals.by_fold[fold]).items():
+            values = self.layout.restore(rival.stack.predict(table.predictions), table, block.predictions)
+            yield name, Predicted(values, self.layout.decide(values, rival.thresholds))
+
+
+def _take(block: Block, rows: Ints) -> Block:
+    return Block(
+        block.rows,
+        block.predictions.take(rows, axis=1),
+        None if block.labels is None else block.labels[rows],
+        block.items[rows],
+        {name: values[rows] for name, values in block.per_item.items()},
+    )

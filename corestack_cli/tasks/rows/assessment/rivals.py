@@ -1,0 +1,135 @@
+"""The baselines of a row task, fitted on all the drawn rows and once more without each fold."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from corestack_cli.core.arrays import Bools, Floats
+from corestack_cli.core.report import BEST_SINGLE, MEAN
+from corestack_cli.methods.baselines import (
+    Errors,
+    Stack,
+    greedy_weights,
+    least_squares,
+    performance_weights,
+    ridge,
+)
+from corestack_cli.methods.folds import training_mask
+from corestack_cli.methods.learners.paper.least_squares import NormalEquations
+from corestack_cli.methods.metrics import METRICS
+from corestack_cli.methods.sampling import pick_rows
+from corestack_cli.methods.shift import Fallback
+from corestack_cli.methods.table import Sample, Table
+from corestack_cli.methods.thresholds import Thresholds
+from corestack_cli.storage.blocks import map_ordered
+from corestack_cli.tasks.assessor import Study
+from corestack_cli.tasks.rows.draw import Drawn
+
+LABELS = {
+    BEST_SINGLE: "best single model",
+    MEAN: "plain mean",
+    "weighted_mean": "weighted mean",
+    "ridge": "ridge stacking",
+    "greedy": "greedy selection",
+    "greedy_temperature": "greedy + temperature",
+}
+
+_MOST_GREEDY_VALUES = 1_500_000
+_FEWEST_GREEDY_ROWS = 4000
+
+
+@dataclass(frozen=True)
+class Rival:
+    stack: Stack
+    thresholds: Thresholds | None = None
+    """Fitted when the blend has its own, so that it does not win by them alone."""
+
+
+@dataclass(frozen=True)
+class Rivals:
+    final: Mapping[str, Rival]
+    by_fold: tuple[Mapping[str, Rival], ...]
+
+
+def fold_equations(study: Study, whole: Drawn) -> list[NormalEquations | None]:
+    """The least-squares problem of each fold's training rows, and last that of all the rows."""
+    folds = study.folds[whole.items]
+    present = np.unique(folds)
+    parts = [least_squares(whole.sample.take(folds == fold)) for fold in present]
+    equations = []
+    for fold in range(int(study.folds.max()) + 2):
+        used = [
+            parts[index] for index in np.flatnonzero(training_mask(present, fold, study.pool.time_ordered))
+        ]
+        equations.append(sum(used[1:], used[0]) if used else None)
+    return equations
+
+
+def fit_rivals(
+    study: Study, drawn: Drawn, whole: Drawn, equations: list[NormalEquations | None], best_single: int
+) -> Rivals:
+    """`drawn` has the most rows, perhaps as shortlists, and `whole` has every class of its rows."""
+    *by_fold, final = map_ordered(
+        partial(_fit_without, study, drawn, whole, equations, best_single),
+        range(len(equations)),
+        replace(study.runtime, scheduler=None),
+        "Fitting the baselines",
+        job_bytes=4 * 8 * (_MOST_GREEDY_VALUES + whole.sample.table.predictions[0].size),
+    )
+    return Rivals(final, tuple(by_fold))
+
+
+def _fit_without(
+    study: Study,
+    drawn: Drawn,
+    whole: Drawn,
+    equations: list[NormalEquations | None],
+    best_single: int,
+    fold: int,
+) -> dict[str, Rival]:
+    rows, whole_rows = (
+        training_mask(study.folds[of.items], fold, study.pool.time_ordered) for of in (drawn, whole)
+    )
+    table, n_models = whole.sample.table, len(study.pool.models)
+    mean = Stack(np.full(n_models, 1 / n_models))
+    names = [name for name in LABELS if not (table.is_regression and name == "greedy_temperature")]
+    stacks = dict.fromkeys(names, mean) | {BEST_SINGLE: Stack(1.0 * (np.arange(n_models) == best_single))}
+    training = equations[fold]
+    if training is None or not rows.any():
+        return {name: Rival(stack) for name, stack in stacks.items()}
+
+    def outputs(stack: Stack) -> tuple[Floats, Sample]:
+        values = stack.predict(table.predictions)
+        alone = replace(whole.sample, table=Table(values[None], table.n_classes, table.class_ids))
+        return values[whole_rows], alone.take(whole_rows)
+
+    errors = _errors(drawn, rows, study.seed)
+    greedy = Stack(greedy_weights(errors))
+    stacks |= {
+        "weighted_mean": Stack(performance_weights(errors)),
+        "ridge": ridge(training),
+        "greedy": greedy,
+    }
+    if not table.is_regression:
+        stacks["greedy_temperature"] = replace(greedy, temperature=Fallback.fit(outputs(greedy)[1]))
+    if study.metric not in METRICS or not METRICS[study.metric].needs_decisions:
+        return {name: Rival(stack) for name, stack in stacks.items()}
+    return {
+        name: Rival(stack, Thresholds.fit(*outputs(stack), study.metric)) for name, stack in stacks.items()
+    }
+
+
+def _errors(drawn: Drawn, training: Bools, seed: int) -> Errors:
+    sample, rows = drawn.sample, np.flatnonzero(training)
+    predictions = sample.table.predictions
+    wanted = max(_FEWEST_GREEDY_ROWS, _MOST_GREEDY_VALUES // len(predictions))
+    rows = rows[pick_rows(slice(0, len(rows)), wanted / len(rows), seed)]
+    if sample.table.is_regression:
+        values = predictions[:, rows, 0] - sample.labels[rows]
+    elif drawn.true_probabilities is None:
+        values = predictions[:, rows, sample.labels[rows]]
+    else:
+        values = drawn.true_probabilities[:, rows]
+    return Errors(np.ascontiguousarray(values), sample.weights[rows], sample.table.is_regression)

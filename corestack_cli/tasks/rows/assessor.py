@@ -1,0 +1,135 @@
+"""The assessor of every task whose models predict the same rows."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from corestack_cli.core.arrays import Floats, Ints
+from corestack_cli.core.evidence import Evidence
+from corestack_cli.core.pool import Block
+from corestack_cli.core.report import BLEND, Measure, Table
+from corestack_cli.core.settings.runtime import Runtime
+from corestack_cli.methods.bootstrap import Statistic
+from corestack_cli.methods.metrics.confusion import sum_by
+from corestack_cli.methods.recipes import RECIPES
+from corestack_cli.methods.shift import entropy
+from corestack_cli.tasks.assessor import Baseline, Scores, Study, Trial
+from corestack_cli.tasks.rows.assessment.contest import Contest
+from corestack_cli.tasks.rows.assessment.evidence import gather_evidence
+from corestack_cli.tasks.rows.assessment.marking import mark
+from corestack_cli.tasks.rows.assessment.rivals import LABELS, fit_rivals, fold_equations
+from corestack_cli.tasks.rows.assessment.scoring import Scoring, ValueScoring
+from corestack_cli.tasks.rows.assessment.tallies import Confidence
+from corestack_cli.tasks.rows.draw import draw
+from corestack_cli.tasks.rows.layout import Layout, ValueLayout
+from corestack_cli.tasks.rows.scores import as_score, model_losses
+
+
+@dataclass(frozen=True)
+class RowAssessor:
+    layout: Layout
+    scoring: Scoring
+
+    @property
+    def item_name(self) -> str:
+        return self.scoring.item_name
+
+    @property
+    def measures(self) -> Mapping[str, Measure]:
+        return self.scoring.measures
+
+    @property
+    def error_metric(self) -> str:
+        return self.scoring.error_metric
+
+    def field(self, study: Study) -> "RowField":
+        return RowField(self.layout, self.scoring, study)
+
+    def score_blend(self, trial: Trial, metric: str, runtime: Runtime) -> Statistic:
+        models = tuple(dict.fromkeys(name for part in trial.blend for name in part.models))
+        tallies = self.scoring.tallies(len(trial.pool.classes), metric, None)
+        marks = mark(Contest(self.layout, models, trial.blend), self.scoring, tallies, trial, metric, runtime)
+        return marks.statistics[BLEND][metric]
+
+
+CLASS_ASSESSOR = RowAssessor(Layout(), Scoring())
+REGRESSION_ASSESSOR = RowAssessor(ValueLayout(), ValueScoring())
+
+
+class RowField:
+    def __init__(self, layout: Layout, scoring: Scoring, study: Study) -> None:
+        self._layout, self._scoring, self._study = layout, scoring, study
+        pool = study.pool
+        drawing = partial(draw, pool, layout, range(len(pool.models)), seed=study.seed, runtime=study.runtime)
+        self._drawn = drawing(RECIPES["auto"].shortlist)[0]
+        # A temperature, a ridge and CKA need every class of a row, though fewer rows.
+        self._unabridged = self._drawn if self._drawn.true_probabilities is None else drawing(None)[0]
+        self.singles = study.singles or {
+            name: as_score(loss, study.metric)
+            for name, loss in zip(pool.models, model_losses(self._drawn, study.metric), strict=True)
+        }
+        sign = -1 if scoring.measures[study.metric].higher_is_better else 1
+        self._ranking = pool.indices_of(sorted(pool.models, key=lambda name: sign * self.singles[name]))
+        self._equations = fold_equations(study, self._unabridged)
+        self._rivals = fit_rivals(study, self._drawn, self._unabridged, self._equations, self._ranking[0])
+        self._tiers = scoring.tiers(study)
+        self.baselines = {
+            key: Baseline(LABELS[key], tuple(pool.models[model] for model in self._used(key)))
+            for key in self._rivals.final
+        }
+
+    def score(self, trial: Trial) -> Scores:
+        study = self._study
+        tallies = self._scoring.tallies(len(study.pool.classes), study.metric, self._tiers)
+        marks = mark(self._contest(trial), self._scoring, tallies, trial, study.metric, study.runtime)
+        calibration = {
+            method: tally.calibration(totals)
+            for key, tally in tallies.items()
+            if isinstance(tally, Confidence)
+            for method, totals in marks.totals[key].items()
+        }
+        tables = self._scoring.tables(study, tallies, marks.totals, {BLEND: BLEND, **LABELS})
+        return Scores(marks.statistics, marks.losses, calibration, tables)
+
+    def uncertainty(self, trial: Trial) -> Mapping[str, Floats]:
+        """The entropy of each method's output, averaged over an item's rows."""
+        if self._drawn.sample.table.is_regression:
+            return {}
+        contest, pool = self._contest(trial), trial.pool
+        totals = {method: np.zeros(pool.n_items) for method in (BLEND, *self.baselines)}
+        for rounds in contest.over(
+            trial, partial(_entropies, contest), self._study.runtime, "Measuring doubt"
+        ):
+            for method, items, sums in rounds:
+                totals[method][items] += sums
+        sizes = 1 if pool.offsets is None else np.diff(pool.offsets)
+        return {method: total / sizes for method, total in totals.items()}
+
+    def evidence(self) -> Evidence:
+        whole = self._unabridged.sample.table.predictions
+        return gather_evidence(self._study, self._drawn.sample, whole, self._equations, self._ranking)
+
+    def ablation(self) -> Table:
+        from corestack_cli.tasks.rows.assessment.ablation import ablation
+
+        return ablation(self._study, self._unabridged, self._ranking)
+
+    def _contest(self, trial: Trial) -> Contest:
+        return Contest(self._layout, self._study.pool.models, trial.blend, self._rivals)
+
+    def _used(self, baseline: str) -> list[int]:
+        """A ridge that explains nothing still stands for all the models."""
+        return np.flatnonzero(self._rivals.final[baseline].stack.weights).tolist() or self._ranking
+
+
+def _entropies(contest: Contest, block: Block) -> list[tuple[str, Ints, Floats]]:
+    found = []
+    for _, part, fold in contest.rounds(block, block.per_item["weights"] > 0):
+        items, item_of_row = np.unique(part.items, return_inverse=True)
+        for method, output in contest.outputs(part, fold):
+            candidates = contest.layout.table(output.values[None], None).predictions[0]
+            by_row = entropy(candidates).reshape(len(item_of_row), -1).mean(axis=1)
+            found.append((method, items, sum_by(item_of_row, by_row, len(items))))
+    return found
