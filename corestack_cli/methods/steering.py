@@ -83,7 +83,7 @@ def _confusion_scorer(metric: ConfusionMetric, predictions: Floats, sample: Samp
     def score(weights: Floats) -> float:
         counts = observed_counts(decisions, Sample(table, sample.labels, weights, sample.groups))
         if is_multilabel(table) and metric.name == "f1":
-            return float(macro(confusion.f1_by_class(counts)[1::2]))
+            return float(macro(confusion.f1_by_class(counts)[1::2][counts.actual[1::2] > 0]))
         if table.class_ids is None:
             counts = Confusion(*(total[:-1] for total in astuple(counts)))
         return float(metric.from_confusion(counts))

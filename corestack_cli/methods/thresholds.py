@@ -16,6 +16,7 @@ from corestack_cli.methods.metrics.confusion import Confusion, sum_by
 from corestack_cli.methods.table import Sample, Table
 
 _ROUNDS = 8
+_FEWEST_EXPECTED = 0.5
 _PRIOR_ROWS = 50.0
 """A class with this many rows has its counts half from its labels and half from the probabilities."""
 
@@ -35,7 +36,7 @@ class Thresholds:
     def fit(cls, predictions: Floats, sample: Sample, metric_name: str) -> "Thresholds":
         """From cross-fitted `(n, m)` probabilities. The counts are found by Frank-Wolfe steps."""
         rule_at = _RULES.get(metric_name)
-        if rule_at is None:
+        if rule_at is None or np.ptp(classes_at(sample.labels, sample.table)) == 0:
             return cls()
         if is_multilabel(sample.table):
             rule_at = _for_each_labels_f1
@@ -58,6 +59,11 @@ class Thresholds:
             expected = (known * ids).sum(axis=1) / np.maximum(known.sum(axis=1), 1e-12)
             gains += expected[:, None] * self.slope.take(ids, mode="clip")
         return np.asarray(np.where(named, gains, -np.inf).argmax(axis=1))
+
+    @property
+    def cuts(self) -> Floats | None:
+        """For multilabel, the `(C,)` probabilities above which each label is given."""
+        return None if self.offset is None else -self.offset[1::2]
 
     @property
     def cut(self) -> float | None:
@@ -119,7 +125,9 @@ def _for_f1(counts: Confusion) -> Thresholds:
 def _for_each_labels_f1(counts: Confusion) -> Thresholds:
     """Classes pair up as absent and present, and present is chosen above half of its own F1."""
     present = (np.arange(len(counts.hits)) % 2).astype(np.float64)
-    return Thresholds(present, -present * np.nan_to_num(confusion.f1_by_class(counts)) / 2)
+    # A label that is not expected even once has no F1 to go by.
+    cuts = np.where(counts.actual >= _FEWEST_EXPECTED, confusion.f1_by_class(counts) / 2, 0.5)
+    return Thresholds(present, -present * cuts)
 
 
 def _for_mcc(counts: Confusion) -> Thresholds:

@@ -14,6 +14,8 @@ from corestack_cli.methods.table import Sample, Table
 
 _SPREAD_FLOOR = 0.3
 """Of the mean spread, so that a row on which the models happen to agree is not trusted without limit."""
+_DIVERGED = 3
+"""Times the RMSE of both a constant and the best model."""
 _MOST_LEADERS = 24
 _WAVES = 64
 _RANK_KNOTS = np.linspace(0, 1, 33)
@@ -52,7 +54,7 @@ class Basis:
         centre = float(np.average(targets, weights=weights))
         scale = float(np.abs(targets - centre).max() or np.abs(values - centre).max() or 1)
         errors = (values - targets) / scale
-        order = np.argsort(errors**2 @ weights, kind="stable")
+        order = _usable_models(errors, (targets - centre) / scale, weights)
         errors, spread = errors[order], errors[order].std(axis=0)
         mean_spread = max(float(np.average(spread, weights=weights)), TINY)
         shares = simplex_least_squares(errors, trusting(weights, 1 / (spread + _SPREAD_FLOOR * mean_spread)))
@@ -188,6 +190,13 @@ _GROUPS: Mapping[str, Callable[[Features], Floats]] = {
 def trusting(weights: Floats, trust: Floats) -> Floats:
     """The row weights in proportion to `trust` too, with the same sum."""
     return np.asarray(weights * trust / np.average(trust, weights=weights))
+
+
+def _usable_models(errors: Floats, centred_targets: Floats, weights: Floats) -> Ints:
+    """From the best model down, less any that has diverged: it would swamp the spread and every feature."""
+    squares = errors**2 @ weights
+    order = np.argsort(squares, kind="stable")
+    return order[squares[order] <= _DIVERGED**2 * max(squares.min(), centred_targets**2 @ weights)]
 
 
 def _centred_rank(values: Floats, quantiles: Floats) -> Floats:
