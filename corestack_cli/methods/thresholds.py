@@ -130,6 +130,13 @@ def _for_each_labels_f1(counts: Confusion) -> Thresholds:
     return Thresholds(present, -present * cuts)
 
 
+def _for_miou(counts: Confusion) -> Thresholds:
+    """`(p_c (1 + IoU_c) − IoU_c) / union_c`."""
+    iou = np.nan_to_num(confusion.iou_by_class(counts))
+    union = np.maximum(counts.actual + counts.chosen - counts.hits, 1)
+    return Thresholds((1 + iou) / union, -iou / union)
+
+
 def _for_mcc(counts: Confusion) -> Thresholds:
     """`p_c − a_c + q_c (accuracy − a·q) / (1 − q·q)`, for the actual shares `a` and the chosen shares `q`."""
     actual, chosen = counts.actual / counts.actual.sum(), counts.chosen / counts.chosen.sum()
@@ -150,5 +157,6 @@ _RULES: Mapping[str, Callable[[Confusion], Thresholds]] = {
     "balanced_accuracy": _for_balanced_accuracy,
     "f1": _for_f1,
     "mcc": _for_mcc,
+    "miou": _for_miou,
     "quadratic_kappa": _for_quadratic_kappa,
 }

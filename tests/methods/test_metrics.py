@@ -37,6 +37,7 @@ def test_class_metrics_agree_with_scikit_learn(n_classes, present, weighted):
         "accuracy": oracle.accuracy_score(y, chosen, sample_weight=w),
         "balanced_accuracy": oracle.balanced_accuracy_score(y, chosen, sample_weight=w),
         "f1": oracle.f1_score(y, chosen, sample_weight=w, average="binary" if binary else "macro"),
+        "miou": oracle.jaccard_score(y, chosen, sample_weight=w, average="macro"),
         "mcc": oracle.matthews_corrcoef(y, chosen, sample_weight=w),
         "quadratic_kappa": oracle.cohen_kappa_score(
             y, chosen, labels=classes, weights="quadratic", sample_weight=w

@@ -83,6 +83,10 @@ def balanced_accuracy(counts: Confusion) -> Floats:
     return macro(recall_by_class(counts))
 
 
+def miou(counts: Confusion) -> Floats:
+    return macro(iou_by_class(counts))
+
+
 def f1(counts: Confusion) -> Floats:
     """That of the second class when there are two, else the macro mean."""
     by_class = f1_by_class(counts)
