@@ -1,0 +1,142 @@
+"""What the report measures of a multilabel blend. Macro means are over the labels that some row has."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from corestack_cli.core.arrays import Array, Bools, Floats, Ints
+from corestack_cli.core.report import BEST_SINGLE, BLEND, MEAN, Measure, Table
+from corestack_cli.methods.bootstrap import Statistic
+from corestack_cli.methods.metrics import METRICS, RowMetric, rows
+from corestack_cli.methods.metrics.confusion import macro, sum_by
+from corestack_cli.tasks.assessor import Study
+from corestack_cli.tasks.multilabel import CellLayout
+from corestack_cli.tasks.rows.assessment.scoring import Scoring
+from corestack_cli.tasks.rows.assessment.tallies import Confidence, Judged, Mean, Tally
+from corestack_cli.tasks.rows.assessor import RowAssessor
+
+_F1_RESAMPLES = 1000
+_MOST_LISTED_LABELS = 50
+_LABELS = {"accuracy": "label accuracy", "f1": "macro F1", "roc_auc": "macro AUC", "average_precision": "mAP"}
+
+
+def _log_loss(values: Floats, labels: Array) -> Floats:
+    return np.asarray(rows.log_loss(*_cells(values, labels)).reshape(values.shape).mean(axis=1))
+
+
+def _brier(values: Floats, labels: Array) -> Floats:
+    return np.asarray(np.square(values - labels, dtype=np.float64).mean(axis=1))
+
+
+def _cells(values: Floats, labels: Array) -> tuple[Floats, Ints]:
+    """As `n C` rows of two classes."""
+    present = values.ravel().astype(np.float64)
+    return np.stack([1 - present, present], axis=1), labels.ravel().astype(np.intp)
+
+
+@dataclass(frozen=True)
+class CellConfidence(Confidence):
+    """Calibration over all the cells."""
+
+    def sums(self, judged: Judged) -> Floats:
+        values, labels = _cells(judged.values, judged.labels)
+        n_labels = judged.values.shape[1]
+        weights, units = np.repeat(judged.weights, n_labels), np.repeat(judged.units, n_labels)
+        return super().sums(replace(judged, values=values, labels=labels, weights=weights, units=units))
+
+
+@dataclass(frozen=True)
+class LabelCounts:
+    """The rows that were rightly given each label, that have it, and that were given it; then all rows."""
+
+    n_labels: int
+
+    @property
+    def width(self) -> int:
+        return 3 * self.n_labels + 1
+
+    def sums(self, judged: Judged) -> Floats:
+        assert judged.decisions is not None
+        actual, chosen = judged.labels == 1, judged.decisions == 1
+        bins = (judged.units[:, None] * self.n_labels + np.arange(self.n_labels)).ravel()
+        size = judged.n_units * self.n_labels
+        counts = [
+            sum_by(bins, (judged.weights[:, None] * cells).ravel(), size).reshape(judged.n_units, -1)
+            for cells in (actual & chosen, actual, chosen)
+        ]
+        return np.hstack([*counts, judged.total()])
+
+    def statistics(self, sums: Floats) -> Mapping[str, Statistic]:
+        return {
+            "f1": Statistic.of_sums(sums, lambda totals: macro(self.f1_by_label(totals)), _F1_RESAMPLES),
+            "accuracy": Statistic.of_sums(sums, self._accuracy, _F1_RESAMPLES),
+        }
+
+    def f1_by_label(self, totals: Floats) -> Floats:
+        hits, actual, chosen = np.split(totals[..., :-1], 3, axis=-1)
+        return np.asarray(2 * hits / np.where(actual > 0, actual + chosen, np.nan))
+
+    def prevalence(self, totals: Floats) -> Floats:
+        return np.asarray(totals[self.n_labels : 2 * self.n_labels] / totals[-1])
+
+    def _accuracy(self, totals: Floats) -> Floats:
+        hits, actual, chosen = np.split(totals[..., :-1], 3, axis=-1)
+        counted = np.where(totals[..., -1] > 0, totals[..., -1], np.nan)
+        return np.asarray(1 - (actual + chosen - 2 * hits).mean(axis=-1) / counted)
+
+
+@dataclass(frozen=True)
+class LabelScoring(Scoring):
+    @property
+    def measures(self) -> Mapping[str, Measure]:
+        return {
+            name: Measure(_LABELS.get(name, METRICS[name].label), METRICS[name].higher_is_better)
+            for name in ("log_loss", "roc_auc", "average_precision", "f1", "brier", "accuracy", "ece")
+        }
+
+    def tallies(self, n_classes: int, metric: str, tiers: Ints | None) -> Mapping[str, Tally]:
+        return {
+            "log_loss": Mean(RowMetric("log_loss", "log loss", False, _log_loss)),
+            "brier": Mean(RowMetric("brier", "Brier score", False, _brier)),
+            "counts": LabelCounts(n_classes),
+            "confidence": CellConfidence(),
+        }
+
+    def rankings(self, n_classes: int, metric: str) -> tuple[str, ...]:
+        return ("roc_auc", "average_precision")
+
+    def ranked(self, values: Floats, labels: Array) -> tuple[Floats, Bools]:
+        return values, labels == 1
+
+    def loss(self, values: Floats, labels: Array) -> Floats:
+        return _log_loss(values, labels)
+
+    def tiers(self, study: Study) -> None:
+        return None
+
+    def tables(
+        self,
+        study: Study,
+        tallies: Mapping[str, Tally],
+        totals: Mapping[str, Mapping[str, Floats]],
+        labels: Mapping[str, str],
+    ) -> Mapping[str, Table]:
+        names = study.pool.classes
+        counts = LabelCounts(len(names))
+        prevalence = counts.prevalence(totals["counts"][BLEND])
+        f1 = {method: counts.f1_by_label(totals["counts"][method]) for method in (BLEND, BEST_SINGLE, MEAN)}
+        listed = np.sort(np.argsort(-prevalence, kind="stable")[:_MOST_LISTED_LABELS]).tolist()
+        by_label: dict[str, dict[str, float | int | None]] = {
+            names[label]: {"prevalence": float(prevalence[label])}
+            | {method: float(scores[label]) if prevalence[label] else None for method, scores in f1.items()}
+            for label in listed
+        }
+        note = "A label that no row has is left out of the macro means."
+        if len(listed) < len(names):
+            note += f" These are the {len(listed)} commonest of {len(names):,} labels."
+        columns = {"prevalence": "share of rows"} | {method: labels[method] for method in f1}
+        return {"by_label": Table("F1 for each label", note, "label", columns, by_label)}
+
+
+ASSESSOR = RowAssessor(CellLayout(), LabelScoring())
