@@ -14,7 +14,7 @@ import numpy as np
 from corestack_cli.core.arrays import Floats, Ints
 from corestack_cli.core.errors import ConvergenceWarning
 
-_TOLERANCE = 0.02
+TOLERANCE = 0.02
 """Nats. A smaller gain is far inside the posterior's own width."""
 _MAX_STEPS = 100
 _MAX_RETUNINGS = 12
@@ -115,22 +115,27 @@ def minimise(
         moved = _line_search(objective, prior, point, here, step)
         if moved is not None:
             point, here = moved
-        if moved is None or -gradient @ step / 2 < _TOLERANCE:
+        if moved is None or -gradient @ step / 2 < TOLERANCE:
             break
     else:
         warnings.warn(f"A fit had not converged after {_MAX_STEPS} steps.", ConvergenceWarning, stacklevel=2)
     return Posterior(point, curvature, prior, here.loss)
 
 
+def tuned_precision(groups: Ints, determined: Floats, squares: Floats) -> Floats:
+    """MacKay's update of each group's precision: Σ γ / Σ θ², γ being how far the data determine each θ."""
+    ratios = np.bincount(groups, determined) / np.maximum(np.bincount(groups, squares), 1e-30)
+    precision: Floats = np.clip(ratios, *_PRECISION_RANGE)[groups]
+    return precision
+
+
 def _retuned(prior: Prior, groups: Ints, point: Floats, gradient: Floats, curvature: Floats) -> Prior:
-    """MacKay's update, α ← (well-determined parameters) / ‖θ‖², on the loss's quadratic model."""
+    """A few of MacKay's updates on the loss's quadratic model, which need no pass over the rows."""
     precision = prior.precision
     pull = curvature @ point - gradient
     for _ in range(3):
         covariance = np.linalg.inv(curvature + np.diag(precision))
-        determined = np.bincount(groups, 1 - precision * np.diag(covariance))
-        norms = np.bincount(groups, (covariance @ pull) ** 2)
-        precision = np.clip(determined / np.maximum(norms, 1e-30), *_PRECISION_RANGE)[groups]
+        precision = tuned_precision(groups, 1 - precision * np.diag(covariance), (covariance @ pull) ** 2)
     return replace(prior, precision=precision)
 
 

@@ -1,8 +1,9 @@
 """The learners of the `auto` recipe for classes, all fitted under the log loss."""
 
 from corestack_cli.methods.learners.classes.basis import ClassBasis
-from corestack_cli.methods.learners.classes.corrected import Corrected
+from corestack_cli.methods.learners.classes.class_wise import ClassWise
 from corestack_cli.methods.learners.classes.pooled import (
+    Corrected,
     PooledCalibratedMixture,
     PooledLogLinear,
     PooledMixture,
@@ -17,6 +18,7 @@ CLASSES = Family(
         "calibrated_mixture": PooledCalibratedMixture,
         "log_linear": PooledLogLinear,
         "corrected": Corrected,
+        "class_wise": ClassWise,
     },
 )
 

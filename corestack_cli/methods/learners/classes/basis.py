@@ -1,6 +1,6 @@
 """What the learners for classes share: the pooled forecasts, and their consensus for others to correct."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from corestack_cli.core.arrays import Floats, Ints
 from corestack_cli.methods.learners.classes.contenders import Contenders
+from corestack_cli.methods.learners.classes.correction import Correction
 from corestack_cli.methods.learners.classes.pooling import Calibration, LogLinear, Mixture
 from corestack_cli.methods.logit import Truth, by_candidate, floored_log, log_softmax
 from corestack_cli.methods.table import Sample, Table
@@ -26,11 +27,18 @@ class Forecasts:
     n_classes: int
     pooled: dict[str, Floats]
     """`(m, n)` logits, by way of pooling."""
+    correction: Correction | None = None
 
     @cached_property
     def contenders(self) -> Contenders:
         consensus = log_softmax(np.mean(list(self.pooled.values()), axis=0))
         return Contenders.of(consensus, self.probabilities, self.calibrated, self.class_ids, self.n_classes)
+
+    @cached_property
+    def corrected(self) -> Floats:
+        """`(M, n)` logits of the contenders."""
+        assert self.correction is not None
+        return self.correction.logits(self.contenders)
 
 
 @dataclass(frozen=True)
@@ -41,6 +49,7 @@ class ClassBasis:
     mixture: Mixture
     calibrated_mixture: Mixture
     log_linear: LogLinear
+    correction: Correction | None = None
 
     @classmethod
     def fit(cls, sample: Sample, seed: int) -> Self:
@@ -48,13 +57,15 @@ class ClassBasis:
         probabilities = by_candidate(sample.table.predictions)
         logs, tilts = floored_log(probabilities), class_tilts[:, class_ids_of(sample.table)]
         calibration = Calibration.fit(logs, tilts, truth)
-        return cls(
+        pooling = cls(
             class_tilts,
             calibration,
             Mixture.fit(probabilities, tilts, truth),
             Mixture.fit(calibration.probabilities(logs, tilts), tilts, truth),
             LogLinear.fit(logs, tilts, truth),
         )
+        contenders = pooling.features(sample.table).contenders
+        return replace(pooling, correction=Correction.fit(contenders, contenders.truth(sample)))
 
     def features(self, table: Table) -> Forecasts:
         probabilities, class_ids = by_candidate(table.predictions), class_ids_of(table)
@@ -65,7 +76,7 @@ class ClassBasis:
             "calibrated_mixture": self.calibrated_mixture.logits(calibrated, tilts),
             "log_linear": self.log_linear.logits(logs, tilts),
         }
-        return Forecasts(probabilities, calibrated, class_ids, table.n_classes, pooled)
+        return Forecasts(probabilities, calibrated, class_ids, table.n_classes, pooled, self.correction)
 
 
 def class_ids_of(table: Table) -> Ints:

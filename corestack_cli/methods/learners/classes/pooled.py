@@ -32,3 +32,8 @@ class PooledCalibratedMixture(_Pooled):
 
 class PooledLogLinear(_Pooled):
     name = "log_linear"
+
+
+class Corrected(_Pooled):
+    def predict(self, features: Forecasts) -> Floats:
+        return features.contenders.widen(features.corrected)

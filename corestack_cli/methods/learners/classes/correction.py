@@ -1,4 +1,4 @@
-"""The consensus plus a linear correction of its logits, shared by all classes."""
+"""A linear correction of the consensus's logits, shared by all classes."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -6,38 +6,38 @@ from typing import Self
 import numpy as np
 
 from corestack_cli.core.arrays import Floats, Ints
-from corestack_cli.methods.learners.classes.basis import Forecasts
 from corestack_cli.methods.learners.classes.contenders import Contenders
-from corestack_cli.methods.logit import combine, floored_log
+from corestack_cli.methods.logit import Truth, combine, floored_log
 from corestack_cli.methods.newton import Prior, minimise
-from corestack_cli.methods.table import Sample
 
 _FIRST_PRECISION = 10.0
+_SOFT_FLOOR = 0.01
+"""A forest's or a neighbour vote's zero means "rare", not "one in a million"."""
+_LEAST_SPREAD = 1e-4
 
 
 @dataclass(frozen=True)
-class Corrected:
+class Correction:
+    """Its terms come in groups, each with a Gaussian prior whose width the evidence sets, often to nothing."""
+
     coefficients: Floats
     log_evidence: float
 
     @classmethod
-    def fit(cls, features: Forecasts, sample: Sample, seed: int) -> Self:
-        contenders = features.contenders
+    def fit(cls, contenders: Contenders, truth: Truth) -> Self:
         terms, groups = _terms(contenders)
-        terms -= terms.mean(axis=1, keepdims=True)
-        spreads = np.sqrt(np.einsum("fmn,fmn->f", terms, terms) / terms[0].size)
-        scales = (spreads > 1e-4) / np.maximum(spreads, 1e-4)
-        terms *= scales[:, None, None]
-        posterior = minimise(
-            contenders.truth(sample).linear(terms, contenders.consensus),
-            Prior.gaussian([_FIRST_PRECISION] * len(terms)),
-            groups=groups,
-        )
+        base = np.exp(contenders.consensus)
+        terms -= np.einsum("fmn,mn->fn", terms, base)[:, None]
+        variances = np.einsum("fmn,fmn,mn->f", terms, terms, base) / len(truth.labels)
+        spreads = np.sqrt(np.bincount(groups, variances) / np.bincount(groups))[groups]
+        scales = (spreads > _LEAST_SPREAD) / np.maximum(spreads, _LEAST_SPREAD)
+        terms *= scales.astype(np.float32)[:, None, None]
+        prior = Prior.gaussian([_FIRST_PRECISION] * len(terms))
+        posterior = minimise(truth.linear(terms, contenders.consensus), prior, groups=groups)
         return cls(posterior.mode * scales, posterior.log_evidence)
 
-    def predict(self, features: Forecasts) -> Floats:
-        contenders = features.contenders
-        return contenders.widen(contenders.consensus + combine(self.coefficients, _terms(contenders)[0]))
+    def logits(self, contenders: Contenders) -> Floats:
+        return contenders.consensus + combine(self.coefficients, _terms(contenders)[0])
 
 
 def _terms(contenders: Contenders) -> tuple[Floats, Ints]:
@@ -50,6 +50,7 @@ def _terms(contenders: Contenders) -> tuple[Floats, Ints]:
     groups = [
         np.stack([level, contenders.class_ids == contenders.n_classes], dtype=np.float32),
         logs - level,
+        np.log((given + _SOFT_FLOOR) / (base + _SOFT_FLOOR)),
         given - base,
         np.stack([mean, spread, highest - lowest, mean * spread, mean**2, spread**2]),
         np.stack(

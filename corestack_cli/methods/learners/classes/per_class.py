@@ -1,0 +1,121 @@
+"""A conditional logit in which every class has coefficients of its own, under priors set by the evidence.
+
+The full Hessian would have (C D)² entries. Its C diagonal blocks are enough for MacKay's update, and make a
+preconditioner with which a few conjugate-gradient steps find Newton's direction.
+"""
+
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Self
+
+import numpy as np
+
+from corestack_cli.core.arrays import Floats, Ints
+from corestack_cli.methods.logit import Truth
+from corestack_cli.methods.newton import TOLERANCE, tuned_precision
+
+_FIRST_PRECISION = 3.0
+_ROUNDS = 7
+"""The precisions creep on for long after the fit has stopped changing, so the rounds are counted."""
+_CONJUGATE_STEPS = 4
+_STEP_SIZES = 0.5 ** np.arange(10)
+_LEAST_CURVATURE = 1e-3
+"""Of a candidate, over the mean, for it to enter a block. Most candidates are far too unlikely to."""
+
+
+@dataclass(frozen=True)
+class _Design:
+    """Every candidate's terms, sorted by class."""
+
+    blocks: list[Floats]
+    """`(candidates of the class, D)` for each class."""
+    spans: list[slice]
+    order: Ints
+    shape: tuple[int, ...]
+
+    @classmethod
+    def of(cls, terms: Floats, class_ids: Ints, n_classes: int) -> Self:
+        order = np.argsort(class_ids.ravel(), kind="stable")
+        ends = np.searchsorted(class_ids.take(order), np.arange(n_classes + 1)).tolist()
+        spans = [slice(*pair) for pair in pairwise(ends)]
+        flat = terms.reshape(-1, terms.shape[-1])[order]
+        return cls([flat[span] for span in spans], spans, order, class_ids.shape)
+
+    def forward(self, coefficients: Floats) -> Floats:
+        """`(C, D)` to `(M, n)` logits."""
+        logits = np.empty(len(self.order), np.float32)
+        logits[self.order] = np.concatenate(list(map(np.dot, self.blocks, coefficients.astype(np.float32))))
+        return logits.reshape(self.shape)
+
+    def backward(self, slopes: Floats) -> Floats:
+        """The transpose of `forward`."""
+        return np.array(list(map(np.dot, self._by_class(slopes), self.blocks)), dtype=np.float64)
+
+    def curvatures(self, variances: Floats) -> Floats:
+        """`(C, D, D)` Σ variance × x xᵀ over each class's candidates."""
+        least, products = _LEAST_CURVATURE * variances.mean(), []
+        for block, variance in zip(self.blocks, self._by_class(variances), strict=True):
+            felt = variance > least
+            scaled = block[felt] * np.sqrt(variance[felt, None])
+            products.append(scaled.T @ scaled)
+        return np.array(products, dtype=np.float64)
+
+    def _by_class(self, values: Floats) -> list[Floats]:
+        ordered = values.take(self.order)
+        return [ordered[span] for span in self.spans]
+
+
+def fit_per_class(
+    terms: Floats, groups: Ints, class_ids: Ints, n_classes: int, offset: Floats, truth: Truth
+) -> Floats:
+    """The `(n_classes, D)` θ of the logits `offset + θ[class] · terms`, for `(M, n, D)` terms.
+
+    All classes' coefficients on the terms of one of the `(D,)` `groups` share a precision.
+    """
+    design = _Design.of(terms, class_ids, n_classes)
+    coefficients, precision = np.zeros((n_classes, len(groups))), np.full(len(groups), _FIRST_PRECISION)
+    weights, logits = truth.weights.astype(np.float32), offset
+    for count in range(_ROUNDS):
+        loss, probabilities = truth.score(logits)
+        blocks = design.curvatures(weights * probabilities * (1 - probabilities))
+        covariances = np.linalg.inv(blocks + np.diag(precision))
+        if count:
+            # A softmax of M logits has M − 1 degrees of freedom, which the blocks alone cannot see.
+            determined = (1 - precision * np.einsum("cdd->cd", covariances)) * (1 - 1 / len(offset))
+            precision = tuned_precision(groups, determined.sum(axis=0), (coefficients**2).sum(axis=0))
+            covariances = np.linalg.inv(blocks + np.diag(precision))
+        gradient = design.backward(truth.residuals(probabilities)) + precision * coefficients
+        step = _newton_step(design, probabilities, weights, precision, covariances, gradient)
+        change, value = design.forward(step), loss + np.sum(precision * coefficients**2) / 2
+        for size in _STEP_SIZES.tolist():
+            trial = coefficients + size * step
+            if truth.score(logits + size * change)[0] + np.sum(precision * trial**2) / 2 <= value:
+                coefficients, logits = trial, logits + size * change
+                break
+        if count and -np.vdot(gradient, step) / 2 < TOLERANCE:
+            break
+    return coefficients
+
+
+def _newton_step(
+    design: _Design,
+    probabilities: Floats,
+    weights: Floats,
+    precision: Floats,
+    covariances: Floats,
+    gradient: Floats,
+) -> Floats:
+    """−H⁻¹ gradient, by preconditioned conjugate gradients."""
+    step, direction, residual, last_norm = np.zeros_like(gradient), np.zeros_like(gradient), -gradient, 1.0
+    for _ in range(_CONJUGATE_STEPS):
+        scaled = (covariances @ residual[..., None])[..., 0]
+        norm = float(np.vdot(residual, scaled))
+        if norm < TOLERANCE / 100:
+            break
+        direction, last_norm = scaled + norm / last_norm * direction, norm
+        change = design.forward(direction)
+        change -= (probabilities * change).sum(axis=0)
+        bent = design.backward(weights * probabilities * change) + precision * direction
+        size = norm / np.vdot(direction, bent)
+        step, residual = step + size * direction, residual - size * bent
+    return step
