@@ -17,9 +17,9 @@ from corestack_cli.core.version import VERSION
 from corestack_cli.storage.errors import DamagedError, UnavailableError
 
 try:
-    import cloudpickle
+    import cloudpickle  # type: ignore[import-untyped]
     import distributed
-    from distributed.comm import CommClosedError
+    from distributed.comm.core import CommClosedError
 except ImportError:
     raise InputError("--scheduler needs Dask: pip install 'corestack-cli[cluster]'") from None
 
@@ -64,7 +64,7 @@ def _connected(scheduler: str) -> Iterator[Any]:
     logger.setLevel(logging.CRITICAL)
     try:
         try:
-            client: Any = distributed.Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
+            client: Any = distributed.Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
         except (OSError, ValueError) as error:
             raise UnavailableError(
                 f"Cannot reach a Dask scheduler at {scheduler}: {error}. Check --scheduler, or leave it out."

@@ -3,12 +3,11 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from corestack_cli.core.errors import InputError
 from corestack_cli.core.feedback import log
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.storage.address import is_remote, manifest_address, resolve, split, store_address
 from corestack_cli.storage.draft import Draft
-from corestack_cli.storage.errors import DamagedError, UnavailableError
+from corestack_cli.storage.errors import DamagedError
 from corestack_cli.storage.fingerprint import identify
 from corestack_cli.storage.manifest import HEADER, dump_yaml
 from corestack_cli.storage.medium import medium_of
@@ -40,7 +39,8 @@ def produce(
     """Make sure that the store at `address` is the one that `build` makes, and write its manifest.
 
     `identity` is plain data that covers everything the result depends on: the fingerprints of the inputs
-    and the settings. `build` fills the draft and returns the manifest. `inputs` are never overwritten.
+    and the settings. `build` fills the draft and returns the manifest. `inputs` are never overwritten,
+    and include every store that the draft links to.
     Without `publish` the manifest is left for the caller to publish or withdraw.
     """
     address = store_address(address)
@@ -48,7 +48,7 @@ def produce(
     refuse_inputs(manifest_address(address), inputs)
     with workspace(address, identify(kind, identity)) as work:
         previous = _previous(address)
-        if previous and not force and previous.record.identity == work.identity and _is_sound(previous):
+        if previous and not force and _is_current(previous, work.identity, inputs):
             if publish:
                 publish_manifest(previous, work.scratch)
             return Committed(previous, up_to_date=True)
@@ -94,8 +94,11 @@ def _previous(address: str) -> Store | None:
         return None
 
 
-def _is_sound(store: Store) -> bool:
-    """Whether the store is whole, and its links still lead to what it was made from."""
+def _is_current(store: Store, identity: str, inputs: Sequence[str]) -> bool:
+    # The identity leaves out where the inputs are, so after a rename only the links show the difference.
+    linked = {resolve(store.link_address(name)) for name in store.record.links}
+    if store.record.identity != identity or not linked <= set(map(resolve, inputs)):
+        return False
     size = sum(array.stored_bytes for array in store.record.arrays.values())
     try:
         if is_remote(store.root) and size > _WORTH_DOWNLOADING:
@@ -104,12 +107,5 @@ def _is_sound(store: Store) -> bool:
             verify_chunks(store, Runtime(jobs=min(4, Runtime().threads)))
     except DamagedError:
         log.warning("%s is damaged, so it is being made again.", store.address)
-        return False
-    try:
-        for name in store.record.links:
-            store.follow(name)
-    except UnavailableError:
-        raise
-    except InputError:
         return False
     return True

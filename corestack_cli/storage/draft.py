@@ -65,7 +65,7 @@ class Draft:
     def link(self, name: str, target: Store | str, fingerprint: str | None = None) -> None:
         """Refer to a store, or to an address whose fingerprint is known, instead of copying it."""
         if isinstance(target, Store):
-            target, fingerprint = target.address, target.fingerprint
+            fingerprint, target = target.fingerprint, target.address
         if fingerprint is None:
             raise ValueError("a link to an address needs its fingerprint")
         self._links[name] = Link(link_from(self._address, target), fingerprint)

@@ -106,6 +106,19 @@ def load_pool(store: Store) -> Pool:
     )
 
 
+def write_row_names(draft: Draft, pool: Pool) -> None:
+    """What tells the rows apart: ids, offsets and the task's extras."""
+    for index, ids in enumerate(pool.ids.values()):
+        stored = draft.create(_id_array(index), [pool.n_items], None, object, [_item_dim(pool)])
+        for start in range(0, pool.n_items, length := stored.layout.chunks[0]):
+            rows = slice(start, min(start + length, pool.n_items))
+            stored[rows] = ids[rows]
+    if pool.offsets is not None:
+        draft.write("offsets", pool.offsets, ["item_edge"])
+    for name, values in pool.extras.items():
+        draft.write(f"extra_{name}", values, [f"{name}_{axis}" for axis in range(values.ndim)])
+
+
 def _create_labels(draft: Draft, pool: Pool, labels: Sliceable) -> ChunkedArray:
     first = labels[0:1]
     rest = first.shape[1:]
@@ -139,7 +152,8 @@ def _write_description(draft: Draft, pool: Pool) -> None:
     extras = tuple(sorted(pool.extras))
     about = _Description(pool.task, pool.models, pool.classes, tuple(pool.ids), pool.time_ordered, extras)
     draft.attributes.update(to_plain(about))
-    item = "row" if pool.offsets is None else "item"
+    write_row_names(draft, pool)
+    item = _item_dim(pool)
     for name, values, dim in (
         ("model", np.array(pool.models, object), "model"),
         ("class", np.array(pool.classes, object), "class"),
@@ -147,18 +161,13 @@ def _write_description(draft: Draft, pool: Pool) -> None:
         ("groups", pool.groups, item),
         ("weights", pool.weights, item),
         ("costs", pool.costs, "model"),
-        ("offsets", pool.offsets, "item_edge"),
     ):
         if values is not None:
             draft.write(name, values, [dim])
-    for name in extras:
-        values = pool.extras[name]
-        draft.write(f"extra_{name}", values, [f"{name}_{axis}" for axis in range(values.ndim)])
-    for index, ids in enumerate(pool.ids.values()):
-        stored = draft.create(_id_array(index), [pool.n_items], None, object, [item])
-        for start in range(0, pool.n_items, length := stored.layout.chunks[0]):
-            rows = slice(start, min(start + length, pool.n_items))
-            stored[rows] = ids[rows]
+
+
+def _item_dim(pool: Pool) -> str:
+    return "row" if pool.offsets is None else "item"
 
 
 def _id_array(index: int) -> str:

@@ -29,7 +29,7 @@ except ImportError:
 
 if TYPE_CHECKING:
     from obstore import GetOptions, PutMode
-    from obstore.store import ObjectStore
+    from obstore.store import BackoffConfig, ObjectStore
 
 PATIENCE = timedelta(seconds=20)
 """How long a failing request is repeated before the bucket counts as unavailable."""
@@ -169,12 +169,12 @@ def bucket_of(address: str) -> Bucket:
 def _connect(name: str, settings: frozenset[tuple[str, str]], _process: int) -> Bucket:
     # Whoever names an http:// endpoint has chosen to do without TLS.
     plain_http = any("ENDPOINT" in key and value.startswith("http://") for key, value in settings)
-    backoff = {"init_backoff": PATIENCE / 100, "max_backoff": PATIENCE / 8}
+    backoff: BackoffConfig = {"init_backoff": PATIENCE / 100, "max_backoff": PATIENCE / 8}
     return Bucket(
         S3Store(
             name,
             client_options={"allow_http": plain_http},
-            retry_config={"max_retries": 100, "retry_timeout": PATIENCE, "backoff": backoff},  # type: ignore[typeddict-item]
+            retry_config={"max_retries": 100, "retry_timeout": PATIENCE, "backoff": backoff},
         )
     )
 
