@@ -6,9 +6,10 @@ Each row of `oof/` comes from the fold model that never saw it; `test/` is the m
 import csv
 import pickle
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,6 +26,33 @@ from sklearn.preprocessing import MinMaxScaler, SplineTransformer, StandardScale
 
 FOLDER = Path(__file__).parent
 FOLDS = 5
+
+
+@dataclass(frozen=True)
+class Split:
+    train: NDArray[Any]
+    test: NDArray[Any]
+    folds: NDArray[Any]
+    """Of the training rows."""
+
+    @classmethod
+    def of(cls, task: str, labels: NDArray[Any], test_share: float) -> Self:
+        strata, splitter = (None, KFold) if task == "regression" else (labels, StratifiedKFold)
+        halves = train_test_split(range(len(labels)), test_size=test_share, random_state=0, stratify=strata)
+        train, test = map(np.sort, halves)
+        folds = np.empty(len(train), int)
+        for fold, (_, rows) in enumerate(
+            splitter(FOLDS, shuffle=True, random_state=0).split(train, labels[train])
+        ):
+            folds[rows] = fold
+        return cls(train, test, folds)
+
+
+@dataclass(frozen=True)
+class Trained:
+    oof: NDArray[Any]
+    test: NDArray[Any]
+    kilobytes: float
 
 
 def classifiers() -> dict[str, BaseEstimator]:
@@ -65,18 +93,30 @@ def regressors() -> dict[str, BaseEstimator]:
     }
 
 
-def write_csv(path: Path, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("w", newline="", encoding="utf-8") as file:
-        csv.writer(file, lineterminator="\n").writerows([header, *rows])
-
-
 def predict(model: Any, features: NDArray[Any]) -> NDArray[Any]:
     """One column for regression and for the positive class, else one for each class."""
     if not is_classifier(model):
         return model.predict(features)[:, None]
     probabilities = model.predict_proba(features)
     return probabilities[:, 1:] if probabilities.shape[1] == 2 else probabilities
+
+
+def train_models(
+    task: str, features: NDArray[Any], labels: NDArray[Any], split: Split
+) -> Iterator[tuple[str, Trained]]:
+    seen = [split.train[split.folds != fold] for fold in range(FOLDS)]
+    for name, model in (regressors() if task == "regression" else classifiers()).items():
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            fitted = [clone(model).fit(features[rows], labels[rows]) for rows in seen]
+        by_fold = np.stack([predict(each, features) for each in fitted])
+        kilobytes = round(len(pickle.dumps(fitted[0])) / 1000, 1)
+        yield name, Trained(by_fold[split.folds, split.train], by_fold[:, split.test].mean(axis=0), kilobytes)
+
+
+def write_csv(path: Path, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file, lineterminator="\n").writerows([header, *rows])
 
 
 def write_predictions(path: Path, ids: NDArray[Any], predictions: NDArray[Any]) -> None:
@@ -87,29 +127,21 @@ def write_predictions(path: Path, ids: NDArray[Any], predictions: NDArray[Any]) 
 
 
 def make_sample(task: str, features: NDArray[Any], labels: NDArray[Any]) -> None:
-    folder, regression = FOLDER / task, task == "regression"
-    strata = None if regression else labels
-    train, test = map(np.sort, train_test_split(range(len(labels)), random_state=0, stratify=strata))
-    folds = np.empty(len(train), int)
-    splitter = (KFold if regression else StratifiedKFold)(FOLDS, shuffle=True, random_state=0)
-    for fold, (_, held_out) in enumerate(splitter.split(train, labels[train])):
-        folds[held_out] = fold
-    write_csv(folder / "train.csv", ["id", "label", "fold"], zip(train, labels[train], folds, strict=True))
+    folder, split = FOLDER / task, Split.of(task, labels, test_share=0.25)
+    train, test = split.train, split.test
+    write_csv(
+        folder / "train.csv", ["id", "label", "fold"], zip(train, labels[train], split.folds, strict=True)
+    )
     write_csv(folder / "test_labels.csv", ["id", "label"], zip(test, labels[test], strict=True))
-
     kilobytes = {}
-    for name, model in (regressors() if regression else classifiers()).items():
-        seen = [train[folds != fold] for fold in range(FOLDS)]
-        fitted = [clone(model).fit(features[rows], labels[rows]) for rows in seen]
-        by_fold = np.stack([predict(each, features) for each in fitted])
-        write_predictions(folder / "oof" / f"{name}.csv", train, by_fold[folds, train])
-        write_predictions(folder / "test" / f"{name}.csv", test, by_fold[:, test].mean(axis=0))
-        kilobytes[name] = round(len(pickle.dumps(fitted[0])) / 1000, 1)
+    for name, trained in train_models(task, features, labels, split):
+        write_predictions(folder / "oof" / f"{name}.csv", train, trained.oof)
+        write_predictions(folder / "test" / f"{name}.csv", test, trained.test)
+        kilobytes[name] = trained.kilobytes
     write_csv(folder / "costs.csv", ["model", "cost"], kilobytes.items())
 
 
 def main() -> None:
-    warnings.simplefilter("ignore", ConvergenceWarning)
     cancer = datasets.load_breast_cancer()
     make_sample("binary", cancer.data, cancer.target_names[cancer.target])
     make_sample("multiclass", *datasets.load_digits(return_X_y=True))
