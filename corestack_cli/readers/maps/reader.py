@@ -1,0 +1,171 @@
+"""The reader of segmentation."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from typing import Any
+
+from corestack_cli.core.errors import InputError
+from corestack_cli.core.pool import Pool
+from corestack_cli.core.settings.oof import OofSettings
+from corestack_cli.core.settings.runtime import Runtime
+from corestack_cli.readers.decode.lazy import Scratch
+from corestack_cli.readers.discover import find_files, suffix_of
+from corestack_cli.readers.guards import guard_new, guard_oof
+from corestack_cli.readers.maps.album import Album
+from corestack_cli.readers.maps.joining import Joined
+from corestack_cli.readers.maps.masks import Legend, check_legend, find_masks, guess_legend, values_in
+from corestack_cli.readers.maps.pictures import IMAGE_SUFFIXES, SUFFIXES, most_dimensions
+from corestack_cli.readers.maps.sheet import read_sheet
+from corestack_cli.readers.maps.sources import Search, find_albums, map_files, names_recur
+from corestack_cli.readers.meaning.costs import read_costs
+from corestack_cli.readers.reader import Expected, Reading
+from corestack_cli.storage.pools import load_pool
+from corestack_cli.storage.store import is_store, open_store
+
+_INAPPLICABLE = {
+    "model_col": "a model is a file, a key or a folder",
+    "positive": "a map of one channel is of the foreground",
+    "on_missing": "every model needs a value for every pixel",
+}
+
+
+class MapReader:
+    def recognises(self, sources: Sequence[str], settings: OofSettings) -> bool:
+        """By masks that are images or a stack, maps of four dimensions, or folders of like-named maps."""
+        if settings.labels is not None:
+            masks = find_files([settings.labels], SUFFIXES)
+            if not masks:
+                return False
+            dimensions = most_dimensions(masks[0].path)
+            if suffix_of(masks[0].path) in IMAGE_SUFFIXES:
+                return True
+            if dimensions < 2:
+                return False
+        files = [file for file in map_files(sources) if suffix_of(file.path) not in IMAGE_SUFFIXES]
+        if not files:
+            return False
+        # Three dimensions alone may be a table for each model, as (K, N, C).
+        if settings.labels is not None and suffix_of(masks[0].path) == ".npy" and dimensions > 2:
+            return True
+        return most_dimensions(files[0].path) >= (3 if names_recur(files) else 4)
+
+    @contextmanager
+    def read_oof(self, sources: Sequence[str], settings: OofSettings, runtime: Runtime) -> Iterator[Reading]:
+        for name, why in _INAPPLICABLE.items():
+            if getattr(settings, name) != getattr(OofSettings(), name):
+                raise InputError(f"--{name.replace('_', '-')} does not apply to segmentation: {why}.")
+        with closing(Scratch()) as scratch:
+            masks = (
+                None if settings.labels is None else find_masks(settings.labels, settings.label_col, scratch)
+            )
+            search = Search("oof", settings.pred_col, mask_ids=None if masks is None else masks.ids)
+            albums = _albums(sources, [settings.labels, settings.folds], search, scratch)
+            joined = Joined.of(albums, masks)
+            seen = values_in(joined.masks or [])
+            legend = guess_legend(seen, joined.n_classes, settings.ignore_label)
+            check_legend(seen, legend)
+            if seen.keys() == {legend.ignored}:
+                raise InputError(f"Every pixel of {settings.labels} is {legend.ignored}, which is ignored.")
+            pool = joined.pool(legend)
+            sheet = read_sheet(settings, joined.ids, pool.n_items, scratch)
+            pool = replace(
+                pool,
+                folds=joined.folds if sheet.folds is None else sheet.folds,
+                time_ordered=settings.time_ordered,
+                groups=sheet.groups,
+                weights=sheet.weights,
+                costs=None if settings.costs is None else read_costs(settings.costs, pool.models),
+            )
+            guarded = guard_oof(
+                pool,
+                align=settings.align,
+                files=_places(albums),
+                joined_by_id=joined.joined_by_id,
+                trusted=settings.trust,
+            )
+            understood = {
+                "images": pool.n_items,
+                "joined_by": "id" if joined.joined_by_id else "position",
+                "ignore_label": legend.ignored,
+                "maps": joined.described(),
+                "write_as": ".npy" if all(album.ids is None for album in albums.values()) else ".npz",
+                "gauge": guarded.summary,
+            }
+            yield Reading(guarded.pool, understood, (*_doubts(joined), *guarded.warnings))
+
+    @contextmanager
+    def read_new(self, sources: Sequence[str], expected: Expected, runtime: Runtime) -> Iterator[Reading]:
+        with closing(Scratch()) as scratch:
+            stored = len(sources) == 1 and is_store(sources[0])
+            pool, places, understood = (
+                (_stored(sources[0], expected), {}, {}) if stored else _new_files(sources, expected, scratch)
+            )
+            reference = expected.oof.get("gauge")
+            guarded = guard_new(pool, reference, align=expected.align, files=places, trusted=expected.trust)
+            yield Reading(guarded.pool, understood | {"gauge": guarded.summary}, guarded.warnings)
+
+
+def _albums(
+    sources: Sequence[str], others: Sequence[str | None], search: Search, scratch: Scratch
+) -> dict[str, Album]:
+    files = map_files(sources, list(filter(None, others)))
+    albums = find_albums(files, search, scratch) if files else {}
+    if not albums and not search.models:
+        raise InputError(f"No maps in {', '.join(sources)}. They are read from {', '.join(SUFFIXES)} files.")
+    return albums
+
+
+def _new_files(
+    sources: Sequence[str], expected: Expected, scratch: Scratch
+) -> tuple[Pool, dict[str, str], dict[str, Any]]:
+    oof = expected.oof
+    settings = oof.get("settings", {})
+    masks = None if expected.labels is None else find_masks(expected.labels, None, scratch)
+    search = Search("test", settings.get("pred_col", ()), oof["models"], binary=len(oof["classes"]) == 2)
+    found = _albums(sources, [expected.labels], search, scratch)
+    albums = {name: found[name] for name in _wanted(found, expected, sources)}
+    joined = Joined.of(albums, masks, oof)
+    legend = Legend(tuple(map(int, oof["classes"])), oof["ignore_label"])
+    seen = values_in(joined.masks or [])
+    if legend.ignored is None:
+        legend = replace(legend, ignored=guess_legend(seen, joined.n_classes, None).ignored)
+    check_legend(seen, legend)
+    return joined.pool(legend), _places(albums), {"maps": joined.described()}
+
+
+def _stored(address: str, expected: Expected) -> Pool:
+    pool, classes = load_pool(open_store(address, ["pool"])), tuple(expected.oof["classes"])
+    if pool.task != "segmentation" or len(pool.classes) != len(classes):
+        raise InputError(
+            f"{address} is a {pool.task} pool of {len(pool.classes)} classes, and the blend is for the "
+            f"segmentation of {len(classes)}."
+        )
+    _wanted(pool.models, expected, [address])
+    return replace(pool, classes=classes)
+
+
+def _wanted(found: Collection[str], expected: Expected, sources: Sequence[str]) -> list[str]:
+    if missing := [name for name in expected.required if name not in found]:
+        raise InputError(
+            f"The blend needs the maps of {', '.join(missing)}, but {', '.join(sources)} has none of that "
+            "name. Name each model's file or folder as it was named out of fold."
+        )
+    everyone = all(name in found for name in expected.optional)
+    return sorted([*expected.required, *(expected.optional if everyone else ())])
+
+
+def _places(albums: Mapping[str, Album]) -> dict[str, str]:
+    return {name: album.where for name, album in albums.items()}
+
+
+def _doubts(joined: Joined) -> list[str]:
+    return [
+        f"The channels of {name!r} do not sum to 1, so each pixel is divided by its sum. If its classes can "
+        "overlap, blend each as a binary mask of its own."
+        for name, maps in joined.models.items()
+        if maps.scale == "unnormalised" and maps.images[0][0].array.dtype.kind == "f"
+    ]
+
+
+READER = MapReader()

@@ -1,0 +1,89 @@
+"""The `--folds` file: a line for each image, with its fold and perhaps its group and weight."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from corestack_cli.core.arrays import Floats, Ints
+from corestack_cli.core.errors import InputError
+from corestack_cli.core.settings.oof import OofSettings
+from corestack_cli.readers.decode.cells import Cells
+from corestack_cli.readers.decode.formats import decode
+from corestack_cli.readers.decode.lazy import Scratch
+from corestack_cli.readers.decode.table import Table
+from corestack_cli.readers.maps.album import image_id, positions_of
+from corestack_cli.readers.meaning.class_names import in_class_order
+from corestack_cli.readers.meaning.roles import find_columns
+from corestack_cli.readers.meaning.vocabulary import is_fold, is_id
+
+
+@dataclass(frozen=True)
+class Sheet:
+    folds: Ints | None = None
+    groups: Ints | None = None
+    weights: Floats | None = None
+
+
+def read_sheet(settings: OofSettings, ids: Sequence[str] | None, n_images: int, scratch: Scratch) -> Sheet:
+    """Joined by id where both sides have one, else by position."""
+    if settings.folds is None:
+        if settings.fold_col or settings.group_col or settings.weight_col:
+            raise InputError(
+                "For segmentation, --fold-col, --group-col and --weight-col need a --folds file."
+            )
+        return Sheet()
+    table = decode(settings.folds, scratch)
+    group, weight = _column(table, settings.group_col), _column(table, settings.weight_col)
+    free = [name for name in table.columns if name not in (group, weight)]
+    fold = _column(table, settings.fold_col) or next(filter(is_fold, free), None)
+    if fold is None and len(free) == len(table.columns):
+        if len(free) > 1:
+            raise InputError(f"{table.path} has no column named like a fold. Name it with --fold-col.")
+        fold = free[0]
+    free = [name for name in free if name != fold]
+    key = _column(table, next(iter(settings.id_col), None)) or next(
+        filter(is_id, free), next(iter(free), None)
+    )
+    cells = table.load([], list({name for name in (fold, group, weight, key) if name}), scratch).cells
+
+    if key is not None and ids is not None:
+        own = [image_id(name) for name in _texts(cells[key], key, table)]
+        if len(set(own)) < len(own):
+            raise InputError(
+                f"{table.path}: {key!r} does not tell the images apart. Name the id with --id-col."
+            )
+        rows = np.array(positions_of(ids, own, f"{table.path}, column {key!r},"))
+    else:
+        rows = np.arange(len(next(iter(cells.values()))))
+        if len(rows) != n_images:
+            raise InputError(f"{table.path} has {len(rows):,} rows, and the maps have {n_images:,} images.")
+    folds, groups = (_codes(cells[name].take(rows), name, table) if name else None for name in (fold, group))
+    return Sheet(folds, groups, _weights(cells[weight].take(rows), weight, table) if weight else None)
+
+
+def _column(table: Table, name: str | None) -> str | None:
+    found = find_columns(table, [name])
+    if name is not None and not found:
+        raise InputError(f"{table.path} has no column {name!r}, only {', '.join(list(table.columns)[:20])}.")
+    return next(iter(found), None)
+
+
+def _texts(cells: Cells, column: str, table: Table) -> list[str]:
+    coded = cells.coded()
+    if (coded.codes < 0).any():
+        raise InputError(f"{table.path} has an empty cell in {column!r}.")
+    return [coded.values[code] for code in coded.codes.tolist()]
+
+
+def _codes(cells: Cells, column: str, table: Table) -> Ints:
+    texts = _texts(cells, column, table)
+    position = {name: index for index, name in enumerate(in_class_order(set(texts)))}
+    return np.array([position[text] for text in texts], np.int32)
+
+
+def _weights(cells: Cells, column: str, table: Table) -> Floats:
+    weights = cells.numbers()
+    if weights is None or not (np.isfinite(weights) & (weights >= 0)).all() or not weights.any():
+        raise InputError(f"{table.path}: the weights in {column!r} must be numbers of 0 or more, not all 0.")
+    return weights

@@ -1,0 +1,128 @@
+"""Working out which axis of a model's maps holds the classes, and the scale of their values."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from corestack_cli.core.arrays import Array
+from corestack_cli.core.errors import InputError
+from corestack_cli.readers import limits
+from corestack_cli.readers.maps.album import Entry
+from corestack_cli.readers.maps.pixels import Channels, ModelMaps, Picture
+from corestack_cli.readers.scales import detect_scale, is_distribution
+
+_SAMPLED_IMAGES = 8
+_SAMPLED_VALUES = 2**14
+
+
+@dataclass(frozen=True)
+class Clues:
+    sizes: Sequence[tuple[int, ...]] | None = None
+    """Each image's height and width, from the masks or from another model."""
+    sized_by: str = ""
+    n_classes: int | None = None
+    known: Mapping[str, Any] = field(default_factory=dict)
+    """What was understood of the same model's out-of-fold maps."""
+
+
+def understand(where: str, images: Sequence[Sequence[Entry]], clues: Clues) -> ModelMaps:
+    arrays = [[(entry.where, entry.open()) for entry in entries] for entries in images]
+    readings, faults = {}, []
+    axes: tuple[Channels, ...] = ("last", "first") if len(arrays[0][0][1].shape) == 3 else ("none",)
+    # Where both fail, the complaint about the shorter axis is the one that makes sense.
+    for channels in sorted(axes, key=lambda axis: Picture(*arrays[0][0], axis).n_channels):
+        pictures = [[Picture(*opened, channels) for opened in image] for image in arrays]
+        if fault := _fault(pictures, clues):
+            faults.append(fault)
+        else:
+            readings[channels] = pictures
+    if not readings:
+        raise InputError(faults[0])
+    pictures = readings[_likeliest(where, readings, clues)]
+    limits.at_most(pictures[0][0].n_channels, limits.CLASSES, "classes", where)
+    return _scaled(where, pictures, clues.known)
+
+
+def _fault(images: Sequence[Sequence[Picture]], clues: Clues) -> str | None:
+    """Why the maps cannot be read this way."""
+    first = images[0][0]
+    for index, pictures in enumerate(images):
+        size = pictures[0].size if clues.sizes is None else clues.sizes[index]
+        for picture in pictures:
+            shape = picture.array.shape
+            if (
+                len(shape) != (2 if picture.channels == "none" else 3)
+                or picture.n_channels != first.n_channels
+            ):
+                return (
+                    f"{picture.where} has the shape {shape}, and {first.where} has {first.array.shape}. An "
+                    "image's map is (H, W, C), (C, H, W) or (H, W), with the same C throughout."
+                )
+            if picture.size != size or not all(shape):
+                return (
+                    f"{picture.where} has the shape {shape}, but the image is {size[0]} × {size[1]} pixels "
+                    f"in {clues.sized_by or pictures[0].where}. Resize the maps before saving them."
+                )
+    if clues.n_classes not in (None, max(first.n_channels, 2)):
+        return f"{first.where} has the shape {first.array.shape}, but there are {clues.n_classes} classes."
+    return None
+
+
+def _likeliest(
+    where: str, readings: Mapping[Channels, Sequence[Sequence[Picture]]], clues: Clues
+) -> Channels:
+    """Of two axes that both fit: the one that sums to 1, else as it was out of fold, else the shorter."""
+    (shorter, pictures), *others = readings.items()
+    if not others:
+        return shorter
+    summing = [axis for axis, images in readings.items() if is_distribution(_sample(images))]
+    if len(summing) == 1:
+        return summing[0]
+    if (known := clues.known.get("channels")) in readings:
+        return next(axis for axis in readings if axis == known)
+    if pictures[0][0].n_channels == others[0][1][0][0].n_channels:
+        raise InputError(
+            f"{where} has maps of shape {pictures[0][0].array.shape}, whose classes could be first or last. "
+            "Save probabilities, whose sums show it."
+        )
+    return shorter
+
+
+def _scaled(where: str, images: Sequence[Sequence[Picture]], known: Mapping[str, Any]) -> ModelMaps:
+    sample, exclusive = _sample(images), images[0][0].n_channels > 1
+    if not exclusive and sample.dtype.kind in "iu":
+        return ModelMaps(images, "probabilities", _full_scale(where, sample, known))
+    scale = detect_scale(sample, exclusive, known.get("scale"))
+    if scale is None:
+        raise InputError(
+            f"{where} has values from {np.nanmin(sample):.4g} to {np.nanmax(sample):.4g}, whose scale cannot "
+            "be told. Save probabilities or logits."
+        )
+    return ModelMaps(images, scale)
+
+
+def _full_scale(where: str, sample: Array, known: Mapping[str, Any]) -> int:
+    """Whole numbers in one channel are a mask of 0 and 1, or probabilities in 8 or 16 bits."""
+    highest, before = int(sample.max()), int(known.get("full_scale", 1))
+    if highest <= before:
+        return before
+    if highest < 128:
+        raise InputError(
+            f"{where} holds class numbers, not probabilities. Save a map with a channel for each class: a "
+            "blend needs to know how sure each model is."
+        )
+    return 255 if highest <= 255 else 65535
+
+
+def _sample(images: Sequence[Sequence[Picture]]) -> Array:
+    """Pixels from across the middle of a few images, where objects tend to be."""
+    strips = []
+    for index in np.unique(np.linspace(0, len(images) - 1, _SAMPLED_IMAGES).astype(int)):
+        picture = images[index][0]
+        height, width = picture.size
+        reach = max(_SAMPLED_VALUES // picture.n_channels, width)
+        middle = height * width // 2
+        strips.append(picture.pixels(max(middle - reach, 0), min(middle + reach, height * width)))
+    return np.concatenate(strips)
