@@ -8,7 +8,7 @@ from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.storage.address import is_remote, manifest_address, resolve, split, store_address
 from corestack_cli.storage.draft import Draft
 from corestack_cli.storage.errors import DamagedError
-from corestack_cli.storage.fingerprint import identify
+from corestack_cli.storage.fingerprint import identify, watch_files
 from corestack_cli.storage.manifest import HEADER, dump_yaml
 from corestack_cli.storage.medium import medium_of
 from corestack_cli.storage.ownership import is_our_manifest, refuse_foreign_store, refuse_inputs
@@ -46,6 +46,7 @@ def produce(
     address = store_address(address)
     refuse_inputs(address, inputs)
     refuse_inputs(manifest_address(address), inputs)
+    confirm_inputs = watch_files(inputs)
     with workspace(address, identify(kind, identity)) as work:
         previous = _previous(address)
         if previous and not force and _is_current(previous, work.identity, inputs):
@@ -56,6 +57,7 @@ def produce(
         refuse_foreign_store(address)
         draft = Draft(address, work)
         record = draft.seal(kind, HEADER + dump_yaml({"format": FORMAT, **build(draft)}))
+        confirm_inputs()
         # The build may have taken hours, in which someone may have put their own files there.
         refuse_foreign_store(address)
         work.commit_folder()

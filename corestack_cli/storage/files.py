@@ -14,7 +14,7 @@ from corestack_cli.core.errors import InputError
 from corestack_cli.core.feedback import log
 from corestack_cli.storage.address import contains, hidden_beside, is_remote, split
 from corestack_cli.storage.disk import Disk, explaining
-from corestack_cli.storage.fingerprint import fingerprint_file, identify
+from corestack_cli.storage.fingerprint import fingerprint_file, identify, watch_files
 from corestack_cli.storage.journal import Journal
 from corestack_cli.storage.manifest import dump_yaml, parse_yaml
 from corestack_cli.storage.medium import medium_of
@@ -46,6 +46,7 @@ def produce_file(
     refuse_inputs(address, inputs)
     if _is_device(address):
         return _write_through(address, build), False
+    confirm_inputs = watch_files(inputs)
     with workspace(address, identify("file", identity)) as work:
         old = _read_receipt(work)
         names = _refuse_foreign(address, old, inputs)
@@ -60,6 +61,7 @@ def produce_file(
 
         with _scratch(work, split(address)[1]) as scratch:
             summary = dump_yaml(build(scratch, work.journal))
+            confirm_inputs()
             names = _refuse_foreign(address, old, inputs)
             written = sorted(Disk().sizes(str(scratch)))
             new_content = _content(str(scratch), written)

@@ -2,8 +2,10 @@
 
 import glob
 import os
-from collections.abc import Iterator, Sequence
+import stat
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 import xxhash
@@ -38,6 +40,26 @@ def fingerprint_sources(paths: Sequence[str]) -> str:
     with ThreadPoolExecutor(_FILES_AT_ONCE) as threads:
         contents = list(threads.map(fingerprint_file, files))
     return digest([stores, [file[shared:] for file in files], contents])
+
+
+def watch_files(paths: Sequence[str]) -> Callable[[], None]:
+    """Returns a check that none of the local files among `paths` has been written to in the meantime."""
+
+    def stamp(path: str) -> tuple[int, int] | None:
+        with suppress(OSError):
+            if stat.S_ISREG((status := Path(path).stat()).st_mode):
+                return status.st_size, status.st_mtime_ns
+        return None
+
+    # A manifest only names its store, and is touched by any run that finds that up to date.
+    before = {path: stamp(path) for path in paths if not path.endswith(".yaml")}
+
+    def check() -> None:
+        for path, was in before.items():
+            if was is not None and stamp(path) != was:
+                raise InputError(f"{path} changed while it was being read. Run again once it is complete.")
+
+    return check
 
 
 def fingerprint_file(address: str) -> str:

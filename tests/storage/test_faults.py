@@ -242,3 +242,17 @@ def test_a_folder_that_cannot_be_made_is_explained(tmp_path):
     Path(tmp_path, "file").touch()
     with pytest.raises(InputError, match=r"Cannot write .*p\.zarr"):
         make_pool(tmp_path / "file/p.zarr")
+
+
+def test_an_input_that_changes_under_a_run_is_refused(tmp_path):
+    source = tmp_path / "a.csv"
+    source.write_text("half")
+
+    def build(path, journal):
+        path.write_text(source.read_text())
+        source.write_text("half and the rest")
+        return {}
+
+    with pytest.raises(InputError, match=r"a\.csv changed while"):
+        produce_file(str(tmp_path / "out.csv"), 0, build, False, [str(source)])
+    assert list(tmp_path.iterdir()) == [source]
