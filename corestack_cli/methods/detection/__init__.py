@@ -1,0 +1,1 @@
+"""Fusing detectors: their boxes are clustered into rows, which are then placed and scored."""

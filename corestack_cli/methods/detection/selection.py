@@ -1,0 +1,118 @@
+"""Choosing detectors by what each adds to those already chosen."""
+
+import math
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+
+from corestack_cli.core.arrays import Floats
+
+_PATIENCE = 3
+"""The search ends after this many detectors in a row have added nothing."""
+_RESCORED = 4
+"""Gains shrink as the set grows, so only the few that gained most last time are scored again."""
+_SPARED_GAIN = 0.05
+"""The share of the gain over one detector that fewer detectors may cost."""
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A score where higher is better, with its values on resamples that all estimates share."""
+
+    value: float
+    draws: Floats
+
+    def lead(self, other: "Estimate", standard_errors: float) -> float:
+        """Over `other`, plus this many standard errors of the difference."""
+        return self.value - other.value + standard_errors * float((self.draws - other.draws).std())
+
+    def clearly_beats(self, other: "Estimate") -> bool:
+        return self.lead(other, -1) > 0
+
+
+Score = Callable[[Collection[int]], Estimate]
+
+
+@dataclass(frozen=True)
+class Room:
+    """What a set of detectors must hold, and may not exceed."""
+
+    keep: tuple[int, ...] = ()
+    costs: Floats | None = None
+    max_models: int | None = None
+    budget: float | None = None
+
+    def cost(self, detectors: Collection[int]) -> float:
+        return len(detectors) if self.costs is None else float(self.costs[list(detectors)].sum())
+
+    def exceeded(self, detectors: Collection[int]) -> str | None:
+        """The option that these detectors break, if any."""
+        if self.max_models is not None and len(detectors) > self.max_models:
+            return "--max-models"
+        if self.budget is not None and self.cost(detectors) > self.budget * (1 + 1e-9):
+            return "--budget"
+        return None
+
+
+@dataclass(frozen=True)
+class Step:
+    detectors: tuple[int, ...]
+    """In the order in which they were added."""
+    score: Estimate
+
+
+def grow(candidates: Sequence[int], score: Score, room: Room, *, patient: bool = False) -> list[Step]:
+    """Add the detector that gains most for its cost, again and again. `candidates` are best first.
+
+    Under a budget the best detector may leave room for no other, so two cheaper ones are tried as
+    starts too. `patient` goes on while there is room, even when nothing is gained.
+    """
+    starts = [room.keep or (candidates[0],)]
+    if room.budget is not None and not room.keep:
+        starts += [(other,) for other in candidates if room.cost([other]) < room.cost(starts[0])][:2]
+    paths = [_path(start, candidates, score, room, patient) for start in starts]
+    return max(paths, key=lambda path: max(step.score.value for step in path))
+
+
+def enough(path: Sequence[Step], standard_errors: float = 1.0) -> Step:
+    """The step to stop at: the first, unless another clearly beats it.
+
+    Past that, detectors are given up only where the images show that it costs little. With few images a
+    detector whose worth is in doubt stays, as one more to average over nearly always helps.
+    """
+    best = max(path, key=lambda step: step.score.value)
+    if not best.score.clearly_beats(path[0].score):
+        return path[0]
+    spared = _SPARED_GAIN * best.score.lead(path[0].score, 0)
+    return next(
+        step
+        for index, step in enumerate(path)
+        if all(later.score.lead(step.score, standard_errors) <= spared for later in path[index + 1 :])
+    )
+
+
+def _path(
+    start: tuple[int, ...], candidates: Sequence[int], score: Score, room: Room, patient: bool
+) -> list[Step]:
+    path = [Step(start, score(start))]
+    worth = {candidate: math.inf for candidate in candidates if candidate not in start}
+    while patient or _still_gaining(path):
+        last = path[-1]
+        worth = {
+            other: value for other, value in worth.items() if not room.exceeded((*last.detectors, other))
+        }
+        if not worth:
+            break
+        promising = sorted(worth, key=worth.__getitem__, reverse=True)[
+            : None if len(path) == 1 else _RESCORED
+        ]
+        for other in promising:
+            gain = score((*last.detectors, other)).lead(last.score, 0)
+            worth[other] = gain / max(room.cost([other]), 1e-12) if gain > 0 else gain
+        chosen = max(promising, key=worth.__getitem__)
+        del worth[chosen]
+        path.append(Step((*last.detectors, chosen), score((*last.detectors, chosen))))
+    return path
+
+
+def _still_gaining(path: Sequence[Step]) -> bool:
+    return len(path[-1].detectors) - len(enough(path, 0).detectors) < _PATIENCE

@@ -1,0 +1,176 @@
+"""From the bytes of a COCO file to arrays. Masks, keypoints and other keys are passed over."""
+
+import gzip
+import re
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import chain
+from operator import attrgetter
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+import numpy as np
+
+from corestack_cli.core.arrays import Bools, Floats, Ints
+from corestack_cli.core.errors import InputError
+from corestack_cli.readers import limits
+
+T = TypeVar("T")
+Id = int | float | str
+
+MOST_BYTES = 2**31
+LARGEST_COORDINATE = 1e7
+_LARGEST_SCORE = 1e30
+_GLANCE_BYTES = 2**16
+_BOM = b"\xef\xbb\xbf"
+
+
+class _Result(msgspec.Struct, gc=False):
+    image_id: Id
+    category_id: Id
+    bbox: tuple[float, float, float, float]
+    score: float
+
+
+class _Annotation(msgspec.Struct, gc=False):
+    image_id: Id
+    category_id: Id
+    bbox: tuple[float, float, float, float]
+    iscrowd: bool | int | None = None
+    score: float | None = None
+
+
+class _Category(msgspec.Struct):
+    id: Id
+    name: str | int | None = None
+
+
+class _Dataset(msgspec.Struct):
+    annotations: list[_Annotation]
+    images: list[dict[str, Any]] | None = None
+    categories: list[_Category] | None = None
+
+
+@dataclass(frozen=True)
+class Column:
+    """Ids, each given once, and which of them every box has."""
+
+    ids: list[Id]
+    codes: Ints
+
+
+@dataclass(frozen=True)
+class Listing:
+    """A file's boxes in its own order."""
+
+    path: str
+    images: Column
+    categories: Column
+    bboxes: Floats
+    scores: Floats
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """A file of annotations."""
+
+    listing: Listing
+    crowd: Bools
+    images: list[dict[str, Any]]
+    categories: list[tuple[Id, str]]
+    """Each one's id and name."""
+
+
+def key_of(identifier: Id) -> str:
+    """What ids are matched by, so that 7, 7.0 and "7" are one image, and "007" another."""
+    whole = isinstance(identifier, float) and identifier.is_integer()
+    return str(int(identifier) if whole else identifier)
+
+
+def looks_like_coco(path: str) -> bool:
+    try:
+        start = _read(path, _GLANCE_BYTES)
+    except InputError:
+        return False
+    return b'"bbox"' in start and b'"image_id"' in start
+
+
+def decode(path: str, *, as_annotations: bool = False) -> Listing | Dataset | None:
+    """Results, annotations, or `None` for other JSON. Annotations that all have scores are results."""
+    data = _read(path, MOST_BYTES + 1)
+    limits.at_most(len(data), MOST_BYTES, "bytes of JSON", path)
+    if not data or data.isspace():
+        raise InputError(f"{path} is empty.")
+    if re.match(rb"\s*\[", data):
+        if as_annotations or not (
+            b'"image_id"' in data or b'"bbox"' in data or re.match(rb"\s*\[\s*\]", data)
+        ):
+            return None
+        results = _parse(data, list[_Result], path)
+        return _listing(path, results, np.fromiter(map(attrgetter("score"), results), float, len(results)))
+    if not (b'"bbox"' in data or b'"annotations"' in data):
+        return None
+    dataset = _parse(data, _Dataset, path)
+    annotations = dataset.annotations
+    if annotations and not as_annotations and all(box.score is not None for box in annotations):
+        return _listing(path, annotations, np.array([box.score for box in annotations]))
+    categories = [(each.id, str(each.name or each.id)) for each in dataset.categories or []]
+    crowd = np.array([bool(box.iscrowd) for box in annotations], bool)
+    return Dataset(_listing(path, annotations, np.ones(len(crowd))), crowd, dataset.images or [], categories)
+
+
+def _read(path: str, most: int) -> bytes:
+    try:
+        size = Path(path).stat().st_size
+        if most > MOST_BYTES:
+            limits.at_most(size, MOST_BYTES, "bytes of JSON", path)
+        with Path(path).open("rb") as file:
+            if file.peek(2)[:2] != b"\x1f\x8b":
+                return file.read(min(size, most)).removeprefix(_BOM)
+            with gzip.open(file) as unpacked:
+                data = unpacked.read(
+                    min(most, max(limits.FREELY_UNPACKED_BYTES, limits.EXPANSION * size) + 1)
+                )
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from None
+    limits.check_unpacked(len(data), size, path)
+    return data.removeprefix(_BOM)
+
+
+def _parse(data: bytes, kind: type[T], path: str) -> T:
+    try:
+        return msgspec.json.decode(data, type=kind)
+    except msgspec.ValidationError as error:
+        raise InputError(
+            f"{path} is not in COCO's format: {error}. Each box needs an image_id, a category_id and a bbox "
+            "of [x, y, width, height], and in results a score."
+        ) from None
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        if found := re.search(rb"[:,\[]\s*-?(NaN|Infinity)\s*[,\]}]", data):
+            raise InputError(
+                f"{path} holds {found[1].decode()} at byte {found.start(1):,}, where a finite number belongs."
+            ) from None
+        raise InputError(f"{path} is not valid JSON: {error}.") from None
+
+
+def _listing(path: str, boxes: Sequence[_Result] | Sequence[_Annotation], scores: Floats) -> Listing:
+    numbers = chain.from_iterable(map(attrgetter("bbox"), boxes))
+    bboxes = np.fromiter(numbers, float, 4 * len(boxes)).reshape(-1, 4)
+    for values, largest, what in (
+        (bboxes, LARGEST_COORDINATE, "coordinate"),
+        (scores, _LARGEST_SCORE, "score"),
+    ):
+        if np.abs(values).max(initial=0) > largest:
+            place = np.argwhere(np.abs(values) > largest)[0, 0]
+            raise InputError(
+                f"{path}: box {place + 1:,} has a {what} beyond ±{largest:g}, which is the limit."
+            )
+    return Listing(path, _column(boxes, "image_id"), _column(boxes, "category_id"), bboxes, scores)
+
+
+def _column(boxes: Sequence[object], field: str) -> Column:
+    values = list(map(attrgetter(field), boxes))
+    code_of = {value: code for code, value in enumerate(dict.fromkeys(values))}
+    return Column(list(code_of), np.fromiter(map(code_of.__getitem__, values), np.int64, len(values)))

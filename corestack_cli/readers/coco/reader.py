@@ -1,0 +1,269 @@
+"""The reader of detection: COCO results for each detector, and COCO annotations as labels."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from corestack_cli.core.arrays import Floats, Ints
+from corestack_cli.core.errors import InputError
+from corestack_cli.core.feedback import log
+from corestack_cli.core.settings.oof import OofSettings
+from corestack_cli.core.settings.runtime import Runtime
+from corestack_cli.readers.coco import checks
+from corestack_cli.readers.coco.catalogue import Annotations, Catalogue
+from corestack_cli.readers.coco.decode import Dataset, Listing, looks_like_coco
+from corestack_cli.readers.coco.gathered import Gathered
+from corestack_cli.readers.coco.sources import (
+    by_model,
+    decode_all,
+    decode_annotations,
+    folds_by_image,
+    json_files,
+    names_for,
+    renamed,
+)
+from corestack_cli.readers.coco.stored import StoredBoxes
+from corestack_cli.readers.naming import model_names
+from corestack_cli.readers.reader import Expected, Reading
+from corestack_cli.storage.store import is_store
+
+_GLANCED_FILES = 8
+_FIXED_KEYS = "COCO's keys are fixed"
+_NO_COLUMNS = "boxes have no columns to flip or permute"
+_INAPPLICABLE = {
+    "label_col": _FIXED_KEYS,
+    "id_col": _FIXED_KEYS,
+    "pred_col": _FIXED_KEYS,
+    "model_col": _FIXED_KEYS,
+    "positive": _FIXED_KEYS,
+    "on_missing": "a detector without boxes for an image found nothing there",
+    "folds": 'give each entry under "images" in the annotations a fold, and name its key with --fold-col',
+    "weight_col": "COCO's average precision gives images no weights",
+    "ignore_label": 'mark regions to ignore with "iscrowd": 1 in the annotations',
+    "align": _NO_COLUMNS,
+}
+
+
+class CocoReader:
+    def recognises(self, sources: Sequence[str], settings: OofSettings) -> bool:
+        files = json_files(sources, "oof", None)
+        return any(looks_like_coco(file.path) for file in files[:_GLANCED_FILES])
+
+    @contextmanager
+    def read_oof(self, sources: Sequence[str], settings: OofSettings, runtime: Runtime) -> Iterator[Reading]:
+        for name, why in _INAPPLICABLE.items():
+            if getattr(settings, name) != getattr(OofSettings(), name):
+                raise InputError(f"--{name.replace('_', '-')} does not apply to detection: {why}.")
+        found = decode_all(json_files(sources, "oof", settings.labels))
+        if not found.results:
+            raise InputError(
+                f"No COCO results in {', '.join(sources)}. Each detector needs a JSON list of boxes, each "
+                "with an image_id, a category_id, a bbox and a score."
+            )
+        results = by_model(found.results, model_names(list(found.results)))
+        dataset = _annotations(settings.labels, found.datasets, results)
+        annotations = None if dataset is None else _checked(dataset, results, None)
+        gathered = _gather(results, annotations, None)
+        corner_share = 1.0 if annotations is None else checks.corner_share(annotations.truth.objects)
+        gathered.refuse_other_layouts(corner_share, settings.trust, gathered.truth)
+        understood = {
+            "labels": dataset and Path(dataset.listing.path).name,
+            "images": len(gathered.images),
+            "categories": [
+                {"id": each, "name": name}
+                for each, name in zip(gathered.categories.ids, gathered.category_names, strict=True)
+            ],
+            "corner_share": round(corner_share, 4),
+            "detectors": {
+                name: gathered.counts[name] | {"score_quantiles": checks.score_quantiles(boxes.scores)}
+                for name, boxes in gathered.detections.items()
+            },
+            "skipped": found.skipped,
+        }
+        if annotations is not None:
+            understood |= _about(annotations, gathered)
+        pool = gathered.pool(
+            folds=_folds(settings, annotations, gathered.images, folds_by_image(found.results)),
+            time_ordered=settings.time_ordered,
+            groups=_codes(annotations, settings.group_col, "--group-col"),
+            costs=_costs(settings.costs, list(results)),
+        )
+        yield Reading(pool, understood, (*gathered.gaps(), *_doubts(gathered)))
+
+    @contextmanager
+    def read_new(self, sources: Sequence[str], expected: Expected, runtime: Runtime) -> Iterator[Reading]:
+        if expected.align:
+            raise InputError(f"--align does not apply to detection: {_NO_COLUMNS}.")
+        results, datasets = _new_files(sources, expected)
+        dataset = _annotations(expected.labels, datasets, results)
+        listed = expected.oof["categories"]
+        categories = Catalogue("category", [each["id"] for each in listed], "the categories that were fitted")
+        annotations = None if dataset is None else _checked(dataset, results, categories)
+        gathered = _gather(results, annotations, categories)
+        gathered = replace(gathered, category_names=[each["name"] for each in listed])
+        # Test annotations judge the result, and never whether or how the files are read.
+        gathered.refuse_strangers(expected.trust)
+        gathered.refuse_other_layouts(expected.oof["corner_share"], expected.trust, None)
+        detections, warnings = dict(gathered.detections), gathered.gaps()
+        for name, boxes in gathered.detections.items():
+            if name in expected.trust:
+                continue
+            if cause := checks.other_categories(boxes, gathered.peers_of(name)):
+                raise InputError(
+                    f"{gathered.paths[name]}: {cause} If the file is right, give --trust {name}."
+                )
+            usual = expected.oof["detectors"][name]["score_quantiles"]
+            if checks.on_another_scale(boxes.scores, usual):
+                detections[name] = replace(boxes, scores=checks.to_usual_scale(boxes.scores, usual))
+                warnings.append(
+                    f"The scores of {name} run from {boxes.scores.min():.4g} to {boxes.scores.max():.4g}, "
+                    f"but out of fold from {usual[0]:.4g} to {usual[-1]:.4g}. They were moved to that scale "
+                    f"by their quantiles; --trust {name} takes them as they are."
+                )
+        pool = replace(gathered, detections=detections).pool()
+        yield Reading(pool, {"detectors": gathered.counts}, tuple(warnings))
+
+
+def _new_files(sources: Sequence[str], expected: Expected) -> tuple[dict[str, Listing], list[Dataset]]:
+    """The required detectors' results, and any annotations beside them. The others' files are not decoded."""
+    models = expected.oof["models"]
+    if len(sources) == 1 and is_store(sources[0]):
+        stored = StoredBoxes(sources[0])
+        names = renamed(stored.pool.models, models)
+        results = {
+            n: stored.results(own)
+            for own, n in zip(stored.pool.models, names, strict=True)
+            if n in expected.required
+        }
+        datasets = list(filter(None, [stored.annotations()]))
+    else:
+        files = json_files(sources, "test", expected.labels)
+        name_of = dict(zip(files, names_for(files, models), strict=True))
+        names = list(name_of.values())
+        found = decode_all([file for file in files if name_of[file] not in expected.optional])
+        wanted = {
+            file: listing for file, listing in found.results.items() if name_of[file] in expected.required
+        }
+        results, datasets = by_model(wanted, [name_of[file] for file in wanted]), found.datasets
+    if missing := [name for name in expected.required if name not in results]:
+        raise InputError(
+            f"The blend needs the boxes of {', '.join(missing)}, but {', '.join(sources)} has no COCO "
+            f"results of that name. The names there: {', '.join(sorted(set(names))[:20]) or 'none'}."
+        )
+    return dict(sorted(results.items())), datasets
+
+
+def _annotations(
+    labels: str | None, beside: Sequence[Dataset], results: Mapping[str, Listing]
+) -> Dataset | None:
+    """The file named, or else the one among the results that has all their images."""
+    if labels is not None:
+        return decode_annotations(labels)
+    fitting = []
+    for dataset in beside:
+        ids = [entry["id"] for entry in dataset.images if isinstance(entry.get("id"), int | float | str)]
+        images = Catalogue.of("image", ids or dataset.listing.images.ids, dataset.listing.path)
+        if len(dataset.crowd) and not any(images.lacking(listing.images) for listing in results.values()):
+            fitting.append(dataset)
+    if len(fitting) > 1:
+        paths = " and ".join(dataset.listing.path for dataset in fitting[:2])
+        raise InputError(f"{paths} both annotate these images. Name one with --labels.")
+    return fitting[0] if fitting else None
+
+
+def _checked(dataset: Dataset, results: Mapping[str, Listing], categories: Catalogue | None) -> Annotations:
+    checks.refuse_fractions(dataset.listing.bboxes, dataset.listing.path)
+    annotations = Annotations.of(dataset, list(results.values()), categories)
+    objects, path = annotations.truth.objects, annotations.path
+    if not len(objects):
+        raise InputError(f"{path} annotates no object, apart from crowds and boxes of no area.")
+    checks.refuse_cornered_annotations(objects, annotations.sizes, path)
+    if annotations.without_area:
+        log.info(f"{path}: dropped {annotations.without_area:,} of its boxes for having no area.")
+    return annotations
+
+
+def _gather(
+    results: Mapping[str, Listing], annotations: Annotations | None, categories: Catalogue | None
+) -> Gathered:
+    if annotations is not None:
+        empty = Gathered(
+            annotations.images, annotations.categories, annotations.names, annotations.truth, {}, {}
+        )
+        return empty.with_results(results)
+    listings = results.values()
+    images = Catalogue.of(
+        "image", (each for listing in listings for each in listing.images.ids), "the results"
+    )
+    if categories is None:
+        mentioned = (each for listing in listings for each in listing.categories.ids)
+        categories = Catalogue.of("category", mentioned, "the results")
+    return Gathered(images, categories, list(categories.positions), None, {}, {}).with_results(results)
+
+
+def _about(annotations: Annotations, gathered: Gathered) -> dict[str, Any]:
+    overrunning = sum(
+        int(
+            np.count_nonzero(
+                (np.hstack([-b.corners[:, :2], b.corners[:, 2:] - annotations.sizes[b.images]]) > 1).any(
+                    axis=1
+                )
+            )
+        )
+        for b in gathered.detections.values()
+    )
+    truth = annotations.truth
+    return {"objects": len(truth.objects), "crowds": len(truth.crowds), "overrunning": overrunning}
+
+
+def _doubts(gathered: Gathered) -> list[str]:
+    if gathered.truth is None:
+        return []
+    objects = gathered.truth.objects
+    causes = {name: checks.other_categories(boxes, objects) for name, boxes in gathered.detections.items()}
+    doubts = [f"{name}: {cause}" for name, cause in causes.items() if cause]
+    annotated = np.unique(objects.images)
+    unseen = np.setdiff1d(annotated, np.concatenate([boxes.images for boxes in gathered.detections.values()]))
+    if len(unseen) > len(annotated) / 2:
+        doubts.append(
+            f"No detector has a box for {len(unseen):,} of the {len(annotated):,} images with objects, "
+            "and those objects count as missed. If the detectors never saw these images, take them out of "
+            "the annotations."
+        )
+    return doubts
+
+
+def _folds(
+    settings: OofSettings, annotations: Annotations | None, images: Catalogue, by_file: Mapping[str, int]
+) -> Ints | None:
+    if settings.fold_col is not None or not by_file:
+        return _codes(annotations, settings.fold_col, "--fold-col")
+    # An image without any box is in no file, and any fold will do for it.
+    known = sorted(set(by_file.values()))
+    folds = [by_file.get(key, known[index % len(known)]) for key, index in images.positions.items()]
+    return np.array(folds, np.int32)
+
+
+def _codes(annotations: Annotations | None, key: str | None, option: str) -> Ints | None:
+    if key is None:
+        return None
+    if annotations is None:
+        raise InputError(
+            f'{option} names a key of the entries under "images" in the annotations. Give --labels.'
+        )
+    return annotations.codes(key, option)
+
+
+def _costs(path: str | None, models: Sequence[str]) -> Floats | None:
+    if path is None:
+        return None
+    from corestack_cli.readers.meaning.costs import read_costs  # It loads pyarrow.
+
+    return read_costs(path, models)
+
+
+READER = CocoReader()

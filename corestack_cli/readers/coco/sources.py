@@ -1,0 +1,110 @@
+"""Finding each detector's results among a user's files."""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from corestack_cli.core.arrays import Ints
+from corestack_cli.core.errors import InputError
+from corestack_cli.readers import limits
+from corestack_cli.readers.coco.decode import Column, Dataset, Listing, decode, key_of
+from corestack_cli.readers.discover import Found, find_files
+from corestack_cli.readers.naming import Side, files_of_side, fold_of, match_names
+
+_LAST_WORD = re.compile(r"(.+)[_.\- ]([^_.\- ]+)")
+
+
+@dataclass(frozen=True)
+class Sources:
+    results: dict[Found, Listing] = field(default_factory=dict)
+    datasets: list[Dataset] = field(default_factory=list)
+    skipped: dict[str, str] = field(default_factory=dict)
+    """Why, by file."""
+
+
+def json_files(sources: Sequence[str], side: Side, labels: str | None) -> list[Found]:
+    files = find_files(sources, [".json"])
+    if labels is not None and os.path.exists(labels):  # noqa: PTH110 (pathlib raises on some names)
+        files = [file for file in files if os.path.realpath(file.path) != os.path.realpath(labels)]
+    return files_of_side(files, side)
+
+
+def decode_all(files: Sequence[Found]) -> Sources:
+    found = Sources()
+    for file in files:
+        content = decode(file.path)
+        if isinstance(content, Listing):
+            found.results[file] = content
+        elif isinstance(content, Dataset):
+            found.datasets.append(content)
+        else:
+            found.skipped[file.shown] = "neither COCO results nor annotations"
+    return found
+
+
+def decode_annotations(path: str) -> Dataset:
+    content = decode(path, as_annotations=True)
+    if not isinstance(content, Dataset):
+        raise InputError(f'{path} is not a file of COCO annotations: an object with an "annotations" list.')
+    return content
+
+
+def names_for(files: Sequence[Found], models: Sequence[str]) -> list[str]:
+    return renamed(match_names(files, models), models)
+
+
+def renamed(names: Sequence[str], models: Sequence[str]) -> list[str]:
+    """Match new names to `models` that all end in one word for their split, such as `_meta` or `_val2017`."""
+    parts = [_LAST_WORD.fullmatch(model) for model in models]
+    if not all(parts) or len({part[2] for part in parts if part}) != 1:
+        return list(names)
+    by_stem = {part[1]: part[0] for part in parts if part and part[0] not in names}
+    return [by_stem.get(name) or by_stem.get(_LAST_WORD.sub(r"\1", name), name) for name in names]
+
+
+def by_model(results: Mapping[Found, Listing], names: Sequence[str]) -> dict[str, Listing]:
+    """In name order. The files of one model's folds are joined."""
+    files: dict[str, list[Found]] = {}
+    for file, name in zip(results, names, strict=True):
+        files.setdefault(name, []).append(file)
+    limits.at_most(len(files), limits.MODELS, "detectors", "The pool")
+    return {name: _joined(name, [results[file] for file in files[name]]) for name in sorted(files)}
+
+
+def folds_by_image(results: Mapping[Found, Listing]) -> dict[str, int]:
+    """Each image's fold, when every file is named for one and they all agree. Else nothing."""
+    folds: dict[str, int] = {}
+    for file, listing in results.items():
+        fold = fold_of(file)
+        if fold is None or any(folds.setdefault(key_of(image), fold) != fold for image in listing.images.ids):
+            return {}
+    return folds
+
+
+def _joined(name: str, parts: Sequence[Listing]) -> Listing:
+    if len(parts) == 1:
+        return parts[0]
+    owners: dict[str, Listing] = {}
+    for part in parts:
+        for image in part.images.ids:
+            if (owner := owners.setdefault(key_of(image), part)) is not part:
+                raise InputError(
+                    f"{owner.path} and {part.path} both give boxes of {name!r} for image {image!r}. A "
+                    "detector needs one set of boxes an image: keep one file, or fuse its folds' boxes first."
+                )
+    return Listing(
+        f"{parts[0].path} (and {len(parts) - 1} more)",
+        _joined_column([part.images for part in parts]),
+        _joined_column([part.categories for part in parts]),
+        np.concatenate([part.bboxes for part in parts]),
+        np.concatenate([part.scores for part in parts]),
+    )
+
+
+def _joined_column(columns: Sequence[Column]) -> Column:
+    starts: Ints = np.cumsum([0, *(len(column.ids) for column in columns[:-1])])
+    codes = np.concatenate([column.codes + start for column, start in zip(columns, starts, strict=True)])
+    return Column([identifier for column in columns for identifier in column.ids], codes)

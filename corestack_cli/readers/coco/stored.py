@@ -1,0 +1,47 @@
+"""A detection pool's store, seen as the files that it was made from."""
+
+from collections.abc import Sequence
+
+import msgspec
+import numpy as np
+
+from corestack_cli.core.arrays import Ints
+from corestack_cli.core.errors import InputError
+from corestack_cli.core.pool import Pool
+from corestack_cli.methods.detection import slots
+from corestack_cli.methods.detection.boxes import Boxes, concatenate
+from corestack_cli.readers.coco.decode import Column, Dataset, Id, Listing
+from corestack_cli.storage.pools import load_pool
+from corestack_cli.storage.store import open_store
+
+
+class StoredBoxes:
+    def __init__(self, address: str) -> None:
+        self.address = address
+        self.pool: Pool = load_pool(open_store(address, ["pool"]))
+        if self.pool.task != "detection":
+            raise InputError(f"{address} is a {self.pool.task} pool, but the blend is for detection.")
+        self.images, self.categories = self._ids(slots.IMAGE_IDS), self._ids(slots.CATEGORY_IDS)
+
+    def results(self, model: str) -> Listing:
+        boxes = slots.detections_of(self.pool, self.pool.models.index(model))
+        return self._listing(boxes, f"{self.address} ({model})")
+
+    def annotations(self) -> Dataset | None:
+        if (truth := slots.truth_of(self.pool)) is None:
+            return None
+        boxes = concatenate([truth.objects, truth.crowds])
+        crowd = np.arange(len(boxes)) >= len(truth.objects)
+        return Dataset(self._listing(boxes, self.address), crowd, [{"id": each} for each in self.images], [])
+
+    def _ids(self, key: str) -> list[Id]:
+        return [msgspec.json.decode(token) for token in self.pool.extras[key].tolist()]
+
+    def _listing(self, boxes: Boxes, path: str) -> Listing:
+        columns = _column(self.images, boxes.images), _column(self.categories, boxes.classes)
+        return Listing(path, *columns, boxes.bboxes, boxes.scores)
+
+
+def _column(ids: Sequence[Id], indices: Ints) -> Column:
+    used, codes = np.unique(indices, return_inverse=True)
+    return Column([ids[index] for index in used], codes)

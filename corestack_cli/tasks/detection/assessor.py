@@ -1,0 +1,184 @@
+"""Scoring fused boxes beside the best detector, non-maximum suppression and weighted boxes fusion."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+
+import numpy as np
+
+from corestack_cli.core.arrays import Floats, Ints
+from corestack_cli.core.errors import InputError
+from corestack_cli.core.pool import Block
+from corestack_cli.core.report import BEST_SINGLE, BLEND, MEAN, Measure, Table
+from corestack_cli.core.settings.runtime import Runtime
+from corestack_cli.methods.bootstrap import Statistic
+from corestack_cli.methods.detection import slots
+from corestack_cli.methods.detection.baselines import suppress, weighted_and_plain_fusion
+from corestack_cli.methods.detection.boxes import Boxes, Truth, concatenate
+from corestack_cli.methods.detection.matching import METRICS
+from corestack_cli.methods.detection.precision import Ranking, mean_precision
+from corestack_cli.storage.blocks import map_ordered, map_pool
+from corestack_cli.tasks.assessor import Baseline, Part, Scores, Study, Trial
+from corestack_cli.tasks.detection.draw import BYTES_A_BOX, counted_images, joined, labelled, read_boxes
+from corestack_cli.tasks.detection.evaluator import can_evaluate, evaluate
+
+WBF, NMS = "wbf", "nms"
+_RESAMPLES = 500
+_FEWEST_RESAMPLES = 200
+_RESAMPLED_BOXES = 10**8
+
+
+@dataclass(frozen=True)
+class _Scored:
+    """One method's boxes, matched once for all metrics and comparisons."""
+
+    ranking: Ranking
+    by_class: Floats
+    """`(10, classes)`."""
+    unit_of_image: Ints
+    _draws: dict[bytes, dict[str, Floats]] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, boxes: Boxes, truth: Truth, trial: Trial) -> "_Scored":
+        ranking = Ranking.of(boxes, truth)
+        by_class = evaluate(boxes, truth) if can_evaluate(boxes) else ranking.by_class()
+        return cls(ranking, by_class, trial.units.of_item)
+
+    def statistic(self, metric: str) -> Statistic:
+        affordable = _RESAMPLED_BOXES // max(len(self.ranking.images), 1)
+        resamples = _RESAMPLES if affordable >= _RESAMPLES else _FEWEST_RESAMPLES
+        return Statistic(mean_precision(self.by_class, metric), partial(self._resample, metric), resamples)
+
+    def _resample(self, metric: str, counts: Floats) -> Floats:
+        if (key := counts.tobytes()) not in self._draws:
+            tables = [self.ranking.by_class(row[self.unit_of_image]) for row in counts]
+            self._draws[key] = {name: np.array([mean_precision(t, name) for t in tables]) for name in METRICS}
+        return self._draws[key][metric]
+
+
+@dataclass(frozen=True)
+class BoxField:
+    """None of the baselines is fitted, so they need no folds."""
+
+    study: Study
+
+    @cached_property
+    def singles(self) -> Mapping[str, float]:
+        study = self.study
+        if study.singles is not None:
+            return study.singles
+        images = counted_images(study.pool)
+        truth = labelled(study.pool).within(images)
+        return {
+            name: Ranking.of(read_boxes(study.pool, [index], images, study.runtime)[0], truth).score(
+                study.metric
+            )
+            for index, name in enumerate(study.pool.models)
+        }
+
+    @property
+    def baselines(self) -> Mapping[str, Baseline]:
+        everyone = self.study.pool.models
+        return {
+            BEST_SINGLE: Baseline("best single model", (max(everyone, key=self.singles.__getitem__),)),
+            WBF: Baseline("weighted boxes fusion", everyone),
+            NMS: Baseline("non-maximum suppression", everyone),
+            MEAN: Baseline("plain mean of boxes", everyone),
+        }
+
+    def score(self, trial: Trial) -> Scores:
+        pool, runtime, images = trial.pool, self.study.runtime, counted_images(trial.pool)
+        truth = labelled(pool).within(images)
+        detections = read_boxes(pool, pool.indices_of(self.study.pool.models), images, runtime)
+        weighted, plain = weighted_and_plain_fusion(detections)
+        methods = {
+            BLEND: _blended(trial, runtime),
+            BEST_SINGLE: detections[self.study.pool.models.index(self.baselines[BEST_SINGLE].models[0])],
+            WBF: weighted,
+            NMS: suppress(detections),
+            MEAN: plain,
+        }
+        results = map_ordered(
+            lambda boxes: _Scored.of(boxes, truth, trial),
+            list(methods.values()),
+            replace(runtime, scheduler=None),
+            "Scoring the boxes",
+            job_bytes=6 * BYTES_A_BOX * max(map(len, methods.values())),
+        )
+        scored = dict(zip(methods, results, strict=True))
+        statistics = {
+            key: {metric: one.statistic(metric) for metric in METRICS} for key, one in scored.items()
+        }
+        return Scores(statistics, tables={"classes": self._by_class(scored, truth, trial)})
+
+    def uncertainty(self, trial: Trial) -> Mapping[str, Floats]:
+        return {}
+
+    def evidence(self) -> None:
+        """The paper's diagnostics describe rows that stay as models go, which clusters do not."""
+
+    def ablation(self) -> None:
+        """As `evidence`."""
+
+    def _by_class(self, scored: Mapping[str, _Scored], truth: Truth, trial: Trial) -> Table:
+        classes, counts = np.unique(truth.objects.classes, return_counts=True)
+        ids, names = (
+            trial.pool.extras[key][classes].tolist() for key in (slots.CATEGORY_IDS, slots.CATEGORY_NAMES)
+        )
+        shown = {BLEND: "blend"} | {key: self.baselines[key].label for key in (BEST_SINGLE, WBF)}
+        rows: dict[str, dict[str, float | int | None]] = {
+            ids[column]: {"objects": int(counts[column])}
+            | {key: float(scored[key].by_class[:, column].mean()) for key in shown}
+            for column in np.argsort(-counts, kind="stable")
+        }
+        note = "AP@[0.5:0.95] of each category that has objects, the most common first."
+        labels = dict(zip(ids, names, strict=True))
+        return Table("AP by category", note, "category", {"objects": "objects"} | shown, rows, labels)
+
+
+class BoxAssessor:
+    item_name = "images"
+    error_metric = "ap"
+
+    @property
+    def measures(self) -> Mapping[str, Measure]:
+        return {metric: Measure(metric.upper(), higher_is_better=True) for metric in METRICS}
+
+    def field(self, study: Study) -> BoxField:
+        if study.class_counts is not None:
+            raise InputError(
+                "--class-counts does not apply to detection, whose report has each category's AP."
+            )
+        return BoxField(study)
+
+    def score_blend(self, trial: Trial, metric: str, runtime: Runtime) -> Statistic:
+        truth = labelled(trial.pool).within(counted_images(trial.pool))
+        return _Scored.of(_blended(trial, runtime), truth, trial).statistic(metric)
+
+
+def _blended(trial: Trial, runtime: Runtime) -> Boxes:
+    pool = trial.pool
+    parts: list[Boxes] = []
+    for part in trial.blend:
+        wanted = counted_images(pool) & (True if part.fold is None else trial.folds == part.fold)
+        blocks = map_pool(
+            partial(_fused, part),
+            pool,
+            runtime,
+            "Fusing the boxes",
+            models=pool.indices_of(part.models),
+            per_item={"wanted": wanted} | ({} if trial.folds is None else {"folds": trial.folds}),
+            spans=slots.image_spans(pool),
+            work=12.0,
+        )
+        parts += joined(blocks)
+    return concatenate(parts)
+
+
+def _fused(part: Part, block: Block) -> Sequence[Boxes]:
+    """The images that are not wanted lose their boxes first."""
+    emptied = replace(block, predictions=block.predictions * block.per_item["wanted"][:, None])
+    return [slots.from_table(part.predict(emptied).values)]
+
+
+ASSESSOR = BoxAssessor()

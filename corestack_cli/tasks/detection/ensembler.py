@@ -1,0 +1,68 @@
+"""The ensembler of detection, and the finished blend."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from corestack_cli.core.arrays import Ints
+from corestack_cli.core.pool import Block, Pool
+from corestack_cli.core.records import unpack
+from corestack_cli.core.settings.ensemble import BlendSettings, FitSettings, PruneSettings
+from corestack_cli.core.settings.runtime import Runtime
+from corestack_cli.methods.detection import slots
+from corestack_cli.methods.detection.boxes import concatenate
+from corestack_cli.tasks.detection import blending, fitting, pruning
+from corestack_cli.tasks.detection.state import Blended
+from corestack_cli.tasks.task import Outcome
+from corestack_cli.writers.writer import Predicted
+
+
+@dataclass(frozen=True)
+class BoxPredictor:
+    """Its `Predicted.values` are not rows of the block, but `slots.as_table` of the fused boxes."""
+
+    blended: Blended
+
+    @property
+    def folds(self) -> Ints:
+        return self.blended.fits.folds
+
+    def predict(self, block: Block) -> Predicted:
+        fused = self.blended.fits.final.fuse(slots.detections_in(block), self.blended.final)
+        return Predicted(slots.as_table(fused))
+
+    def cross_fitted(self, block: Block) -> Predicted:
+        folds, fusions, mixes = block.per_item["folds"], self.blended.fits.by_fold, self.blended.by_fold
+        fused = [
+            fusions[fold].fuse(slots.detections_in(block, folds == fold), mixes[fold])
+            for fold in np.unique(folds)
+        ]
+        return Predicted(slots.as_table(concatenate(fused).ranked()))
+
+    def watch(self, models: Sequence[str]) -> None:
+        """Detectors share no rows on which their disagreement could be told from that of the scenes."""
+
+
+class BoxEnsembler:
+    def spans(self, pool: Pool) -> list[slice]:
+        return slots.image_spans(pool)
+
+    def prune(self, pool: Pool, settings: PruneSettings, runtime: Runtime) -> Outcome:
+        return pruning.prune(pool, settings, runtime)
+
+    def fit(
+        self,
+        pool: Pool,
+        retained: Sequence[str],
+        settings: FitSettings,
+        runtime: Runtime,
+        pruned: bytes | None = None,
+    ) -> Outcome:
+        return fitting.fit(pool, retained, settings, runtime)
+
+    def blend(self, fitted: bytes, settings: BlendSettings) -> Outcome:
+        return blending.blend(fitted, settings)
+
+    def predictor(self, blended: bytes) -> BoxPredictor:
+        return BoxPredictor(unpack(blended, Blended))

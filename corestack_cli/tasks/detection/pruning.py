@@ -1,0 +1,151 @@
+"""S1 for detectors: drop those that are too alike, then keep those that raise the cross-validated AP."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from corestack_cli.core.arrays import Floats
+from corestack_cli.core.pool import Pool
+from corestack_cli.core.settings.ensemble import PruneSettings
+from corestack_cli.core.settings.runtime import Runtime
+from corestack_cli.methods.cka import SAMPLED_ROWS
+from corestack_cli.methods.detection.fusion import Design, two_columns
+from corestack_cli.methods.detection.selection import Estimate, Room, Step, enough, grow
+from corestack_cli.methods.detection.trials import IOUS, Trials, cross_calibrate
+from corestack_cli.methods.redundancy import COPY_TAU, drop_redundant, elbow, similarity_matrix
+from corestack_cli.storage.blocks import map_ordered
+from corestack_cli.tasks.detection.draw import BYTES_A_BOX, Drawn, draw
+from corestack_cli.tasks.limits import limits_of
+from corestack_cli.tasks.task import Outcome
+
+Dropped = dict[int, dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class _Choice:
+    tau: float
+    retained: Sequence[int]
+    dropped: Dropped = field(default_factory=dict)
+    path: Sequence[Step] = ()
+
+
+def prune(pool: Pool, settings: PruneSettings, runtime: Runtime) -> Outcome:
+    limits = limits_of(pool, settings)
+    drawn = draw(pool, range(len(pool.models)), str(settings.metric), settings.seed or 0, runtime)
+    baselines = drawn.baselines(pool.models)
+    order = np.argsort([-score for score in baselines["scores"].values()], kind="stable").tolist()
+    room = Room(limits.keep, pool.costs, settings.max_models, settings.budget)
+    rule = settings.tau if settings.tau in ("auto", "elbow") else "fixed"
+    beside: dict[str, Any] = {}
+    if len(limits.keep) == len(order):
+        choice = _Choice(1.0, order)
+    else:
+        chooser = _Chooser(pool.models, trials_of(drawn, runtime), order, room, settings)
+        candidates = [model for model in order if model in limits.candidates]
+        choice = chooser.choose(candidates, str(settings.tau))
+        if rule != "auto":
+            auto = chooser.choose(candidates, "auto").retained
+            own, autos = (chooser.estimate(models).value for models in (choice.retained, auto))
+            beside["beside_auto"] = {"score": own, "auto_score": autos, "auto_models": len(auto)}
+    dropped = {model: {"reason": why} for model, why in limits.excluded.items()} | choice.dropped
+    summary = {
+        "rule": rule,
+        "tau": choice.tau,
+        **beside,
+        "retained": [pool.models[model] for model in order if model in choice.retained],
+        "dropped": {pool.models[model]: dropped[model] for model in order if model in dropped},
+        **baselines,
+        "curve": _curve(choice.path, pool.models, room),
+    }
+    return Outcome(summary, b"")
+
+
+def trials_of(drawn: Drawn, runtime: Runtime) -> Trials:
+    sample = drawn.sample
+    calibrated = map_ordered(
+        partial(cross_calibrate, sample, drawn.splits),
+        range(len(sample.detections)),
+        replace(runtime, scheduler=None),
+        "Calibrating the detectors",
+        job_bytes=10 * BYTES_A_BOX * max(map(len, sample.detections)),
+        held_bytes=4 * BYTES_A_BOX * drawn.n_boxes,
+    )
+    return Trials.of(sample, drawn.splits, list(calibrated))
+
+
+def cluster_rows(trials: Trials, detectors: Sequence[int], seed: int, most: int) -> Floats:
+    """`(K, n, 2)`: the detectors as binary classifiers of at most `most` of their clusters."""
+    clusters = trials.clusters(Design(tuple(detectors), IOUS[0]))
+    rows = np.sort(np.random.default_rng(seed).permutation(len(clusters))[:most])
+    return two_columns(clusters.by_detector(clusters.members.scores)[:, rows])
+
+
+@dataclass(frozen=True)
+class _Chooser:
+    """Detectors are indices into the pool, and lists of them are best first."""
+
+    names: Sequence[str]
+    trials: Trials
+    order: Sequence[int]
+    room: Room
+    settings: PruneSettings
+
+    def estimate(self, detectors: Collection[int]) -> Estimate:
+        return self.trials.estimate(
+            Design(tuple(model for model in self.order if model in detectors), IOUS[0])
+        )
+
+    def choose(self, candidates: Sequence[int], rule: str) -> _Choice:
+        tau, redundant = self._redundant(candidates, rule)
+        distinct = [model for model in candidates if model not in redundant]
+        if rule == "auto":
+            path = grow(distinct, self.estimate, self.room)
+            retained = enough(path).detectors
+        elif self.room.exceeded(distinct):
+            path = grow(distinct, self.estimate, self.room, patient=True)
+            retained = path[-1].detectors
+        else:
+            path, retained = [], tuple(distinct)
+        spare = {model: {"reason": self._why(retained, model)} for model in distinct if model not in retained}
+        return _Choice(tau, retained, redundant | spare, path)
+
+    def _redundant(self, candidates: Sequence[int], rule: str) -> tuple[float, Dropped]:
+        settings, seed = self.settings, self.settings.seed or 0
+        tau = None if rule == "elbow" else COPY_TAU if rule == "auto" else float(rule)
+        rows = cluster_rows(self.trials, candidates, seed, SAMPLED_ROWS)
+        matrix: Floats = np.eye(len(candidates))
+        if rows.shape[1] > 1:
+            matrix = similarity_matrix(
+                rows, settings.similarity or "cka", settings.estimator, settings.lsh, seed, tau
+            )
+        tau = elbow(matrix) if tau is None else tau
+        alike = drop_redundant(
+            matrix, range(len(candidates)), tau, [candidates.index(k) for k in self.room.keep]
+        )
+        measure = "CKA" if settings.similarity == "cka" else "correlation"
+        return tau, {
+            candidates[model]: {
+                "reason": f"{measure} {similarity:.4f} with {self.names[candidates[keeper]]}",
+                "like": self.names[candidates[keeper]],
+                "similarity": similarity,
+            }
+            for model, (keeper, similarity) in alike.items()
+        }
+
+    def _why(self, retained: Sequence[int], model: int) -> str:
+        if option := self.room.exceeded((*retained, model)):
+            return f"least worth, to meet {option}"
+        return "adds too little to the others"
+
+
+def _curve(path: Sequence[Step], names: Sequence[str], room: Room) -> list[dict[str, Any]]:
+    """From the most detectors to the fewest, with one less the score as the loss."""
+    curve = []
+    for step, larger in reversed(list(zip(path, [*path[1:], None], strict=False))):
+        point: dict[str, Any] = {"models": len(step.detectors), "loss": 1 - step.score.value}
+        point |= {} if room.costs is None else {"cost": room.cost(step.detectors)}
+        curve.append(point | ({} if larger is None else {"removed": names[larger.detectors[-1]]}))
+    return curve
