@@ -12,7 +12,7 @@ from corestack_cli.tasks.rows.layout import Layout
 from corestack_cli.tasks.survey import CLASS_SURVEYOR
 from corestack_cli.tasks.task import Task, on_demand
 
-ROWS_AN_IMAGE = 20
+ROWS_AN_IMAGE = 100
 """How many independent rows the pixels of one image are worth, however many they are."""
 
 

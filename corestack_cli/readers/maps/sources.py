@@ -44,8 +44,10 @@ def map_files(sources: Sequence[str], others: Sequence[str] = ()) -> list[Found]
     # An archive may hold both the maps and the masks.
     files = [f for f in files if Path(f.path).resolve() not in taken or (f.named and _is_archive(f))]
     files = [file for file in files if suffix_of(file.path) in SUFFIXES or Path(file.path).is_dir()]
-    # Beside arrays, images are previews or masks.
-    return [file for file in files if suffix_of(file.path) not in IMAGE_SUFFIXES] or files
+    # Beside or above arrays, images are previews, plots or masks.
+    arrays = {file for file in files if suffix_of(file.path) not in IMAGE_SUFFIXES}
+    folders = {file.parts[:depth] for file in arrays for depth in range(len(file.parts))}
+    return [file for file in files if file in arrays or file.parts[:-1] not in folders]
 
 
 def names_recur(files: Sequence[Found]) -> bool:
@@ -63,7 +65,8 @@ def find_albums(files: Sequence[Found], search: Search, scratch: Scratch) -> dic
 
 
 def _file_is_an_image(files: Sequence[Found], search: Search) -> bool:
-    own = [file for file in files if without_role(file.parts[-1]) and not is_mask_name(file.parts[-1])]
+    arrays = [file for file in files if suffix_of(file.path) not in IMAGE_SUFFIXES] or files
+    own = [file for file in arrays if without_role(file.parts[-1]) and not is_mask_name(file.parts[-1])]
     if not own:
         return False
     if names_recur(own) or suffix_of(own[0].path) in IMAGE_SUFFIXES:
@@ -92,6 +95,7 @@ def _is_archive(file: Found) -> bool:
 
 
 def _by_file(files: Sequence[Found], search: Search, scratch: Scratch) -> dict[str, Album]:
+    files = [file for file in files if suffix_of(file.path) not in IMAGE_SUFFIXES] or files
     files = files_of_side(_without_masks(files, lambda file: file.parts[-1]), search.side)
     albums: dict[str, Album] = {}
     for file, name in zip(files, match_names(files, search.models), strict=True):
