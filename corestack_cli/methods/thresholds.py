@@ -156,6 +156,7 @@ def _for_quadratic_kappa(counts: Confusion) -> Thresholds:
 _RULES: Mapping[str, Callable[[Confusion], Thresholds]] = {
     "balanced_accuracy": _for_balanced_accuracy,
     "f1": _for_f1,
+    "dice": _for_f1,
     "mcc": _for_mcc,
     "miou": _for_miou,
     "quadratic_kappa": _for_quadratic_kappa,

@@ -18,6 +18,7 @@ METRICS: Mapping[str, Metric] = {
         RowMetric("top5_accuracy", "top-5 accuracy", _HIGHER, rows.in_top_five),
         ConfusionMetric("balanced_accuracy", "balanced accuracy", _HIGHER, confusion.balanced_accuracy),
         ConfusionMetric("f1", "F1", _HIGHER, confusion.f1),
+        ConfusionMetric("dice", "Dice", _HIGHER, confusion.f1),
         ConfusionMetric("miou", "mIoU", _HIGHER, confusion.miou),
         ConfusionMetric("mcc", "MCC", _HIGHER, confusion.mcc),
         ConfusionMetric("quadratic_kappa", "quadratic kappa", _HIGHER, confusion.quadratic_kappa),
