@@ -30,7 +30,7 @@ def comparable(predictions: Floats, scale: Scale) -> Floats:
 def centred(values: Floats) -> Floats:
     """Each column less its mean. Shifting by the first row leaves a constant column exactly 0."""
     shifted = values - values[0]
-    shifted -= shifted.mean(axis=0)
+    shifted -= np.einsum("nc->c", shifted) / len(values)
     return shifted
 
 

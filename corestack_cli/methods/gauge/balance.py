@@ -22,8 +22,8 @@ class Habit:
     spread: float
 
     def is_kept_by(self, predictions: Floats) -> bool:
-        """Whether these rows, in whatever order, could come from the same model on the same kind of input."""
-        offset = np.linalg.norm(predictions.mean(axis=0) - self.mean) / self.spread
+        """Whether these rows and columns, in whatever order, could come from the same kind of input."""
+        offset = np.linalg.norm(np.sort(predictions.mean(axis=0)) - np.sort(self.mean)) / self.spread
         return bool(0.7 <= spread(predictions) / self.spread <= 1.3 and offset <= _leeway(predictions, 0.15))
 
 

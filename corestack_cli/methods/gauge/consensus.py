@@ -8,12 +8,23 @@ import numpy as np
 from corestack_cli.core.arrays import Floats, Ints
 from corestack_cli.methods.gauge.agreement import Agreement, comparable, t_statistic
 from corestack_cli.methods.gauge.gauges import Gauge, Scale
-from corestack_cli.methods.gauge.orders import match_classes, toss_ups
+from corestack_cli.methods.gauge.orders import ROWS_A_CLASS, match_classes, toss_ups
 
 ROUNDS = 4
 """Mending some models sharpens the consensus for the rest. It settles within this many passes."""
 
-Doubt = Literal["shuffled", "stray", "contrary", "undecided", "chance", "labels", "balance", "as_oof"]
+Doubt = Literal[
+    "shuffled",
+    "stray",
+    "contrary",
+    "undecided",
+    "chance",
+    "labels",
+    "balance",
+    "by_balance",
+    "as_oof",
+    "constant",
+]
 
 
 @dataclass(frozen=True)
@@ -52,6 +63,8 @@ class Bar:
     """What a gauge must achieve before it is believed."""
 
     t: float
+    gain: float
+    """The least rise in the correlation of columns that move."""
     negated: float
     """The least agreement after a negation."""
     reordered: float
@@ -98,6 +111,9 @@ def best_gauge(compared: Floats, reference: Floats, scale: Scale, bar: Bar) -> G
     columns = 2 if scale == "binary" else compared.shape[1]
     before = Agreement.between(compared, reference)
     if scale in ("binary", "values"):
+        if before.value < 0:
+            # A flipped fold is squeezed into one end of its model's ranks.
+            before = Agreement.between(comparable(compared, scale), reference)
         return Gauge.negation(columns) if -before.value >= bar.negated and -before.t >= bar.t else None
 
     believed: dict[Gauge, float] = {}
@@ -108,7 +124,7 @@ def best_gauge(compared: Floats, reference: Floats, scale: Scale, bar: Bar) -> G
             believed[negation] = after.value
     if scale == "labels" and not believed and (flips := _flipped_labels(compared, reference, bar)):
         believed[flips] = Agreement.between(flips.apply(compared, scale), reference).value
-    if match := match_classes(compared, reference, bar.t):
+    if match := match_classes(compared, reference, bar.t, bar.gain):
         after = Agreement.between(compared[:, match.order], reference)
         if after.value >= (bar.plainly_reordered if match.gain >= 0.45 else bar.reordered):
             believed[Gauge.of(match.order)] = after.value
@@ -117,7 +133,7 @@ def best_gauge(compared: Floats, reference: Floats, scale: Scale, bar: Bar) -> G
 
 def unsure_classes(gauge: Gauge, mended: Floats, reference: Floats | None) -> tuple[int, ...]:
     moved: Ints = gauge.moved
-    if reference is None or not len(moved):
+    if reference is None or not len(moved) or len(mended) < ROWS_A_CLASS * len(gauge.order):
         return ()
     return tuple(toss_ups(mended, reference, moved).tolist())
 

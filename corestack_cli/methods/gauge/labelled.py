@@ -4,7 +4,7 @@ Each model is first held against the labels alone, which no majority of faulty m
 that then predict the labels form a consensus, which is far less noisy and finds the finer faults.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -31,6 +31,7 @@ from corestack_cli.methods.gauge.consensus import (
     unsure_classes,
 )
 from corestack_cli.methods.gauge.gauges import Gauge, Scale
+from corestack_cli.methods.gauge.orders import least_gain
 
 _LEAST_HONEST = 0.4
 """No honest model of a real pool was seen to agree less with the rest."""
@@ -55,8 +56,12 @@ class Labelled:
     scale: Scale
     folds: Sequence[Folds]
     """For each model."""
+    units: int
+    """How many independent rows, groups or images there are."""
     dependent: bool
     """Whether rows come in groups or in time, so that chance correlations with the labels run larger."""
+    known: Mapping[int, Gauge]
+    """The gauges already found on more rows than these."""
 
 
 def diagnose_labelled(sample: Labelled, trusted: Sequence[int]) -> tuple[Diagnosis, Consensus]:
@@ -78,6 +83,7 @@ class _Jury:
         self.varied = [model for model in range(len(self.given)) if not self._is_flat(model)]
         self.accused = [model for model in self.varied if model not in trusted]
         self.critical = critical_t(sum(1 + len(folds) for folds in sample.folds))
+        self.least_gain = least_gain(sample.units)
         self.gauges: dict[int, Gauges] = {}
         self.skills: dict[int, Agreement] = {}
 
@@ -133,7 +139,7 @@ class _Jury:
         """Constant, or as good as: a training mean moves against the labels that it leaves out."""
         values, truth = self.sample.predictions[model], self.sample.truth
         noise = self.truth_spread / len(truth) ** 0.5
-        if self.spreads[model] >= noise / 2:
+        if self.spreads[model] >= noise:
             return False
         offset = np.linalg.norm(values.mean(axis=0) - truth.mean(axis=0))
         return bool(self.spreads[model] == 0 or offset < 4 * noise)
@@ -143,14 +149,14 @@ class _Jury:
         if self.sample.scale == "binary":
             # Untied ranks correlate with a rare label at most this much.
             floor *= 6**0.5 / 2 * self.truth_spread
-        return Bar(_CROSS_VALIDATION_INFLATION * self.critical, floor, floor, floor)
+        return Bar(_CROSS_VALIDATION_INFLATION * self.critical, self.least_gain, floor, floor, floor)
 
     def _consensus_bar(self) -> Bar:
         skills = [self.skills[model].value for model in np.flatnonzero(self.consensus.weights)]
         floor = (
             0.3 if self.sample.dependent or not skills else float(np.clip(np.median(skills) / 2, 0.08, 0.25))
         )
-        return Bar(self.critical, floor, floor, floor)
+        return Bar(self.critical, self.least_gain, floor, floor, floor)
 
     def _reference(self, model: int) -> Floats:
         others = self.consensus.without(model)
@@ -164,7 +170,9 @@ class _Jury:
     def _search(self, model: int, reference: Floats, bar: Bar) -> Gauges:
         """The gauge of the whole model, and of each fold that departs from it."""
         scale, folds, compared = self.sample.scale, self.sample.folds[model], self.given[model]
-        whole = self._gauge(compared, reference, self.truth, bar)
+        if self.consensus.weights[model]:
+            bar = replace(bar, t=min(bar.t, _CRITICAL_FOR_A_GOOD_MODEL + 0.5))
+        whole = self.sample.known.get(model) or self._gauge(compared, reference, self.truth, bar)
         if whole is not None:
             compared = comparable(whole.apply(self.sample.predictions[model], scale), scale)
         gauges: Gauges = {} if whole is None else {None: whole}
@@ -174,7 +182,7 @@ class _Jury:
         usual = float(
             np.median([abs(Agreement.between(compared[r], reference[r]).value) for r in folds.values()])
         )
-        bar = replace(bar, negated=max(bar.negated, 0.6 * usual))
+        bar = replace(bar, negated=max(bar.negated, 0.5 * usual))
         if usual >= 0.6:
             bar = replace(bar, t=min(bar.t, _CRITICAL_FOR_A_GOOD_MODEL))
         for fold, rows in folds.items():
@@ -213,9 +221,9 @@ class _Jury:
         if not agreement.is_chance:
             return replace(finding, doubt="stray") if usual >= _LEAST_HONEST else None
         # Hard labels are bold however little they know, and so is an overfitted model in a weak pool.
-        limit = 0.15 if _is_hard(self.sample.predictions[model]) else _LEAST_HONEST
+        limit = min(0.45 * usual, 0.15 if _is_hard(self.sample.predictions[model]) else _LEAST_HONEST)
         if usual < _LEAST_HONEST:
-            limit = usual / 2 if usual >= 0.15 and boldness < 1.5 else 0
+            limit = usual / 3 if usual >= 0.15 and boldness < 1.5 else 0
         enough_rows = len(self.truth) >= _ROWS_TO_CALL_SHUFFLED
         return replace(finding, certain=enough_rows and agreement.ceiling < limit)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from math import lgamma, log
+from math import lgamma, log, sqrt
 
 import numpy as np
 
@@ -12,8 +12,8 @@ from corestack_cli.methods.gauge.agreement import centred, t_statistic
 ROWS_A_CLASS = 4
 """With fewer rows for each class, any order can be made to fit."""
 
-_LEAST_GAIN = 0.1
 _TOSS_UP = 0.02
+_PLAIN_GAIN = 0.35
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Match:
     """The largest rise in the mean correlation of one cycle's columns."""
 
 
-def match_classes(values: Floats, reference: Floats, critical: float) -> Match | None:
+def match_classes(values: Floats, reference: Floats, critical: float, least: float) -> Match | None:
     """The order of the `(n, C)` values that fits the reference, if it is surely not the one they have.
 
     The best assignment is judged cycle by cycle, since an honest model may trade two look-alike classes
@@ -34,7 +34,7 @@ def match_classes(values: Floats, reference: Floats, critical: float) -> Match |
     if rows < ROWS_A_CLASS * classes:
         return None
     correlations = _unit_columns(reference).T @ _unit_columns(values)
-    if not _could_gain(correlations, max(_LEAST_GAIN / 2, 2.5 / rows**0.5)):
+    if not _could_gain(correlations, max(least / 2, 2 / rows**0.5)):
         return None
 
     best = best_order(correlations)
@@ -43,15 +43,18 @@ def match_classes(values: Floats, reference: Floats, critical: float) -> Match |
     order, gain = np.arange(classes), 0.0
     for cycle in _cycles(best):
         rise = float((matched - in_place)[cycle].mean())
-        if rise < _LEAST_GAIN or matched[cycle].mean() < typical / 3:
+        if rise < least or matched[cycle].mean() < typical / 3:
             continue
-        if _evidence(values, reference, cycle, best[cycle]) ** 2 >= critical**2 + 2 * _log_count(
-            cycle, classes
-        ):
+        if _evidence(values, reference, cycle, best[cycle]) >= _needed(critical, len(cycle), classes):
             order[cycle], gain = best[cycle], max(gain, rise)
     if not gain:
         return None
     return Match(best if np.mean(order != np.arange(classes)) > 0.5 else order, gain)
+
+
+def least_gain(independent_rows: int) -> float:
+    """What a cycle must gain. In a few images, look-alike classes can honestly trade places."""
+    return 0.05 + 1 / independent_rows
 
 
 def best_order(correlations: Floats) -> Ints:
@@ -71,6 +74,62 @@ def toss_ups(values: Floats, reference: Floats, classes: Ints) -> Ints:
     return classes[((gains + gains.T > -2 * _TOSS_UP) & (totals != totals[:, None])).any(axis=1)]
 
 
+def misplaced_classes(tops: Ints, reference: Ints, classes: int) -> Ints:
+    """The classes that a model's `(n,)` top classes suggest it has moved; all, if it is hardly ever right."""
+    right = tops == reference
+    if right.mean() < 0.1:
+        # Even so, a model in another order is wrong consistently, and one with shuffled rows is not.
+        order = np.argsort(reference, kind="stable")
+        alike = np.diff(reference[order]) == 0
+        consistent = np.count_nonzero(alike & (np.diff(tops[order]) == 0)) > 0.1 * np.count_nonzero(alike)
+        return np.arange(classes if consistent and len(np.unique(tops)) > 2 else 0)
+    pairs, counts = np.unique(reference[~right].astype(np.int64) * classes + tops[~right], return_counts=True)
+    meant, said = np.divmod(pairs, classes)
+    hits = np.bincount(reference[right], minlength=classes)
+    habitual = (counts >= 2) & (counts > 3 * (hits[meant] + hits[said]))
+    meant, said = meant[habitual], said[habitual]
+    if len(meant) > classes / 10:
+        return np.arange(classes)
+    # A class that lost its column must have given it to another.
+    return np.union1d(meant, said) if np.isin(meant, said).any() else np.arange(0)
+
+
+class CrossMoments:
+    """Running sums from which come the correlations of a reference's columns with a model's."""
+
+    def __init__(self, columns: int) -> None:
+        self.rows = 0
+        self.sums, self.squares = np.zeros((2, columns)), np.zeros((2, columns))
+        self.products = np.zeros((columns, columns), dtype=np.float32)
+
+    def add(self, values: Floats, reference: Floats) -> None:
+        self.rows += len(values)
+        for side, part in enumerate((reference, values)):
+            self.sums[side] += part.sum(axis=0)
+            self.squares[side] += np.einsum("nc,nc->c", part, part)
+        self.products += reference.T @ values
+
+    def correlations(self) -> Floats:
+        """`(class, column)`."""
+        means = self.sums / max(self.rows, 1)
+        norms = np.sqrt(np.maximum(self.squares - self.sums * means, 1e-20))
+        correlations: Floats = self.products - np.outer(self.sums[0], means[1])
+        correlations /= norms[0][:, None]
+        correlations /= norms[1]
+        return correlations
+
+
+def plain_order(moments: CrossMoments) -> Ints:
+    """The column of each class, moving only the cycles whose gain leaves no doubt, unless most do."""
+    correlations = moments.correlations()
+    best, order = best_order(correlations), np.arange(len(correlations))
+    rises = correlations[order, best] - correlations.diagonal()
+    for cycle in _cycles(best):
+        if rises[cycle].mean() >= _PLAIN_GAIN and moments.sums[1, cycle].sum() >= ROWS_A_CLASS * len(cycle):
+            order[cycle] = best[cycle]
+    return best if np.mean(order != np.arange(len(order))) > 0.9 else order
+
+
 def _unit_columns(values: Floats) -> Floats:
     columns = centred(values)
     columns /= np.sqrt(np.einsum("nc,nc->c", columns, columns)) + 1e-20
@@ -84,7 +143,7 @@ def _gains(correlations: Floats) -> Floats:
 
 
 def _could_gain(correlations: Floats, least: float) -> bool:
-    """Whether several moves gain much, or moves that gain `least` close a cycle. Spares the solver's import."""
+    """Whether some moves gain much, or a cycle of them `least` each. Spares the import of the solver."""
     gains = _gains(correlations)
     if np.count_nonzero(gains.max(axis=1) >= 0.4 + least) > 2:
         return True
@@ -121,6 +180,7 @@ def _evidence(values: Floats, reference: Floats, classes: Ints, columns: Ints) -
     return found
 
 
-def _log_count(cycle: Ints, classes: int) -> float:
-    """The log of the number of cycles of this length, of which the solver picked the best."""
-    return lgamma(classes + 1) - lgamma(classes - len(cycle) + 1) - log(len(cycle))
+def _needed(critical: float, length: int, classes: int) -> float:
+    """The solver picks the best of very many long cycles, so a long one needs more evidence."""
+    log_count = lgamma(classes + 1) - lgamma(classes - length + 1) - log(length)
+    return sqrt(critical**2 + 2 * log_count * (length - 2) / length)

@@ -6,7 +6,7 @@ of fold: shifted inputs lower agreement too, but no gauge brings that back.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from corestack_cli.methods.gauge.agreement import (
     critical_t,
     pairwise,
     spread,
+    t_statistic,
     with_the_others,
 )
 from corestack_cli.methods.gauge.balance import Habit, likeliest_by_balance, looks_mirrored, looks_permuted
@@ -32,6 +33,7 @@ from corestack_cli.methods.gauge.consensus import (
     unsure_classes,
 )
 from corestack_cli.methods.gauge.gauges import Gauge, Scale
+from corestack_cli.methods.gauge.orders import least_gain
 
 _LEAST_EXPECTED = 0.15
 """Models that agreed less than this out of fold say nothing about each other."""
@@ -42,13 +44,17 @@ class Unlabelled:
     predictions: Floats
     """`(K, n, C)`. A model with a file for each fold appears once for each."""
     scale: Scale
+    units: int
+    """How many independent rows or images there are."""
     habits: Sequence[Habit]
     pairs: Floats
     """`(K, K)` agreement out of fold."""
+    oof_rows: int
+    """How many rows that was measured on."""
     votes: Floats
     """`(K,)`. The files of one model share one vote."""
     repaired: Sequence[Gauge]
-    """What each model needed out of fold, and is presumed to need until the evidence says otherwise."""
+    """What each model needed out of fold, or on more rows than these. It is presumed until disproved."""
 
 
 def diagnose_unlabelled(sample: Unlabelled, trusted: Sequence[int]) -> tuple[Diagnosis, Consensus]:
@@ -70,10 +76,13 @@ class _Jury:
         self.sample = sample
         self.models = range(len(sample.predictions))
         self.identity = Gauge.identity(sample.predictions.shape[2])
+        self.negation = Gauge.negation(sample.predictions.shape[2])
         self.boldness = np.array(
             [spread(sample.predictions[m]) / (sample.habits[m].spread or np.inf) for m in self.models]
         )
+        """Each model's spread as a multiple of what it was out of fold."""
         self.varied = [model for model in self.models if self.boldness[model] > 0]
+        self.usual_boldness = float(np.median(self.boldness[self.varied])) if self.varied else 0.0
         self.accused = [model for model in self.varied if model not in trusted]
         self.trusted = trusted
         self.consensus = Consensus(sample.predictions, sample.scale, sample.votes * (self.boldness > 0))
@@ -112,35 +121,40 @@ class _Jury:
         if len(turns) == 1:
             yield from self._check_balance(voters, mended, habits)
             return
-        chosen = likeliest_by_balance(list(turns), mended, habits, sample.scale)
-        if chosen is None or set(voters) & set(self.trusted):
-            chosen = self._by_majority(turns, voters)
+        by_majority = chosen = self._by_majority(turns, voters)
+        if not set(voters) & set(self.trusted):
+            chosen = likeliest_by_balance(list(turns), mended, habits, sample.scale) or by_majority
         if chosen is None:
             yield Finding("undecided", tuple(voters), certain=True)
-            chosen = self.identity
+            return
         for model in voters:
             self._adopt(model, self.gauges[model].then(chosen))
+        if chosen != by_majority and (turned := [m for m in voters if self.gauges[m] != self.identity]):
+            yield Finding("by_balance", tuple(turned))
 
     def strays(self) -> Iterator[Finding]:
-        """Models that agree with nothing, though their predictions are spread as they were out of fold."""
+        """Models that agree with nothing, though nothing else about their predictions has changed."""
         expected, found = self._expected(), {}
-        for model in self.checked:
+        for model in sorted(self.checked):
             if (others := self.consensus.without(model)) is not None:
                 found[model] = Agreement.between(self.consensus.compared[model], others)
-        sound = [model for model in found if found[model].value >= 0.6 * expected[model]]
-        for model, agreement in sorted(found.items()):
-            value, usual = agreement.value, float(expected[model])
-            if value < -0.2 and agreement.t < -self.critical:
-                yield Finding("contrary", (model,), False, None, value, usual)
-            elif usual >= 0.3 and agreement.ceiling < 0.75 * usual:
-                typical = self.sample.habits[model].is_kept_by(self.consensus.predictions[model])
-                unrelated = abs(value) < max(3.5 * agreement.standard_error, 0.08)
-                if unrelated and (
-                    typical or (len(sound) >= max(2, len(found) / 2) and self.boldness[model] >= 0.6)
-                ):
-                    yield Finding("shuffled", (model,), True, None, value, usual)
-                elif typical and value < usual / 3:
-                    yield Finding("stray", (model,), False, None, value, usual)
+        least = expected - 2 / np.sqrt(self.sample.oof_rows)
+        adrift = [m for m in found if least[m] >= 0.25 and found[m].ceiling < 0.75 * least[m]]
+        unrelated = [
+            m for m in adrift if abs(found[m].value) < np.clip(3.5 * found[m].standard_error, 0.08, 0.45)
+        ]
+        shuffled = self._unshifted(unrelated) if unrelated else []
+        for model, agreement in found.items():
+            finding = Finding("stray", (model,), agreement=agreement.value, expected=float(expected[model]))
+            if model in shuffled:
+                yield replace(finding, doubt="shuffled", certain=True)
+            elif agreement.value < -0.2 and agreement.t < -self.critical:
+                yield replace(finding, doubt="contrary")
+            elif model in adrift and agreement.value < expected[model] / 3 and self.boldness[model] >= 0.7:
+                yield finding
+        frozen = [m for m in self.models if m not in self.varied and self.sample.habits[m].spread]
+        if frozen and self.usual_boldness >= 0.5:
+            yield Finding("constant", tuple(frozen))
 
     def faults(self) -> Iterator[Fault]:
         for model, gauge in enumerate(self.gauges):
@@ -159,6 +173,27 @@ class _Jury:
         expected: Floats = scaled / np.where(weights > 0, weights, np.inf)
         return expected
 
+    def _unshifted(self, adrift: Sequence[int]) -> list[int]:
+        """Those of the models whose disagreement cannot be put down to a change in the inputs."""
+        habits, predictions = self.sample.habits, self.consensus.predictions
+        kept = [model for model in self.varied if habits[model].is_kept_by(predictions[model])]
+        if len(kept) == len(self.varied) and len(predictions[0]) >= 3 * FEWEST_ROWS:
+            return list(adrift)
+        # Otherwise the rest must agree as they did, and the model's predictions have moved as theirs have.
+        rest = [model for model in self.varied if model not in adrift]
+        if len(rest) < 2:
+            return []
+        now = pairwise([self.consensus.compared[model] for model in rest])
+        before = self.sample.pairs[np.ix_(rest, rest)]
+        widening = float(np.median(self.boldness[rest]))
+        if now.sum() - now.trace() < 0.85 * (before.sum() - before.trace()) or widening < 0.6:
+            return []
+        drift = np.mean([predictions[model].mean(axis=0) - habits[model].mean for model in rest], axis=0)
+        moved = {
+            model: Habit(habits[model].mean + drift, habits[model].spread * widening) for model in adrift
+        }
+        return [model for model in adrift if moved[model].is_kept_by(predictions[model])]
+
     def _synchronise_signs(self) -> None:
         """A start for the search: a pair that agrees against its habit is an edge with sign −1."""
         edges = pairwise(self.consensus.compared) * np.maximum(self.sample.pairs, 0)
@@ -170,7 +205,7 @@ class _Jury:
         signs = synchronise(Edges(len(edges), first, second, edges[first, second])).signs
         for model in self.accused:
             if signs[model] < 0:
-                self._adopt(model, self.gauges[model].then(Gauge.negation(len(self.identity.order))))
+                self._adopt(model, self.gauges[model].then(self.negation))
 
     def _search(self, model: int, expected: float) -> Gauge:
         start, others, scale = self.starts[model], self.consensus.without(model), self.sample.scale
@@ -178,18 +213,26 @@ class _Jury:
             return start
         self.checked.add(model)
         # Rows that a model barely tells apart, as in a batch of one class, can agree either way.
-        negated = 0.6 * expected if self.boldness[model] >= 0.5 or scale == "classes" else np.inf
-        bar = Bar(self.critical, negated, 0.85 * expected, 0.6 * expected)
+        told_apart = min(self.boldness[model], self.usual_boldness) >= 0.5 or scale == "classes"
         given = self.sample.predictions[model]
+        gain = least_gain(self.sample.units) + (0 if self.sample.habits[model].is_kept_by(given) else 0.2)
+        bar = Bar(
+            self.critical, gain, 0.6 * expected if told_apart else np.inf, 0.85 * expected, 0.6 * expected
+        )
         started = self.consensus.compared[model]
         if self.gauges[model] != start:
             started = comparable(start.apply(given, scale), scale)
+        if not start.is_identity:
+            untouched = comparable(given, scale)
+            if (
+                t_statistic(
+                    Agreement.between(untouched, others).terms - Agreement.between(started, others).terms
+                )
+                > 2
+            ):
+                start, started = self.identity, untouched
         extra = best_gauge(started, others, scale, bar)
-        if extra is None:
-            return start
-        if not start.is_identity and best_gauge(comparable(given, scale), others, scale, bar) is None:
-            return self.identity
-        return start.then(extra)
+        return start if extra is None else start.then(extra)
 
     def _by_majority(self, turns: dict[Gauge, float], voters: Sequence[int]) -> Gauge | None:
         """The turn that accuses the fewest models of something new, then the one most like out of fold."""
@@ -213,7 +256,9 @@ class _Jury:
         mirrored = looks_mirrored(mended, habits, self.sample.scale)
         if mirrored == "surely":
             for model in voters:
-                self._adopt(model, self.gauges[model].then(Gauge.negation(len(self.identity.order))))
+                self._adopt(model, self.gauges[model].then(self.negation))
+            if turned := [model for model in voters if self.gauges[model] != self.identity]:
+                yield Finding("by_balance", tuple(turned))
         elif mirrored == "perhaps":
             yield Finding("balance", tuple(voters))
 

@@ -13,6 +13,7 @@ from corestack_cli.core.errors import InputError
 from corestack_cli.core.feedback import log
 from corestack_cli.core.pool import Pool
 from corestack_cli.core.records import from_plain, to_plain
+from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.methods.gauge.agreement import FEWEST_ROWS, aligned_mass, comparable, pairwise, spread
 from corestack_cli.methods.gauge.consensus import Diagnosis
 from corestack_cli.methods.gauge.labelled import Labelled, diagnose_labelled
@@ -21,6 +22,7 @@ from corestack_cli.methods.gauge.unlabelled import Unlabelled, diagnose_unlabell
 from corestack_cli.readers.guards.record import Record, record_of, rounded
 from corestack_cli.readers.guards.repaired import repaired
 from corestack_cli.readers.guards.sample import RowSample, draw_sample, rows_by_fold, scale_of, truth_of
+from corestack_cli.readers.guards.wide import wide_orders
 from corestack_cli.readers.guards.wording import Wording, listed
 
 _EMPTY: Mapping[str, Any] = MappingProxyType({})
@@ -43,6 +45,7 @@ def guard_oof(
     joined_by_id: bool = False,
     trusted: Collection[str] = (),
     model_folds: Mapping[str, Ints] = _EMPTY,
+    runtime: Runtime | None = None,
 ) -> Guarded:
     """Check out-of-fold predictions against their labels and each other.
 
@@ -50,7 +53,7 @@ def guard_oof(
     share the pool's. Where rows were joined by id, a model that knows nothing is only warned about.
     """
     _check_names(trusted, pool.models)
-    sample, scale = draw_sample(pool, with_labels=True), scale_of(pool)
+    sample, scale = draw_sample(pool, with_labels=True, runtime=runtime), scale_of(pool)
     if sample.labels is None or len(sample.items) < FEWEST_ROWS:
         return _unchecked(pool, "there are no labels" if pool.labels is None else _too_few(sample))
     truth = truth_of(sample.labels, pool)
@@ -60,10 +63,12 @@ def guard_oof(
     folds = [model_folds.get(name, pool.folds) for name in pool.models]
     shared = rows_by_fold(pool.folds, sample.items)
     fold_rows = [shared if own is pool.folds else rows_by_fold(own, sample.items) for own in folds]
+    units = len(np.unique(sample.items if pool.groups is None else pool.groups[sample.items]))
     dependent = pool.time_ordered or pool.groups is not None or pool.offsets is not None
-    diagnosis, mended = diagnose_labelled(
-        Labelled(sample.predictions, truth, scale, fold_rows, dependent), pool.indices_of(list(trusted))
-    )
+    exempt = pool.indices_of(list(trusted))
+    known = wide_orders(pool, sample, exempt)
+    labelled = Labelled(sample.predictions, truth, scale, fold_rows, units, dependent, known)
+    diagnosis, mended = diagnose_labelled(labelled, exempt)
     if joined_by_id:
         findings = [replace(finding, certain=False) for finding in diagnosis.findings]
         diagnosis = replace(diagnosis, findings=findings)
@@ -88,6 +93,7 @@ def guard_new(
     files: Mapping[str, str] = _EMPTY,
     trusted: Collection[str] = (),
     model_of: Mapping[str, str] = _EMPTY,
+    runtime: Runtime | None = None,
 ) -> Guarded:
     """Check new predictions, without labels, against the summary that `guard_oof` gave.
 
@@ -97,20 +103,25 @@ def guard_new(
     owners = [model_of.get(name, name) for name in pool.models]
     if not set(owners) <= record.models.keys():
         return _unchecked(pool, "how the models agreed out of fold is not known")
-    sample, scale = draw_sample(pool, with_labels=False), scale_of(pool)
+    sample, scale = draw_sample(pool, with_labels=False, runtime=runtime), scale_of(pool)
     if not len(sample.items):
         return _unchecked(pool, _too_few(sample))
 
     files_of = Counter(owners)
+    exempt = [index for index, name in enumerate(pool.models) if name in trusted or owners[index] in trusted]
+    known = wide_orders(pool, sample, exempt)
     unlabelled = Unlabelled(
         sample.predictions,
         scale,
+        units=len(np.unique(sample.items)),
         habits=[record.habit(owner, scale) for owner in owners],
         pairs=record.pairs(owners),
+        oof_rows=max(record.rows, 1),
         votes=np.array([1 / files_of[owner] for owner in owners]),
-        repaired=[record.repair_of(owner, len(pool.classes)) for owner in owners],
+        repaired=[
+            known.get(m) or record.repair_of(owner, len(pool.classes)) for m, owner in enumerate(owners)
+        ],
     )
-    exempt = [index for index, name in enumerate(pool.models) if name in trusted or owners[index] in trusted]
     diagnosis, mended = diagnose_unlabelled(unlabelled, exempt)
 
     wording = Wording(pool, files, labelled=False)
@@ -118,7 +129,7 @@ def guard_new(
     by_fold = {repair.model for repair in record.repairs if repair.fold is not None}
     if averaged := [repr(owner) for owner in files_of if owner in by_fold and files_of[owner] == 1]:
         warnings += (
-            f"A fold of {listed(averaged)} was mended out of fold. A test file that averages the folds has the "
+            f"A fold of {listed(averaged)} needed mending. A test file that averages the folds has the "
             "same fault mixed in, past mending: give a file for each fold.",
         )
     if len(sample.items) < FEWEST_ROWS:
@@ -137,7 +148,10 @@ def _enforce(diagnosis: Diagnosis, wording: Wording, align: bool) -> tuple[str, 
     undecided = any(finding.doubt == "undecided" for finding in fatal)
     faults = [fault for fault in diagnosis.faults if not (align or undecided)]
     if fatal or faults:
-        raise InputError(wording.refusal(faults, fatal))
+        grounds = [
+            finding for finding in diagnosis.findings if faults and finding.doubt in ("as_oof", "by_balance")
+        ]
+        raise InputError(wording.refusal(faults, fatal + grounds))
     return (
         *(wording.finding(finding) for finding in diagnosis.findings),
         *(wording.toss_up(fault) for fault in diagnosis.faults if fault.unsure),
@@ -166,9 +180,10 @@ def _gaps(pool: Pool, sample: RowSample, diagnosis: Diagnosis, reason: str) -> l
     if diagnosis.unchecked:
         names = listed([repr(pool.models[model]) for model in diagnosis.unchecked])
         gaps.append(f"Row and class order were not checked for {names}: {reason}.")
-    if len(pool.classes) > 2 and len(sample.items) < ROWS_A_CLASS * len(pool.classes):
+    rows = len(sample.items if sample.votes is None else sample.votes.reference)
+    if len(pool.classes) > 2 and rows < ROWS_A_CLASS * len(pool.classes):
         gaps.append(
-            f"A swap of a few classes would pass: {_too_few(sample)} for {len(pool.classes):,} classes."
+            f"A swap of a few classes could pass: {rows:,} rows are too few for {len(pool.classes):,} classes."
         )
     return gaps
 

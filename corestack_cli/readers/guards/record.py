@@ -41,6 +41,8 @@ class Profile:
 
 @dataclass(frozen=True)
 class Record:
+    rows: int = 1
+    """How many were sampled."""
     models: Mapping[str, Profile] = field(default_factory=dict)
     balance: Sequence[float] = ()
     """The mean prediction for each class."""
@@ -54,7 +56,7 @@ class Record:
         return Habit(np.array(means), profile.spread)
 
     def pairs(self, models: Sequence[str]) -> Floats:
-        """The agreement to expect of every two files. Two folds of a model share what it shared with others."""
+        """The agreement to expect of every two files. Folds of a model share what it shared with others."""
         factors = np.array([self.models[model].loadings for model in models])
         agreements = np.array([self.models[model].agreement for model in models])
         names = np.array(models)
@@ -82,7 +84,7 @@ def record_of(
         )
         for model, name in enumerate(names)
     }
-    return Record(profiles, [_significant(share) for share in means.mean(axis=0)])
+    return Record(len(predictions[0]), profiles, [_significant(share) for share in means.mean(axis=0)])
 
 
 def rounded(value: float, digits: int = 3) -> float:

@@ -1,19 +1,32 @@
 """The bounded sample of rows that the guards look at."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from corestack_cli.core.arrays import Array, Floats, Ints
 from corestack_cli.core.pool import UNLABELLED, Pool
+from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.methods.gauge.agreement import FEWEST_ROWS
 from corestack_cli.methods.gauge.gauges import Scale
+from corestack_cli.storage.memory import require_memory
 
 _MOST_ROWS = 2**14
 _MOST_VALUES = 2**24
 _MOST_VALUES_A_MODEL = 2**21
 _VALUES_A_READ = 2**21
 _FEWEST_BLOCKS, _MOST_BLOCKS = 6, 12
+_ROWS_A_CLASS_TO_RELY_ON = 30
+
+
+@dataclass(frozen=True)
+class Votes:
+    """The top classes in all the rows that were read."""
+
+    tops: Ints
+    """`(K, rows)`."""
+    reference: Ints
+    """`(rows,)` the label, or without labels the class that most models name."""
 
 
 @dataclass(frozen=True)
@@ -23,6 +36,8 @@ class RowSample:
     items: Ints
     """`(n,)` each row's item."""
     labels: Array | None
+    votes: Votes | None = None
+    """Only where the sample has too few rows of each class, and the pool has more."""
 
 
 def scale_of(pool: Pool) -> Scale:
@@ -33,29 +48,41 @@ def scale_of(pool: Pool) -> Scale:
     return "binary" if len(pool.classes) == 2 else "classes"
 
 
-def draw_sample(pool: Pool, with_labels: bool) -> RowSample:
-    """Random rows from blocks spread evenly over the pool. They depend on its shape alone."""
-    models, columns = len(pool.models), len(pool.classes)
+def _sample_rows(pool: Pool) -> int:
+    """How many rows the sample has at most."""
+    columns = len(pool.classes)
     # A single score costs its ranks too.
-    row_cost = models * max(columns, 4)
-    wanted = min(pool.n_rows, _MOST_ROWS, _MOST_VALUES // row_cost, _MOST_VALUES_A_MODEL // columns)
-    picks = _pick_rows(pool, wanted) if wanted >= min(FEWEST_ROWS, pool.n_rows) else []
-    predictions = np.empty((models, sum(len(rows) for _, rows in picks), columns), pool.dtype)
-    items, labels, filled = [np.zeros(0, dtype=np.intp)], [], 0
+    row_cost = len(pool.models) * max(columns, 4)
+    rows = min(_MOST_ROWS, _MOST_VALUES // row_cost, _MOST_VALUES_A_MODEL // columns)
+    return min(pool.n_rows, rows if rows >= FEWEST_ROWS else 0)
+
+
+def draw_sample(pool: Pool, with_labels: bool, runtime: Runtime | None) -> RowSample:
+    """Random rows from blocks spread evenly over the pool. They depend on its shape alone."""
+    wanted, columns = _sample_rows(pool), len(pool.classes)
+    if runtime is not None:
+        # The sample, a mended copy of some of it, and the working arrays of a few models.
+        needed = int(1.5 * len(pool.models) + 10) * wanted * max(columns, 4) * 4
+        require_memory(runtime, needed, "Checking the order of rows and classes")
+    picks = _pick_rows(pool, wanted)
+    is_wide = scale_of(pool) == "classes" and 0 < wanted < min(
+        pool.n_rows, _ROWS_A_CLASS_TO_RELY_ON * columns
+    )
+    predictions = np.empty((len(pool.models), sum(len(rows) for _, rows in picks), columns), pool.dtype)
+    items, labels, votes, filled = [np.zeros(0, dtype=np.intp)], [], [], 0
     for span, rows in picks:
-        at_once = max(1, _VALUES_A_READ // ((span.stop - span.start) * columns))
-        for first in range(0, models, at_once):
-            some = range(first, min(first + at_once, models))
-            predictions[first : some.stop, filled : filled + len(rows)] = pool.predictions.read(some, span)[
-                :, rows
-            ]
+        truth = np.asarray(pool.labels[span]) if with_labels and pool.labels is not None else None
+        tops = _read_block(pool, span, rows, predictions[:, filled : filled + len(rows)], is_wide)
         filled += len(rows)
         items.append(pool.items_of(span)[rows])
-        if with_labels and pool.labels is not None:
-            labels.append(np.asarray(pool.labels[span])[rows])
-    return _usable(
-        RowSample(predictions, np.concatenate(items), np.concatenate(labels) if labels else None), pool
-    )
+        labels += [] if truth is None else [truth[rows]]
+        votes += [] if tops is None else [np.vstack([tops, _plurality(tops) if truth is None else truth])]
+    sample = RowSample(predictions, np.concatenate(items), np.concatenate(labels) if labels else None)
+    if votes:
+        joined = np.hstack(votes)
+        joined = joined[:, joined[-1] != UNLABELLED]
+        sample = replace(sample, votes=Votes(joined[:-1], joined[-1]) if joined.size else None)
+    return _usable(sample, pool)
 
 
 def truth_of(labels: Array, pool: Pool) -> Floats:
@@ -79,7 +106,7 @@ def rows_by_fold(folds: Ints | None, items: Ints) -> dict[int, Ints]:
 
 
 def _pick_rows(pool: Pool, wanted: int) -> list[tuple[slice, Ints]]:
-    spans = pool.spans() if pool.n_rows else []
+    spans = pool.spans() if wanted else []
     folds = 1 if pool.folds is None else int(pool.folds.max(initial=0)) + 1
     blocks = min(max(folds, _FEWEST_BLOCKS), _MOST_BLOCKS)
     if len(spans) > blocks and wanted < pool.n_rows:
@@ -96,6 +123,29 @@ def _pick_rows(pool: Pool, wanted: int) -> list[tuple[slice, Ints]]:
     return picks
 
 
+def _read_block(pool: Pool, span: slice, rows: Ints, into: Floats, with_tops: bool) -> Ints | None:
+    """Copy the chosen rows, a few models at a time. Returns the top classes of all the block's rows."""
+    models = range(len(pool.models))
+    at_once = max(1, _VALUES_A_READ // ((span.stop - span.start) * len(pool.classes)))
+    tops = []
+    for first in models[::at_once]:
+        block = pool.predictions.read(models[first : first + at_once], span)
+        into[first : first + at_once] = block.take(rows, axis=1)
+        if with_tops:
+            tops.append(block.argmax(axis=2))
+    return np.vstack(tops) if tops else None
+
+
+def _plurality(tops: Ints) -> Ints:
+    """The class that most of the models name in each row, if two or more do."""
+    ordered = np.sort(tops, axis=0)
+    position = np.arange(len(tops))[:, None]
+    run_starts = np.maximum.accumulate(np.where(np.diff(ordered, axis=0, prepend=-1) != 0, position, 0))
+    repeats = position - run_starts
+    winners = np.take_along_axis(ordered, repeats.argmax(axis=0)[None], axis=0)[0]
+    return np.where(repeats.any(axis=0), winners, UNLABELLED)
+
+
 def _usable(sample: RowSample, pool: Pool) -> RowSample:
     """Without the rows that are not finite, have no label or take no part in the fit."""
     usable = np.ones(len(sample.items), dtype=bool)
@@ -109,6 +159,7 @@ def _usable(sample: RowSample, pool: Pool) -> RowSample:
             usable &= pool.weights[sample.items] > 0
     if usable.all():
         return sample
-    return RowSample(
-        sample.predictions[:, usable], sample.items[usable], None if labels is None else labels[usable]
+    labels = None if labels is None else labels[usable]
+    return replace(
+        sample, predictions=sample.predictions[:, usable], items=sample.items[usable], labels=labels
     )

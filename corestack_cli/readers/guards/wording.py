@@ -20,14 +20,17 @@ _DOUBTS = {
     "that all its rows{or_classes} are in order.",
     "contrary": "{who} runs against {others} (agreement {agreement:.2f}, where {expected:.2f} is expected). "
     "Check that it is not flipped.",
-    "undecided": "{who} disagree about {orientation}, and neither a majority nor the class balance says which is "
-    "right, so --align cannot mend it. Correct the file, or add the test files of the other models.",
+    "undecided": "{who} disagree about {orientation}, and neither a majority nor the class balance says "
+    "which is right, so --align cannot mend it. Correct the file, or add the other models' test files.",
     "chance": "No model predicts the labels better than chance: {who}. Check that their rows and the labels "
     "are in the same order.",
-    "labels": "The models agree with each other ({agreement:.2f}) and are confident, yet predict the labels no "
-    "better than chance: the labels seem to be in another row order than {who}.",
+    "labels": "The models agree with each other ({agreement:.2f}) and are confident, yet predict the "
+    "labels no better than chance: the labels seem to be in another row order than {who}.",
     "balance": "The mean predictions of {who} look like the out-of-fold ones turned round. Either the data "
     "have changed, or every file is wrong about {orientation}.",
+    "by_balance": "Only the out-of-fold class balance says that the fault is in {who}. If the balance has "
+    "really changed, that is wrong.",
+    "constant": "{who} predicts the same for every row, which it did not do out of fold.",
     "as_oof": "Nothing could confirm {orientation} in {who}, so the out-of-fold repair is presumed to apply.",
 }
 
@@ -78,12 +81,12 @@ class Wording:
         )
 
     def refusal(self, faults: Sequence[Fault], findings: Sequence[Finding]) -> str:
-        lines = [*map(self.finding, findings), *map(self.fault, faults)]
+        lines = [*map(self.fault, faults), *map(self.finding, findings)]
         if len(lines) > _MOST_LINES:
             lines[_MOST_LINES:] = [f"... and {len(lines) - _MOST_LINES} more."]
         if self.labelled and len({f.model for f in faults}) == len(self.pool.models) > 1:
             lines.append("Every model is affected, so check how the labels are coded too.")
-        if any(finding.doubt != "undecided" for finding in findings):
+        if any(finding.certain and finding.doubt != "undecided" for finding in findings):
             lines.append("Save the rows in one order, or with ids to join them by (--id-col).")
         if faults:
             lines.append("Pass --align to mend flipped columns and permuted classes.")

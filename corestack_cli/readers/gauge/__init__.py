@@ -1,0 +1,1 @@
+"""The tables that the `gauge` commands read."""

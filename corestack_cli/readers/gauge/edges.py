@@ -1,0 +1,82 @@
+"""Tables of relative signs, and of signs that are known."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+
+import numpy as np
+
+from corestack_cli.core.arrays import Floats
+from corestack_cli.core.errors import InputError
+from corestack_cli.methods.gauge.sync import Edges
+from corestack_cli.readers.decode.formats import decode, reading
+from corestack_cli.readers.decode.lazy import LazyArray, Scratch
+from corestack_cli.readers.gauge.columns import find_column, names_of, require_all, require_column
+
+_EDGE_COLUMNS = "Edges need the columns source_a, source_b and sign, and may have a weight."
+_ANCHOR_COLUMNS = "Anchors need the columns source and sign."
+_HEAVIEST = 1e100
+
+
+def read_edges(path: str) -> tuple[list[str], Edges]:
+    """The sources in name order, and the edges between them."""
+    with closing(Scratch()) as scratch, reading(path):
+        table = decode(path, scratch)
+        first, second, sign = (
+            require_column(table, [n], _EDGE_COLUMNS) for n in ("source_a", "source_b", "sign")
+        )
+        numeric = [sign, *filter(None, [find_column(table, "weight")])]
+        loaded = table.load([[name] for name in numeric], [first, second], scratch)
+        count = len(loaded.cells[first])
+        if not count or len(loaded.cells[second]) != count:
+            raise InputError(f"{path} has no edges, or its columns differ in length.")
+        weights = _signs(loaded.numbers[0], count, f"{path}, column {sign!r}")
+        if len(numeric) > 1:
+            where = f"{path}, column {numeric[1]!r}"
+            sizes = _numbers(loaded.numbers[1], count, where)
+            require_all((sizes >= 0) & (sizes < _HEAVIEST), sizes, where, "a weight of 0 or more")
+            weights = weights * sizes / (sizes.max() or 1)
+        ends = loaded.cells[first].followed_by([loaded.cells[second]]).coded()
+    if ends.codes.ndim != 1 or (ends.codes < 0).any():
+        for column in (first, second):
+            names_of(loaded.cells[column], f"{path}, column {column!r}")
+    order = sorted(range(len(ends.values)), key=ends.values.__getitem__)
+    codes = np.argsort(order).astype(np.int32)[ends.codes]
+    return [ends.values[index] for index in order], Edges(len(order), codes[:count], codes[count:], weights)
+
+
+def read_anchors(given: Sequence[str], path: str | None) -> dict[str, int]:
+    """Known signs, from `SOURCE=SIGN` options and from a table."""
+    anchors: dict[str, int] = {}
+    for source, sign in (*map(_parse_anchor, given), *(_anchors_in(path) if path else ())):
+        if anchors.setdefault(source, sign) != sign:
+            raise InputError(f"The source {source!r} is anchored at both 1 and -1. Remove one.")
+    return anchors
+
+
+def _parse_anchor(text: str) -> tuple[str, int]:
+    source, _, sign = text.rpartition("=")
+    if not source or sign.strip() not in ("1", "+1", "-1"):
+        raise InputError(f"--anchor {text!r} must be a source and its sign, as in lab_a=1 or lab_b=-1.")
+    return source, int(sign)
+
+
+def _anchors_in(path: str) -> Iterator[tuple[str, int]]:
+    with closing(Scratch()) as scratch, reading(path):
+        table = decode(path, scratch)
+        source, sign = (require_column(table, [name], _ANCHOR_COLUMNS) for name in ("source", "sign"))
+        loaded = table.load([[sign]], [source], scratch)
+        names = names_of(loaded.cells[source], f"{path}, column {source!r}")
+        signs = _signs(loaded.numbers[0], len(names.codes), f"{path}, column {sign!r}")
+    return ((names.values[code], int(value)) for code, value in zip(names.codes, signs, strict=True))
+
+
+def _numbers(matrix: LazyArray, rows: int, where: str) -> Floats:
+    if matrix.shape != (rows, 1) or matrix.dtype.kind not in "biuf":
+        raise InputError(f"{where} must have one number for each of the {rows:,} rows.")
+    return matrix[:][:, 0].astype(np.float64)
+
+
+def _signs(matrix: LazyArray, rows: int, where: str) -> Floats:
+    signs = _numbers(matrix, rows, where)
+    require_all(np.abs(signs) == 1, signs, where, "a sign of 1 or -1")
+    return signs

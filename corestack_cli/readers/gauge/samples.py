@@ -1,0 +1,132 @@
+"""Tables of samples: a source, an optional label, and features."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from corestack_cli.core.arrays import Floats
+from corestack_cli.core.errors import InputError
+from corestack_cli.core.feedback import log
+from corestack_cli.core.settings.gauge import RecoverSettings
+from corestack_cli.readers.decode.cells import Cells, Coded
+from corestack_cli.readers.decode.formats import decode, reading
+from corestack_cli.readers.decode.lazy import LazyArray, Scratch
+from corestack_cli.readers.decode.table import Column, Table, unnamed
+from corestack_cli.readers.gauge.columns import find_column, names_of, require_all, require_column
+from corestack_cli.readers.guards.wording import listed
+
+_SOURCE_NAMES = ("source", "sources")
+_LABEL_NAMES = ("label", "labels")
+_LABEL_NAMES_IF_BINARY = ("y", "target")
+_ID_NAMES = ("id", "index", "Unnamed: 0", "__index_level_0__")
+
+
+@dataclass(frozen=True)
+class Samples:
+    features: LazyArray
+    """`(n, d)`."""
+    feature_names: Sequence[str]
+    sources: Coded
+    labels: Floats | None
+    """`(n,)` of ±1."""
+
+
+def read_samples(path: str, settings: RecoverSettings, scratch: Scratch) -> Samples:
+    """The features stay on disk, for as long as `scratch` is open."""
+    with reading(path):
+        table = decode(path, scratch)
+        source = find_column(table, *_SOURCE_NAMES) if settings.sources else _source_column(table, settings)
+        label = find_column(table, *_LABEL_NAMES) if settings.labels else _label_column(table, settings)
+        columns = _feature_columns(table, {source, label}, settings.ignore_col)
+        loaded = table.load(
+            [[column.name for column in columns]], list(filter(None, [source, label])), scratch
+        )
+    (features,) = loaded.numbers
+    if not features.shape[0]:
+        raise InputError(f"{path} has no samples.")
+
+    def cells(column: str | None, file: str | None, names: Sequence[str]) -> tuple[Cells, str]:
+        if file is None:
+            found, where = loaded.cells[str(column)], f"{path}, column {column!r}"
+        else:
+            found, where = _only_column(file, names, scratch), file
+        if len(found) != features.shape[0]:
+            raise InputError(f"{where} has {len(found):,} rows, but there are {features.shape[0]:,} samples.")
+        return found, where
+
+    sources = names_of(*cells(source, settings.sources, _or_usual(settings.source_col, _SOURCE_NAMES)))
+    labels = None
+    if label or settings.labels:
+        labels = _signs(*cells(label, settings.labels, _or_usual(settings.label_col, _LABEL_NAMES)))
+    return Samples(features, [name for column in columns for name in _names(column, table)], sources, labels)
+
+
+def _or_usual(given: str | None, usual: Sequence[str]) -> Sequence[str]:
+    return usual if given is None else [given]
+
+
+def _source_column(table: Table, settings: RecoverSettings) -> str:
+    advice = "Name it with --source-col, or give the sources in a file of their own with --sources."
+    return require_column(table, _or_usual(settings.source_col, _SOURCE_NAMES), advice)
+
+
+def _label_column(table: Table, settings: RecoverSettings) -> str | None:
+    if settings.label_col is not None:
+        return require_column(table, [settings.label_col], "Check --label-col.")
+    if column := find_column(table, *_LABEL_NAMES):
+        return column
+    column = find_column(table, *_LABEL_NAMES_IF_BINARY)
+    if (
+        column
+        and column not in settings.ignore_col
+        and set(table.columns[column].filled.tolist()) <= {-1, 0, 1}
+    ):
+        log.info(f"Took the column {column!r} for the labels.")
+        return column
+    return None
+
+
+def _feature_columns(table: Table, taken: set[str | None], ignored: Sequence[str]) -> list[Column]:
+    taken = taken | {require_column(table, [name], "Check --ignore-col.") for name in ignored}
+    indices = {find_column(table, name) for name in _ID_NAMES} | {unnamed(0) if table.named else None}
+    rest = [column for name, column in table.columns.items() if name not in taken]
+    skipped = [c for c in rest if (c.name in indices and c.width == 1) or not (c.numeric and c.width)]
+    if skipped:
+        log.info(f"Skipped as ids or text: {listed([repr(column.name) for column in skipped])}.")
+    features = [column for column in rest if column not in skipped]
+    if not features:
+        raise InputError(f"{table.path} has no numeric feature columns.")
+    if len({column.rows for column in features}) > 1:
+        lengths = listed([f"{column.name!r} ({column.rows})" for column in features])
+        raise InputError(
+            f"{table.path}: the arrays {lengths} differ in length. Leave some out with --ignore-col."
+        )
+    return features
+
+
+def _names(column: Column, table: Table) -> list[str]:
+    if column.width == 1:
+        return [column.name]
+    return [f"{column.name if table.named else ''}[{index}]" for index in range(column.width)]
+
+
+def _only_column(path: str, names: Sequence[str], scratch: Scratch) -> Cells:
+    with reading(path):
+        table = decode(path, scratch)
+        advice = "Give a file of one column, or name the column."
+        column = (
+            next(iter(table.columns)) if len(table.columns) == 1 else require_column(table, names, advice)
+        )
+        return table.load([], [column], scratch).cells[column]
+
+
+def _signs(cells: Cells, where: str) -> Floats:
+    labels = cells.numbers()
+    if labels is None or labels.ndim != 1:
+        raise InputError(f"{where}: each label must be 1 or -1.")
+    if (labels == 0).any() and np.isin(labels, (0, 1)).all():
+        log.info("The labels are 0 and 1, and 0 is taken for -1.")
+        return 2 * labels - 1
+    require_all(np.abs(labels) == 1, labels, where, "a label of 1 or -1")
+    return labels

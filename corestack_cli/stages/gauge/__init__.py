@@ -1,0 +1,1 @@
+"""The `gauge` commands: `sync`, `recover` and `simulate`."""
