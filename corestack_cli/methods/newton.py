@@ -19,7 +19,9 @@ TOLERANCE = 0.02
 _MAX_STEPS = 100
 _MAX_RETUNINGS = 12
 _MAX_HALVINGS = 20
-_PRECISION_RANGE = (0.01, 1e6)
+_PSEUDO_PARAMETERS = 1 / 3
+_IDLE_PRECISION = 600.0
+_LEAST_PRECISION = 0.01
 _TO_BOUNDARY = 0.95
 
 
@@ -123,9 +125,13 @@ def minimise(
 
 
 def tuned_precision(groups: Ints, determined: Floats, squares: Floats) -> Floats:
-    """MacKay's update of each group's precision: Σ γ / Σ θ², γ being how far the data determine each θ."""
-    ratios = np.bincount(groups, determined) / np.maximum(np.bincount(groups, squares), 1e-30)
-    precision: Floats = np.clip(ratios, *_PRECISION_RANGE)[groups]
+    """MacKay's update of each group's precision: Σ γ / Σ θ², γ being how far the data determine each θ.
+
+    A third of a pseudo-parameter of small size keeps a group from being switched off for good by one step.
+    """
+    counts = np.bincount(groups, determined) + _PSEUDO_PARAMETERS
+    sizes = np.bincount(groups, squares) + _PSEUDO_PARAMETERS / _IDLE_PRECISION
+    precision: Floats = np.maximum(counts / sizes, _LEAST_PRECISION)[groups]
     return precision
 
 

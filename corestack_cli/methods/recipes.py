@@ -43,7 +43,7 @@ RECIPES: Mapping[str, Recipe] = {
             "mae": "regression.ABSOLUTE",
             "rmsle": "regression.LOGARITHMIC",
         },
-        shortlist=16,
+        shortlist=10,
     ),
     "paper": Recipe("cka", "0.85", "laplace", "paper.PAPER", "paper.PAPER"),
     "prototype": Recipe("pearson", "0.85", "inverse-rmse", "paper.PROTOTYPE", "paper.PROTOTYPE"),

@@ -9,6 +9,7 @@ from corestack_cli.core.arrays import Floats, Ints
 from corestack_cli.methods.table import Table
 
 _TINY = 1e-30
+_LOWEST_LOGIT = -40.0
 
 
 def shortlist(predictions: Floats, width: int | None) -> Table:
@@ -37,13 +38,21 @@ def positions(table: Table, labels: Ints) -> Ints:
     return first
 
 
+def tail_shares(logits: Floats, listed: Ints) -> Floats:
+    """The softmax of `(n, C)` logits over the classes that are not `listed`, in place."""
+    np.put_along_axis(logits, listed, -np.inf, axis=1)
+    logits -= logits.max(axis=1, keepdims=True)
+    np.exp(np.maximum(logits, _LOWEST_LOGIT, out=logits), out=logits)
+    logits /= logits.sum(axis=1, keepdims=True)
+    return logits
+
+
 def expand(values: Floats, table: Table, predictions: Floats) -> Floats:
-    """`(n, m)` back to `(n, C)`: the last candidate's mass is spread as the models' mean spreads it."""
+    """`(n, m)` back to `(n, C)`: the last candidate's mass is spread as the mean of `(K, n, C)` spreads it."""
     if table.class_ids is None:
         return values
-    listed = table.class_ids[:, :-1]
     full: Floats = predictions.sum(axis=0) + _TINY
-    np.put_along_axis(full, listed, 0, axis=1)
+    np.put_along_axis(full, table.listed, 0, axis=1)
     full *= values[:, -1:] / full.sum(axis=1, keepdims=True)
-    np.put_along_axis(full, listed, values[:, :-1], axis=1)
+    np.put_along_axis(full, table.listed, values[:, :-1], axis=1)
     return full

@@ -6,9 +6,10 @@ from corestack_cli.core.arrays import Floats
 from corestack_cli.methods.newton import Evaluation, Objective, Prior, minimise
 from corestack_cli.methods.table import Sample
 
-_CLASS_PSEUDO_ROWS = 2.0
-_REGRESSION_PSEUDO_ROWS = 8.0
-_ROWS_FOR_HALF_TRUST = 20.0
+_PSEUDO_ROWS = 3.0
+_ROWS_FOR_HALF_TRUST = 40.0
+_VALUES_FOR_HALF_TRUST = 8.0
+"""A real-valued target says far more about the models than a class does."""
 
 
 def stacking_weights(cross_fitted: Floats, sample: Sample) -> Floats:
@@ -16,17 +17,15 @@ def stacking_weights(cross_fitted: Floats, sample: Sample) -> Floats:
 
     A few pseudo-rows pull towards equal weights, so learners that the rows cannot tell apart are averaged.
     """
-    if sample.table.is_regression:
-        objective, pseudo_rows = _gaussian(cross_fitted[..., 0], sample), _REGRESSION_PSEUDO_ROWS
-    else:
-        objective, pseudo_rows = _categorical(cross_fitted, sample), _CLASS_PSEUDO_ROWS
-    weights = minimise(objective, Prior.gamma(len(cross_fitted), pseudo_rows)).mode
+    likelihood = _gaussian if sample.table.is_regression else _categorical
+    weights = minimise(likelihood(cross_fitted, sample), Prior.gamma(len(cross_fitted), _PSEUDO_ROWS)).mode
     return weights / weights.sum()
 
 
 def mean_share(sample: Sample) -> float:
-    """The plain mean's share of the result: the fewer the independent rows, the larger."""
-    return _ROWS_FOR_HALF_TRUST / (_ROWS_FOR_HALF_TRUST + float(sample.weights.sum()))
+    """The plain mean's share of the result, 1 / (1 + (N / N₀)²), for N independent rows."""
+    half = _VALUES_FOR_HALF_TRUST if sample.table.is_regression else _ROWS_FOR_HALF_TRUST
+    return 1 / (1 + (float(sample.weights.sum()) / half) ** 2)
 
 
 def _categorical(cross_fitted: Floats, sample: Sample) -> Objective:
@@ -51,7 +50,7 @@ def _gaussian(cross_fitted: Floats, sample: Sample) -> Objective:
 
     Heavy tails make a mean squared error less certain, so N counts as N × min(1, 2 / (kurtosis − 1)).
     """
-    errors = cross_fitted.astype(np.float64) - sample.labels
+    errors = cross_fitted[..., 0].astype(np.float64) - sample.labels
     shares = sample.weights / sample.weights.sum()
     errors /= np.sqrt(shares @ errors.mean(axis=0) ** 2) or 1.0
     kurtosis = shares @ errors.mean(axis=0) ** 4

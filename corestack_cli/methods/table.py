@@ -26,6 +26,17 @@ class Table:
     def is_regression(self) -> bool:
         return bool(self.predictions.shape[2] == 1)
 
+    @property
+    def is_shortlist(self) -> bool:
+        """Whether the last candidate stands for many classes."""
+        return self.class_ids is not None and bool((self.class_ids[:1, -1] == self.n_classes).any())
+
+    @property
+    def listed(self) -> Ints:
+        """`(n, m - 1)` classes that a shortlist names."""
+        assert self.class_ids is not None
+        return self.class_ids[:, :-1]
+
     def take(self, rows: Ints | Bools | slice) -> "Table":
         class_ids = None if self.class_ids is None else self.class_ids[rows]
         return Table(self.predictions[:, rows], self.n_classes, class_ids)

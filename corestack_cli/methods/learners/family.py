@@ -5,7 +5,7 @@ A fitted basis or learner is a frozen dataclass of arrays and numbers, stored by
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, Protocol, Self, TypeVar
+from typing import Any, Protocol, Self, TypeVar, runtime_checkable
 
 from corestack_cli.core.arrays import Floats
 from corestack_cli.core.records import pack, unpack
@@ -23,6 +23,15 @@ class Basis(Protocol[Features_co]):
 
     def features(self, table: Table) -> Features_co:
         """A row's features depend on that row alone."""
+        ...
+
+
+@runtime_checkable
+class KnowsTail(Protocol):
+    """A basis that can tell apart the classes which a shortlist sums in its last candidate."""
+
+    def tail_logits(self, predictions: Floats) -> Floats:
+        """`(n, C)` from whole rows, `(K, n, C)`."""
         ...
 
 

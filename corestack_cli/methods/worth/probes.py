@@ -6,9 +6,9 @@ from typing import Protocol, Self
 import numpy as np
 
 from corestack_cli.core.arrays import Floats, Ints
-from corestack_cli.methods.learners.classes.basis import class_ids_of, fit_tilts
+from corestack_cli.methods.learners.classes.candidates import Candidates, fit_tilts
 from corestack_cli.methods.learners.classes.pooling import Calibration
-from corestack_cli.methods.logit import Truth, by_candidate, by_row, combine, floored_log
+from corestack_cli.methods.logit import Truth, by_row, combine
 from corestack_cli.methods.newton import Prior, minimise
 from corestack_cli.methods.table import Sample
 
@@ -61,8 +61,8 @@ class ClassProbe:
 
     @classmethod
     def of(cls, sample: Sample) -> Self:
-        truth, tilts = Truth.of(sample), fit_tilts(sample)[:, class_ids_of(sample.table)]
-        logs = floored_log(by_candidate(sample.table.predictions))
+        truth, candidates = Truth.of(sample), Candidates.of(sample.table, fit_tilts(sample))
+        logs, tilts = candidates.logs, candidates.tilts
         calibrated = Calibration.fit(logs, tilts, truth).probabilities(logs, tilts)
         true = calibrated.reshape(len(logs), -1)[:, truth.positions]
         losses = -np.log(true) @ truth.weights / truth.weights.sum()

@@ -49,6 +49,8 @@ def blend(state: bytes, settings: BlendSettings) -> Outcome:
     }
     if rule.thresholds is not None and rule.thresholds.cut is not None:
         summary["threshold"] = rule.thresholds.cut
+    if rule.thresholds is not None and rule.thresholds.cuts is not None:
+        summary["thresholds"] = rule.thresholds.cuts.tolist()
     return Outcome(summary, pack(Blended(fits, rule, by_fold)))
 
 

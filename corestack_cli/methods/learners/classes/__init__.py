@@ -2,7 +2,7 @@
 
 from corestack_cli.methods.learners.classes.basis import ClassBasis
 from corestack_cli.methods.learners.classes.class_wise import ClassWise
-from corestack_cli.methods.learners.classes.pooled import (
+from corestack_cli.methods.learners.classes.plain import (
     Corrected,
     PooledCalibratedMixture,
     PooledLogLinear,

@@ -8,6 +8,7 @@ import numpy as np
 from corestack_cli.core.arrays import Floats, Ints
 from corestack_cli.methods.learners.classes.basis import Forecasts
 from corestack_cli.methods.learners.classes.per_class import fit_per_class
+from corestack_cli.methods.logit import Truth, by_row
 from corestack_cli.methods.table import Sample
 
 _COMPONENTS = 32
@@ -52,25 +53,23 @@ class ClassWise:
     def fit(cls, features: Forecasts, sample: Sample, seed: int) -> Self:
         whole_rows = sample.table.class_ids is None
         views = tuple(map(Components.fit, _views(features))) if whole_rows else ()
-        contenders = features.contenders
         coefficients = fit_per_class(
             *_terms(features, views),
-            contenders.class_ids,
-            contenders.n_classes + 1,
+            features.candidates.class_ids,
+            sample.table.n_classes + 1,
             features.corrected,
-            contenders.truth(sample),
+            Truth.of(sample),
         )
         return cls(views, coefficients.astype(np.float32))
 
     def predict(self, features: Forecasts) -> Floats:
-        own = self.coefficients[features.contenders.class_ids]
-        correction = np.einsum("mnd,mnd->mn", _terms(features, self.views)[0], own)
-        return features.contenders.widen(features.corrected + correction)
+        own = self.coefficients[features.candidates.class_ids]
+        return by_row(features.corrected + np.einsum("mnd,mnd->mn", _terms(features, self.views)[0], own))
 
 
 def _views(features: Forecasts) -> list[Floats]:
     """Two `(V, n)` descriptions of a whole row: roots show its likely classes, logarithms its unlikely ones."""
-    given = features.probabilities
+    given = features.candidates.probabilities
     n_models, width, n_rows = given.shape
     views = [np.sqrt(given), np.log(given + _SOFT_FLOOR)]
     if n_models * width > _MOST_VIEWED:
@@ -79,14 +78,14 @@ def _views(features: Forecasts) -> list[Floats]:
 
 
 def _terms(features: Forecasts, views: tuple[Components, ...]) -> tuple[Floats, Ints]:
-    """`(M, n, D)` terms, each group of them about 1 in length, and the `(D,)` group of each."""
-    contenders = features.contenders
-    level, root = contenders.consensus, len(contenders.logs) ** 0.5
+    """`(m, n, D)` terms, each group of them about 1 in length, and the `(D,)` group of each."""
+    candidates = features.candidates
+    level, root = features.corrected, len(candidates.logs) ** 0.5
     own = [
         np.ones_like(level)[None],
         level[None] / 3,
-        (contenders.probabilities - np.exp(level)) * (3 / root),
-        (contenders.logs - level) / (2 * root),
+        (candidates.probabilities - np.exp(level)) * (3 / root),
+        (candidates.logs - level) / (2 * root),
     ]
     groups = [np.moveaxis(group, 0, -1) for group in own]
     for components, values in zip(views, _views(features) if views else (), strict=True):

@@ -1,13 +1,14 @@
-"""A linear correction of the consensus's logits, shared by all classes."""
+"""The pooled forecasts' consensus, plus a linear correction of its logits that all classes share."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
-from corestack_cli.core.arrays import Floats, Ints
-from corestack_cli.methods.learners.classes.contenders import Contenders
-from corestack_cli.methods.logit import Truth, combine, floored_log
+from corestack_cli.core.arrays import Floats
+from corestack_cli.methods.learners.classes.candidates import Candidates
+from corestack_cli.methods.logit import Truth, combine, floored_log, log_softmax
 from corestack_cli.methods.newton import Prior, minimise
 
 _FIRST_PRECISION = 10.0
@@ -18,49 +19,56 @@ _LEAST_SPREAD = 1e-4
 
 @dataclass(frozen=True)
 class Correction:
-    """Its terms come in groups, each with a Gaussian prior whose width the evidence sets, often to nothing."""
+    """Its terms come in groups, each under a Gaussian prior whose width the evidence sets."""
 
-    coefficients: Floats
+    coefficients: tuple[Floats, ...]
+    """Of each group."""
     log_evidence: float
 
     @classmethod
-    def fit(cls, contenders: Contenders, truth: Truth) -> Self:
-        terms, groups = _terms(contenders)
-        base = np.exp(contenders.consensus)
-        terms -= np.einsum("fmn,mn->fn", terms, base)[:, None]
-        variances = np.einsum("fmn,fmn,mn->f", terms, terms, base) / len(truth.labels)
-        spreads = np.sqrt(np.bincount(groups, variances) / np.bincount(groups))[groups]
-        scales = (spreads > _LEAST_SPREAD) / np.maximum(spreads, _LEAST_SPREAD)
-        terms *= scales.astype(np.float32)[:, None, None]
-        prior = Prior.gaussian([_FIRST_PRECISION] * len(terms))
-        posterior = minimise(truth.linear(terms, contenders.consensus), prior, groups=groups)
-        return cls(posterior.mode * scales, posterior.log_evidence)
+    def fit(cls, candidates: Candidates, pooled: Floats, truth: Truth) -> Self:
+        consensus = log_softmax(pooled.mean(axis=0))
+        groups = list(_term_groups(candidates, consensus))
+        scales = [_standardise(group, np.exp(consensus)) for group in groups]
+        sizes = [len(group) for group in groups]
+        terms = np.empty((sum(sizes), *consensus.shape), np.float32)
+        for part in np.split(terms, np.cumsum(sizes)[:-1]):
+            part[:] = groups.pop(0)  # Frees each group as it is copied.
+        posterior = minimise(
+            truth.linear(terms, consensus),
+            Prior.gaussian([_FIRST_PRECISION] * len(terms)),
+            groups=np.repeat(np.arange(len(sizes)), sizes),
+        )
+        coefficients = np.split(posterior.mode * np.repeat(scales, sizes), np.cumsum(sizes)[:-1])
+        return cls(tuple(coefficients), posterior.log_evidence)
 
-    def logits(self, contenders: Contenders) -> Floats:
-        return contenders.consensus + combine(self.coefficients, _terms(contenders)[0])
+    def logits(self, candidates: Candidates, pooled: Floats) -> Floats:
+        """`(m, n)` log-probabilities."""
+        consensus = log_softmax(pooled.mean(axis=0))
+        terms = map(combine, self.coefficients, _term_groups(candidates, consensus))
+        return log_softmax(sum(terms, consensus))
 
 
-def _terms(contenders: Contenders) -> tuple[Floats, Ints]:
-    """`(F, M, n)` terms, and the `(F,)` group of each."""
-    logs, given, level = contenders.logs, contenders.probabilities, contenders.consensus
-    base, mean, spread = np.exp(level), given.mean(axis=0), given.std(axis=0)
-    highest, lowest = given.max(axis=0), given.min(axis=0)
+def _term_groups(candidates: Candidates, level: Floats) -> Iterator[Floats]:
+    """Fresh `(terms, m, n)` arrays. `level` is the consensus's log-probability."""
+    logs, given, base = candidates.logs, candidates.probabilities, np.exp(level)
+    yield np.concatenate([level[None], candidates.tilts[1:]])
+    yield logs - level
+    yield np.log((given + _SOFT_FLOOR) / (base + _SOFT_FLOOR))
+    yield given - base
+    mean, spread, highest = given.mean(axis=0), given.std(axis=0), given.max(axis=0)
+    yield np.stack([mean, spread, highest - given.min(axis=0), mean * spread, mean**2, spread**2])
+    log_mean = floored_log(mean)
     entropy = -(base * level).sum(axis=0)
-    disagreement = (given * logs).mean(axis=0).sum(axis=0) - (mean * floored_log(mean)).sum(axis=0)
-    groups = [
-        np.stack([level, contenders.class_ids == contenders.n_classes], dtype=np.float32),
-        logs - level,
-        np.log((given + _SOFT_FLOOR) / (base + _SOFT_FLOOR)),
-        given - base,
-        np.stack([mean, spread, highest - lowest, mean * spread, mean**2, spread**2]),
-        np.stack(
-            [
-                level * entropy,
-                level * disagreement,
-                floored_log(highest) - level,
-                floored_log(mean) - level,
-                logs.std(axis=0),
-            ]
-        ),
-    ]
-    return np.concatenate(groups), np.repeat(np.arange(len(groups)), [len(group) for group in groups])
+    disagreement = np.einsum("kmn,kmn->n", given, logs) / len(given) - (mean * log_mean).sum(axis=0)
+    extremes = [floored_log(highest) - level, log_mean - level, logs.std(axis=0)]
+    yield np.stack([level * entropy, level * disagreement, *extremes])
+
+
+def _standardise(group: Floats, base: Floats) -> float:
+    """Centre and scale in place, to unit variance among each row's likely candidates. Gives the scale."""
+    group -= np.einsum("fmn,mn->fn", group, base)[:, None]
+    spread = float(np.sqrt(np.einsum("fmn,fmn->mn", group, group).ravel() @ base.ravel() / group[:, 0].size))
+    scale = 1 / spread if spread > _LEAST_SPREAD else 0.0
+    group *= scale
+    return scale

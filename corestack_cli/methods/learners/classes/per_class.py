@@ -38,11 +38,13 @@ class _Design:
         order = np.argsort(class_ids.ravel(), kind="stable")
         ends = np.searchsorted(class_ids.take(order), np.arange(n_classes + 1)).tolist()
         spans = [slice(*pair) for pair in pairwise(ends)]
-        flat = terms.reshape(-1, terms.shape[-1])[order]
+        flat = terms.reshape(-1, terms.shape[-1])
+        if (np.diff(order) < 0).any():
+            flat = flat[order]
         return cls([flat[span] for span in spans], spans, order, class_ids.shape)
 
     def forward(self, coefficients: Floats) -> Floats:
-        """`(C, D)` to `(M, n)` logits."""
+        """`(C, D)` to `(m, n)` logits."""
         logits = np.empty(len(self.order), np.float32)
         logits[self.order] = np.concatenate(list(map(np.dot, self.blocks, coefficients.astype(np.float32))))
         return logits.reshape(self.shape)
@@ -68,7 +70,7 @@ class _Design:
 def fit_per_class(
     terms: Floats, groups: Ints, class_ids: Ints, n_classes: int, offset: Floats, truth: Truth
 ) -> Floats:
-    """The `(n_classes, D)` θ of the logits `offset + θ[class] · terms`, for `(M, n, D)` terms.
+    """The `(n_classes, D)` θ of the logits `offset + θ[class] · terms`, for `(m, n, D)` terms.
 
     All classes' coefficients on the terms of one of the `(D,)` `groups` share a precision.
     """
@@ -80,7 +82,7 @@ def fit_per_class(
         blocks = design.curvatures(weights * probabilities * (1 - probabilities))
         covariances = np.linalg.inv(blocks + np.diag(precision))
         if count:
-            # A softmax of M logits has M − 1 degrees of freedom, which the blocks alone cannot see.
+            # A softmax of m logits has m − 1 degrees of freedom, which the blocks alone cannot see.
             determined = (1 - precision * np.einsum("cdd->cd", covariances)) * (1 - 1 / len(offset))
             precision = tuned_precision(groups, determined.sum(axis=0), (coefficients**2).sum(axis=0))
             covariances = np.linalg.inv(blocks + np.diag(precision))

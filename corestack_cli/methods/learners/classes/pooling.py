@@ -1,7 +1,6 @@
 """Three ways to pool probabilities, each with a weight for every model and little else to overfit.
 
-All arrays are laid out as in `logit`. `tilts` are `(T, m, n)` label-free terms that any pooled or single
-model may add to its logits: the class's log frequency, and whether the candidate stands for many classes.
+Arrays are as in `Candidates`.
 """
 
 from dataclasses import dataclass
@@ -10,7 +9,8 @@ from typing import Self
 import numpy as np
 
 from corestack_cli.core.arrays import Floats
-from corestack_cli.methods.logit import FLOOR, Truth, combine, floored_log, softmax
+from corestack_cli.methods.learners.classes.candidates import Candidates
+from corestack_cli.methods.logit import FLOOR, Truth, combine, floored_log, log_softmax, softmax
 from corestack_cli.methods.newton import Evaluation, Objective, Prior, minimise
 
 _PSEUDO_ROWS = 4.0
@@ -34,7 +34,7 @@ class LogLinear:
 
     def logits(self, logs: Floats, tilts: Floats) -> Floats:
         logits = combine(self.coefficients[: len(logs)], logs)
-        return logits + combine(self.coefficients[len(logs) :], tilts) if len(tilts) else logits
+        return logits + combine(self.coefficients[len(logs) :], tilts)
 
 
 @dataclass(frozen=True)
@@ -90,3 +90,32 @@ class Mixture:
         weights, outer = np.split(self.coefficients, [len(probabilities)])
         mixed = combine(weights / weights.sum(), probabilities)
         return LogLinear(outer).logits(floored_log(mixed)[None], tilts)
+
+
+@dataclass(frozen=True)
+class Pooling:
+    mixture: Mixture
+    calibration: Calibration
+    calibrated_mixture: Mixture
+    log_linear: LogLinear
+
+    @classmethod
+    def fit(cls, candidates: Candidates, truth: Truth) -> Self:
+        logs, tilts = candidates.logs, candidates.tilts
+        calibration = Calibration.fit(logs, tilts, truth)
+        return cls(
+            Mixture.fit(candidates.probabilities, tilts, truth),
+            calibration,
+            Mixture.fit(calibration.probabilities(logs, tilts), tilts, truth),
+            LogLinear.fit(logs, tilts, truth),
+        )
+
+    def logits(self, candidates: Candidates) -> Floats:
+        """`(3, m, n)` log-probabilities: the mixture, the calibrated mixture and the log-linear pool."""
+        logs, tilts = candidates.logs, candidates.tilts
+        logits = [
+            self.mixture.logits(candidates.probabilities, tilts),
+            self.calibrated_mixture.logits(self.calibration.probabilities(logs, tilts), tilts),
+            self.log_linear.logits(logs, tilts),
+        ]
+        return log_softmax(np.stack(logits))

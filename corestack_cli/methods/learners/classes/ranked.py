@@ -31,10 +31,10 @@ class RankAverage:
 
     @classmethod
     def fit(cls, features: Forecasts, sample: Sample, seed: int) -> Self | None:
-        n_models, width, _ = features.probabilities.shape
+        n_models, width, _ = features.candidates.probabilities.shape
         if width != 2:
             return None
-        quantiles = np.quantile(features.probabilities[:, 1], np.linspace(0, 1, _KNOTS), axis=1).T
+        quantiles = np.quantile(features.candidates.probabilities[:, 1], np.linspace(0, 1, _KNOTS), axis=1).T
         prior = Prior.gamma(n_models, _PSEUDO_ROWS) + Prior.gaussian([_LINK_PRECISION])
         posterior = minimise(Truth.of(sample).linear(_terms(features, quantiles)), prior)
         return cls(quantiles, posterior.mode, posterior.log_evidence)
@@ -45,12 +45,14 @@ class RankAverage:
 
 def _terms(features: Forecasts, quantiles: Floats) -> Floats:
     """`(K + 1, 2, n)`: each model's centred rank, then a constant, on the second candidate."""
-    n_models, _, n_rows = features.probabilities.shape
+    n_models, _, n_rows = features.candidates.probabilities.shape
     terms = np.zeros((n_models + 1, 2, n_rows), dtype=np.float32)
     for model, knots in enumerate(quantiles):
         # Tied values share the middle of the ranks they span.
         values, first, count = np.unique(knots, return_index=True, return_counts=True)
         ranks = (first + (count - 1) / 2) / (_KNOTS - 1)
-        terms[model, 1] = _LOGIT_PER_RANK * np.interp(features.probabilities[model, 1], values, ranks - 0.5)
+        terms[model, 1] = _LOGIT_PER_RANK * np.interp(
+            features.candidates.probabilities[model, 1], values, ranks - 0.5
+        )
     terms[-1, 1] = 1
     return terms

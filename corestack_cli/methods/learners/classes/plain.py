@@ -1,4 +1,4 @@
-"""The basis's pooled forecasts, as learners in their own right."""
+"""The forecasts that the basis already holds, as learners in their own right."""
 
 from dataclasses import dataclass
 from typing import ClassVar, Self
@@ -11,7 +11,7 @@ from corestack_cli.methods.table import Sample
 
 @dataclass(frozen=True)
 class _Pooled:
-    name: ClassVar[str]
+    position: ClassVar[int]
     log_evidence: float | None = None
 
     @classmethod
@@ -19,21 +19,28 @@ class _Pooled:
         return cls()
 
     def predict(self, features: Forecasts) -> Floats:
-        return by_row(features.pooled[self.name])
+        return by_row(features.pooled[self.position])
 
 
 class PooledMixture(_Pooled):
-    name = "mixture"
+    position = 0
 
 
 class PooledCalibratedMixture(_Pooled):
-    name = "calibrated_mixture"
+    position = 1
 
 
 class PooledLogLinear(_Pooled):
-    name = "log_linear"
+    position = 2
 
 
-class Corrected(_Pooled):
+@dataclass(frozen=True)
+class Corrected:
+    log_evidence: float
+
+    @classmethod
+    def fit(cls, features: Forecasts, sample: Sample, seed: int) -> Self:
+        return cls(features.correction.log_evidence)
+
     def predict(self, features: Forecasts) -> Floats:
-        return features.contenders.widen(features.corrected)
+        return by_row(features.corrected)
