@@ -51,7 +51,7 @@ def fold_of(file: Found) -> int | None:
 def files_of_side(files: Sequence[Found], side: Side) -> list[Found]:
     """Where OOF and test files lie together, those of one side. Files that are all alike are all kept."""
     paths = _own_parts(files)
-    ranks = [_rank(path) for path in paths]
+    ranks = [role_of(path) for path in paths]
     if side == "test":
         wanted = {"test"} if "test" in ranks else {"pred"} if {"pred", "oof"} <= set(ranks) else None
         if wanted is None:
@@ -88,21 +88,37 @@ def model_names(files: Sequence[Found]) -> list[str]:
 
 def match_names(files: Sequence[Found], models: Sequence[str]) -> list[str]:
     """`model_names` for new files, each spelt as the one of `models` that it stands for, if any."""
-    names = model_names(files)
-    unmatched = [model for model in models if model not in names]
+    names = respelt(model_names(files), models)
+    unmatched = set(models) - set(names)
+    paths = [_cleaned(file.parts, keep_fold=False) for file in files]
+    in_folder = Counter(path[:-1] for path in set(paths))
+    for index, (file, path) in enumerate(zip(files, paths, strict=True)):
+        # A model's only file is named for its folder even when there are no others to tell it from.
+        folders = [part for part in path[-5:-1] if part] if in_folder[path[:-1]] == 1 else []
+        aliases = [path[-1], without_role(file.parts[-1]), "/".join(path[-2:]), *reversed(folders)]
+        if names[index] not in models:
+            names[index] = next((alias for alias in aliases if alias in unmatched), names[index])
+    return names
+
+
+def without_fold(name: str) -> str:
+    return _FOLD.sub("", name).lstrip("_.- ") if _FOLD.search(name) else name
+
+
+def respelt(names: Sequence[str], models: Sequence[str]) -> list[str]:
+    """Each name as the one of `models` that differs from it only in case, separators or shared words."""
+    unmatched = set(models) - set(names)
     by_key = _unique((_key(model), model) for model in unmatched)
     cores = _unique(zip(_without_shared_words(models), models, strict=True))
     distinct = list(dict.fromkeys(names))
-    own_cores = dict(zip(distinct, _without_shared_words(distinct), strict=True))
-    matched = []
-    for file, name in zip(files, names, strict=True):
-        parts = [part for part in _cleaned(file.parts, keep_fold=False) if part]
-        aliases = [name, without_role(file.parts[-1]), "/".join(parts[-2:])]
-        if name not in by_key.values() and len({f.parts[-1] for f in files if f.parts[:-1] == file.parts[:-1]}) == 1:
-            aliases += reversed(parts[-4:])
-        guesses = [*(by_key.get(_key(alias)) for alias in aliases), cores.get(own_cores[name])]
-        matched.append(name if name in models else next((g for g in guesses if g in unmatched), name))
-    return matched
+    guesses = {
+        name: by_key.get(_key(name)) or cores.get(core)
+        for name, core in zip(distinct, _without_shared_words(distinct), strict=True)
+        if name not in models
+    }
+    sure = _unique((model, name) for name, model in guesses.items() if model in unmatched and model)
+    renamed = {name: model for model, name in sure.items()}
+    return [renamed.get(name, name) for name in names]
 
 
 def _key(name: str) -> str:
@@ -138,7 +154,8 @@ def _own_parts(files: Sequence[Found]) -> list[tuple[str, ...]]:
     return paths
 
 
-def _rank(parts: Sequence[str]) -> str:
+def role_of(parts: Sequence[str]) -> str:
+    """`test`, `oof` or `train` by the last of `parts` that says so; else `pred` or `plain`."""
     for part in reversed(parts):
         words = words_of(part)
         ends = {*words[:1], *words[-1:]}
@@ -152,10 +169,7 @@ def _rank(parts: Sequence[str]) -> str:
 
 
 def _cleaned(parts: Sequence[str], keep_fold: bool) -> tuple[str, ...]:
-    return tuple(
-        without_role(part if keep_fold else _FOLD.sub("", part).lstrip("_.- ") if _FOLD.search(part) else part)
-        for part in parts
-    )
+    return tuple(without_role(part if keep_fold else without_fold(part)) for part in parts)
 
 
 def _lone_folds(files: Sequence[Found]) -> set[Found]:
@@ -167,8 +181,8 @@ def _lone_folds(files: Sequence[Found]) -> set[Found]:
 
 def _told_apart(paths: Sequence[tuple[str, ...]]) -> list[str]:
     filled = [tuple(part for part in path if part) for path in paths]
-    if len(paths) == 1:
-        return ["/".join(filled[0][-1:])]
+    if len(paths) < 2:
+        return ["".join(path[-1:]) for path in filled]
     trimmed = _trimmed(filled)
     shared = {part for part in trimmed[0] if all(part in path for path in trimmed)}
     return ["/".join([part for part in path if part not in shared] or path[-1:]) for path in trimmed]

@@ -32,6 +32,7 @@ class Expected:
     optional: Sequence[str] = ()
     """Models to read too, when the files of all of them are there."""
     align: bool = False
+    trust: Sequence[str] = ()
     labels: str | None = None
     """A file of true labels. Labels inside the prediction files are read without it."""
 

@@ -60,7 +60,9 @@ def detect_scale(values: Array, exclusive: bool, known: Scale | None = None) -> 
     if exclusive:
         unnormalised = rows.min() >= 0 and (rows.max() <= 1 or _has_one_sum(rows) or known == "unnormalised")
         keeps_logits = known == "logits" and rows.size < _ENOUGH_VALUES
-        return _scale_of_distribution(rows) or ("unnormalised" if unnormalised and not keeps_logits else "logits")
+        return _scale_of_distribution(rows) or (
+            "unnormalised" if unnormalised and not keeps_logits else "logits"
+        )
     seen = _scale_of_lone_values(rows.ravel())
     if known is None or known == seen or known in ("hard labels", "unnormalised"):
         return seen

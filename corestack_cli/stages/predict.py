@@ -95,8 +95,16 @@ def _blended(
             pool, found = load_pool(blend.pool_store()), {"cross_fitted": True}
         clean = None if settings.reference is None else read([settings.reference]).pool
         blocks, summary = application.apply(pool, journal, clean, cross_fitted=not sources)
-        summary = found | summary | {"settings": recorded(_without_paths(settings))}
-        yield Export(blocks, pool, blend.manifest["oof"], settings), summary
+        summary = (
+            found
+            | summary
+            | {"labelled": pool.labels is not None}
+            | {"settings": recorded(_without_paths(settings))}
+        )
+        yield (
+            Export(blocks, pool, blend.manifest["oof"], settings, blend.manifest["fit"].get("metric")),
+            summary,
+        )
 
 
 def _to_stream(

@@ -2,7 +2,7 @@
 
 from importlib import import_module
 
-from corestack_cli.tasks.task import Task
+from corestack_cli.tasks.task import Task, on_demand
 
 _MODULES = {
     "binary": "classification",
@@ -12,6 +12,9 @@ _MODULES = {
     "segmentation": "segmentation",
     "detection": "detection",
 }
+
+READERS = tuple(on_demand(f"readers.{module}:READER") for module in ("coco.reader", "maps.reader", "tabular"))
+"""Without `--task`, the first that recognises the files reads them."""
 
 
 def task_named(name: str) -> Task:

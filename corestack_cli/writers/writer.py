@@ -31,6 +31,8 @@ class Export:
     oof: Mapping[str, Any]
     """The `oof` section of the blend's manifest."""
     settings: PredictSettings
+    metric: str | None = None
+    """What the blend was fitted for."""
 
 
 Writer = Callable[[Export, Path], None]

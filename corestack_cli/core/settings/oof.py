@@ -12,9 +12,13 @@ TaskName = Literal["binary", "multiclass", "multilabel", "regression", "segmenta
 @dataclass(frozen=True)
 class OofSettings(Seeded):
     labels: str | None = option(None, "The true labels, if the prediction files lack them.", "FILE")
-    label_col: str | None = option(None, "The column that holds the labels.", "NAME")
+    label_col: str | None = option(None, "The column that holds the labels; for multilabel, a,b,c.", "NAME")
     id_col: tuple[str, ...] = option((), "The column that names a row. Repeat for a compound key.", "NAME")
     pred_col: tuple[str, ...] = option((), "A column that holds predictions. Repeat for more.", "NAME")
+    model_col: str | None = option(None, "In a long table, the column that names the model.", "NAME")
+    positive: str | None = option(
+        None, "The class that a lone probability is of. Default: the last.", "CLASS"
+    )
     folds: str | None = option(None, "A file that gives each row's fold.", "FILE")
     fold_col: str | None = option(None, "The column that holds the folds.", "NAME")
     group_col: str | None = option(None, "Rows that share this column's value stay in one fold.", "NAME")
@@ -22,5 +26,12 @@ class OofSettings(Seeded):
     time_ordered: bool = option(False, "The folds follow time: never fit on later rows.")
     costs: str | None = option(None, "A CSV or YAML file of each model's cost to run.", "FILE")
     task: TaskName | None = option(None, "The kind of prediction. Default: guessed from the files.")
-    ignore_label: int | None = option(None, "The mask value of pixels that have no class.", "N")
+    ignore_label: int | None = option(None, "The label of rows or pixels that have no class.", "N")
     align: bool = option(False, "Mend flipped columns and permuted classes instead of refusing them.")
+    trust: tuple[str, ...] = option(
+        (), "Take this model's file as it is, even if it looks flipped or shuffled.", "MODEL"
+    )
+    on_missing: Literal["refuse", "drop-rows", "drop-models"] = option(
+        "refuse", "What to do when a model has NaN, infinity or no prediction for some rows."
+    )
+    compress: bool = option(False, "Compress the pool: smaller uploads, slower reads.")

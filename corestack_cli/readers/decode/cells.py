@@ -90,12 +90,12 @@ class ArrayCells:
         return without_empty(names, codes)
 
     def text(self) -> Any:
-        import pyarrow as pa
+        from corestack_cli.readers.decode.arrow import as_text, strings, to_arrow
 
         if self.values.dtype.kind in "iu":
-            return pa.array(self.values.astype(self.values.dtype.newbyteorder("="))).cast(pa.string())
+            return as_text(to_arrow(self.values))
         coded = self.coded()
-        return pa.array([*coded.values, ""], pa.string()).take(coded.codes.ravel() % (len(coded.values) + 1))
+        return strings(["", *coded.values]).take(to_arrow(coded.codes + 1))
 
     @property
     def _is_text(self) -> bool:

@@ -51,7 +51,9 @@ _COMPRESSED: dict[bytes, Callable[[str], Any]] = {
 def decode(path: str | Path, scratch: Scratch) -> Table:
     """Open a file, or a Zarr folder, as a table. What must be unpacked goes to `scratch`."""
     with reading(str(path)):
-        table = _decode(str(path), str(path), scratch)
+        # In full, because a worker may read it from another folder.
+        address = str(path) if "://" in str(path) else str(Path(path).absolute())
+        table = _decode(address, str(path), scratch)
         limits.at_most(len(table.columns), limits.COLUMNS, "columns", table.path)
     return table
 
@@ -137,7 +139,7 @@ def _decode_zip(path: str, shown: str, scratch: Scratch) -> Table:
 
 
 def _unpacked(packed: Any, path: str, shown: str, scratch: Scratch) -> str:
-    if path != shown:
+    if scratch.holds(path):
         raise InputError(f"{shown} is compressed twice. Unpack it first.")
     target, packed_size = scratch.new_file(), Path(path).stat().st_size
     with target.open("wb") as file:

@@ -147,6 +147,9 @@ class Scratch:
             self._files += 1
             return Path(self._folder.name, str(self._files))
 
+    def holds(self, path: str) -> bool:
+        return self._folder is not None and Path(path).parent == Path(self._folder.name)
+
     def close(self) -> None:
         if self._folder is not None:
             self._folder.cleanup()
@@ -198,3 +201,30 @@ def gather(array: LazyArray, rows: Ints, scratch: Scratch) -> LazyArray:
                 values[inside] = array[span].take(wanted[inside] - span.start, axis=0)
         spool.append(values)
     return spool.finish()
+
+
+def average(array: LazyArray, targets: Ints, n_targets: int, scratch: Scratch) -> LazyArray:
+    """Row i of the result is the mean of the rows of a matrix whose target is i, or NaN if there are none."""
+    width = array.shape[1]
+    spool = Spool(scratch, (width,), np.float64)
+    counts = np.bincount(targets[targets >= 0], minlength=n_targets)
+    step = max(1, _GATHER_BYTES // (8 * width))
+    for start in range(0, n_targets, step):
+        copies = counts[start : start + step, None]
+        sums = np.zeros((len(copies), width))
+        with np.errstate(invalid="ignore", over="ignore"):
+            for span in spans_of(array):
+                inside = (targets[span] >= start) & (targets[span] < start + step)
+                if inside.any():
+                    np.add.at(sums, targets[span][inside] - start, array[span][inside])
+            spool.append(sums / copies)
+    return spool.finish()
+
+
+def split_columns(array: LazyArray, scratch: Scratch) -> list[LazyArray]:
+    """`array[:, i]` for every i, in one pass."""
+    spools = [Spool(scratch, array.shape[2:], array.dtype) for _ in range(array.shape[1])]
+    for piece in pieces_of(array):
+        for index, spool in enumerate(spools):
+            spool.append(piece[:, index])
+    return [spool.finish() for spool in spools]

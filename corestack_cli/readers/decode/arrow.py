@@ -1,0 +1,181 @@
+"""Batches of pyarrow columns to numbers and cells, for every format that pyarrow reads."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from corestack_cli.core.arrays import Array, Floats, Ints
+from corestack_cli.core.errors import InputError
+from corestack_cli.readers.decode.cells import ArrayCells, Cells, Coded, without_empty
+from corestack_cli.readers.decode.lazy import Scratch, Spool
+from corestack_cli.readers.decode.numerals import MISSING, NumberStyle
+from corestack_cli.readers.decode.table import Column, Loaded
+
+Batch = Mapping[str, Any]
+"""A pyarrow array for each column."""
+
+
+@dataclass(frozen=True)
+class TextCells:
+    values: Any
+    """pyarrow strings, with "" for an empty cell."""
+    style: NumberStyle = NumberStyle()  # noqa: RUF009 (frozen)
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def same_as(self, other: Cells) -> bool:
+        return isinstance(other, TextCells) and bool(self.values.equals(other.values))
+
+    def take(self, rows: Ints) -> Cells:
+        return TextCells(self.values.take(to_arrow(rows)), self.style)
+
+    def followed_by(self, others: Sequence[Cells]) -> Cells:
+        return TextCells(pa.concat_arrays([self.values, *(cells.text() for cells in others)]), self.style)
+
+    def numbers(self) -> Floats | None:
+        try:
+            return parse_numbers(self.values, self.style)
+        except pa.ArrowInvalid:
+            return None
+
+    def coded(self) -> Coded:
+        encoded = self.values.dictionary_encode()
+        return without_empty(encoded.dictionary.to_pylist(), to_numpy(encoded.indices))
+
+    def text(self) -> Any:
+        return self.values
+
+
+# pyarrow's own conversions import pandas where it is installed, which takes longer than most reads.
+def to_numpy(array: Any, missing: float = np.nan) -> Array:
+    """A pyarrow array of integers or floats, with `missing` for null."""
+    kind = "f" if pa.types.is_floating(array.type) else "i" if pa.types.is_signed_integer(array.type) else "u"
+    dtype = np.dtype(f"{kind}{array.type.byte_width}")
+    if not len(array):
+        return np.empty(0, dtype)
+    values = np.frombuffer(array.buffers()[1], dtype, len(array), array.offset * dtype.itemsize)
+    return np.where(to_mask(array.is_null()), missing, values) if array.null_count else values
+
+
+def to_mask(flags: Any) -> Array:
+    return to_numpy(flags.cast(pa.uint8())).view(bool)
+
+
+def to_arrow(values: Array) -> Any:
+    """A one-dimensional NumPy array of integers or floats."""
+    native = np.ascontiguousarray(values, values.dtype.newbyteorder("="))
+    return pa.Array.from_buffers(pa.from_numpy_dtype(native.dtype), len(native), [None, pa.py_buffer(native)])
+
+
+def strings(texts: Iterable[str]) -> Any:
+    encoded = [text.encode(errors="replace") for text in texts]
+    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
+    return pa.StringArray.from_buffers(len(encoded), pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded)))
+
+
+def parse_numbers(texts: Any, style: NumberStyle) -> Floats:
+    """Raises `ArrowInvalid` for text that is not a number."""
+    if not style.decimal_comma:
+        try:
+            return to_numpy(texts.cast(pa.float64()))
+        except pa.ArrowInvalid:
+            pass
+    cleaned = texts
+    for pattern, replacement in style.substitutions():
+        cleaned = pc.replace_substring_regex(cleaned, pattern, replacement)
+    present = pc.invert(pc.is_in(pc.utf8_lower(cleaned), strings(MISSING)))
+    numbers = np.full(len(texts), np.nan)
+    numbers[to_mask(present)] = to_numpy(cleaned.filter(present).cast(pa.float64()))
+    return numbers
+
+
+def collect(
+    batches: Iterable[Batch],
+    numbers: Sequence[Sequence[Column]],
+    cells: Sequence[Column],
+    styles: Mapping[str, NumberStyle],
+    path: str,
+    scratch: Scratch,
+) -> Loaded:
+    """Spool each group of `numbers` as a matrix, and keep `cells` whole."""
+    spools = [Spool(scratch, (sum(column.width for column in group),), np.float64) for group in numbers]
+    kept: dict[str, list[Any]] = {column.name: [] for column in cells}
+    start = 0
+
+    def matrix(batch: Batch, column: Column) -> Floats:
+        where = f"{path}, column {column.name!r}"
+        return as_numbers(batch[column.name], column.width, styles.get(column.name), where, start)
+
+    for batch in batches:
+        for spool, group in zip(spools, numbers, strict=True):
+            matrices = [matrix(batch, column) for column in group]
+            spool.append(matrices[0] if len(matrices) == 1 else np.hstack(matrices))
+        for column in cells:
+            kept[column.name].append(matrix(batch, column) if column.width > 1 else batch[column.name])
+        start += len(next(iter(batch.values())))
+    whole = {column.name: _as_cells(kept.pop(column.name), styles.get(column.name)) for column in cells}
+    return Loaded([spool.finish() for spool in spools], whole)
+
+
+def as_numbers(array: Any, width: int, style: NumberStyle | None, where: str, start: int = 0) -> Floats:
+    """`(n, width)` from numbers, text, or a list in each cell. `start` counts the rows before these."""
+    if pa.types.is_dictionary(array.type):
+        array = array.dictionary_decode()
+    if style is not None and style.listed:
+        bare = pc.replace_substring_regex(array, r"^[A-Za-z_.\s]*[\[({\s]*|[\])}\s]*$", "")
+        array = pc.split_pattern_regex(bare, r"\s*[,;]\s*|\s+")
+    if not is_list(array.type):
+        return _flat_numbers(array, style, where, start, 1).reshape(-1, 1)
+    lengths = to_numpy(pc.list_value_length(array), 0)
+    values = _flat_numbers(array.flatten(), style, where, start, width)
+    whole = lengths == width
+    if whole.all():
+        return values.reshape(-1, width)
+    of_whole = np.repeat(whole, lengths)
+    if not np.isnan(values[~of_whole]).all():
+        row = int(np.repeat(np.arange(len(lengths)), lengths)[~of_whole & ~np.isnan(values)][0])
+        raise InputError(f"{where}, row {start + row + 1}: a list of {lengths[row]} values, not {width}.")
+    matrix = np.full((len(array), width), np.nan)
+    matrix[whole] = values[of_whole].reshape(-1, width)
+    return matrix
+
+
+def is_list(kind: Any) -> bool:
+    return bool(pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind))
+
+
+def as_text(array: Any) -> Any:
+    texts = array.cast(pa.string())
+    return pc.coalesce(texts, strings([""])[0]) if texts.null_count else texts
+
+
+def _flat_numbers(array: Any, style: NumberStyle | None, where: str, start: int, per_row: int) -> Floats:
+    if not pa.types.is_string(array.type) and not pa.types.is_large_string(array.type):
+        return to_numpy(array.cast(pa.float64(), safe=False))
+    texts, style = as_text(array), style or NumberStyle()
+    try:
+        return parse_numbers(texts, style)
+    except pa.ArrowInvalid:
+        low, high = 0, len(texts)
+    while high - low > 1:
+        middle = (low + high) // 2
+        low, high = (low, middle) if TextCells(texts[low:middle], style).numbers() is None else (middle, high)
+    raise InputError(
+        f"{where}, row {start + low // per_row + 1}: {texts[low].as_py()[:60]!r} is not a number."
+    )
+
+
+def _as_cells(parts: Sequence[Any], style: NumberStyle | None) -> Cells:
+    if parts and isinstance(parts[0], np.ndarray):
+        return ArrayCells(np.concatenate(parts))
+    whole = pa.concat_arrays(parts) if parts else strings([])
+    if pa.types.is_floating(whole.type) or (pa.types.is_integer(whole.type) and not whole.null_count):
+        return ArrayCells(to_numpy(whole))
+    if pa.types.is_boolean(whole.type) and not whole.null_count:
+        return ArrayCells(to_mask(whole))
+    return TextCells(as_text(whole), style or NumberStyle())

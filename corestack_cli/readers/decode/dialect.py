@@ -1,0 +1,228 @@
+"""How a text table is written: its encoding, its separator, and where its header and rows begin."""
+
+import codecs
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from corestack_cli.core.errors import InputError
+from corestack_cli.readers import limits
+from corestack_cli.readers.decode.numerals import is_missing, looks_listed, looks_numeric
+from corestack_cli.readers.decode.table import head_rows
+
+WHITESPACE = " "
+ONE_COLUMN = "\x1f"
+"""Stands in for the separator of a file that has none."""
+
+_SEPARATORS = ("\t", ";", "|", ",", WHITESPACE)
+_SAMPLE_BYTES = 2**18
+_SAMPLE_LINES = 64
+_BOMS = {
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+}
+_CONTROL = re.compile(r"[\x00-\x08\x0e-\x19]")
+_COMMA_NUMBER = re.compile(r"-?\d+(,\d+)?([eE][+\-]?\d+)?")
+_WHOLE = re.compile(r"-?\d+")
+
+Record = tuple[int, list[str]]
+"""The number of lines up to and including a row, and its cells."""
+
+
+@dataclass(frozen=True)
+class Dialect:
+    encoding: str
+    separator: str
+    header: tuple[str, ...] | None
+    skipped_lines: int
+    """Titles and the header."""
+    width: int
+    head: Sequence[Sequence[str]]
+    """The first rows."""
+    plain: bool
+    """Whether those rows hold nothing, such as a comment or padding, that needs the careful reader."""
+
+
+def sniff(path: str, shown: str) -> Dialect:
+    text, encoding, whole = _sample(path, shown)
+    separator = _separator(text, shown)
+    records = list(islice(read_records(io.StringIO(text, newline=""), separator, shown), head_rows(1)))
+    filled = [record for record in (records if whole else records[:-1] or records) if not is_blank(record[1])]
+    if not filled:
+        raise InputError(f"{shown} is empty.")
+    width = _usual_width(cells for _, cells in filled)
+    limits.at_most(width, limits.COLUMNS, "columns", shown)
+    first = _first_row(filled[:_SAMPLE_LINES], width)
+    header = _header(filled[first - 1][1], filled[first][1]) if first else None
+    rows = [cells for _, cells in filled[first:] if len(cells) == width and not is_comment(cells, width)]
+    if header is None and _is_header(rows[0], rows[1:]):
+        header, first, rows = tuple(cell.strip() for cell in rows[0]), first + 1, rows[1:]
+    padded = any(cell != cell.strip() for cells in rows[:_SAMPLE_LINES] for cell in cells)
+    plain = separator != WHITESPACE and not padded and len(rows) == len(filled) - first
+    skipped_lines = filled[first - 1][0] if first else 0
+    return Dialect(encoding, separator, header, skipped_lines, width, rows[: head_rows(width)], plain)
+
+
+def read_records(lines: Iterable[str], separator: str, shown: str) -> Iterator[Record]:
+    csv.field_size_limit(max(csv.field_size_limit(), limits.CELL_BYTES))
+    if separator == WHITESPACE:
+        lines = (line.replace("\t", " ").strip() for line in lines)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    try:
+        for cells in reader:
+            yield reader.line_num, cells
+    except csv.Error:
+        raise InputError(
+            f"{shown}, line {reader.line_num}: a cell has more than {limits.CELL_BYTES:,} characters, which "
+            "is the limit. Is a quotation mark left open?"
+        ) from None
+
+
+def is_blank(cells: Sequence[str]) -> bool:
+    return not "".join(cells).strip(" \t\x1a")
+
+
+def is_comment(cells: Sequence[str], width: int) -> bool:
+    """An id may start with `#` too, but then its row is filled."""
+    return cells[0].startswith("# ") or (cells[0].startswith("#") and len(cells) != width)
+
+
+def _sample(path: str, shown: str) -> tuple[str, str, bool]:
+    """The first lines, their encoding, and whether they are the whole file."""
+    with Path(path).open("rb") as file:
+        data = file.read(_SAMPLE_BYTES)
+        while data.count(b"\n") + data.count(b"\r") < _SAMPLE_LINES and len(data) <= limits.LINE_BYTES:
+            if not (more := file.read(len(data))):
+                break
+            data += more
+        whole = not file.read(1)
+    if b"\n" not in data and b"\r" not in data:
+        limits.at_most(len(data), limits.LINE_BYTES, "bytes in a line", shown)
+    encoding = _encoding(data, whole)
+    text = codecs.getincrementaldecoder(encoding)("replace").decode(data, whole)
+    if _CONTROL.search(text):
+        raise InputError(
+            f"{shown} is not text, nor any binary format that is read (.npy, .npz, Parquet, .pt)."
+        )
+    return text, encoding, whole
+
+
+def _encoding(data: bytes, whole: bool) -> str:
+    for mark, encoding in _BOMS.items():
+        if data.startswith(mark):
+            return encoding
+    for encoding, high_bytes in (("utf-16-le", data[1:200:2]), ("utf-16-be", data[0:200:2])):
+        if high_bytes.count(0) > 0.7 * len(high_bytes) > 0:
+            return encoding
+    try:
+        codecs.getincrementaldecoder("utf-8")().decode(data, whole)
+    except UnicodeDecodeError:
+        return "cp1252"
+    return "utf-8-sig"
+
+
+def _separator(text: str, shown: str) -> str:
+    """The first separator that splits most rows alike."""
+    if declared := re.match(r'"?sep=([,;|\t])"?\s*[\r\n]', text):
+        return declared[1]
+    lines = [line for line in islice(io.StringIO(text, newline=""), 8 * _SAMPLE_LINES) if line.strip()]
+    first = lines[0].strip() if lines else ""
+    if "," not in first and all(_COMMA_NUMBER.fullmatch(line.strip()) for line in lines[1:]):
+        return ONE_COLUMN
+    for separator in _SEPARATORS:
+        if separator not in text:
+            continue
+        rows = [cells for _, cells in read_records(lines, separator, shown) if not is_blank(cells)]
+        width = _usual_width(rows)
+        alike = [cells for cells in rows if len(cells) == width]
+        # Spaces also stand inside a lone column's text, so they must part a number from the rest.
+        spaced_text = separator == WHITESPACE and not any(
+            all(map(looks_numeric, column[1:])) and len(column) > 1 for column in zip(*alike, strict=True)
+        )
+        if width > 1 and 2 * len(alike) >= len(rows) and not spaced_text:
+            return separator
+    return ONE_COLUMN
+
+
+def _usual_width(rows: Iterable[Sequence[str]]) -> int:
+    """The commonest number of cells; in a tie, that of the later rows."""
+    widths = Counter(reversed([len(cells) for cells in rows if not cells[0].startswith("# ")]))
+    return widths.most_common(1)[0][0] if widths else 1
+
+
+def _is_value(cell: str) -> bool:
+    return looks_numeric(cell) or looks_listed(cell)
+
+
+def _first_row(records: Sequence[Record], width: int) -> int:
+    """The first record that is filled as the rest are, with numbers where they have numbers."""
+    full = [index for index, (_, cells) in enumerate(records) if len(cells) == width]
+    body = [records[index][1] for index in full[len(full) // 2 :]]
+    filled = [[cell for cell in column if not is_missing(cell)] for column in zip(*body, strict=True)]
+    numeric = [at for at, cells in enumerate(filled) if cells and 2 * sum(map(_is_value, cells)) > len(cells)]
+    unused = [at for at, cells in enumerate(filled) if not cells]
+    after_title = False
+    for index, (_, cells) in enumerate(records):
+        given = [cells[at] for at in numeric if not is_missing(cells[at])] if len(cells) == width else []
+        sparse = not given and sum(bool(cell.strip()) for cell in cells) < min(2, width)
+        fits = (
+            len(cells) == width and not sparse and not is_comment(cells, width) and all(map(_is_value, given))
+        )
+        if fits and not given and numeric and index + 1 < len(records):
+            fits = _first_row_may_be_empty(records, index, numeric)
+        if fits and not (after_title and any(_is_value(cells[at]) for at in unused)):
+            return index
+        after_title = after_title or len(cells) != width
+    return full[0] if full else 0
+
+
+def _first_row_may_be_empty(records: Sequence[Record], index: int, numeric: Sequence[int]) -> bool:
+    """A row with no number is data, not a padded title, unless a header is still to come."""
+    width = len(records[index][1])
+    later = (cells for _, cells in records[index + 1 :] if len(cells) == width)
+    return not any(
+        all(cells[at].strip() and not (_is_value(cells[at]) or is_missing(cells[at])) for at in numeric)
+        for cells in later
+    )
+
+
+def _header(above: Sequence[str], first_row: Sequence[str]) -> tuple[str, ...] | None:
+    """The record above the first row, if it names the columns."""
+    names = [cell.strip() for cell in above]
+    if names[0].startswith("#"):
+        names = [name for name in (names[0].lstrip("# "), *names[1:]) if name]
+    if len(names) == len(first_row) - 1 and not any(map(looks_numeric, names)):
+        names = ["", *names]  # R gives its row names no header.
+    if len(names) != len(first_row):
+        return None
+    unnamed = sum(
+        not name and bool(cell.strip()) for name, cell in zip(names[1:], first_row[1:], strict=True)
+    )
+    numbers = sum(looks_numeric(name) and not _WHOLE.fullmatch(name) for name in names)
+    repeated = len(set(filter(None, names))) < len(list(filter(None, names))) and all(
+        map(looks_numeric, filter(None, names))
+    )
+    return None if 2 * unnamed >= len(names) or numbers == len(names) or repeated else tuple(names)
+
+
+def _is_header(first: Sequence[str], rest: Sequence[Sequence[str]]) -> bool:
+    """Whether a first row that could be data is a header: `0,1,2` above fractions, or names above text."""
+    if not rest:
+        return not any(map(_is_value, first))
+    columns = [[cell.strip() for cell in column] for column in zip(*rest, strict=True)]
+    valued = [at for at, column in enumerate(columns) if any(map(_is_value, column[:_SAMPLE_LINES]))]
+    if not valued:
+        return all(name.strip() not in column for name, column in zip(first, columns, strict=True))
+    fractional = [at for at in valued if not any(_WHOLE.fullmatch(cell) for cell in columns[at])]
+    names = [first[at].strip() for at in fractional]
+    if fractional and all(map(_WHOLE.fullmatch, names)) and len(set(names)) == len(names):
+        return len(names) > 1 or names[0] == "0" or not looks_numeric(first[0])
+    counting = [cell.strip() for cell in first[-max(3, len(valued) - 1) :]]
+    return len(counting) > 2 and counting == [str(at) for at in range(len(counting))] and first not in rest

@@ -1,0 +1,101 @@
+"""Parquet and Feather."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from corestack_cli.core.errors import InputError
+from corestack_cli.readers import limits
+from corestack_cli.readers.decode import arrow
+from corestack_cli.readers.decode.lazy import Scratch
+from corestack_cli.readers.decode.table import Column, Loaded, head_rows
+
+_BATCH_CELLS = 2**20
+
+
+@dataclass(frozen=True, eq=False)
+class Columnar:
+    path: str
+    source: str
+    parquet: bool
+    columns: Mapping[str, Column]
+    named: bool = True
+
+    def load(self, numbers: Sequence[Sequence[str]], cells: Sequence[str], scratch: Scratch) -> Loaded:
+        wanted = list(dict.fromkeys([*cells, *(name for group in numbers for name in group)]))
+        rows = max(1, _BATCH_CELLS // sum(self.columns[name].width for name in wanted))
+        with _arrow_errors(self.path):
+            return arrow.collect(
+                _batches(self.source, self.path, self.parquet, wanted, rows),
+                [[self.columns[name] for name in group] for group in numbers],
+                [self.columns[name] for name in cells],
+                {},
+                self.path,
+                scratch,
+            )
+
+
+def open_columnar(source: str, path: str, parquet: bool) -> Columnar:
+    with _arrow_errors(path):
+        batch = next(_batches(source, path, parquet, None, head_rows(1)), None)
+        if not batch:
+            raise InputError(f"{path} has no rows.")
+        rows = head_rows(len(batch))
+        heads = (_column(name, array[:rows], path) for name, array in batch.items())
+        return Columnar(path, source, parquet, {column.name: column for column in heads if column})
+
+
+@contextmanager
+def _arrow_errors(path: str) -> Iterator[None]:
+    try:
+        yield
+    except (pa.ArrowException, OSError) as error:
+        raise InputError(f"{path} is damaged, or holds a type that is not read: {error}") from None
+
+
+def _batches(
+    source: str, path: str, parquet: bool, wanted: Sequence[str] | None, rows: int
+) -> Iterator[arrow.Batch]:
+    with pa.OSFile(source) as file:
+        if parquet:
+            from pyarrow.parquet import ParquetFile
+
+            reader = ParquetFile(file, pre_buffer=False, page_checksum_verification=True)
+            limits.at_most(reader.metadata.num_columns, limits.COLUMNS, "columns", path)
+            cells = reader.metadata.num_rows * len(wanted or "1")
+            limits.check_unpacked(cells, Path(source).stat().st_size, path)
+            batches = reader.iter_batches(rows, columns=wanted, use_threads=False)
+        else:
+            feather = pa.ipc.open_file(file)
+            batches = map(feather.get_batch, range(feather.num_record_batches))
+        unpacked = 0
+        for batch in batches:
+            batch.validate(full=True)
+            unpacked += batch.nbytes
+            limits.check_unpacked(unpacked, Path(source).stat().st_size, path)
+            if len(set(batch.schema.names)) < batch.num_columns:
+                raise InputError(f"{path} has two columns of one name. Rename or remove one.")
+            if batch.num_rows:
+                yield dict(zip(batch.schema.names, batch.columns, strict=True))
+
+
+def _column(name: str, array: Any, path: str) -> Column | None:
+    """`None` for a type that cannot hold ids, labels or predictions."""
+    kind = array.type.value_type if pa.types.is_dictionary(array.type) else array.type
+    width = 1
+    if arrow.is_list(kind):
+        kind, width = kind.value_type, pc.max(pc.list_value_length(array)).as_py() or 1
+    tests = (pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean, pa.types.is_decimal)
+    if any(test(kind) for test in tests):
+        values = arrow.as_numbers(array, width, None, f"{path}, column {name!r}")
+        return Column(name, values if width > 1 else values.ravel())
+    try:
+        return Column(name, np.array([text[:256] for text in arrow.as_text(array).to_pylist()], dtype=str))
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        return None

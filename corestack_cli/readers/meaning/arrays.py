@@ -1,0 +1,180 @@
+"""Making a table of a file of arrays: which are names, which are test rows, and which axis is the model."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from corestack_cli.core.errors import InputError
+from corestack_cli.readers import limits
+from corestack_cli.readers.decode.cells import ArrayCells
+from corestack_cli.readers.decode.lazy import LazyArray, Reshaped, Scratch, plane, split_columns
+from corestack_cli.readers.decode.table import Arrays, Table, unnamed
+from corestack_cli.readers.meaning import vocabulary
+from corestack_cli.readers.naming import Side, role_of, words_of
+from corestack_cli.readers.scales import is_distribution
+
+_CLASS_KEYS = ("class", "classes", "class_names", "classnames", "class_labels", "label_names", "target_names")
+_MODEL_KEYS = ("model", "models", "model_names")
+_GLANCE = 50
+
+
+@dataclass(frozen=True)
+class Unpacked:
+    table: Table
+    classes: tuple[str, ...] | None = None
+    stacked: tuple[str, ...] = ()
+    """The columns that were the planes of one array."""
+    costs: Mapping[str, float] = field(default_factory=dict)
+
+
+def unpack(table: Table, side: Side, rows: Collection[int], scratch: Scratch) -> Unpacked:
+    """Leave only arrays with the same rows along their first axis. `rows` are the likely counts of rows."""
+    if not isinstance(table, Arrays):
+        return Unpacked(table)
+    arrays = {name: array for name, array in table.arrays.items() if all(array.shape)}
+    if not arrays:
+        raise InputError(f"{table.path} holds no values.")
+    sizes = {size for array in arrays.values() if len(array.shape) > 1 for size in array.shape}
+    classes, models = (_take_names(arrays, keys, sizes) for keys in (_CLASS_KEYS, _MODEL_KEYS))
+    arrays = _of_side(arrays, side)
+    rows = {*rows, *(a.shape[0] for n, a in arrays.items() if len(a.shape) == 1 and vocabulary.label_rank(n))}
+    stacks = {name: _model_axis(a, table.axes.get(name, ()), models, rows) for name, a in arrays.items()}
+    stacks = {
+        name: axis for name, axis in stacks.items() if axis is not None and not vocabulary.label_rank(name)
+    }
+    planes: dict[str, LazyArray] = {}
+    for name in sorted(stacks, key=lambda name: not vocabulary.is_prediction(name))[:1]:
+        planes = _planes(arrays[name], stacks[name] or 0, models, table.path, scratch)
+    arrays = {name: array for name, array in arrays.items() if name not in stacks} | planes
+    lengths = Counter(array.shape[0] for array in (planes or _likely_predictions(arrays)).values())
+    count = max(lengths, key=lambda length: (length in rows, length > 1, lengths[length], length))
+    kept = {
+        name: array
+        for name, array in arrays.items()
+        if array.shape[0] == count or _is_own(name, array, table)
+    }
+    if len({array.shape[0] for array in kept.values()}) > 1:
+        odd = next(name for name, array in kept.items() if array.shape[0] != count)
+        raise InputError(
+            f"{table.path}: {odd!r} has {kept[odd].shape[0]:,} rows, but the rest have {count:,}."
+        )
+    return Unpacked(Arrays(table.path, kept, table.named), classes, tuple(planes))
+
+
+def _is_own(name: str, array: LazyArray, table: Arrays) -> bool:
+    """Whether an array of another length is a fault, and not just something else that was saved."""
+    twins = [
+        other
+        for other in table.arrays.values()
+        if (other.shape[1:], other.dtype) == (array.shape[1:], array.dtype)
+    ]
+    longest = max(other.shape[0] for other in twins)
+    return (
+        array.dtype.kind == "f"
+        and 2 * array.shape[0] > longest > _GLANCE
+        and len(twins) > 1
+        and role_of([name]) == "plain"
+    )
+
+
+def _take_names(
+    arrays: dict[str, LazyArray], keys: Collection[str], sizes: Collection[int]
+) -> tuple[str, ...] | None:
+    for name, array in arrays.items():
+        if "_".join(words_of(name)) in keys and len(array.shape) == 1 and array.shape[0] <= limits.CLASSES:
+            coded = ArrayCells.of(array[:]).coded()
+            distinct = len(coded.values) == array.shape[0]
+            if distinct and len(arrays) > 1 and (array.shape[0] in sizes or array.shape[0] == 2):
+                del arrays[name]
+                return tuple(coded.values[code] for code in coded.codes)
+    return None
+
+
+def _of_side(arrays: dict[str, LazyArray], side: Side) -> dict[str, LazyArray]:
+    roles = {name: role_of(name.split("/")) for name in arrays}
+    fractional = {roles[name] for name, array in arrays.items() if array.dtype.kind == "f"} or set(
+        roles.values()
+    )
+    if side == "test":
+        unwanted = {"oof", "train"} if "test" in fractional else set()
+        twins = (
+            {"y", "labels", "target"}
+            if any(vocabulary.label_rank(n) and r == "test" for n, r in roles.items())
+            else set()
+        )
+        return {
+            name: array for name, array in arrays.items() if roles[name] not in unwanted and name not in twins
+        }
+    unwanted = {"test"} if fractional - {"test"} else set()
+    if any(role == "oof" and vocabulary.label_rank(name) for name, role in roles.items()):
+        unwanted.add("train")
+    return {name: array for name, array in arrays.items() if roles[name] not in unwanted}
+
+
+def _likely_predictions(arrays: Mapping[str, LazyArray]) -> Mapping[str, LazyArray]:
+    fractional = {name: array for name, array in arrays.items() if array.dtype.kind == "f"}
+    return (
+        {name: a for name, a in fractional.items() if vocabulary.is_prediction(name)} or fractional or arrays
+    )
+
+
+def _model_axis(
+    array: LazyArray, axes: tuple[str, ...], models: tuple[str, ...] | None, rows: Collection[int]
+) -> int | None:
+    shape = array.shape
+    named = [axis for axis, name in enumerate(axes) if name.lower() in (*_MODEL_KEYS, "member", "learner")]
+    if len(shape) < 2 or array.dtype.kind not in "fiub":
+        return None
+    if named:
+        return named[0]
+    if len(shape) == 2:
+        transposed = shape[1] in rows and shape[0] not in rows
+        return 0 if transposed or (models is not None and len(models) == shape[0] != shape[1]) else None
+    if models is not None and shape[0] == len(models):
+        return 0
+    if shape[1] in rows or (shape[0] not in rows and shape[0] <= shape[1]):
+        return 0
+    if 1 in shape[1:]:
+        return None
+    head = array[:_GLANCE]
+    return 2 if head.ndim == 3 and is_distribution(head[:, :, 0]) and not is_distribution(head[:, 0]) else 1
+
+
+def _planes(
+    array: LazyArray, axis: int, models: tuple[str, ...] | None, path: str, scratch: Scratch
+) -> dict[str, LazyArray]:
+    if len(array.shape) > 3:
+        raise InputError(
+            f"{path} has the shape {array.shape}. Predictions are (row, class) or (model, row, class); for "
+            "images, give --task segmentation."
+        )
+    count = array.shape[axis]
+    limits.at_most(count, limits.MODELS, "models", path)
+    if axis == 0:
+        planes = [plane(array, index) for index in range(count)]
+    else:
+        planes = split_columns(array if axis == 1 else _ModelsSecond(array), scratch)
+    names = models if models is not None and len(models) == count else map(unnamed, range(count))
+    return {
+        name: Reshaped(a, ()) if a.shape[1:] == (1,) else a for name, a in zip(names, planes, strict=True)
+    }
+
+
+@dataclass(frozen=True)
+class _ModelsSecond:
+    """A `(row, class, model)` array as `(row, model, class)`."""
+
+    array: LazyArray
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (self.array.shape[0], *self.array.shape[:0:-1])
+
+    @property
+    def dtype(self) -> np.dtype[np.generic]:
+        return self.array.dtype
+
+    def __getitem__(self, rows: slice, /) -> np.ndarray:
+        return self.array[rows].swapaxes(1, 2)

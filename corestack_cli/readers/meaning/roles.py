@@ -1,0 +1,229 @@
+"""Which of a table's columns are its ids, labels, folds and predictions."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+
+import numpy as np
+
+from corestack_cli.readers.decode.table import Column, Table, unnamed
+from corestack_cli.readers.meaning import vocabulary
+from corestack_cli.readers.meaning.class_names import class_names
+from corestack_cli.readers.naming import words_of
+from corestack_cli.readers.scales import is_distribution
+
+NO_IDS = "none"
+"""The `--id-col` that joins rows by position."""
+
+
+@dataclass(frozen=True)
+class Hints:
+    """Columns that the user named, or that the OOF files had. A table that lacks one is guessed at."""
+
+    ids: Sequence[str] = ()
+    labels: Sequence[str] = ()
+    predictions: Sequence[str] = ()
+    fold: str | None = None
+    group: str | None = None
+    weight: str | None = None
+    model: str | None = None
+
+
+@dataclass(frozen=True)
+class Roles:
+    ids: tuple[str, ...] = ()
+    row_number: str | None = None
+    """A data frame's index, which may or may not point at the rows of the label file."""
+    labels: tuple[str, ...] = ()
+    fold: str | None = None
+    repeat: str | None = None
+    group: str | None = None
+    weight: str | None = None
+    model: str | None = None
+    predictions: tuple[str, ...] = ()
+    spare: tuple[str, ...] = ()
+    """Columns that nothing explains, of which one may be the label."""
+
+
+def find_columns(table: Table, names: Sequence[str | None]) -> tuple[str, ...]:
+    """The columns that `names` stand for: exactly, in any letter case, as a list `a,b`, or as a glob."""
+    found: list[str] = []
+    for name in filter(None, names):
+        if name in table.columns:
+            found.append(name)
+        elif alike := [column for column in table.columns if column.casefold() == name.casefold()]:
+            found += alike[:1]
+        elif "," in name:
+            found += find_columns(table, [part.strip() for part in name.split(",")])
+        else:
+            found += [column for column in table.columns if fnmatchcase(column, name)]
+    return tuple(dict.fromkeys(found))
+
+
+def assign_roles(table: Table, hints: Hints, labels_only: bool = False) -> Roles:
+    """A column takes the first role that fits it, so the order here is the order of precedence."""
+    ids, labels, predictions = (find_columns(table, n) for n in (hints.ids, hints.labels, hints.predictions))
+    fold, group, weight, model = (
+        next(iter(find_columns(table, [name])), None)
+        for name in (hints.fold, hints.group, hints.weight, hints.model)
+    )
+    predictions = () if labels_only else predictions
+    labels = tuple(name for name in labels if name not in predictions)
+    taken = {*ids, *labels, *predictions, fold, weight, model}
+    free = {
+        name: column for name, column in table.columns.items() if name not in taken and column.filled.size
+    }
+
+    def take(test: Callable[[Column], bool]) -> str | None:
+        name = next((name for name, column in free.items() if column.width == 1 and test(column)), None)
+        return None if name is None else free.pop(name).name
+
+    fold = fold or _tidymodels_fold(free) or take(lambda c: c.discrete and vocabulary.is_fold(c.name))
+    repeat = take(lambda c: c.discrete and vocabulary.is_repeat(c.name))
+    model = model or (None if labels_only else take(lambda c: c.discrete and vocabulary.is_model(c.name)))
+    take(lambda c: vocabulary.is_weight(c.name))
+    labels = labels or _take_label(free)
+    row_number = take(lambda column: _is_row_number(column, table))
+    if not ids and NO_IDS not in hints.ids:
+        ids = _take_ids(free, table, [name for name in (fold, repeat, model) if name], row_number is not None)
+    free.pop(group or "", None)
+    roles = Roles(ids, row_number, labels, fold, repeat, group, weight, model, predictions)
+    if not labels_only and not predictions:
+        roles = _with_predictions(roles, list(free.values()), table)
+    used = {*roles.predictions, *roles.labels}
+    spare = [name for name in free if name not in used and not vocabulary.is_derived(name)]
+    spare = spare if labels_only else [name for name in spare if not vocabulary.is_prediction(name)]
+    return replace(roles, spare=tuple(spare))
+
+
+def side_by_side(table: Table, names: Sequence[str]) -> np.ndarray:
+    """The first rows of these columns, as one matrix."""
+    heads = [table.columns[name].head for name in names]
+    rows = min(map(len, heads))
+    return np.hstack([head[:rows].reshape(rows, -1) for head in heads])
+
+
+def _tidymodels_fold(free: dict[str, Column]) -> str | None:
+    """A column of `Fold1`, `Fold2` and so on, whatever its name. tidymodels calls it `id`."""
+    resamples = [
+        name
+        for name, column in free.items()
+        if not column.numeric
+        and all(words_of(str(text))[:1] in (["fold"], ["repeat"]) for text in column.filled[:20])
+        and column.distinct < len(column.head) / 2
+    ]
+    columns = [free.pop(name) for name in resamples]
+    return next((column.name for column in columns if str(column.filled[0]).lower().startswith("fold")), None)
+
+
+def _take_label(free: dict[str, Column]) -> tuple[str, ...]:
+    best = max(free, key=vocabulary.label_rank, default=None)
+    return (free.pop(best).name,) if best is not None and vocabulary.label_rank(best) else ()
+
+
+def _is_row_number(column: Column, table: Table) -> bool:
+    headless = table.named and column.name == unnamed(0)
+    named = vocabulary.is_row_number(column.name) and not vocabulary.is_prediction(column.name)
+    return column.numeric and column.discrete and (headless or named)
+
+
+def _tell_rows_apart(table: Table, names: Collection[str]) -> bool:
+    rows = list(zip(*(table.columns[name].head.tolist() for name in names), strict=False))
+    return bool(rows) and len(set(rows)) >= 0.98 * len(rows)
+
+
+def _take_ids(free: dict[str, Column], table: Table, known: Sequence[str], numbered: bool) -> tuple[str, ...]:
+    """The columns named like ids, with as many more as it takes to tell the first rows apart."""
+    usable = [
+        name
+        for name, column in free.items()
+        if column.width == 1
+        and column.discrete
+        and not vocabulary.is_prediction(name)
+        and not vocabulary.mentions_label(name)
+        and (vocabulary.is_id(name) or not vocabulary.is_derived(name))
+    ]
+    plain = [name for name in usable if vocabulary.is_plain_id(name)]
+    ids = [name for name in usable if vocabulary.is_id(name) or vocabulary.is_row_number(name)]
+    if plain and _tell_rows_apart(table, [plain[0], *known]):
+        ids = plain[:1]
+    elif ids:
+        others = [name for name in usable if name not in ids]
+        wider = (ids + others[:count] for count in range(min(len(others), 4) + 1))
+        ids = next((key for key in wider if _tell_rows_apart(table, [*key, *known])), ids)
+    elif len(table.columns) > 1:
+        first = usable[:1] if usable[:1] == list(free)[:1] and not numbered else []
+        unnamed_ids = [*first, *(name for name in usable if not free[name].numeric)]
+        ids = [name for name in unnamed_ids if _is_unique(table, name, known)][:1]
+    return tuple(free.pop(name).name for name in list(free) if name in ids)
+
+
+def _is_unique(table: Table, name: str, known: Sequence[str]) -> bool:
+    column = table.columns[name]
+    varied = column.distinct > 2 or not column.numeric
+    return varied and len(column.head) > 1 and _tell_rows_apart(table, [name, *known])
+
+
+def _with_predictions(roles: Roles, free: Sequence[Column], table: Table) -> Roles:
+    numeric = [column for column in free if column.numeric]
+    fractions = [column.name for column in numeric if not column.discrete]
+    named = [column for column in free if vocabulary.is_prediction(column.name)]
+    chosen = _distribution(table, [c for c in named if c.numeric]) or _distribution(table, numeric)
+    if not chosen or any(name not in chosen for name in fractions if vocabulary.is_prediction(name)):
+        chosen = _by_name(named, numeric)
+    if chosen:
+        labels = roles.labels or _label_for_each(table, chosen, free)
+        return replace(roles, predictions=chosen, labels=labels)
+    labels = [table.columns[name] for name in roles.labels]
+    if labels and all(column.numeric and not column.discrete for column in labels):
+        # A submission names its prediction as the label is named.
+        return replace(roles, predictions=roles.labels, labels=())
+    return roles
+
+
+def _distribution(table: Table, columns: Sequence[Column]) -> tuple[str, ...]:
+    """The columns that add up to 1, once any hard labels and derived columns before them are left out."""
+    single = [column for column in columns if column.width == 1]
+    if len(single) < len(columns) or all(column.discrete for column in single):
+        return ()
+    underived = [column for column in single if not vocabulary.is_derived(column.name)]
+    fractional = [column for column in underived if not column.discrete]
+    options = [single, underived, *(underived[start:] for start in (1, 2, 3)), underived[:-1], fractional]
+    names = ([column.name for column in option] for option in options if len(option) > 1)
+    return next((tuple(option) for option in names if is_distribution(side_by_side(table, option))), ())
+
+
+def _by_name(named: Sequence[Column], numeric: Sequence[Column]) -> tuple[str, ...]:
+    sound = [column for column in named if not vocabulary.is_derived(column.name)]
+    others = [c for c in numeric if c not in named and not vocabulary.is_derived(c.name)]
+    soft = [column for column in sound if not column.discrete]
+    if not soft:
+        unnamed_soft = [c for c in others if not c.discrete and not vocabulary.mentions_label(c.name)]
+        chances = unnamed_soft and all(c.filled.min() >= 0 and c.filled.max() <= 1 for c in unnamed_soft)
+        wide = [column for column in others if column.width > 1 and not column.discrete]
+        soft = wide or (unnamed_soft if chances or not sound else [])
+        soft = soft or [column for column in others if not column.discrete and not sound]
+        if soft and not sound:
+            return _with_siblings(soft, others)
+    if not soft:
+        return tuple(column.name for column in sound)
+    covered = {vocabulary.own_words(column.name) for column in soft} | {()}
+    hard = [column for column in sound if column.numeric and vocabulary.own_words(column.name) not in covered]
+    return tuple(column.name for column in numeric if column in soft or column in hard)
+
+
+def _with_siblings(soft: Sequence[Column], others: Sequence[Column]) -> tuple[str, ...]:
+    """A class that is never predicted has a column of zeros, which still belongs with the fractions."""
+    return tuple(c.name for c in others if c in soft or (len(soft) > 1 and not c.filled.any()))
+
+
+def _label_for_each(table: Table, predictions: Sequence[str], free: Sequence[Column]) -> tuple[str, ...]:
+    """Columns of zeros and ones that pair with the predictions, as `cat` or `true_cat` with `pred_cat`."""
+    flags = [c.name for c in free if c.name not in predictions and c.numeric and set(c.filled.flat) <= {0, 1}]
+    flags = [name for name in flags if not vocabulary.is_prediction(name)]
+    for option in ([name for name in flags if vocabulary.mentions_label(name)], flags):
+        if len(option) > 1 and table.named:
+            names = class_names(option, ())
+            if set(names) == set(class_names(predictions, names)):
+                return tuple(option)
+    return ()

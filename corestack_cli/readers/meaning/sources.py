@@ -1,0 +1,141 @@
+"""The sources YAML, in which a user says what cannot be guessed."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from corestack_cli.core.errors import InputError
+from corestack_cli.core.records import from_plain
+from corestack_cli.core.settings.oof import OofSettings
+from corestack_cli.readers.discover import suffix_of
+from corestack_cli.readers.meaning.yaml_text import load_as_text
+from corestack_cli.readers.scales import Scale
+from corestack_cli.readers.wording import listing
+from corestack_cli.storage.store import is_store
+
+PATH_SETTINGS = ("labels", "folds", "costs")
+_LISTS = ("files", "columns", "classes", "id_col", "pred_col", "trust")
+
+
+class ModelSource(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    files: tuple[str, ...]
+    """Several are the model's folds."""
+    columns: tuple[str, ...] = ()
+    classes: tuple[str, ...] = ()
+    """The class of each column."""
+    scale: Scale | None = None
+    part: str | None = None
+    """What a file of several models calls this one."""
+
+
+@dataclass(frozen=True)
+class Sources:
+    models: Mapping[str, ModelSource]
+    settings: Mapping[str, Any]
+
+    @property
+    def files(self) -> list[str]:
+        return [file for model in self.models.values() for file in model.files]
+
+    def applied_to(self, settings: OofSettings) -> OofSettings:
+        """Options that were given win over the file."""
+        plain = OofSettings()
+        return replace(
+            settings, **{k: v for k, v in self.settings.items() if getattr(settings, k) == getattr(plain, k)}
+        )
+
+
+def read_sources(sources: Sequence[str]) -> Sources | None:
+    """The sources YAML, if that is what the user gave."""
+    paths = [path for path in sources if suffix_of(path) in (".yaml", ".yml") and not is_store(path)]
+    if not paths:
+        return None
+    if len(sources) > 1:
+        raise InputError(f"{paths[0]}: a sources file stands alone. List the other files in it.")
+    path = paths[0]
+    content = load_as_text(path)
+    if not isinstance(content, dict) or not isinstance(content.get("models"), dict) or not content["models"]:
+        raise InputError(
+            f"{path} needs `models:`, with a file for each. `oof --dry-run -o sources.yaml` writes one."
+        )
+    models = {name: _model(entry, path, name) for name, entry in content.pop("models").items()}
+    allowed = [field.name for field in fields(OofSettings)]
+    given = _normalised(content)
+    if unknown := [key for key in given if key not in allowed]:
+        raise InputError(
+            f"{path}: unknown key {listing(unknown)}. The keys are models, {', '.join(allowed)}."
+        )
+    parsed = from_plain(given, OofSettings, path)
+    values = {key: getattr(parsed, key) for key in given}
+    return Sources(
+        models, values | {key: _beside(path, values[key]) for key in PATH_SETTINGS if key in values}
+    )
+
+
+def draft_sources(
+    oof: Mapping[str, Any], paths: Mapping[str, str], settings: OofSettings, target: str
+) -> dict[str, Any]:
+    """What was understood, as a sources file to be kept at `target`. `paths` leads from shown to real paths."""
+
+    def relative(path: str) -> str:
+        return path if "://" in path else Path(os.path.relpath(path, Path(target).parent)).as_posix()
+
+    plain = OofSettings()
+    chosen = {
+        f.name: getattr(settings, f.name)
+        for f in fields(settings)
+        if getattr(settings, f.name) != getattr(plain, f.name)
+    }
+    chosen.pop("pred_col", None)
+    chosen |= {key: relative(chosen[key]) for key in PATH_SETTINGS if key in chosen}
+    chosen |= {
+        key: relative(paths[oof[f"{key}_file"]])
+        for key in ("labels", "folds")
+        if oof.get(f"{key}_file") in paths
+    }
+    columns = oof["columns"]
+    guessed = {
+        "id_col": columns.get("ids"),
+        "label_col": ",".join(columns.get("labels", ())),
+        "fold_col": columns.get("fold"),
+    }
+    models = {
+        name: {key: value for key, value in source.items() if key != "files"}
+        | {"files": [relative(paths[file]) for file in source["files"]]}
+        for name, source in oof["sources"].items()
+    }
+    return {
+        "task": oof["task"],
+        **{key: value for key, value in guessed.items() if value},
+        **chosen,
+        "models": models,
+    }
+
+
+def _model(entry: object, path: str, name: str) -> ModelSource:
+    given = _normalised(entry if isinstance(entry, dict) else {"files": entry})
+    model = from_plain(
+        {"files" if key == "file" else key: value for key, value in given.items()},
+        ModelSource,
+        f"{path}, model {name!r}",
+    )
+    if not model.files or not name:
+        raise InputError(f"{path}: each model needs a name and a file.")
+    return msgspec.structs.replace(model, files=tuple(_beside(path, file) for file in model.files))
+
+
+def _normalised(mapping: Mapping[str, Any]) -> dict[str, Any]:
+    """Keys spelt as options are, a lone value where a list is due, and blanks."""
+    given = {key.replace("-", "_"): value for key, value in mapping.items() if value not in ("", "null", "~")}
+    return {
+        key: [value] if key in (*_LISTS, "file") and isinstance(value, str) else value
+        for key, value in given.items()
+    }
+
+
+def _beside(path: str, file: str) -> str:
+    return file if "://" in file else str(Path(path).parent / file)

@@ -1,0 +1,13 @@
+"""A user's YAML with every value as the text that was written, so that `no` and `1.10` stay names."""
+
+from typing import Any
+
+import yaml
+
+from corestack_cli.storage.manifest import load_yaml
+from corestack_cli.storage.medium import medium_of
+
+
+def load_as_text(path: str) -> Any:
+    load_yaml(path)  # Checks its size, nesting, aliases and keys.
+    return yaml.load(medium_of(path).read(path) or b"", yaml.BaseLoader)

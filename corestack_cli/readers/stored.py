@@ -1,0 +1,101 @@
+"""A pool that corestack wrote, as the new predictions for a blend."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from corestack_cli.core.arrays import Array, Floats, Ints
+from corestack_cli.core.errors import InputError
+from corestack_cli.core.pool import Pool, PredictionSource, Sliceable
+from corestack_cli.core.records import to_plain
+from corestack_cli.readers.decode.cells import ArrayCells
+from corestack_cli.readers.decode.lazy import Scratch
+from corestack_cli.readers.guards import guard_new
+from corestack_cli.readers.join.frame import Frame
+from corestack_cli.readers.join.sheets import Sheet, load_facts
+from corestack_cli.readers.meaning.files import open_companion
+from corestack_cli.readers.meaning.job import given_file
+from corestack_cli.readers.meaning.plan import with_roles
+from corestack_cli.readers.meaning.roles import Hints
+from corestack_cli.readers.meaning.target import Shape
+from corestack_cli.readers.naming import respelt
+from corestack_cli.readers.new_pool import Known
+from corestack_cli.readers.oof_pool import labels_of
+from corestack_cli.readers.reader import Expected, Reading
+from corestack_cli.readers.wording import listing
+from corestack_cli.storage.pools import load_pool
+from corestack_cli.storage.store import open_store
+
+
+@dataclass(frozen=True)
+class _Rearranged:
+    source: PredictionSource
+    models: Sequence[int]
+    columns: Ints
+    """The blend's class for each stored column."""
+    n_classes: int
+
+    def read(self, models: Sequence[int], rows: slice) -> Floats:
+        stored = self.source.read([self.models[model] for model in models], rows)
+        if np.array_equal(self.columns, np.arange(self.n_classes)):
+            return stored
+        arranged = np.zeros((*stored.shape[:2], self.n_classes), stored.dtype)
+        arranged[..., self.columns] = stored
+        return arranged
+
+
+def read_stored(address: str, expected: Expected, wanted: Sequence[str], scratch: Scratch) -> Reading:
+    store, known = open_store(address, ["pool"]), Known(expected.oof)
+    pool, classes = load_pool(store), known.classes
+    if pool.task != classes.task:
+        raise InputError(
+            f"{address} is a {pool.task} pool, but the blend is {classes.task}. Make it with `oof --task {classes.task}`, "
+            "or give `predict` the files themselves."
+        )
+    names = respelt(pool.models, known.oof["models"])
+    if missing := [model for model in wanted if model not in names]:
+        raise InputError(
+            f"The blend needs {listing(missing, 20)}, but {address} has only {listing(pool.models, 20)}."
+        )
+    # A pool with no labels numbers the classes of a lone probability 0 and 1, whichever is positive.
+    lone = pool.task == "binary" and pool.labels is None and pool.classes == ("0", "1")
+    columns = np.arange(2) if lone else classes.columns_of(Shape(address, len(pool.classes), pool.classes))
+    models = tuple(sorted(wanted))
+    source = _Rearranged(
+        pool.predictions, [names.index(model) for model in models], columns, len(classes.names)
+    )
+    labels = _labels(pool, columns, address, expected, scratch)
+    pool = replace(pool, models=models, classes=classes.names, predictions=source, labels=labels, costs=None)
+    files = dict.fromkeys(models, address)
+    guarded = guard_new(
+        pool, expected.oof.get("gauge"), align=expected.align, files=files, trusted=expected.trust
+    )
+    return Reading(guarded.pool, to_plain({"gauge": guarded.summary}), guarded.warnings)
+
+
+def _labels(
+    pool: Pool, columns: Ints, address: str, expected: Expected, scratch: Scratch
+) -> Sliceable | None:
+    if expected.labels is not None:
+        return _given_labels(pool, address, expected.labels, Known(expected.oof), scratch)
+    if pool.labels is None or np.array_equal(columns, np.arange(len(columns))):
+        return pool.labels
+    stored = pool.labels[0 : pool.n_rows]
+    rearranged: Array = (
+        stored[:, np.argsort(columns)] if stored.ndim > 1 else columns.astype(stored.dtype)[stored]
+    )
+    return rearranged
+
+
+def _given_labels(pool: Pool, address: str, path: str, known: Known, scratch: Scratch) -> Array | None:
+    opened = open_companion(
+        given_file(path), "label", "test", Hints(list(pool.ids), known.hints().labels), scratch
+    )
+    opened = with_roles(opened, labels=opened.roles.labels or opened.roles.spare, fold=None)
+    ids = {name: ArrayCells.of(column[0 : pool.n_rows]) for name, column in pool.ids.items()}
+    frame = Frame.around(Sheet(address, pool.n_rows, ids, None, {}), known.classes, scratch, merges=False)
+    frame.add_facts(load_facts(opened, scratch))
+    if frame.labels is None or np.isnan(frame.labels).any():
+        raise InputError(f"{path} must give a label for every row of {address}.")
+    return labels_of(frame, slice(None))

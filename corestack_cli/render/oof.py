@@ -1,0 +1,96 @@
+"""What `oof` understood, for the terminal."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from rich.console import Group, RenderableType
+
+from corestack_cli.render.terminal import counted, line, table
+
+_MOST_NAMES = 10
+
+
+def render_oof(manifest: Mapping[str, Any]) -> RenderableType:
+    oof = manifest["oof"]
+    headline = f"{counted(len(oof['models']), 'model')}, {counted(oof['rows'], 'row')}, {oof['task']}"
+    facts = [line(f"  {name:8} {text}") for name, text in _facts(oof)]
+    notes = [line(note, "dim") for note in _notes(oof)]
+    return Group(
+        line(headline, "bold"), *facts, line(""), _models(oof), *([line(""), *notes] if notes else [])
+    )
+
+
+def _facts(oof: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    columns = oof.get("columns", {})
+    if oof["task"] != "regression":
+        positive = f"; the positive class is {oof['positive']}" if "positive" in oof else ""
+        yield "classes", f"{len(oof['classes']):,}: {_few(oof['classes'])}{positive}"
+    if "joined_by" in oof:
+        yield "ids", f"{_few(columns.get('ids', ())) or 'none'}; rows joined by {oof['joined_by']}"
+    labels = _place(columns.get("labels", ()), oof.get("labels_file"))
+    yield "labels", labels or ("given" if oof["scores"] else "none")
+    order = ", in time order" * oof["time_ordered"]
+    source = _place([columns["fold"]] if "fold" in columns else (), oof.get("folds_file"))
+    yield (
+        "folds",
+        f"{oof['folds']}{order}{source and f', from {source}'}" if oof["folds"] else f"none given{order}",
+    )
+    yield from ((f"{role}s", f"column {columns[role]}") for role in ("group", "weight") if role in columns)
+
+
+def _models(oof: Mapping[str, Any]) -> RenderableType:
+    scores, sources = oof["scores"], oof.get("sources", {})
+    ordered = sorted(
+        oof["models"], key=lambda model: scores.get(model, 0) * (-1 if oof.get("higher_is_better") else 1)
+    )
+    cells: dict[str, list[Any]] = {
+        "model": ordered,
+        oof["metric"]: [scores.get(model) for model in ordered],
+        "scale": [sources.get(model, {}).get("scale") for model in ordered],
+        "from": [_origin(sources.get(model, {})) for model in ordered],
+        "": [oof["remarks"].get(model) for model in ordered],
+    }
+    shown = {
+        header: column
+        for header, column in cells.items()
+        if any(cell not in (None, "", "values") for cell in column)
+    }
+    align = "".join("r" if header == oof["metric"] else "l" for header in shown)
+    return table(list(shown), zip(*shown.values(), strict=True), align)
+
+
+def _origin(source: Mapping[str, Any]) -> str:
+    files, columns = source.get("files", ()), source.get("columns", ())
+    within = source.get("part") or (
+        f"{columns[0]} … {columns[-1]}" if len(columns) > 2 else ", ".join(columns)
+    )
+    more = f" and {len(files) - 1} more" * (len(files) > 1)
+    return f"{''.join(files[:1])}{more}{within and f': {within}'}"
+
+
+def _notes(oof: Mapping[str, Any]) -> Iterator[str]:
+    gauge = oof.get("gauge", {})
+    yield from oof.get("notes", ())
+    if len(oof["models"]) == 1:
+        yield "With one model, the blend is that model calibrated."
+    yield from (f"Mended: {repair['model']} {repair['text']}" for repair in gauge.get("repairs", ()))
+    if gauge.get("repairs") and (mass := gauge.get("aligned_mass")):
+        yield f"Aligned mass: {mass['before']:.2f} before, {mass['after']:.2f} after."
+    yield from gauge.get("unchecked", ())
+    if "unused_columns" in oof:
+        yield f"Columns not used: {_few(oof['unused_columns'])}."
+    by_reason: dict[str, list[str]] = {}
+    for file, reason in oof.get("skipped", {}).items():
+        by_reason.setdefault(reason, []).append(file)
+    yield from (
+        f"Skipped {_few(files, 3)}: {reason.removesuffix('.')}." for reason, files in by_reason.items()
+    )
+
+
+def _place(columns: Sequence[str], file: str | None) -> str:
+    named = f"column{'s' * (len(columns) > 1)} {_few(columns)}" if columns else ""
+    return " of ".join(filter(None, (named, file)))
+
+
+def _few(names: Sequence[str], most: int = _MOST_NAMES) -> str:
+    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)

@@ -1,0 +1,86 @@
+"""The columns of a table of predictions, and their encoding as CSV or Parquet."""
+
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from corestack_cli.core.feedback import log
+from corestack_cli.readers.decode.arrow import strings, to_numpy
+from corestack_cli.writers.layout import Layout, default_layout
+from corestack_cli.writers.template import template_layout
+from corestack_cli.writers.writer import Export
+
+_FORMULA = r"^\s*(=|[+\-@](?s:.*)(\||[\pL\pN_.]\s*\())"
+_NEEDS_QUOTES = r'[,"\r\n]|^[ \t]|[ \t]$'
+_BATCH_CELLS = 2**19
+
+
+def write_csv(export: Export, path: Path) -> None:
+    layout = _layout(export)
+    escaped = 0
+
+    def line_of(columns: Sequence[Any]) -> Any:
+        nonlocal escaped
+        cells = []
+        for column in columns:
+            if pa.types.is_string(column.type):
+                column, count = _as_cells(column, escape=not export.settings.raw_text)
+                escaped += count
+            cells.append(column.cast(pa.string()))
+        comma, nothing, newline = strings([",", "", "\n"])
+        return pc.binary_join_element_wise(pc.binary_join_element_wise(*cells, comma), nothing, newline)
+
+    with path.open("wb") as file:
+        for columns in chain([[strings([header]) for header in layout.headers]], _batches(export, layout)):
+            lines = line_of(columns)
+            size = int(to_numpy(pc.binary_length(lines)).sum())
+            file.write(memoryview(lines.buffers()[2])[:size])
+    if escaped:
+        log.warning(
+            f"{escaped:,} ids or names look like formulas that a spreadsheet would run, so each has a ' before it. "
+            "--raw-text writes them as they came."
+        )
+
+
+def write_parquet(export: Export, path: Path) -> None:
+    from pyarrow.parquet import ParquetWriter
+
+    layout = _layout(export)
+    batches = (
+        pa.RecordBatch.from_arrays(columns, list(layout.headers)) for columns in _batches(export, layout)
+    )
+    first = next(batches)
+    with ParquetWriter(str(path), first.schema) as writer:
+        for batch in chain([first], batches):
+            writer.write_batch(batch)
+
+
+def _layout(export: Export) -> Layout:
+    template = export.settings.template
+    return default_layout(export) if template is None else template_layout(export, template)
+
+
+def _batches(export: Export, layout: Layout) -> Iterator[list[Any]]:
+    step = max(1, _BATCH_CELLS // len(layout.headers))
+    for ids, values in layout.rows(export):
+        for start in range(0, len(values), step):
+            rows = slice(start, start + step)
+            yield [column.cells([text[rows] for text in ids], values[rows]) for column in layout.columns]
+
+
+def _as_cells(texts: Any, escape: bool) -> tuple[Any, int]:
+    """CSV cells, quoted only where they must be, and how many were escaped."""
+    count = int(pc.sum(pc.match_substring_regex(texts, _FORMULA)).as_py() or 0) if escape else 0
+    if count:
+        texts = pc.if_else(
+            pc.match_substring_regex(texts, _FORMULA), pc.utf8_replace_slice(texts, 0, 0, "'"), texts
+        )
+    awkward = pc.match_substring_regex(texts, _NEEDS_QUOTES)
+    if pc.any(awkward).as_py():
+        quoted = pc.replace_substring_regex(pc.replace_substring(texts, '"', '""'), r"(?s)^(.*)$", r'"\1"')
+        texts = pc.if_else(awkward, quoted, texts)
+    return texts, count

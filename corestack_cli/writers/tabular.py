@@ -1,0 +1,55 @@
+"""Blended predictions as CSV, Parquet or `.npy`."""
+
+from collections.abc import Mapping
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+from numpy.lib import format as npy_format
+
+from corestack_cli.core.arrays import Array
+from corestack_cli.core.errors import InputError
+from corestack_cli.writers.writer import Export, Predicted, Writer
+
+
+def write_csv(export: Export, path: Path) -> None:
+    from corestack_cli.writers import tables
+
+    tables.write_csv(export, path)
+
+
+def write_parquet(export: Export, path: Path) -> None:
+    from corestack_cli.writers import tables
+
+    tables.write_parquet(export, path)
+
+
+def write_npy(export: Export, path: Path) -> None:
+    """`(N,)` for binary and regression, else `(N, C)`. Hard labels are as the OOF labels were spelt."""
+    if export.settings.template is not None or export.settings.uncertainty:
+        option = "--uncertainty" if export.settings.uncertainty else "--template"
+        raise InputError(f"{option} needs named columns. Give -o a name that ends in .csv or .parquet.")
+    blocks = (_array_of(block, export) for block in export.blocks)
+    first = next(blocks)
+    header = {"descr": npy_format.dtype_to_descr(first.dtype), "fortran_order": False}
+    with path.open("wb") as file:
+        npy_format.write_array_header_1_0(file, header | {"shape": (export.pool.n_rows, *first.shape[1:])})
+        for values in chain([first], blocks):
+            file.write(np.ascontiguousarray(values, first.dtype).tobytes())
+
+
+def _array_of(block: Predicted, export: Export) -> Array:
+    task = export.pool.task
+    if export.settings.write != "labels" or block.decisions is None:
+        return block.values[:, -1] if task in ("binary", "regression") else block.values
+    if task == "multilabel":
+        return block.decisions.astype(np.uint8)
+    names = export.oof.get("label_values", export.pool.classes)
+    whole = all(
+        name.removeprefix("-").isdecimal() and len(name) < 19 and name == str(int(name)) for name in names
+    )
+    spelt: Array = np.array([int(name) for name in names] if whole else names)[block.decisions]
+    return spelt
+
+
+WRITERS: Mapping[str, Writer] = {".csv": write_csv, ".parquet": write_parquet, ".npy": write_npy}

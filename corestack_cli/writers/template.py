@@ -1,0 +1,150 @@
+"""Following a sample submission: its ids, its order of rows and its headers."""
+
+from collections.abc import Sequence
+from contextlib import closing
+from typing import Any
+
+import numpy as np
+
+from corestack_cli.core.arrays import Ints
+from corestack_cli.core.errors import InputError
+from corestack_cli.core.feedback import log
+from corestack_cli.readers.decode.arrow import strings
+from corestack_cli.readers.decode.cells import Cells
+from corestack_cli.readers.decode.formats import decode, reading
+from corestack_cli.readers.decode.lazy import Scratch
+from corestack_cli.readers.decode.table import Table
+from corestack_cli.readers.join import keys
+from corestack_cli.readers.meaning import vocabulary
+from corestack_cli.readers.meaning.class_names import as_integers, class_names, positions_in
+from corestack_cli.readers.meaning.roles import find_columns
+from corestack_cli.readers.meaning.target import Shape
+from corestack_cli.readers.new_pool import Known
+from corestack_cli.readers.wording import listing, rows_text
+from corestack_cli.writers.layout import IdCells, LabelCells, Layout, OutputColumn, class_column, with_extras
+from corestack_cli.writers.writer import Export
+
+_DECISION_METRICS = ("accuracy", "balanced_accuracy", "f1", "mcc", "quadratic_kappa")
+
+
+def template_layout(export: Export, path: str) -> Layout:
+    with closing(Scratch()) as scratch:
+        table = decode(path, scratch)
+        if not table.named:
+            raise InputError(f"The template {path} has no header to follow.")
+        ids = _id_columns(export, table)
+        targets = [name for name in table.columns if name not in ids]
+        with reading(path):
+            cells = table.load([], [*ids, *targets[:1]], scratch).cells
+    if not targets:
+        raise InputError(f"The template {path} has no column for the predictions.")
+    texts = [cells[name].text() for name in ids]
+    by_name = dict(zip(targets, _target_columns(export, targets, cells[targets[0]], path), strict=True))
+    columns = [IdCells(ids.index(name)) if name in ids else by_name[name] for name in table.columns]
+    headers = ["" if name == f"#{at + 1}" else name for at, name in enumerate(table.columns)]
+    return with_extras(
+        export, Layout(headers, columns, texts, _order(export, texts, len(cells[targets[0]]), path))
+    )
+
+
+def _id_columns(export: Export, table: Table) -> list[str]:
+    """The pool's id columns; else those that are left once the predictions have theirs."""
+    pool, names = export.pool, list(table.columns)
+    shared = find_columns(table, list(pool.ids))
+    if shared and len(shared) == len(pool.ids):
+        return list(shared)
+    classes = Known(export.oof).classes
+    by_class = len(names) >= len(pool.classes) > 1 and pool.task != "binary"
+    if pool.task == "binary" and len(names) > 1:
+        by_class = min(positions_in(class_names(names[-2:], classes.names), classes.names)) >= 0
+    width = len(pool.classes) if by_class and not all(map(vocabulary.is_id, names[:-1])) else 1
+    named = [name for name in names if vocabulary.is_id(name)]
+    return named if len(named) == len(names) - width else names[: len(names) - width]
+
+
+def _order(export: Export, ids: Sequence[Any], rows: int, path: str) -> Ints | None:
+    pool = export.pool
+    if not ids or not pool.ids:
+        if rows != pool.n_rows:
+            raise InputError(
+                f"The template {path} has {rows_text(rows)}, but there are {pool.n_rows:,} predictions."
+            )
+        if ids:
+            log.info(f"The predictions have no ids, so they are taken to be in the order of {path}.")
+        return None
+    if len(ids) != len(pool.ids):
+        raise InputError(
+            f"The template {path} must have the id columns of the predictions: {listing(pool.ids)}."
+        )
+    own = [strings(column[0 : pool.n_rows].tolist()) for column in pool.ids.values()]
+    if all(theirs.equals(ours) for theirs, ours in zip(ids, own, strict=True)):
+        return None
+    order = keys.find_keys(ids, own)
+    if (order < 0).any():
+        raise InputError(
+            f"The template {path} has {rows_text(int((order < 0).sum()))} with no prediction, such as id "
+            f"{keys.shown_key(ids, int(order.argmin()))}. The predictions' ids look like {keys.shown_key(own, 0)}."
+        )
+    if keys.number_keys(own)[1] < pool.n_rows:
+        raise InputError(f"The predictions' ids repeat, so they cannot be put in the order of {path}.")
+    if left_out := pool.n_rows - len(np.unique(order)):
+        log.warning(
+            f"The template {path} lacks {rows_text(left_out)} of the predictions, which are left out."
+        )
+    return order
+
+
+def _target_columns(export: Export, names: Sequence[str], sample: Cells, path: str) -> list[OutputColumn]:
+    pool, classes = export.pool, Known(export.oof).classes
+    hard = export.settings.write == "labels"
+    if len(names) > 1 or pool.task == "multilabel":
+        if len(names) != len(pool.classes):
+            raise InputError(
+                f"The template {path} has {len(names)} columns to fill ({listing(names)}), but the blend has "
+                f"{'one value' if pool.task == 'regression' else f'the classes {listing(pool.classes)}'}."
+            )
+        shape = Shape(f"The template {path}", len(names), class_names(names, classes.names))
+        return [class_column(export, index, hard) for index in classes.columns_of(shape).tolist()]
+    if pool.task == "regression":
+        return [class_column(export, 0, hard=False)]
+    shown = sample.coded().values[:1000]
+    spellings = _spellings(shown, export)
+    if export.settings.write is None:
+        hard = pool.task == "multiclass" or _wants_labels(shown, export, path)
+    if not hard and pool.task == "multiclass":
+        raise InputError(
+            f"The template {path} has one column, which cannot hold {len(pool.classes)} probabilities."
+        )
+    return [LabelCells(len(pool.classes), spellings) if hard else class_column(export, 1, hard=False)]
+
+
+def _spellings(shown: Sequence[str], export: Export) -> list[str]:
+    """Each class as the template spells it, or else as the labels did."""
+    classes = Known(export.oof).classes
+    truths = {"true": ("False", "True"), "false": ("False", "True")}.get(next(iter(shown), "").lower())
+    if truths and len(classes.names) == 2 and min(positions_in(truths, classes.label_values)) >= 0:
+        cased = str.upper if shown[0].isupper() else str.lower if shown[0].islower() else str
+        return [cased(truths[at]) for at in positions_in(classes.label_values, truths)]
+    by_name = shown and min(positions_in(shown, classes.names)) >= 0 > min(
+        positions_in(shown, classes.label_values)
+    )
+    return list(classes.names if by_name else classes.label_values)
+
+
+def _wants_labels(shown: Sequence[str], export: Export, path: str) -> bool:
+    """Of a binary template. A column of zeros could stand for either, so the blend's metric decides."""
+    classes = Known(export.oof).classes
+    if (
+        not shown
+        or min(classes.indices_of(shown, by_position=False)) < 0
+        or any("." in value for value in shown if value[:1].isdigit())
+    ):
+        return False
+    if not all(value.isdigit() for value in shown) or as_integers(shown) not in ([0], [1]):
+        return True
+    hard = export.metric in _DECISION_METRICS
+    chosen, other = ("labels", "probabilities") if hard else ("probabilities", "labels")
+    log.info(
+        f"The template {path} holds only {shown[0]}, so {chosen} are written. `--write {other}` changes that."
+    )
+    return hard
