@@ -66,7 +66,8 @@ class _Zoo:
 
     def predict(self, truth: Floats, rng: np.random.Generator) -> Iterator[Floats]:
         rows, classes = truth.shape
-        difficulty = np.exp(0.4 * _normal((rows, 1), rng))
+        # With few classes the margins are small, and so is the noise of a model that anyone would keep.
+        difficulty = min(1, 0.6 * math.log(classes)) * np.exp(0.4 * _normal((rows, 1), rng))
         seen = truth + 0.6 * difficulty * _normal(truth.shape, rng)
         views = [seen + noise * difficulty * _normal(truth.shape, rng) for noise in self.family_noise]
         for model, family in enumerate(self.family):

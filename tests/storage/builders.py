@@ -10,6 +10,7 @@ from corestack_cli.storage.commit import produce
 from corestack_cli.storage.medium import medium_of
 from corestack_cli.storage.pools import load_pool, write_pool
 from corestack_cli.storage.store import open_store
+from tests.support import run_corestack
 
 ONE_THREAD = Runtime(jobs=1)
 
@@ -86,3 +87,13 @@ def _cut(address):
 
 
 DAMAGE = {"flipped": _flip_a_bit, "cut": _cut, "missing": lambda address: medium_of(address).remove(address)}
+
+
+def run_stages(job, out, *options, oof=("--labels", "labels.npy"), exported="blended.csv"):
+    """Run every stage on `job/oof` and `job/test`, with outputs in `out`."""
+    oof = [job / word if (job / word).exists() else word for word in oof]
+    run_corestack("oof", job / "oof", *oof, "-o", f"{out}/preds.zarr", *options)
+    for stage, source in [("prune", ""), ("fit", ".pruned"), ("blend", ".fit"), ("report", ".blend")]:
+        run_corestack(stage, f"{out}/preds{source}.zarr", *options)
+    for name in (exported, "blended.zarr"):
+        run_corestack("predict", f"{out}/preds.blend.zarr", job / "test", "-o", f"{out}/{name}", *options)
