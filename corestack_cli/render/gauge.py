@@ -66,9 +66,7 @@ def render_recover(summary: Mapping[str, Any]) -> RenderableType:
 
 def render_simulation(results: Mapping[str, Any]) -> RenderableType:
     parts: list[RenderableType] = [
-        line(
-            f"d = {results['features']:,}, k = {results['sparsity']}, {results['seeds']:,} draws of each setting"
-        )
+        line(f"d = {results['features']:,}, k = {results['sparsity']}, {results['seeds']:,} draws each")
     ]
     headers = ["ρ", "source size", "samples", "method", "correlation", "≥ 0.9", "F1", "AlignedMass / n"]
     for name, settings in results["experiments"].items():

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import sqrt
 from statistics import NormalDist
 
 import numpy as np
@@ -24,7 +25,8 @@ def comparable(predictions: Floats, scale: Scale) -> Floats:
         return predictions
     _, level, counts = np.unique(predictions[:, -1], return_inverse=True, return_counts=True)
     middles = (np.cumsum(counts) - counts / 2) / len(predictions)
-    return middles.astype(np.float32)[level, None]
+    ranks: Floats = middles.astype(np.float32)[level, None]
+    return ranks
 
 
 def centred(values: Floats) -> Floats:
@@ -76,7 +78,7 @@ class Agreement:
     def standard_error(self) -> float:
         """As measured, but no less than unrelated arrays of this shape would give."""
         rows = len(self.terms)
-        return max(float(self.terms.std()) * rows**0.5, (rows * max(self.columns - 1, 1)) ** -0.5)
+        return max(float(self.terms.std()) * sqrt(rows), 1 / sqrt(rows * max(self.columns - 1, 1)))
 
     @property
     def ceiling(self) -> float:

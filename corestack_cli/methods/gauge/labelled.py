@@ -152,7 +152,7 @@ class _Jury:
         return Bar(_CROSS_VALIDATION_INFLATION * self.critical, self.least_gain, floor, floor, floor)
 
     def _consensus_bar(self) -> Bar:
-        skills = [self.skills[model].value for model in np.flatnonzero(self.consensus.weights)]
+        skills = [skill.value for model, skill in self.skills.items() if self.consensus.weights[model]]
         floor = (
             0.3 if self.sample.dependent or not skills else float(np.clip(np.median(skills) / 2, 0.08, 0.25))
         )
@@ -245,6 +245,9 @@ class _Jury:
     def _when_none_is_skilled(self) -> Iterator[Finding]:
         """Near chance is no fault, unless the models are too sure of themselves for that to be true."""
         accused, rows = self.accused, len(self.truth)
+        if self.sample.scale != "values":
+            # Rows of the commonest class alone can show no skill.
+            rows = min(rows, round(2 * rows * self.truth_spread**2))
         if not accused or rows < 4 * FEWEST_ROWS or max(self.skills[m].ceiling for m in accused) > 0.35:
             return
         soft = [model for model in accused if not _is_hard(self.sample.predictions[model])]

@@ -62,7 +62,8 @@ def best_order(correlations: Floats) -> Ints:
     from scipy.optimize import linear_sum_assignment
 
     # Among equally good orders, such as those of two empty columns, prefer to leave a column alone.
-    return linear_sum_assignment(correlations + 1e-6 * np.eye(len(correlations)), maximize=True)[1]
+    order: Ints = linear_sum_assignment(correlations + 1e-6 * np.eye(len(correlations)), maximize=True)[1]
+    return order
 
 
 def toss_ups(values: Floats, reference: Floats, classes: Ints) -> Ints:

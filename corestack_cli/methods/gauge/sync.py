@@ -87,7 +87,7 @@ def _spectral_signs(adjacency: Adjacency, components: Ints, rng: np.random.Gener
 
     Rows are divided by their degree plus the mean degree, or the eigenvector would gather on a hub.
     """
-    degrees = abs(adjacency).sum(axis=1)
+    degrees: Floats = abs(adjacency).sum(axis=1)
     scales = 1 / (degrees + (degrees.mean() or 1))
     scaled = adjacency.data * np.repeat(scales, np.diff(adjacency.indptr))
     walk = csr_array((scaled.astype(np.float32), adjacency.indices, adjacency.indptr), shape=adjacency.shape)

@@ -13,7 +13,7 @@ Verdict = Literal["informative", "random", "unverifiable"]
 
 _LOG_SIGNIFICANCE = np.log(0.01)
 _DOUBTFUL_ODDS = 19
-_EDGES_TO_RANDOMISE = 200_000
+_EDGES_TO_RANDOMISE = 50_000
 
 
 @dataclass(frozen=True)

@@ -78,7 +78,7 @@ def guard_oof(
     pairs = pairwise(mended.compared)
     pairs[diagnosis.unchecked] = pairs[:, diagnosis.unchecked] = 0
     record = record_of(pool.models, mended.predictions, pairs, diagnosis.unchecked, scale)
-    unchecked = _gaps(pool, sample, diagnosis, "constant")
+    unchecked = _gaps(pool, sample, diagnosis, "all but constant")
     if pool.folds is not None and (skipped := _small_folds(pool.folds, shared)):
         unchecked.append(f"{skipped:,} of the folds had too few sampled rows to be checked by themselves.")
     summary = to_plain(record) | _outcome(diagnosis, wording, sample, pairs, unchecked)
@@ -182,9 +182,7 @@ def _gaps(pool: Pool, sample: RowSample, diagnosis: Diagnosis, reason: str) -> l
         gaps.append(f"Row and class order were not checked for {names}: {reason}.")
     rows = len(sample.items if sample.votes is None else sample.votes.reference)
     if len(pool.classes) > 2 and rows < ROWS_A_CLASS * len(pool.classes):
-        gaps.append(
-            f"A swap of a few classes could pass: {rows:,} rows are too few for {len(pool.classes):,} classes."
-        )
+        gaps.append(f"{rows:,} rows are too few to show a swap of two among {len(pool.classes):,} classes.")
     return gaps
 
 

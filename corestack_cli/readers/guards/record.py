@@ -60,7 +60,7 @@ class Record:
         factors = np.array([self.models[model].loadings for model in models])
         agreements = np.array([self.models[model].agreement for model in models])
         names = np.array(models)
-        pairs = np.where(names == names[:, None], agreements**2, factors @ factors.T)
+        pairs: Floats = np.where(names == names[:, None], agreements**2, factors @ factors.T)
         np.fill_diagonal(pairs, 1)
         return pairs
 

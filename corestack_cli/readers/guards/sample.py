@@ -69,7 +69,8 @@ def draw_sample(pool: Pool, with_labels: bool, runtime: Runtime | None) -> RowSa
         pool.n_rows, _ROWS_A_CLASS_TO_RELY_ON * columns
     )
     predictions = np.empty((len(pool.models), sum(len(rows) for _, rows in picks), columns), pool.dtype)
-    items, labels, votes, filled = [np.zeros(0, dtype=np.intp)], [], [], 0
+    items: list[Ints] = [np.zeros(0, dtype=np.intp)]
+    labels, votes, filled = [], [], 0
     for span, rows in picks:
         truth = np.asarray(pool.labels[span]) if with_labels and pool.labels is not None else None
         tops = _read_block(pool, span, rows, predictions[:, filled : filled + len(rows)], is_wide)

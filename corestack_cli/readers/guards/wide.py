@@ -27,7 +27,7 @@ def wide_orders(pool: Pool, sample: RowSample, trusted: Collection[int]) -> dict
     suspects = {
         model: misplaced
         for model, tops in enumerate(votes.tops)
-        if model not in trusted and 0 < len(misplaced := misplaced_classes(tops, votes.reference, classes))
+        if model not in trusted and len(misplaced := misplaced_classes(tops, votes.reference, classes))
     }
     # The most accurate of the rest bear witness.
     ranked = np.argsort(-(votes.tops == votes.reference).mean(axis=1), kind="stable").tolist()

@@ -142,7 +142,8 @@ def _sum_block(
         )
     block = block[:, columns]
     present, position = np.unique(groups, return_inverse=True)
-    return present, csr_array((signs, (position, np.arange(len(block))))) @ block, source_energy(block)
+    sums = csr_array((signs, (position, np.arange(len(block))))) @ block
+    return present, np.asarray(sums), source_energy(block)
 
 
 def _by_sparse_pca(summer: _Summer, sparsity: int, equal_weights: bool) -> Floats:
