@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import inspect
 from collections.abc import Callable, Iterator
-from typing import Annotated, Any, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, Literal, get_args, get_origin, get_type_hints
 
 import typer
 
@@ -71,12 +71,18 @@ def _options_of(kind: type, panel: str | None) -> Iterator[inspect.Parameter]:
             hint, default = list[str] | None, None
         elif bool in get_args(hint) or default is True:
             flag += "/--no-" + flag.removeprefix("--")
-        declared = typer.Option(
-            flag, help=field.metadata["help"], metavar=field.metadata["metavar"], rich_help_panel=panel
-        )
+        description, metavar = field.metadata["help"], field.metadata["metavar"]
+        if choices := _choices(hint):
+            # In the metavar column, a long list would squeeze every description.
+            description, metavar = f"{description} One of: {', '.join(choices)}.", "NAME"
+        declared = typer.Option(flag, help=description, metavar=metavar, rich_help_panel=panel)
         yield inspect.Parameter(
             field.name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[hint, declared]
         )
+
+
+def _choices(hint: object) -> tuple[str, ...]:
+    return next((get_args(part) for part in (hint, *get_args(hint)) if get_origin(part) is Literal), ())
 
 
 def _collect(kind: type, values: dict[str, Any]) -> object:

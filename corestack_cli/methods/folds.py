@@ -8,6 +8,7 @@ from corestack_cli.core.arrays import Array, Bools, Floats, Ints
 
 BLENDER_FOLDS = 5
 _MOST_GIVEN_FOLDS = 10
+_DECILES = np.arange(1, 10) / 10
 
 
 def stratified_folds(strata: Array, n_folds: int, seed: int) -> Ints:
@@ -33,8 +34,32 @@ def grouped_folds(groups: Ints, n_folds: int, seed: int) -> Ints:
     return fold_of_group[group_of_item]
 
 
-def time_folds(times: Array, n_spans: int) -> Ints:
-    """Cut time into at most `n_spans` consecutive spans of about equal size. Equal times share a span."""
+def stratified_grouped_folds(labels: Array, groups: Ints, n_folds: int, seed: int) -> Ints:
+    """Keep each group whole: from the largest down, a group joins the fold that most lacks its labels."""
+    is_continuous = labels.dtype.kind == "f" and (labels != np.round(labels)).any()
+    group_of_item = _consecutive(groups)
+    strata = _consecutive(np.digitize(labels, np.quantile(labels, _DECILES)) if is_continuous else labels)
+    sizes, totals = np.bincount(group_of_item), np.bincount(strata)
+    members = np.split(strata[np.argsort(group_of_item, kind="stable")], np.cumsum(sizes)[:-1])
+    shuffled = np.random.default_rng(seed).permutation(len(sizes))
+    filled = np.zeros((len(totals), n_folds))
+    fold_sizes, fold_of_group = np.zeros(n_folds), np.empty(len(sizes), np.int32)
+    for group in shuffled[np.argsort(-sizes[shuffled], kind="stable")]:
+        own = members[group]
+        # The smallest rise in the summed squares of each stratum's shares; the smallest fold breaks ties.
+        fold = fold_of_group[group] = np.lexsort((fold_sizes, filled[own].sum(axis=0)))[0]
+        np.add.at(filled[:, fold], own, 1 / totals[own] ** 2)
+        fold_sizes[fold] += len(own)
+    return fold_of_group[group_of_item]
+
+
+def time_folds(times: Array, n_spans: int, groups: Ints | None = None) -> Ints:
+    """Cut time into at most `n_spans` consecutive spans of about equal size.
+
+    Equal times share a span. A group stays whole, in the span of its latest item.
+    """
+    if groups is not None:
+        times = _latest_in_group(times, groups)
     _, moment_of_item, sizes = np.unique(times, return_inverse=True, return_counts=True)
     if len(sizes) <= n_spans:
         return moment_of_item.astype(np.int32)
@@ -53,9 +78,7 @@ def blender_folds(
         given = None
     if time_ordered:
         times = np.arange(n_items) if given is None else given
-        if groups is not None:
-            times = _latest_in_group(times, groups)
-        return time_folds(times, BLENDER_FOLDS if given is None else _MOST_GIVEN_FOLDS)
+        return time_folds(times, BLENDER_FOLDS if given is None else _MOST_GIVEN_FOLDS, groups)
     if given is not None and (groups is None or np.array_equal(_latest_in_group(given, groups), given)):
         folds = _consecutive(given)
         return folds if folds.max() < _MOST_GIVEN_FOLDS else folds % BLENDER_FOLDS
@@ -81,7 +104,7 @@ def _consecutive(values: Array) -> Ints:
     return np.unique(values, return_inverse=True)[1].astype(np.int32)
 
 
-def _latest_in_group(times: Ints, groups: Ints) -> Ints:
+def _latest_in_group(times: Array, groups: Ints) -> Array:
     group_of_item = _consecutive(groups)
     latest = np.full(group_of_item.max() + 1, times.min())
     np.maximum.at(latest, group_of_item, times)

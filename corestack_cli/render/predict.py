@@ -9,12 +9,15 @@ from corestack_cli.render.terminal import counted, line
 
 
 def render_predict(manifest: Mapping[str, Any]) -> RenderableType:
+    return line(predicted(manifest))
+
+
+def predicted(manifest: Mapping[str, Any]) -> str:
     predict = manifest["predict"]
     verb = "Cross-fitted" if predict.get("cross_fitted") else "Blended"
     items = counted(predict["images"], "image") if "images" in predict else counted(predict["rows"], "row")
     text = f"{verb} {items} from {counted(len(manifest['prune']['retained']), 'model')}."
     shift = predict.get("shift")
     if shift and shift["models"] > 1:
-        verdict = "Shift" if shift["shifted"] else "No sign of shift"
-        text += f" {verdict}: the models disagree {shift['ratio']:.2f} times as much as on familiar rows."
-    return line(text)
+        text += f" {'Shift' if shift['shifted'] else 'No sign of shift'} (ratio {shift['ratio']:.2f})."
+    return text

@@ -18,6 +18,8 @@ from corestack_cli.tasks.task import Predictor, Task, Watch
 from corestack_cli.writers.writer import Predicted
 
 _WATCHED_ROWS = 8192
+_ROWS_AN_ITEM_IS_WORTH = 20
+"""At most: the pixels of one image rise and fall together."""
 _CAUSES = (
     "Either the rows are unlike the out-of-fold ones, where the models' plain mean tends to beat a blend, "
     "or the balance of classes has changed, where the blend is still the better."
@@ -93,9 +95,8 @@ class Application:
     def _measure(self, watch: Watch, pool: Pool, models: Sequence[str]) -> Spread:
         measure = partial(_disagreement, watch, _rate(pool), self.settings.seed or 0)
         indices = pool.indices_of(models)
-        return sum(
-            map_pool(measure, pool, self.runtime, "Looking for shift", models=indices, labels=False), Spread()
-        )
+        spreads = map_pool(measure, pool, self.runtime, "Looking for shift", models=indices, labels=False)
+        return _total(spreads, pool)
 
     def _run(
         self, job: "_Job", pool: Pool, models: Sequence[str], journal: Journal | None
@@ -113,7 +114,7 @@ class Application:
             result=_Done,
         )
         done = list(done) if journal is None else done
-        spread = sum((block.disagreement for block in done), Spread())
+        spread = _total((block.disagreement for block in done), pool)
         return _Blocks(done if journal is None else journal.entries("Predicting", _Done)), spread
 
 
@@ -161,6 +162,11 @@ class _Job:
 def _disagreement(watch: Watch, rate: float, seed: int, block: Block) -> Spread:
     picked = pick_rows(block.rows, rate, seed)
     return Spread.of(watch.disagreement(block.predictions[:, picked])) if picked.any() else Spread()
+
+
+def _total(spreads: Iterable[Spread], pool: Pool) -> Spread:
+    total = sum(spreads, Spread())
+    return replace(total, count=min(total.count, _ROWS_AN_ITEM_IS_WORTH * pool.n_items))
 
 
 def _rate(pool: Pool) -> float:

@@ -31,6 +31,12 @@ def labelled_pool(store: Store) -> Pool:
     return pool
 
 
+def expected_by(manifest: Mapping[str, Any], **options: Any) -> Expected:
+    """What a blend needs: its retained models, and the pool's others if they are all there."""
+    oof, retained = manifest["oof"], manifest["prune"]["retained"]
+    return Expected(oof, retained, [model for model in oof["models"] if model not in retained], **options)
+
+
 @dataclass(frozen=True)
 class OpenBlend:
     store: Store
@@ -57,18 +63,14 @@ class OpenBlend:
 
     def pool_store(self, moved_to: str | None = None) -> Store:
         """The out-of-fold pool that it was fitted on."""
+        if "pool" not in self.store.record.links:
+            raise InputError(f"{self.store.address} was fitted on arrays in memory, so it has no pool.")
         return self.store.follow("pool", moved_to)
-
-    def expecting(self, **options: Any) -> Expected:
-        """The retained models, and the pool's others if they are all there."""
-        oof = self.manifest["oof"]
-        others = [model for model in oof["models"] if model not in self.retained]
-        return Expected(oof, self.retained, others, **options)
 
     @contextmanager
     def read_new(self, sources: Sequence[str], runtime: Runtime, **options: Any) -> Iterator[Reading]:
         """Users' files or a pool, read as the out-of-fold files were. `options` are fields of `Expected`."""
-        with self.task.reader().read_new(sources, self.expecting(**options), runtime) as reading:
+        with self.task.reader().read_new(sources, expected_by(self.manifest, **options), runtime) as reading:
             for warning in reading.warnings:
                 log.warning(warning)
             yield reading

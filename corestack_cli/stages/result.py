@@ -17,6 +17,12 @@ class Result:
     up_to_date: bool = False
     """Whether the output was already right, so that nothing was computed."""
 
+    def __fspath__(self) -> str:
+        """A result serves as the input of the next stage."""
+        if self.output is None:
+            raise TypeError("this result wrote nothing")
+        return self.output
+
     @classmethod
     def of(cls, store: "Store", up_to_date: bool) -> "Result":
         return cls(store.address, store.manifest, up_to_date)

@@ -1,0 +1,1 @@
+"""What `import corestack_cli` offers."""

@@ -1,0 +1,143 @@
+"""A blend in memory: fitted on arrays in a notebook, or loaded for serving."""
+
+import os
+from collections.abc import Mapping, Sequence
+from copy import deepcopy
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from corestack_cli.core.arrays import Array
+from corestack_cli.core.errors import InputError
+from corestack_cli.core.feedback import log
+from corestack_cli.core.settings.ensemble import BlendSettings, FitSettings, PruneSettings
+from corestack_cli.core.settings.keywords import refuse_unknown, settings_from
+from corestack_cli.core.settings.oof import OofSettings
+from corestack_cli.core.settings.predict import PredictSettings
+from corestack_cli.core.settings.runtime import Runtime
+from corestack_cli.readers.memory import new_pool_from_arrays, pool_from_arrays
+from corestack_cli.stages import steps
+from corestack_cli.stages.applying import Application, shift_warning
+from corestack_cli.stages.inheritance import with_recipe, with_seed
+from corestack_cli.stages.inputs import STATE, expected_by, task_of
+from corestack_cli.stages.oof import summarise
+from corestack_cli.storage.commit import Draft, produce
+from corestack_cli.storage.record import FORMAT
+from corestack_cli.storage.store import open_store
+from corestack_cli.writers.tabular import array_of
+from corestack_cli.writers.writer import Export
+
+_ARRAY_TASKS = ("binary", "multiclass", "multilabel", "regression")
+
+
+class Blend:
+    """A fitted blend, as `ensemble` and `load` return it. Safe to share between threads."""
+
+    def __init__(self, step: steps.Step) -> None:
+        self._step = step
+        self._task = task_of(step.manifest)
+        self._predictor = self._task.ensembler.predictor(step.state)
+
+    def __repr__(self) -> str:
+        return f"Blend(task={self.task!r}, retained={self.retained!r})"
+
+    @property
+    def task(self) -> str:
+        return self._task.name
+
+    @property
+    def classes(self) -> list[str]:
+        """The names of the output's columns. Binary output is the probability of the last."""
+        return list(self._step.manifest["oof"]["classes"])
+
+    @property
+    def retained(self) -> list[str]:
+        """The models whose predictions `predict` needs."""
+        return list(self._step.manifest["prune"]["retained"])
+
+    @property
+    def manifest(self) -> dict[str, Any]:
+        return deepcopy(dict(self._step.manifest))
+
+    def predict(
+        self,
+        predictions: Mapping[str, ArrayLike],
+        *,
+        write: str = "probabilities",
+        on_shift: str = "warn",
+        align: bool = False,
+        trust: Sequence[str] = (),
+    ) -> Array:
+        """`(N,)` for binary and regression, else `(N, C)`. The keywords are options of `corestack predict`."""
+        _refuse_other_tasks(self.task)
+        manifest = self._step.manifest
+        options = {"write": write, "on_shift": on_shift, "align": align, "trust": trust}
+        settings = with_seed(settings_from(options, PredictSettings), manifest["blend"])
+        expected = expected_by(manifest, align=settings.align, trust=settings.trust)
+        reading = new_pool_from_arrays(predictions, expected)
+        application = Application(self._task, self._predictor, self.retained, settings, Runtime())
+        blocks, summary = application.apply(reading.pool, journal=None)
+        for warning in filter(None, (*reading.warnings, shift_warning(summary))):
+            log.warning(warning)
+        export = Export(blocks, reading.pool, manifest["oof"], settings)
+        return np.concatenate([array_of(block, export) for block in blocks])
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a store for `load` and `corestack predict`, with its manifest beside it."""
+
+        def build(draft: Draft) -> Mapping[str, Any]:
+            draft.write_bytes(STATE, self._step.state)
+            return self._step.manifest
+
+        produce(os.fspath(path), "blend", None, build, force=True)
+
+
+def load(path: str | os.PathLike[str]) -> Blend:
+    """Open a blend's store. It is read whole, so the files are not needed afterwards."""
+    return Blend(steps.Step.stored_in(open_store(os.fspath(path), ["blend"])))
+
+
+def ensemble(
+    predictions: Mapping[str, ArrayLike],
+    labels: ArrayLike,
+    *,
+    folds: ArrayLike | None = None,
+    groups: ArrayLike | None = None,
+    weights: ArrayLike | None = None,
+    costs: Mapping[str, float] | None = None,
+    **options: Any,
+) -> Blend:
+    """Prune, fit and blend `{name: out-of-fold predictions}` in memory, with the options of those commands."""
+    refuse_unknown(options, OofSettings, PruneSettings, BlendSettings, Runtime)
+    runtime, gathering = settings_from(options, Runtime), with_seed(settings_from(options, OofSettings), {})
+    _refuse_other_tasks(gathering.task)
+    reading = pool_from_arrays(predictions, labels, gathering, folds=folds, groups=groups, weights=weights)
+    pool = reading.pool if costs is None else replace(reading.pool, costs=_costs(costs, reading.pool.models))
+    if pool.labels is None:
+        raise InputError("A blend is fitted on labels, and none were given.")
+    manifest: dict[str, Any] = {"format": FORMAT, "oof": summarise(reading, gathering, runtime)}
+    for warning in manifest["oof"]["warnings"]:
+        log.warning(warning)
+    task, oof = task_of(manifest), manifest["oof"]
+    pruned = steps.prune(
+        pool, manifest, with_recipe(settings_from(options, PruneSettings), task, oof), runtime
+    )
+    fitted = steps.fit(pool, pruned, with_recipe(settings_from(options, FitSettings), task, oof), runtime)
+    return Blend(steps.blend(fitted, with_seed(settings_from(options, BlendSettings), oof)))
+
+
+def _costs(costs: Mapping[str, float], models: Sequence[str]) -> Array:
+    by_name = {str(name): cost for name, cost in costs.items()}
+    for model in models:
+        if not 0 <= by_name.get(model, np.nan) < np.inf:
+            raise InputError(f"costs needs a number of 0 or more for the model {model!r}.")
+    return np.array([by_name[model] for model in models], np.float64)
+
+
+def _refuse_other_tasks(task: str | None) -> None:
+    if task not in (None, *_ARRAY_TASKS):
+        raise InputError(
+            f"Arrays in memory cannot hold {task}. Use the functions on files, such as `predict`."
+        )

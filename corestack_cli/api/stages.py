@@ -1,0 +1,102 @@
+"""The commands as functions. Each option is a keyword: `--max-models 5` is `max_models=5`."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import fields
+from typing import Any, TypeVar
+
+from corestack_cli.core.settings.ensemble import BlendSettings, FitSettings, PruneSettings
+from corestack_cli.core.settings.folds import FoldsSettings
+from corestack_cli.core.settings.keywords import refuse_unknown, settings_from
+from corestack_cli.core.settings.oof import OofSettings
+from corestack_cli.core.settings.predict import PredictSettings
+from corestack_cli.core.settings.report import ReportSettings
+from corestack_cli.core.settings.runtime import Runtime
+from corestack_cli.stages import blend as blend_stage
+from corestack_cli.stages import fit as fit_stage
+from corestack_cli.stages import folds as folds_stage
+from corestack_cli.stages import oof as oof_stage
+from corestack_cli.stages import predict as predict_stage
+from corestack_cli.stages import prune as prune_stage
+from corestack_cli.stages import report as report_stage
+from corestack_cli.stages import run as run_stage
+from corestack_cli.stages.result import Result
+
+T = TypeVar("T")
+
+Address = str | os.PathLike[str]
+"""A path, an `s3://` address, or the result of the stage before."""
+Addresses = Address | Iterable[Address]
+
+
+def oof(
+    sources: Addresses, output: Address | None = None, *, dry_run: bool = False, **options: Any
+) -> Result:
+    """Gather files of out-of-fold predictions into a pool."""
+    return oof_stage.run(_many(sources), _optional(output), *_split(options, OofSettings), dry_run)
+
+
+def prune(
+    pool: Address, output: Address | None = None, *, labels: Address | None = None, **options: Any
+) -> Result:
+    """Choose the models that are worth keeping."""
+    return prune_stage.run(
+        os.fspath(pool), _optional(output), *_split(options, PruneSettings), _optional(labels)
+    )
+
+
+def fit(pruned: Address, output: Address | None = None, **options: Any) -> Result:
+    """Fit and cross-fit the learners."""
+    return fit_stage.run(os.fspath(pruned), _optional(output), *_split(options, FitSettings))
+
+
+def blend(fitted: Address, output: Address | None = None, **options: Any) -> Result:
+    """Weight the learners."""
+    return blend_stage.run(os.fspath(fitted), _optional(output), *_split(options, BlendSettings))
+
+
+def predict(
+    blend: Address,
+    sources: Addresses = (),
+    output: Address = "predictions.csv",
+    *,
+    oof: bool = False,
+    **options: Any,
+) -> Result:
+    """Blend files of new predictions or, with `oof`, write the cross-fitted ones."""
+    settings, runtime = _split(options, PredictSettings)
+    return predict_stage.run(os.fspath(blend), _many(sources), os.fspath(output), settings, runtime, oof)
+
+
+def report(blend: Address, output: Address | None = None, **options: Any) -> Result:
+    """Assess a blend. The manifest's `report` is all that `report --json` prints."""
+    result = report_stage.run(os.fspath(blend), _optional(output), *_split(options, ReportSettings))
+    return run_stage.combined([result], result.output)
+
+
+def run(
+    sources: Addresses, output: Address = "out", *, like: Address | None = None, **options: Any
+) -> Result:
+    """Run every stage into the folder `output`. The result names the blend."""
+    refuse_unknown(options, Runtime, *(field.type for field in fields(run_stage.RunSettings)))
+    settings = run_stage.RunSettings.of(options, _many(sources), _optional(like))
+    return run_stage.run(_many(sources), os.fspath(output), settings, settings_from(options, Runtime))
+
+
+def folds(table: Address, output: Address = "folds.csv", **options: Any) -> Result:
+    """Write a stratified, grouped or time-ordered fold file."""
+    refuse_unknown(options, FoldsSettings)
+    return folds_stage.run(os.fspath(table), os.fspath(output), settings_from(options, FoldsSettings))
+
+
+def _optional(given: Address | None) -> str | None:
+    return None if given is None else os.fspath(given)
+
+
+def _many(given: Addresses) -> list[str]:
+    return [os.fspath(given)] if isinstance(given, str | os.PathLike) else [os.fspath(one) for one in given]
+
+
+def _split(options: Mapping[str, Any], kind: type[T]) -> tuple[T, Runtime]:
+    refuse_unknown(options, kind, Runtime)
+    return settings_from(options, kind), settings_from(options, Runtime)

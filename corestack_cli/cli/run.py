@@ -1,0 +1,94 @@
+"""`corestack run`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from corestack_cli.cli.options import examples, with_settings
+from corestack_cli.cli.output import Display, print_json
+from corestack_cli.core.feedback import log
+from corestack_cli.core.settings.ensemble import BlendSettings, PruneSettings
+from corestack_cli.core.settings.oof import OofSettings
+from corestack_cli.core.settings.predict import PredictSettings
+from corestack_cli.core.settings.report import ReportSettings
+from corestack_cli.core.settings.runtime import Runtime
+from corestack_cli.render.run import render_stage
+from corestack_cli.render.terminal import console
+from corestack_cli.stages.result import Result
+
+if TYPE_CHECKING:
+    from corestack_cli.stages.report import ReportResult
+
+EXAMPLES = examples(
+    "corestack run oof/ --labels train.csv --test test/ -o out/",
+    "corestack run new.zarr --like old/preds.blend.yaml --against old/preds.blend.zarr -o out/",
+)
+
+
+@with_settings
+def command(
+    context: typer.Context,
+    sources: Annotated[
+        list[str], typer.Argument(help="Out-of-fold predictions: files, folders, globs or a pool.")
+    ],
+    # These declare the options. Only those that were typed are passed on, to override `--like`.
+    _oof: OofSettings,
+    _prune: PruneSettings,
+    _blend: BlendSettings,
+    _predict: PredictSettings,
+    _report: ReportSettings,
+    runtime: Runtime,
+    display: Display,
+    output: Annotated[str, typer.Option("--output", "-o", metavar="FOLDER", help="Where to write.")] = "out",
+    test: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="FILES", help="Test predictions to blend. If they hold labels, they are scored too."
+        ),
+    ] = None,
+    like: Annotated[
+        str | None, typer.Option(metavar="MANIFEST", help="Repeat this run's settings, unless given here.")
+    ] = None,
+) -> None:
+    """Do it all: gather, prune, fit, blend, predict and report."""
+    from corestack_cli.stages import report, run
+
+    typed = {name: value for name, value in context.params.items() if _was_typed(context, name)}
+    settings = run.RunSettings.of(typed, sources, like)
+    results: dict[str, Result] = {}
+
+    def finished(stage: str, result: Result) -> None:
+        results[stage] = result
+        if not (display.json or display.quiet):
+            console().print(render_stage(stage, result.manifest, result.up_to_date), soft_wrap=True)
+
+    try:
+        run.run(sources, output, settings, runtime, finished)
+    except report.FailedGateError as failure:
+        finished("report", failure.result)
+        raise
+    finally:
+        if isinstance(last := results.get("report"), report.ReportResult):
+            _conclude(results, last, display)
+    if "predict" in results:
+        log.info(f"Predictions: {results['predict'].output}")
+    log.info(f"Report: {settings.report.html or output.rstrip('/') + '/report.html'}")
+
+
+def _was_typed(context: typer.Context, name: str) -> bool:
+    source = context.get_parameter_source(name)
+    return source is not None and source.name != "DEFAULT"
+
+
+def _conclude(results: dict[str, Result], last: "ReportResult", display: Display) -> None:
+    from corestack_cli.render.report.terminal import render_terminal
+    from corestack_cli.stages.run import combined
+
+    for warning in last.report.warnings:
+        log.warning(warning)
+    if display.json:
+        whole = combined(list(results.values()), None)
+        outputs = {stage: result.output for stage, result in results.items()}
+        print_json({"outputs": outputs, "up_to_date": whole.up_to_date, **whole.manifest})
+    elif not display.quiet:
+        console().print("", render_terminal(last.report))

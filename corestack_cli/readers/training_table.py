@@ -1,0 +1,91 @@
+"""The columns of a training table that decide its folds."""
+
+from collections.abc import Mapping
+from contextlib import closing
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+import numpy as np
+
+from corestack_cli.core.arrays import Array, Ints
+from corestack_cli.core.errors import InputError
+from corestack_cli.core.settings.folds import FoldsSettings
+from corestack_cli.readers.decode.cells import Cells
+from corestack_cli.readers.decode.formats import decode, reading
+from corestack_cli.readers.decode.lazy import Scratch
+from corestack_cli.readers.decode.table import Table
+from corestack_cli.readers.meaning.roles import NO_IDS, Hints, assign_roles, find_columns
+from corestack_cli.readers.wording import listing
+
+
+@dataclass(frozen=True)
+class TrainingTable:
+    n_rows: int
+    ids: Mapping[str, Any]
+    """pyarrow text, by the name of its column."""
+    label_col: str | None
+    labels: Array | None
+    groups: Ints | None
+    times: Array | None
+
+
+def read_training_table(path: str, settings: FoldsSettings) -> TrainingTable:
+    with closing(Scratch()) as scratch, reading(path):
+        table = decode(path, scratch)
+        label = _column(table, settings.label_col, "--label-col")
+        group = _column(table, settings.group_col, "--group-col")
+        time = _column(table, settings.time_col, "--time-col")
+        for name in set(settings.id_col) - {NO_IDS}:
+            _column(table, name, "--id-col")
+        roles = assign_roles(table, Hints(settings.id_col, [label] if label else ()), labels_only=True)
+        guessed = list(table.columns) if len(table.columns) == 1 and not roles.ids else roles.labels
+        label = None if time else label or next(iter(guessed), None)
+        wanted = [name for name in (*roles.ids, label, group, time) if name] or list(table.columns)[:1]
+        if wide := [name for name in wanted if table.columns[name].width > 1]:
+            raise InputError(f"{path}: {wide[0]} has several values in a row. Folds go by one.")
+        cells = table.load([], list(dict.fromkeys(wanted)), scratch).cells
+        return TrainingTable(
+            n_rows=len(cells[wanted[0]]),
+            ids={name: cells[name].text() for name in roles.ids},
+            label_col=label,
+            labels=None if label is None else _values(cells[label], label, path),
+            groups=None if group is None else _codes(cells[group], group, path),
+            times=None if time is None else _times(cells[time], time, path),
+        )
+
+
+def _column(table: Table, name: str | None, option: str) -> str | None:
+    found = find_columns(table, [name])
+    if name is not None and not found:
+        raise InputError(f"{option} {name}: {table.path} has only {listing(list(table.columns))}.")
+    return next(iter(found), None)
+
+
+def _codes(cells: Cells, name: str, path: str) -> Ints:
+    codes = cells.coded().codes
+    if (codes < 0).any():
+        raise InputError(f"{path}: {name} is empty in row {int(np.argmax(codes < 0)) + 1:,}.")
+    return codes
+
+
+def _values(cells: Cells, name: str, path: str) -> Array:
+    numbers = cells.numbers()
+    return numbers if numbers is not None and np.isfinite(numbers).all() else _codes(cells, name, path)
+
+
+def _times(cells: Cells, name: str, path: str) -> Array:
+    codes, numbers = _codes(cells, name, path), cells.numbers()
+    if numbers is not None and np.isfinite(numbers).all():
+        return numbers
+    return np.array([_moment(text, name, path) for text in cells.coded().values])[codes]
+
+
+def _moment(text: str, name: str, path: str) -> float:
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        raise InputError(
+            f"{path}: {name} holds {text!r}. --time-col needs numbers, or ISO dates such as 2024-01-31."
+        ) from None
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()

@@ -1,0 +1,54 @@
+"""One line for each stage of `run`."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from rich.text import Text
+
+from corestack_cli.render.predict import predicted
+from corestack_cli.render.prune import cost_of_tau, kept_of
+from corestack_cli.render.terminal import counted, printable
+
+_MOST_NAMES = 6
+
+Manifest = Mapping[str, Any]
+
+
+def render_stage(stage: str, manifest: Manifest, up_to_date: bool) -> Text:
+    summary = printable(_SUMMARIES[stage](manifest))
+    return Text.assemble((f"{stage:<8}", "bold"), summary, (" (up to date)" * up_to_date, "dim"))
+
+
+def _gathered(manifest: Manifest) -> str:
+    oof = manifest["oof"]
+    items = counted(oof["images"], "image") if "images" in oof else counted(oof["rows"], "row")
+    return f"Read {counted(len(oof['models']), 'model')} and {items} ({oof['task']})."
+
+
+def _pruned(manifest: Manifest) -> str:
+    prune = manifest["prune"]
+    names = [*prune["retained"][:_MOST_NAMES], *["..."] * (len(prune["retained"]) > _MOST_NAMES)]
+    return f"{kept_of(manifest)}: {', '.join(names)}." + (
+        f" {cost_of_tau(prune)}" if "beside_auto" in prune else ""
+    )
+
+
+def _fitted(manifest: Manifest) -> str:
+    fit = manifest["fit"]
+    return f"Fitted {counted(len(fit['learners']), 'learner')} (recipe {fit['recipe']}, λ* = {fit['lambda_star']:.3g})."
+
+
+def _blended(manifest: Manifest) -> str:
+    blend = manifest["blend"]
+    name, weight = max(blend["weights"].items(), key=lambda entry: entry[1])
+    return f"Weighted them by {blend['method']}, with {weight:.0%} on {name}."
+
+
+_SUMMARIES: Mapping[str, Callable[[Manifest], str]] = {
+    "oof": _gathered,
+    "prune": _pruned,
+    "fit": _fitted,
+    "blend": _blended,
+    "predict": predicted,
+    "report": lambda _: "Compared the blend with its rivals.",
+}

@@ -1,0 +1,52 @@
+"""Reading an earlier run's settings back from its manifest."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from corestack_cli.core.errors import InputError
+from corestack_cli.core.feedback import log
+from corestack_cli.core.records import from_plain
+from corestack_cli.readers.meaning.sources import PATH_SETTINGS
+from corestack_cli.storage.manifest import load_yaml
+from corestack_cli.storage.record import FORMAT
+from corestack_cli.storage.store import is_store, open_store
+
+
+@dataclass(frozen=True)
+class _Section:
+    settings: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class _RunManifest:
+    format: int
+    oof: _Section
+    prune: _Section
+    fit: _Section
+    blend: _Section
+
+
+def settings_like(like: str, sources: Sequence[str], options: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+    """By stage. The manifest serves without its store, as when only the YAML is kept in version control."""
+    plain = load_yaml(like) if like.endswith((".yaml", ".yml")) else open_store(like).manifest
+    if isinstance(plain, dict) and isinstance(plain.get("format"), int) and plain["format"] > FORMAT:
+        raise InputError(f"{like} is in format {plain['format']}, from a newer corestack. Upgrade to use it.")
+    manifest = from_plain(plain, _RunManifest, f"{like} is not the whole manifest of a blend")
+    gathering = {"seed": manifest.oof.settings.get("seed")}
+    if not (len(sources) == 1 and is_store(sources[0])):
+        gathering = {
+            name: value for name, value in manifest.oof.settings.items() if name not in PATH_SETTINGS
+        }
+        for name in PATH_SETTINGS:
+            # Such a file belongs to its dump: the old labels would be wrong for new rows.
+            if manifest.oof.settings.get(name) and not options.get(name):
+                log.warning(
+                    f"{like} was made with --{name} {manifest.oof.settings[name]}, and this run has no --{name}."
+                )
+    return {
+        "oof": gathering,
+        "prune": manifest.prune.settings,
+        "fit": manifest.fit.settings,
+        "blend": manifest.blend.settings,
+    }

@@ -1,0 +1,103 @@
+"""`run`: every stage in turn, into one folder."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from corestack_cli.core.errors import InputError
+from corestack_cli.core.records import to_plain
+from corestack_cli.core.settings.ensemble import BlendSettings, FitSettings, PruneSettings
+from corestack_cli.core.settings.keywords import settings_from
+from corestack_cli.core.settings.oof import OofSettings
+from corestack_cli.core.settings.predict import PredictSettings
+from corestack_cli.core.settings.report import ReportSettings
+from corestack_cli.core.settings.runtime import Runtime
+from corestack_cli.stages import blend, fit, oof, predict, prune, report
+from corestack_cli.stages.inputs import task_of
+from corestack_cli.stages.like import settings_like
+from corestack_cli.stages.result import Result
+from corestack_cli.storage.address import join, resolve, store_address
+from corestack_cli.storage.store import is_store, open_store
+
+
+@dataclass(frozen=True)
+class RunSettings:
+    oof: OofSettings
+    prune: PruneSettings
+    fit: FitSettings
+    blend: BlendSettings
+    predict: PredictSettings
+    report: ReportSettings
+    """Its `test` is what `predict` blends."""
+
+    @classmethod
+    def of(cls, options: Mapping[str, Any], sources: Sequence[str], like: str | None) -> "RunSettings":
+        """An option goes to every stage that has it, and overrides the manifest `like`."""
+        earlier = {} if like is None else settings_like(like, sources, options)
+        kinds = {
+            "oof": OofSettings,
+            "prune": PruneSettings,
+            "fit": FitSettings,
+            "blend": BlendSettings,
+            "predict": PredictSettings,
+            "report": ReportSettings,
+        }
+        settings: dict[str, Any] = {
+            stage: settings_from({**earlier.get(stage, {}), **options}, kind) for stage, kind in kinds.items()
+        }
+        return cls(**settings)
+
+
+def run(
+    sources: Sequence[str],
+    folder: str,
+    settings: RunSettings,
+    runtime: Runtime,
+    finished: Callable[[str, Result], None] = lambda _stage, _result: None,
+) -> Result:
+    """Calls `finished` after each stage. The result is the blend's, with every stage's section."""
+    tests = settings.report.test
+    if not tests and (settings.predict.template or settings.predict.on_shift == "fail"):
+        raise InputError("--template and --on-shift fail apply to test predictions. Give them with --test.")
+    results: dict[str, Result] = {}
+
+    def done(stage: str, result: Result) -> str:
+        results[stage] = result
+        finished(stage, result)
+        return str(result.output)
+
+    address = done("oof", _gather(sources, join(folder, "preds.zarr"), settings.oof, runtime))
+    address = done("prune", prune.run(address, None, settings.prune, runtime))
+    address = done("fit", fit.run(address, None, settings.fit, runtime))
+    address = done("blend", blend.run(address, None, settings.blend, runtime))
+    scored: tuple[str, ...] = ()
+    if tests:
+        manifest = results["blend"].manifest
+        suffix = manifest["oof"].get("write_as") or next(iter(task_of(manifest).writers()))
+        predicting = replace(settings.predict, align=settings.predict.align or settings.oof.align)
+        done(
+            "predict", predict.run(address, tests, join(folder, f"predictions{suffix}"), predicting, runtime)
+        )
+        scored = tests if len(tests) == 1 and results["predict"].manifest["predict"]["labelled"] else ()
+    reporting = replace(
+        settings.report, test=scored, html=settings.report.html or join(folder, "report.html")
+    )
+    done("report", report.run(address, None, reporting, runtime))
+    return combined(list(results.values()), address)
+
+
+def combined(results: Sequence[Result], output: str | None) -> Result:
+    """Every stage's section in one manifest, with the whole report in place of its summary."""
+    sections = {key: section for result in results for key, section in result.manifest.items()}
+    if isinstance(last := results[-1], report.ReportResult):
+        sections["report"] = to_plain(last.report)
+    return Result(output, sections, all(result.up_to_date for result in results))
+
+
+def _gather(sources: Sequence[str], output: str, settings: OofSettings, runtime: Runtime) -> Result:
+    already_there = (
+        len(sources) == 1 and is_store(sources[0]) and resolve(store_address(sources[0])) == resolve(output)
+    )
+    if already_there and replace(settings, seed=None) == OofSettings():
+        return Result.of(open_store(output, ["pool"]), up_to_date=True)
+    return oof.run(sources, output, settings, runtime)

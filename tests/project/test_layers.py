@@ -1,0 +1,56 @@
+"""Imports point one way, and the command starts without its heavy libraries."""
+
+import ast
+import subprocess
+import sys
+
+import pytest
+
+from tests.support import ROOT
+
+PACKAGE = ROOT / "corestack_cli"
+BELOW = {
+    "core": set(),
+    "methods": {"core"},
+    "render": {"core"},
+    "storage": {"core"},
+    "readers": {"core", "methods", "storage"},
+    "writers": {"core", "methods", "storage", "readers"},
+    "tasks": {"core", "methods", "storage", "readers", "writers"},
+    "stages": {"core", "methods", "storage", "readers", "writers", "tasks", "render"},
+    "api": {"core", "storage", "readers", "writers", "tasks", "stages"},
+    "cli": {"core", "render", "stages"},
+}
+
+
+def imports_of(layer):
+    for path in (PACKAGE / layer).rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.ImportFrom):
+                yield from ((path.name, f"{node.module}.{alias.name}") for alias in node.names)
+            elif isinstance(node, ast.Import):
+                yield from ((path.name, alias.name) for alias in node.names)
+
+
+def test_every_folder_is_a_known_layer():
+    assert {path.parent.name for path in PACKAGE.glob("*/__init__.py")} == set(BELOW)
+
+
+@pytest.mark.parametrize("layer", BELOW)
+def test_a_layer_imports_only_those_below_it(layer):
+    ours = [(file, name) for file, name in imports_of(layer) if name.startswith("corestack_cli.")]
+    assert [(file, name) for file, name in ours if name.split(".")[1] not in BELOW[layer] | {layer}] == []
+
+
+def test_the_maths_knows_nothing_of_files_or_terminals():
+    banned = {"zarr", "typer", "rich", "pyarrow", "yaml", "pathlib", "os", "matplotlib"}
+    assert [(file, name) for file, name in imports_of("methods") if name.split(".")[0] in banned] == []
+
+
+@pytest.mark.parametrize("arguments", [["--help"], ["run", "--help"], ["gauge", "sync", "--help"]])
+def test_help_imports_no_heavy_library(arguments):
+    command = [sys.executable, "-X", "importtime", "-m", "corestack_cli", *arguments]
+    done = subprocess.run(command, capture_output=True, encoding="utf-8", check=True)
+    imported = {line.rpartition("|")[2].strip().split(".")[0] for line in done.stderr.splitlines()}
+    assert "typer" in imported
+    assert not imported & {"numpy", "zarr", "scipy", "pyarrow", "matplotlib"}

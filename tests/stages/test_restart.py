@@ -1,0 +1,131 @@
+"""Running again does only what has changed, and gives the same bytes."""
+
+import os
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from corestack_cli.stages import steps
+from tests.support import SAMPLES, read_manifest, save_job
+
+RUN = ["run", "oof", "--labels", "labels.npy", "--test", "test", "-o", "out"]
+
+
+def contents(folder):
+    files = [path for path in Path(folder).rglob("*") if path.is_file() and not path.name.endswith("lock")]
+    return {path.relative_to(folder): path.read_bytes() for path in files}
+
+
+def recomputed(finished):
+    stages = finished.out.partition("\n\n")[0].splitlines()
+    return [line.split()[0] for line in stages if "up to date" not in line]
+
+
+def test_a_second_run_computes_nothing(corestack, monkeypatch):
+    save_job()
+    assert len(recomputed(corestack(*RUN))) == 6
+    for step in ("prune", "fit", "blend"):
+        monkeypatch.delattr(steps, step)
+    again = corestack(*RUN)
+    assert (recomputed(again), again.out.count("up to date")) == ([], 6)
+
+
+def test_a_change_recomputes_what_follows_it(corestack):
+    save_job()
+    corestack(*RUN)
+    assert recomputed(corestack(*RUN, "--method", "uniform")) == ["blend", "predict", "report"]
+    np.save("test/m0.npy", np.load("test/m0.npy").astype(np.float16))
+    assert recomputed(corestack(*RUN, "--method", "uniform")) == ["predict"]
+    np.save("oof/m0.npy", np.load("oof/m0.npy").astype(np.float16))
+    assert len(recomputed(corestack(*RUN, "--method", "uniform"))) == 6
+
+
+@pytest.mark.parametrize("recipe", ["auto", "paper"])
+def test_a_forced_run_elsewhere_on_other_threads_gives_the_same_bytes(corestack, monkeypatch, recipe):
+    save_job("here")
+    shutil.copytree("here", "there")
+    monkeypatch.chdir("here")
+    corestack(*RUN, "--recipe", recipe, "--jobs", "1")
+    first = contents("out")
+    assert len(recomputed(corestack(*RUN, "--recipe", recipe, "--force", "--jobs", "3"))) == 6
+    assert contents("out") == first
+    monkeypatch.chdir("../there")
+    corestack(*RUN, "--recipe", recipe)
+    assert contents("out") == first
+
+
+def test_the_order_of_the_files_changes_nothing(corestack):
+    save_job()
+    files = sorted(Path("oof").iterdir())
+    corestack("run", *files, "--labels", "labels.npy", "--test", "test", "-o", "a")
+    corestack("run", *files[::-1], "--labels", "labels.npy", "--test", "test", "-o", "b")
+    assert Path("a/predictions.csv").read_bytes() == Path("b/predictions.csv").read_bytes()
+
+
+def test_a_changed_pool_is_not_fitted_on_with_a_stale_selection(corestack):
+    save_job()
+    corestack(*RUN)
+    Path("oof/m3.npy").unlink()
+    corestack("oof", "oof", "--labels", "labels.npy", "-o", "out/preds.zarr")
+    for stage, store in [("fit", "pruned"), ("blend", "fit"), ("report", "blend")]:
+        assert "has changed" in corestack(stage, f"out/preds.{store}.zarr", status=2).err
+    corestack("predict", "out/preds.blend.zarr", "test", "-o", "still.npy")
+
+
+def test_a_moved_folder_still_works(corestack):
+    save_job()
+    corestack(*RUN)
+    Path("out").rename("moved")
+    assert corestack("fit", "moved/preds.pruned.zarr", "--json").json["up_to_date"]
+    corestack("report", "moved/preds.blend.zarr", "--force")
+
+
+def test_like_repeats_a_manifest_on_a_new_dump(corestack):
+    save_job("old")
+    save_job("new", seed=1)
+    settings = [
+        "--recipe",
+        "prototype",
+        "--tau",
+        "0.97",
+        "--drop",
+        "m1",
+        "--method",
+        "uniform",
+        "--seed",
+        "4",
+    ]
+    corestack("run", "old/oof", "--labels", "old/labels.npy", "-o", "old/out", *settings)
+    corestack("run", "new/oof", "--labels", "new/labels.npy", "-o", "typed", *settings)
+    corestack("oof", "new/oof", "--labels", "new/labels.npy", "-o", "new.zarr")
+    corestack("run", "new.zarr", "--like", "old/out/preds.blend.yaml", "-o", "alike")
+    alike, typed = (read_manifest(f"{folder}/preds.blend.yaml") for folder in ("alike", "typed"))
+    assert all(alike[stage] == typed[stage] for stage in ("prune", "fit", "blend"))
+
+    corestack("run", "new.zarr", "--like", "old/out/preds.blend.yaml", "--tau", "0.5", "-o", "alike")
+    prune = read_manifest("alike/preds.blend.yaml")["prune"]
+    assert (prune["tau"], prune["recipe"]) == (0.5, "prototype")
+
+
+@pytest.mark.skipif(shutil.which("make") is None, reason="needs make")
+def test_the_example_makefile_rebuilds_only_what_is_stale(tmp_path):
+    shutil.copytree(SAMPLES / "binary", tmp_path / "binary")
+    shutil.copy(SAMPLES / "Makefile", tmp_path)
+
+    def make(*options):
+        command = ["make", "TASK=binary", f"CORESTACK={sys.executable} -m corestack_cli", *options]
+        printed = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stdout
+        return [line.split()[3] for line in printed.splitlines() if line.startswith(sys.executable)]
+
+    assert make() == ["oof", "prune", "fit", "blend", "predict", "report"]
+    assert make() == []
+    os.utime(next((tmp_path / "binary/test").iterdir()), (time.time(), time.time()))
+    assert make() == ["predict"]
+    assert make() == []
+    (tmp_path / "out/binary/preds.blend.yaml").unlink()
+    assert make("--dry-run") == ["blend", "predict", "report"]
