@@ -70,7 +70,7 @@ class Blend:
         align: bool = False,
         trust: Sequence[str] = (),
     ) -> Array:
-        """`(N,)` for binary and regression, else `(N, C)`. The keywords are options of `corestack predict`."""
+        """`(N,)` for binary and regression, else `(N, C)`. Keywords are as in `corestack predict`."""
         _refuse_other_tasks(self.task)
         manifest = self._step.manifest
         options = {"write": write, "on_shift": on_shift, "align": align, "trust": trust}
@@ -109,7 +109,7 @@ def ensemble(
     costs: Mapping[str, float] | None = None,
     **options: Any,
 ) -> Blend:
-    """Prune, fit and blend `{name: out-of-fold predictions}` in memory, with the options of those commands."""
+    """Prune, fit and blend `{name: out-of-fold predictions}` in memory, with those commands' options."""
     refuse_unknown(options, OofSettings, PruneSettings, BlendSettings, Runtime)
     runtime, gathering = settings_from(options, Runtime), with_seed(settings_from(options, OofSettings), {})
     _refuse_other_tasks(gathering.task)

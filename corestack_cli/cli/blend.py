@@ -23,6 +23,8 @@ def command(
 ) -> None:
     """Weight the learners, and write the blend and its run manifest."""
     from corestack_cli.stages import blend
+    from corestack_cli.stages.inputs import usual_output
 
-    next_command = "corestack predict {} TEST_FILES -o predictions.csv, or corestack report {}"
-    show(blend.run(fitted, output, settings, runtime), display, render_blend, next_command)
+    result = blend.run(fitted, output, settings, runtime)
+    predict = f"corestack predict {{}} TEST_FILES -o {usual_output(result.manifest)}"
+    show(result, display, render_blend, predict + ", or corestack report {}")

@@ -35,7 +35,8 @@ def _pruned(manifest: Manifest) -> str:
 
 def _fitted(manifest: Manifest) -> str:
     fit = manifest["fit"]
-    return f"Fitted {counted(len(fit['learners']), 'learner')} (recipe {fit['recipe']}, λ* = {fit['lambda_star']:.3g})."
+    learners = counted(len(fit["learners"]), "learner")
+    return f"Fitted {learners} (recipe {fit['recipe']}, λ* = {fit['lambda_star']:.3g})."
 
 
 def _blended(manifest: Manifest) -> str:

@@ -24,6 +24,11 @@ def task_of(manifest: Mapping[str, Any]) -> Task:
     return task_named(manifest["oof"]["task"])
 
 
+def usual_output(manifest: Mapping[str, Any]) -> str:
+    """The name of a file in which this pool's predictions fit."""
+    return "predictions" + str(manifest["oof"].get("write_as") or next(iter(task_of(manifest).writers())))
+
+
 def labelled_pool(store: Store) -> Pool:
     pool = load_pool(store)
     if not store.manifest["oof"].get("scores"):

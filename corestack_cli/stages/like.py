@@ -40,10 +40,8 @@ def settings_like(like: str, sources: Sequence[str], options: Mapping[str, Any])
         }
         for name in PATH_SETTINGS:
             # Such a file belongs to its dump: the old labels would be wrong for new rows.
-            if manifest.oof.settings.get(name) and not options.get(name):
-                log.warning(
-                    f"{like} was made with --{name} {manifest.oof.settings[name]}, and this run has no --{name}."
-                )
+            if (old := manifest.oof.settings.get(name)) and not options.get(name):
+                log.warning(f"{like} was made with --{name} {old}, and this run has no --{name}.")
     return {
         "oof": gathering,
         "prune": manifest.prune.settings,

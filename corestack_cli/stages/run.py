@@ -13,7 +13,7 @@ from corestack_cli.core.settings.predict import PredictSettings
 from corestack_cli.core.settings.report import ReportSettings
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.stages import blend, fit, oof, predict, prune, report
-from corestack_cli.stages.inputs import task_of
+from corestack_cli.stages.inputs import usual_output
 from corestack_cli.stages.like import settings_like
 from corestack_cli.stages.result import Result
 from corestack_cli.storage.address import join, resolve, store_address
@@ -72,12 +72,9 @@ def run(
     address = done("blend", blend.run(address, None, settings.blend, runtime))
     scored: tuple[str, ...] = ()
     if tests:
-        manifest = results["blend"].manifest
-        suffix = manifest["oof"].get("write_as") or next(iter(task_of(manifest).writers()))
+        output = join(folder, usual_output(results["blend"].manifest))
         predicting = replace(settings.predict, align=settings.predict.align or settings.oof.align)
-        done(
-            "predict", predict.run(address, tests, join(folder, f"predictions{suffix}"), predicting, runtime)
-        )
+        done("predict", predict.run(address, tests, output, predicting, runtime))
         scored = tests if len(tests) == 1 and results["predict"].manifest["predict"]["labelled"] else ()
     reporting = replace(
         settings.report, test=scored, html=settings.report.html or join(folder, "report.html")
