@@ -16,6 +16,9 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 
+test-services: $(VENV)/.dev  ## Install, start, test against and stop a Dask cluster and an S3 server.
+	$(BIN)/python -m pytest -q -m services
+
 test-install: $(VENV)/.dev  ## Install from a wheel and from a git URL, and run the pipeline there.
 	$(BIN)/python -m pytest -q -m install
 
