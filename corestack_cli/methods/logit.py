@@ -18,7 +18,10 @@ from corestack_cli.methods.table import Sample
 FLOOR = 1e-6
 """Added before every logarithm of a model's probability, since real files hold exact zeros."""
 
-_LOWEST_LOGIT = -60.0
+ROUNDING = 1e-6
+"""Added in proportion to the diagonal of a float32 Gram matrix, to keep it positive definite."""
+
+_LOWEST_LOGIT = -40.0
 """Below this, float32 products become subnormal numbers, which are very slow."""
 _CACHED_VALUES = 2**18
 
@@ -109,7 +112,7 @@ class Truth:
         residuals = self.residuals(probabilities)
         weighted = probabilities * self.weights.astype(probabilities.dtype)
         gradient, information = np.zeros(size), np.zeros((size, size))
-        stride = max(256, _CACHED_VALUES // (size * width))
+        stride = max(256, size, _CACHED_VALUES // (size * width))
         for start in range(0, n_rows, stride):
             rows = slice(start, start + stride)
             part = jacobian[..., rows]
@@ -123,4 +126,4 @@ class Truth:
                 gradient += spread @ residuals[:, rows].ravel()
                 spread *= np.sqrt(weighted[:, rows]).ravel()
             information += spread @ spread.T
-        return gradient, information
+        return gradient, information * (1 + ROUNDING * np.eye(size))

@@ -48,7 +48,7 @@ def tail_shares(logits: Floats, listed: Ints) -> Floats:
 
 
 def expand(values: Floats, table: Table, predictions: Floats) -> Floats:
-    """`(n, m)` back to `(n, C)`: the last candidate's mass is spread as the mean of `(K, n, C)` spreads it."""
+    """`(n, m)` back to `(n, C)`: the last candidate's mass is spread like the mean of `(K, n, C)`."""
     if table.class_ids is None:
         return values
     full: Floats = predictions.sum(axis=0) + _TINY

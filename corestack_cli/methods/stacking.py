@@ -8,8 +8,6 @@ from corestack_cli.methods.table import Sample
 
 _PSEUDO_ROWS = 3.0
 _ROWS_FOR_HALF_TRUST = 40.0
-_VALUES_FOR_HALF_TRUST = 8.0
-"""A real-valued target says far more about the models than a class does."""
 
 
 def stacking_weights(cross_fitted: Floats, sample: Sample) -> Floats:
@@ -23,9 +21,17 @@ def stacking_weights(cross_fitted: Floats, sample: Sample) -> Floats:
 
 
 def mean_share(sample: Sample) -> float:
-    """The plain mean's share of the result, 1 / (1 + (N / N₀)²), for N independent rows."""
-    half = _VALUES_FOR_HALF_TRUST if sample.table.is_regression else _ROWS_FOR_HALF_TRUST
-    return 1 / (1 + (float(sample.weights.sum()) / half) ** 2)
+    """The plain mean's share of the result, 1 / (1 + (N / 40)²) for N independent rows.
+
+    One poor model can spoil a mean of values without limit. So for regression the share also falls with the
+    fourth power of the best model's squared error over the mean's.
+    """
+    share = 1 / (1 + (float(sample.weights.sum()) / _ROWS_FOR_HALF_TRUST) ** 2)
+    if not sample.table.is_regression:
+        return share
+    errors = sample.table.predictions[..., 0] - sample.labels
+    of_best, of_mean = (errors**2 @ sample.weights).min(), errors.mean(axis=0) ** 2 @ sample.weights
+    return share if of_mean <= of_best else share * float(of_best / of_mean) ** 4
 
 
 def _categorical(cross_fitted: Floats, sample: Sample) -> Objective:

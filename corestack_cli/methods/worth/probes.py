@@ -7,13 +7,14 @@ import numpy as np
 
 from corestack_cli.core.arrays import Floats, Ints
 from corestack_cli.methods.learners.classes.candidates import Candidates, fit_tilts
-from corestack_cli.methods.learners.classes.pooling import Calibration
 from corestack_cli.methods.logit import Truth, by_row, combine
 from corestack_cli.methods.newton import Prior, minimise
 from corestack_cli.methods.table import Sample
 
-_CLASS_PRECISION = 1.0
-_REGRESSION_PRECISION = 100.0
+_CLASS_PRECISION = 10.0
+_REGRESSION_PRECISION = 30.0
+_SOFT_FLOOR = 0.02
+_REGRESSION_COMPANY = 10
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,12 @@ class JointFit:
 class Probe(Protocol):
     @property
     def single_losses(self) -> Floats:
-        """`(K,)` loss of each model alone."""
+        """`(K,)` loss of each model as it is."""
+        ...
+
+    @property
+    def fewest(self) -> int:
+        """How many models to retain in any case, for worth that the probe cannot see."""
         ...
 
     def fit(self, models: Ints, start: tuple[Floats, Floats] | None = None) -> JointFit:
@@ -51,22 +57,26 @@ def probe_of(sample: Sample) -> Probe:
 
 @dataclass(frozen=True)
 class ClassProbe:
-    """softmax(Σ w_k log p_k + Σ v_k q_k + tilts), where q_k is model k after its own calibration."""
+    """softmax(Σ w_k log p_k + Σ v_k log(p_k + 0.02) + tilts).
+
+    The second term sees only the likely candidates, so it finds the worth of a model whose tails are wrong.
+    """
 
     terms: Floats
     """`(K, 2, m, n)`."""
     tilts: Floats
     truth: Truth
     single_losses: Floats
+    fewest: int = 1
 
     @classmethod
     def of(cls, sample: Sample) -> Self:
         truth, candidates = Truth.of(sample), Candidates.of(sample.table, fit_tilts(sample))
-        logs, tilts = candidates.logs, candidates.tilts
-        calibrated = Calibration.fit(logs, tilts, truth).probabilities(logs, tilts)
-        true = calibrated.reshape(len(logs), -1)[:, truth.positions]
-        losses = -np.log(true) @ truth.weights / truth.weights.sum()
-        return cls(np.stack([logs, calibrated], axis=1), tilts, truth, losses)
+        terms = np.stack([candidates.logs, candidates.probabilities], axis=1)
+        terms[:, 1] += _SOFT_FLOOR
+        np.log(terms[:, 1], out=terms[:, 1])
+        true_logs = candidates.logs.reshape(len(terms), -1).take(truth.positions, axis=1)
+        return cls(terms, candidates.tilts, truth, -true_logs @ truth.weights / truth.weights.sum())
 
     def fit(self, models: Ints, start: tuple[Floats, Floats] | None = None) -> JointFit:
         size = 2 * len(models)
@@ -94,7 +104,7 @@ class RegressionProbe:
     errors: Floats
     """`(K, n)`."""
     products: Floats
-    """`(K, K)` weighted products of the errors, in units of the targets' variance."""
+    """`(K, K)` weighted products of the errors, in units of the best model's mean square."""
     sample: Sample
     single_losses: Floats
 
@@ -104,9 +114,20 @@ class RegressionProbe:
         shares = sample.weights / sample.weights.sum()
         spread = errors.std(axis=0)
         trust = 1 / (spread + 0.3 * spread.mean()) if spread.any() else np.ones(len(sample))
-        variance = shares @ (sample.labels - shares @ sample.labels) ** 2 or np.mean(errors**2) or 1.0
-        scaled = errors * np.sqrt(sample.weights * trust / (shares @ trust) / variance)
+        weights = sample.weights * trust / (shares @ trust)
+        squares = errors**2 @ weights / weights.sum()
+        scaled = errors * np.sqrt(weights / (max(squares.min(), 1e-9 * np.median(squares)) or 1.0))
         return cls(errors, scaled @ scaled.T, sample, np.sqrt(errors**2 @ shares))
+
+    @property
+    def fewest(self) -> int:
+        """Half of the models that beat a constant, or ten if that is fewer.
+
+        This probe is linear, while the learners also read from the models' disagreement where to correct.
+        """
+        labels, weights = self.sample.labels, self.sample.weights
+        variance = np.average((labels - np.average(labels, weights=weights)) ** 2, weights=weights)
+        return min((int((self.single_losses**2 < variance).sum()) + 1) // 2, _REGRESSION_COMPANY)
 
     def fit(self, models: Ints, start: tuple[Floats, Floats] | None = None) -> JointFit:
         products = self.products[np.ix_(models, models)]

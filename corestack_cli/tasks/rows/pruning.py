@@ -16,8 +16,7 @@ from corestack_cli.methods.recipes import RECIPES
 from corestack_cli.methods.redundancy import COPY_TAU, drop_redundant, elbow, similarity_matrix
 from corestack_cli.methods.steering import loss_of
 from corestack_cli.methods.table import Sample
-from corestack_cli.methods.worth import prune_by_worth, subset_loss
-from corestack_cli.methods.worth.elimination import Loss
+from corestack_cli.methods.worth import Loss, prune_by_worth, subset_loss
 from corestack_cli.tasks.limits import limits_of
 from corestack_cli.tasks.rows.draw import draw
 from corestack_cli.tasks.rows.layout import Layout

@@ -68,7 +68,7 @@ class ClassWise:
 
 
 def _views(features: Forecasts) -> list[Floats]:
-    """Two `(V, n)` descriptions of a whole row: roots show its likely classes, logarithms its unlikely ones."""
+    """Two `(V, n)` views of a whole row: roots show its likely classes, logarithms its unlikely ones."""
     given = features.candidates.probabilities
     n_models, width, n_rows = given.shape
     views = [np.sqrt(given), np.log(given + _SOFT_FLOOR)]

@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 
 from corestack_cli.core.arrays import Floats, Ints
-from corestack_cli.methods.logit import Truth
+from corestack_cli.methods.logit import ROUNDING, Truth
 from corestack_cli.methods.newton import TOLERANCE, tuned_precision
 
 _FIRST_PRECISION = 3.0
@@ -60,7 +60,7 @@ class _Design:
             felt = variance > least
             scaled = block[felt] * np.sqrt(variance[felt, None])
             products.append(scaled.T @ scaled)
-        return np.array(products, dtype=np.float64)
+        return np.array(products) * (1 + ROUNDING * np.eye(len(products[0])))
 
     def _by_class(self, values: Floats) -> list[Floats]:
         ordered = values.take(self.order)
