@@ -1,23 +1,24 @@
 """How `--metric` bears on the choice of models and on the weights of the blend."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import astuple
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
 
-from corestack_cli.core.arrays import Floats
-from corestack_cli.methods.metrics import METRICS, ConfusionMetric, RowMetric, confusion, ranking
+from corestack_cli.core.arrays import Floats, Ints
+from corestack_cli.methods.metrics import METRICS, ConfusionMetric, Metric, RowMetric, confusion, ranking
 from corestack_cli.methods.metrics.confusion import Confusion, macro
 from corestack_cli.methods.table import Sample
 from corestack_cli.methods.thresholds import Thresholds, classes_at, is_multilabel, observed_counts
 
 Scorer = Callable[[Floats], float]
-"""One set of predictions' score, given `(n,)` row weights."""
+"""One set of predictions' score or loss, given `(n,)` row weights."""
 
 _OPTIMISED_BY_STACKING = ("log_loss", "rmse")
-_RESAMPLES = 24
-_STEPS = (0.25, 0.5, 1.0)
+_RESAMPLES = 32
+_STEPS = (0.5, 1.0)
 _MOVES = 3
 _STANDARD_ERRORS = 2.0
 _FROM_LEVELS = {
@@ -31,7 +32,14 @@ def loss_of(metric_name: str, predictions: Floats, sample: Sample) -> float:
 
     Hard labels are taken after fitted thresholds. A metric that the labels leave undefined gives 1.
     """
-    return float(_losses(metric_name, predictions, sample, [sample.weights])[0])
+    return _loss_function(metric_name, predictions, sample)(sample.weights)
+
+
+def loss_of_decisions(metric_name: str, decisions: Ints, sample: Sample) -> float:
+    """As `loss_of`, for a metric of hard labels and the `(n,)` positions that were chosen."""
+    metric = METRICS[metric_name]
+    assert isinstance(metric, ConfusionMetric)
+    return _as_loss(metric, _confusion_scorer(metric, decisions, sample)(sample.weights))
 
 
 def steer(weights: Floats, cross_fitted: Floats, sample: Sample, metric_name: str, seed: int) -> Floats:
@@ -42,33 +50,41 @@ def steer(weights: Floats, cross_fitted: Floats, sample: Sample, metric_name: st
     """
     if metric_name in _OPTIMISED_BY_STACKING or len(weights) == 1:
         return weights
-    _, group_of = np.unique(sample.groups, return_inverse=True)
-    rng = np.random.default_rng(seed)
-    draws = (rng.standard_exponential(group_of.max() + 1, np.float32) for _ in range(_RESAMPLES))
-    weightings = [sample.weights, *(sample.weights.astype(np.float32) * draw[group_of] for draw in draws)]
-
-    def losses_at(mix: Floats) -> Floats:
-        return _losses(metric_name, np.tensordot(mix, cross_fitted, 1), sample, weightings)
-
+    loss_at = partial(_loss_function, metric_name, sample=sample)
+    here = loss_at(np.tensordot(weights, cross_fitted, 1))
     for _ in range(_MOVES):
         moves = [weights + step * (learner - weights) for step in _STEPS for learner in np.eye(len(weights))]
-        gains = losses_at(weights) - np.array([losses_at(move) for move in moves])
-        assured = gains[:, 0] - _STANDARD_ERRORS * gains[:, 1:].std(axis=1, ddof=1)
-        if assured.max() <= 0:
+        best = min(moves, key=lambda move: loss_of(metric_name, np.tensordot(move, cross_fitted, 1), sample))
+        there = loss_at(np.tensordot(best, cross_fitted, 1))
+        gains = [here(resampled) - there(resampled) for resampled in _resamples(sample, seed)]
+        if here(sample.weights) - there(sample.weights) <= _STANDARD_ERRORS * np.std(gains, ddof=1):
             break
-        weights = moves[assured.argmax()]
+        weights, here = best, there
     return weights
 
 
-def _losses(metric_name: str, predictions: Floats, sample: Sample, weightings: list[Floats]) -> Floats:
+def _resamples(sample: Sample, seed: int) -> Iterator[Floats]:
+    """Row weights that are never 0, so that no resample loses a rare class."""
+    groups, group_of_row = np.unique(sample.groups, return_inverse=True)
+    rng = np.random.default_rng(seed)
+    for _ in range(_RESAMPLES):
+        yield sample.weights * rng.standard_exponential(len(groups))[group_of_row]
+
+
+def _loss_function(metric_name: str, predictions: Floats, sample: Sample) -> Scorer:
     metric = METRICS[metric_name]
     if isinstance(metric, RowMetric):
         score = _row_scorer(metric, predictions, sample)
     elif isinstance(metric, ConfusionMetric):
-        score = _confusion_scorer(metric, predictions, sample)
+        thresholds = Thresholds.fit(predictions, sample, metric_name)
+        score = _confusion_scorer(metric, thresholds.decide(predictions, sample.table.class_ids), sample)
     else:
         score = _ranking_scorer(metric_name, predictions, sample)
-    return np.nan_to_num([metric.as_loss(score(weights)) for weights in weightings], nan=1.0)
+    return lambda weights: _as_loss(metric, score(weights))
+
+
+def _as_loss(metric: Metric, score: float) -> float:
+    return 1.0 if np.isnan(score) else metric.as_loss(score)
 
 
 def _row_scorer(metric: RowMetric, predictions: Floats, sample: Sample) -> Scorer:
@@ -76,9 +92,8 @@ def _row_scorer(metric: RowMetric, predictions: Floats, sample: Sample) -> Score
     return lambda weights: float(metric.from_mean(float(np.average(per_row, weights=weights))))
 
 
-def _confusion_scorer(metric: ConfusionMetric, predictions: Floats, sample: Sample) -> Scorer:
+def _confusion_scorer(metric: ConfusionMetric, decisions: Ints, sample: Sample) -> Scorer:
     table = sample.table
-    decisions = Thresholds.fit(predictions, sample, metric.name).decide(predictions, table.class_ids)
 
     def score(weights: Floats) -> float:
         counts = observed_counts(decisions, Sample(table, sample.labels, weights, sample.groups))
