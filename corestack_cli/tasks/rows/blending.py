@@ -1,8 +1,10 @@
 """S4 for row tasks: weight the learners, for new rows and once more without each fold."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from corestack_cli.core.arrays import Bools, Floats
+from corestack_cli.core.arrays import Bools, Floats, Ints
 from corestack_cli.core.records import pack, unpack
 from corestack_cli.core.settings.ensemble import BlendSettings
 from corestack_cli.methods.crossfit import predict_in_pieces
@@ -11,6 +13,7 @@ from corestack_cli.methods.learners.family import FittedFamily
 from corestack_cli.methods.metrics import METRICS
 from corestack_cli.methods.mixing import PLAIN_MEAN, Rule, mix_learners
 from corestack_cli.methods.shares import model_shares
+from corestack_cli.methods.steering import loss_of_decisions
 from corestack_cli.methods.thresholds import Thresholds
 from corestack_cli.tasks.rows.scores import NON_NEGATIVE_METRICS, as_score, loss_on
 from corestack_cli.tasks.rows.state import Blended, Fitted
@@ -31,11 +34,6 @@ def blend(state: bytes, settings: BlendSettings) -> Outcome:
         )
         for fold, packed in enumerate(fits.by_fold)
     )
-    blended = np.empty(table.predictions.shape[1:])
-    for fold, fold_rule in enumerate(by_fold):
-        rows = folds == fold
-        outputs = _by_name(final, fitted.held_out[:, rows])
-        blended[rows] = fold_rule.bounded(fold_rule.mix.apply(outputs, table.take(rows)))
     shares = model_shares(
         lambda rows: rule.mix.apply(predict_in_pieces(final, rows, rule.mix.active), rows),
         table,
@@ -45,13 +43,31 @@ def blend(state: bytes, settings: BlendSettings) -> Outcome:
         "weights": rule.mix.weights,
         "mean_share": rule.mix.mean_share,
         "shares": dict(zip(fits.familiar[0].models, shares.tolist(), strict=True)),
-        "score": as_score(loss_on(fitted.drawn, blended, fits.metric), fits.metric),
+        "score": as_score(_cross_fitted_loss(fitted, final, by_fold, folds), fits.metric),
     }
     if rule.thresholds is not None and rule.thresholds.cut is not None:
         summary["threshold"] = rule.thresholds.cut
     if rule.thresholds is not None and rule.thresholds.cuts is not None:
         summary["thresholds"] = rule.thresholds.cuts.tolist()
     return Outcome(summary, pack(Blended(fits, rule, by_fold)))
+
+
+def _cross_fitted_loss(fitted: Fitted, final: FittedFamily, rules: Sequence[Rule], folds: Ints) -> float:
+    """Of each fold's rows under the rule, thresholds included, that was chosen without them."""
+    sample, metric = fitted.drawn.sample, fitted.fits.metric
+    blended, decisions = np.empty(sample.table.predictions.shape[1:]), np.empty(len(sample), np.intp)
+    for fold, rule in enumerate(rules):
+        rows = folds == fold
+        table = sample.table.take(rows)
+        blended[rows] = values = rule.bounded(
+            rule.mix.apply(_by_name(final, fitted.held_out[:, rows]), table)
+        )
+        decisions[rows] = (
+            rule.thresholds.decide(values, table.class_ids) if rule.thresholds else values.argmax(axis=1)
+        )
+    if METRICS[metric].needs_decisions:
+        return loss_of_decisions(metric, decisions, sample)
+    return loss_on(sample, blended, metric, fitted.true_shares)
 
 
 def _rule(fitted: Fitted, learners: FittedFamily, rows: Bools, settings: BlendSettings) -> Rule:

@@ -33,6 +33,8 @@ class Drawn:
     """`(n,)` the item that each row of the sample came from."""
     true_probabilities: Floats | None
     """`(K, n)`, when the sample is a shortlist: each model's probability of the true class itself."""
+    rows: Ints
+    """The pool's rows that were drawn, in order."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,7 @@ class _Part:
     labels: Ints | Floats
     items: Ints
     true_probabilities: Floats | None
+    rows: Ints
     whole: Floats
 
 
@@ -82,7 +85,12 @@ def draw(
     labels = np.concatenate([part.labels for part in parts])
     sample = Sample(table, labels, layout.fitting_weights(weights[items].astype(np.float64), items), groups)
     truths = [part.true_probabilities for part in parts if part.true_probabilities is not None]
-    drawn = Drawn(sample, items, np.concatenate(truths, axis=1) if truths else None)
+    drawn = Drawn(
+        sample,
+        items,
+        np.concatenate(truths, axis=1) if truths else None,
+        np.concatenate([part.rows for part in parts]),
+    )
     return drawn, np.concatenate([part.whole for part in parts], axis=1)
 
 
@@ -100,5 +108,6 @@ def _draw_block(
         layout.truth(table, labels),
         np.repeat(block.items[chosen], table.predictions.shape[1] // max(len(chosen), 1)),
         layout.true_probabilities(table, predictions, labels),
+        block.rows.start + chosen,
         block.predictions[:, usable & pick_rows(block.rows, whole_rate, seed)],
     )

@@ -17,6 +17,7 @@ from corestack_cli.tasks.rows.draw import draw
 from corestack_cli.tasks.rows.layout import Layout
 from corestack_cli.tasks.rows.scores import as_score, baselines, loss_on, model_losses
 from corestack_cli.tasks.rows.state import Fits, Fitted
+from corestack_cli.tasks.rows.tail import true_shares
 from corestack_cli.tasks.rows.watch import Familiar
 from corestack_cli.tasks.task import Outcome
 
@@ -33,7 +34,8 @@ def fit(
     pruned: bytes | None,
 ) -> Outcome:
     recipe, metric, seed = RECIPES[str(settings.recipe)], str(settings.metric), settings.seed or 0
-    drawn, whole = draw(pool, layout, pool.indices_of(retained), recipe.shortlist, seed, runtime)
+    models = pool.indices_of(retained)
+    drawn, whole = draw(pool, layout, models, recipe.shortlist, seed, runtime)
     sample, table = drawn.sample, drawn.sample.table
     folds = blender_folds(pool.n_items, pool.folds, pool.groups, pool.time_ordered, seed)
     n_folds, row_folds = int(folds.max()) + 1, folds[drawn.items]
@@ -49,6 +51,8 @@ def fit(
     final = everything.fitted
     assert final is not None
     held_out = cross_fitted(by_fold, table, row_folds, final.learners)
+    bases = [fit.fitted and fit.fitted.basis for fit in by_fold]
+    shares = true_shares(pool, models, drawn, row_folds, bases, runtime) if table.is_shortlist else None
     familiar = Familiar.of(layout, retained, sample, whole)
     fits = Fits(
         recipe=str(settings.recipe),
@@ -69,11 +73,11 @@ def fit(
         "folds": n_folds,
         "learners": {
             name: {
-                "score": as_score(loss_on(drawn, values, metric), metric),
+                "score": as_score(loss_on(sample, values, metric, shares), metric),
                 "log_evidence": learner.log_evidence,
             }
             for (name, learner), values in zip(final.learners.items(), held_out, strict=True)
         },
         **baselines(drawn, retained, model_losses(drawn, metric), metric),
     }
-    return Outcome(summary, pack(Fitted(fits, drawn, held_out)))
+    return Outcome(summary, pack(Fitted(fits, drawn, held_out, shares)))

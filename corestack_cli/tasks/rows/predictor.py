@@ -9,11 +9,11 @@ import numpy as np
 from corestack_cli.core.arrays import Array, Floats, Ints
 from corestack_cli.core.pool import Block
 from corestack_cli.methods.crossfit import predict_in_pieces
-from corestack_cli.methods.learners.family import FittedFamily, KnowsTail
+from corestack_cli.methods.learners.family import FittedFamily
 from corestack_cli.methods.mixing import Rule
-from corestack_cli.methods.shortlist import tail_shares
 from corestack_cli.tasks.rows.layout import Layout
 from corestack_cli.tasks.rows.state import Blended
+from corestack_cli.tasks.rows.tail import tail_guide
 from corestack_cli.tasks.rows.watch import RowWatch
 from corestack_cli.writers.writer import Predicted
 
@@ -63,9 +63,8 @@ class RowPredictor:
     def _apply(self, learners: FittedFamily | None, rule: Rule, predictions: Floats) -> Predicted:
         table = self.layout.table(predictions, self.blended.fits.width)
         outputs = {} if learners is None else predict_in_pieces(learners, table, rule.mix.active)
-        if table.is_shortlist and learners is not None and isinstance(learners.basis, KnowsTail):
-            predictions = tail_shares(learners.basis.tail_logits(predictions), table.listed)[None]
-        values = self.layout.restore(rule.bounded(rule.mix.apply(outputs, table)), table, predictions)
+        guide = tail_guide(learners and learners.basis, table, predictions)
+        values = self.layout.restore(rule.bounded(rule.mix.apply(outputs, table)), table, guide)
         # Binary output is one column, whose complement float32 would round to 0.
         values = values.astype(np.float64 if values.shape[1] <= 2 else np.float32, copy=False)
         return Predicted(values, self.layout.decide(values, rule.thresholds))

@@ -38,6 +38,8 @@ class Fitted:
     drawn: Drawn
     held_out: Floats
     """`(L, n, m)` cross-fitted predictions for the drawn rows."""
+    true_shares: Floats | None
+    """On a shortlist, the `(n,)` cross-fitted share of its candidate that the true class gets."""
 
 
 @dataclass(frozen=True)
