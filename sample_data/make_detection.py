@@ -1,4 +1,4 @@
-"""Write the simulated detection sample. From the repository's root: `python -m sample_data.make_detection`."""
+"""Write the simulated detection sample: `python -m sample_data.make_detection`, from the root."""
 
 import json
 from pathlib import Path

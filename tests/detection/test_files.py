@@ -212,6 +212,17 @@ def test_test_scores_on_another_scale_are_converted_with_a_warning(predict, resc
     )
 
 
+def test_second_guesses_at_the_class_are_not_taken_for_shifted_ids(corestack):
+    labels, results = simulate(images=25, classes=30)
+    guesses = [
+        box | {"category_id": (box["category_id"] + step - 1) % 30 + 1, "score": box["score"] * 0.99**step}
+        for box in results["b"]
+        for step in range(10)
+    ]
+    gather(corestack, labels=labels, **(results | {"b": guesses}))
+    assert understood()["warnings"] == []
+
+
 def test_nothing_detected_gives_nothing(predict):
     assert predict(a=[], b=[], c=[]).json == []
     assert len(predict(a=[], b=[], c=TEST_RESULTS["c"][:1]).json) == 1
@@ -247,4 +258,5 @@ def test_test_files_are_matched_when_the_splits_have_endings_of_their_own(corest
     corestack("prune", "pool.zarr", "--max-models", "1")
     corestack("fit", "pool.pruned.zarr")
     corestack("blend", "pool.fit.zarr")
-    assert len(corestack("predict", "pool.blend.zarr", "net_a_test.json").json) == len(TEST_RESULTS["a"])
+    for source in ("net_a_test.json", "."):
+        assert len(corestack("predict", "pool.blend.zarr", source).json) == len(TEST_RESULTS["a"])

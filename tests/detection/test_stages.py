@@ -32,7 +32,8 @@ def ap(results):
 @pytest.fixture(scope="module")
 def job(tmp_path_factory):
     folder = tmp_path_factory.mktemp("job")
-    return folder, *fuse(folder=folder)
+    (folder / "costs.csv").write_text("model,cost\na,10\nb,4\nc,4\n")
+    return folder, *fuse(folder=folder, oof=["--costs", folder / "costs.csv"])
 
 
 def test_the_blend_beats_every_detector_and_the_manifest_keeps_its_contract(job):
@@ -89,7 +90,8 @@ def test_a_detector_that_nothing_improves_is_left_untouched(corestack):
         "--keep", "random", "--keep", "exact", results=pool(LABELS), tests=pool(TEST_LABELS)
     )
     assert manifest["fit"]["untouched"] == "exact"
-    assert [box["bbox"] for box in fused] == [box["bbox"] for box in pool(TEST_LABELS)["exact"]]
+    assert manifest["blend"]["score"] == manifest["prune"]["scores"]["exact"]
+    assert sorted(box["bbox"] for box in fused) == sorted(box["bbox"] for box in pool(TEST_LABELS)["exact"])
 
 
 def test_much_worse_detectors_do_not_drag_the_good_one_down(corestack):
@@ -102,7 +104,7 @@ def test_much_worse_detectors_do_not_drag_the_good_one_down(corestack):
 
 @pytest.mark.parametrize(("recipe", "method"), [("paper", "laplace"), ("prototype", "inverse-rmse")])
 def test_the_published_recipes_fuse_boxes(corestack, recipe, method):
-    manifest, fused = fuse("--recipe", recipe)
+    manifest, fused = fuse("--recipe", recipe, "--keep", "b")
     assert (manifest["prune"]["tau"], manifest["blend"]["method"]) == (0.85, method)
     assert set(manifest["blend"]["weights"]) == {"ridge", "lasso", "elastic_net"}
     assert ap(fused) > ap(TEST_RESULTS["a"])
@@ -119,11 +121,8 @@ def test_the_published_recipes_fuse_boxes(corestack, recipe, method):
         (["--tau", "1", "--metric", "ap75"], {"a", "b", "c"}),
     ],
 )
-def test_prune_obeys_its_limits(corestack, options, retained):
-    save_split("oof", LABELS, RESULTS)
-    Path("costs.csv").write_text("model,cost\na,10\nb,4\nc,4\n")
-    corestack("oof", "oof", "--labels", "oof.json", "--costs", "costs.csv", "-o", "preds.zarr")
-    corestack("prune", "preds.zarr", *options)
+def test_prune_obeys_its_limits(corestack, job, options, retained):
+    corestack("prune", job[0] / "preds.zarr", *options, "-o", "preds.pruned.zarr")
     prune = read_manifest("preds.pruned.yaml")["prune"]
     assert (set(prune["retained"]), set(prune["dropped"])) == (retained, set(TRIO) - retained)
 
@@ -157,7 +156,16 @@ def test_one_image_and_a_detector_without_boxes_still_give_a_blend(corestack, re
     assert ap(fused) > 0.2
 
 
-def test_the_sample_runs_with_a_nested_report(corestack):
+def test_a_nested_report_prunes_and_fits_again_without_each_fold(corestack):
+    labels = LABELS | {"images": [image | {"half": image["id"] % 2} for image in LABELS["images"]]}
+    manifest, _ = fuse("--max-models", "2", labels=labels, oof=["--fold-col", "half"])
+    report = corestack("report", "preds.blend.zarr", "--nested", "--json").json
+    assert report["basis"] == "nested"
+    assert report["methods"]["blend"]["ap"] == pytest.approx(manifest["blend"]["score"], abs=0.05)
+    assert report["methods"]["best_single"] == pytest.approx(coco_scores(LABELS, RESULTS["a"]))
+
+
+def test_the_sample_runs(corestack):
     sample = SAMPLES / "detection"
     corestack(
         "run",
@@ -166,7 +174,6 @@ def test_the_sample_runs_with_a_nested_report(corestack):
         sample / "train.json",
         "--test",
         sample / "test",
-        "--nested",
         "-o",
         "out",
     )

@@ -6,10 +6,12 @@ from itertools import pairwise
 
 import numpy as np
 
-from corestack_cli.core.arrays import Array, Bools, Floats, Ints
+from corestack_cli.core.arrays import Bools, Floats, Ints
 from corestack_cli.core.errors import InputError
 
-_PAIRS_AT_ONCE = 2**16
+_CLASS_BITS = 17
+_SWEEP_STEPS = 2**16
+_PAIRS_AT_ONCE = 2**14
 _MOST_OVERLAPS_A_BOX = 200
 _OVERLAPS_ALWAYS_ALLOWED = 2**22
 
@@ -39,7 +41,7 @@ class Boxes:
     @property
     def groups(self) -> Ints:
         """One number for each image and class. Only boxes of one group are ever compared."""
-        return (self.images << 24) + self.classes
+        return (self.images << _CLASS_BITS) + self.classes
 
     @property
     def classless(self) -> "Boxes":
@@ -90,7 +92,7 @@ class BoxSample:
 
 @dataclass(frozen=True)
 class Overlaps:
-    """Pairs of boxes from two sets, in rising order of `first`."""
+    """Pairs of boxes from two sets, in no particular order."""
 
     first: Ints
     second: Ints
@@ -174,21 +176,26 @@ def ranks_within(groups: Ints, scores: Floats) -> Ints:
 
 
 def _pairs_in_windows(first: Boxes, second: Boxes, low: Floats, high: Floats) -> Iterator[tuple[Ints, Ints]]:
-    """Batches of the pairs in one group where the second's left edge is in the first's window."""
-    keys = _sweep_keys(second.groups, second.corners[:, 0])
-    order = np.argsort(keys, kind="stable")
-    keys, groups = keys[order], first.groups
-    starts = np.searchsorted(keys, _sweep_keys(groups, low), side="left")
-    counts = np.searchsorted(keys, _sweep_keys(groups, high), side="right") - starts
+    """Batches that hold every pair of one group where the second's left edge is in the first's window.
+
+    Edges are cut into steps, so that group and edge sort as one integer. That lets a few more pairs through.
+    """
+    edges = second.corners[:, 0]
+    origin = edges.min(initial=0)
+    step = (edges.max(initial=1) - origin) / _SWEEP_STEPS
+
+    def keys(groups: Ints, x: Floats) -> Ints:
+        return groups * _SWEEP_STEPS + np.clip((x - origin) / step, 0, _SWEEP_STEPS - 1).astype(np.int64)
+
+    their_keys, groups = keys(second.groups, edges), first.groups
+    lowest, highest = keys(groups, low), keys(groups, high)
+    # A binary search is several times faster when its queries come in order.
+    ours, theirs = np.argsort(lowest), np.argsort(their_keys)
+    starts = np.searchsorted(their_keys[theirs], lowest[ours], side="left")
+    counts = np.searchsorted(their_keys[theirs], highest[ours], side="right") - starts
     before = np.concatenate([[0], np.cumsum(counts)])
+    shifts = starts - before[:-1]
     cuts = np.searchsorted(before, np.arange(_PAIRS_AT_ONCE, before[-1], _PAIRS_AT_ONCE))
     for start, stop in pairwise([0, *cuts, len(first)]):
-        ours = np.repeat(np.arange(start, stop), counts[start:stop])
-        yield ours, order[np.arange(before[start], before[stop]) + (starts - before[:-1])[ours]]
-
-
-def _sweep_keys(groups: Ints, x: Floats) -> Array:
-    """Complex numbers sort by real and then imaginary part, which gives an exact key of two columns."""
-    keys = np.empty(len(groups), np.complex128)
-    keys.real, keys.imag = groups, x
-    return keys
+        places = np.arange(before[start], before[stop]) + np.repeat(shifts[start:stop], counts[start:stop])
+        yield np.repeat(ours[start:stop], counts[start:stop]), theirs[places]

@@ -4,12 +4,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from corestack_cli.core.arrays import Floats
+from corestack_cli.core.arrays import Floats, Ints
 from corestack_cli.methods.detection.boxes import Boxes, BoxSample, sides
 from corestack_cli.methods.detection.logistic import Logistic, Rows, logit, probability
-from corestack_cli.methods.detection.matching import match, pair_up
+from corestack_cli.methods.detection.matching import Matches, match, pair_up
 
 _KNOTS = 200
+_BIN_WIDTH = 0.1
+_BINS = 1024
 _STEPS = np.array([-2.0, 0.0, 2.0, 4.0, 6.0])
 _LEAST_SLOPE = 0.05
 """Of the logit on the rank. It keeps a detector's own order within each class, whatever the fit finds."""
@@ -64,8 +66,7 @@ class Calibration:
 
         ranks = Ranks.fit(boxes.scores)
         matches = match(replace(boxes, corners=_upright(boxes.corners, lean)), sample.truth, sample.metric)
-        rank = ranks(boxes.scores)
-        rows = Rows(_steps(rank), _LEAST_SLOPE * rank, boxes.classes, matches.targets, matches.weights)
+        rows = _binned(ranks(boxes.scores), boxes.classes, matches)
         return cls(lean, float(variance), ranks, _fit_rising(rows, sample.n_classes))
 
     def __call__(self, boxes: Boxes) -> Boxes:
@@ -83,6 +84,18 @@ def _upright(corners: Floats, lean: Floats) -> Floats:
 def _steps(ranks: Floats) -> Floats:
     steps: Floats = np.tanh((ranks[:, None] - _STEPS) / 2)
     return steps
+
+
+def _binned(ranks: Floats, classes: Ints, matches: Matches) -> Rows:
+    """Boxes of one class and nearly one rank make one row, so that the fit's cost does not grow with them."""
+    keys = classes * _BINS + np.round(ranks / _BIN_WIDTH).astype(np.int64) + _BINS // 2
+    bins, row = np.unique(keys, return_inverse=True)
+    weights, hits = (
+        np.bincount(row, v, len(bins)) for v in (matches.weights, matches.weights * matches.targets)
+    )
+    centres = (bins % _BINS - _BINS // 2) * _BIN_WIDTH
+    targets = hits / np.maximum(weights, 1e-12)
+    return Rows(_steps(centres), _LEAST_SLOPE * centres, bins // _BINS, targets, weights)
 
 
 def _fit_rising(rows: Rows, n_classes: int) -> Logistic:

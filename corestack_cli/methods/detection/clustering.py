@@ -78,7 +78,7 @@ def _homes(boxes: Boxes, clusters: Boxes, iou: float) -> Ints:
     """The cluster of each box. New ones are numbered on from the last."""
     pairs = overlaps(boxes, clusters, iou)
     preference = pairs.iou * clusters.scores[pairs.second] ** _PULL
-    order = np.lexsort((-preference, pairs.first, -boxes.scores[pairs.first]))
+    order = np.lexsort((pairs.second, -preference, pairs.first, -boxes.scores[pairs.first]))
     box, cluster = pairs.first[order], pairs.second[order]
     joined = take_turns(box, cluster)
     home = np.full(len(boxes), -1)

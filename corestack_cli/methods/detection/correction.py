@@ -1,5 +1,7 @@
 """The `auto` recipe's score for a cluster: the logit of the mean probability, plus a logistic correction."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from corestack_cli.core.arrays import Floats, Ints
@@ -9,6 +11,8 @@ from corestack_cli.methods.detection.logistic import Logistic, Rows, logit, prob
 from corestack_cli.methods.detection.matching import match
 
 _PRECISION = 40.0
+_FAINT_LOGIT = -4.5
+_MOST_FAINT_ROWS = 10_000
 _RIVAL_SCORE = 0.02
 _RIVAL_IOU = 0.3
 _CONFUSED_IOU = 0.6
@@ -21,7 +25,13 @@ def rows_of(clusters: Clusters, sample: BoxSample) -> Rows:
 
 
 def fit_correction(rows: Rows, n_classes: int) -> Logistic:
-    return Logistic.fit(rows, n_classes, _PRECISION)
+    """Most clusters are faint misses, which say little each. A few of them stand for the rest."""
+    faint = np.flatnonzero((rows.offsets < _FAINT_LOGIT) & (rows.targets == 0))
+    stride = 1 + len(faint) // _MOST_FAINT_ROWS
+    counts = np.ones(len(rows.targets))
+    counts[faint] = 0
+    counts[faint[::stride]] = stride
+    return Logistic.fit(replace(rows, weights=rows.weights * counts).take(counts > 0), n_classes, _PRECISION)
 
 
 def corrected(correction: Logistic, features: Floats, boxes: Boxes) -> Floats:

@@ -61,7 +61,8 @@ class Logistic:
         """Newton's method, with a Gaussian prior of this precision on the slopes of standardised features."""
         total = max(rows.weights.sum(), 1e-12)
         centre = rows.weights @ rows.features / total
-        design = np.column_stack([rows.features - centre, np.ones(len(rows.targets))])
+        design = np.ones((len(rows.targets), len(centre) + 1), order="F")
+        np.subtract(rows.features, centre, out=design[:, :-1])
         variances = rows.weights @ design[:, :-1] ** 2 / total
         prior = np.append(precision * np.where(variances > 1e-12, variances, 1e6), _INTERCEPT_PRECISION)
         shared, own = _minimise(design, rows, prior, n_classes)

@@ -10,6 +10,7 @@ _PATIENCE = 3
 """The search ends after this many detectors in a row have added nothing."""
 _RESCORED = 4
 """Gains shrink as the set grows, so only the few that gained most last time are scored again."""
+_SMALL_LEAD = 0.015
 _SPARED_GAIN = 0.05
 """The share of the gain over one detector that fewer detectors may cost."""
 
@@ -26,7 +27,8 @@ class Estimate:
         return self.value - other.value + standard_errors * float((self.draws - other.draws).std())
 
     def clearly_beats(self, other: "Estimate") -> bool:
-        return self.lead(other, -1) > 0
+        """By a standard error, and a small lead by two: the best of many trials has been lucky."""
+        return self.lead(other, -1) > 0 and (self.lead(other, -2) > 0 or self.lead(other, 0) > _SMALL_LEAD)
 
 
 Score = Callable[[Collection[int]], Estimate]

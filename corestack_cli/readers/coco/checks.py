@@ -16,6 +16,7 @@ _NEARLY_ALL = 0.99
 _BY_CHANCE = 1e-4
 _SURE_BOXES = 1000
 _FEWEST_MATCHES = 5
+_FEWEST_PLACED = 25
 _QUANTILES = np.array([0, 0.05, 0.25, 0.5, 0.75, 0.9, 0.97, 0.995, 1])
 _FEWEST_SCORES = 50
 
@@ -86,13 +87,20 @@ def other_layout(boxes: Boxes, reference: Boxes, usual_corner_share: float) -> s
 
 def other_categories(boxes: Boxes, reference: Boxes) -> str | None:
     """Why these boxes seem to number their categories otherwise than the reference does."""
-    sure = surest(boxes)
-    alike, placed = _matched(sure, reference), _matched(sure.classless, reference.classless)
-    if placed < max(_FEWEST_SCORES, 0.3 * len(sure)) or alike > 0.1 * placed:
+    sure = surest(boxes, min(_SURE_BOXES, len(boxes) // 2))
+    # Only a detector's first guess at each place counts: with many classes, most of its others are wrong.
+    own = overlaps(sure.classless, sure.classless, 0.5)
+    outscored = own.first[sure.scores[own.second] > sure.scores[own.first]]
+    sure = sure.take(np.setdiff1d(np.arange(len(sure)), outscored))
+    pairs = overlaps(sure.classless, reference.classless, 0.5)
+    order = np.lexsort((-pairs.iou, -reference.scores[pairs.second]))
+    placed, best = np.unique(pairs.first[order], return_index=True)
+    alike = np.count_nonzero(sure.classes[placed] == reference.classes[pairs.second[order[best]]])
+    if len(placed) < max(_FEWEST_PLACED, 0.2 * len(sure)) or alike > 0.2 * len(placed):
         return None
     return (
-        f"{placed:,} of its surest boxes lie on an object, but only {alike:,} of them name its category. "
-        "Its category ids may be shifted."
+        f"{len(placed):,} of its surest boxes lie on an object, but only {alike:,} of them name its "
+        "category. Its category ids may be shifted."
     )
 
 

@@ -18,6 +18,7 @@ from corestack_cli.readers.coco.catalogue import Catalogue, clean
 from corestack_cli.readers.coco.decode import Id, Listing
 
 _FEWEST_IMAGES = 5
+_PEERS = 5
 _PEER_BOXES = 5000
 
 
@@ -49,19 +50,24 @@ class Gathered:
         paths = {name: listing.path for name, listing in results.items()}
         return replace(self, detections=detections, paths=paths, counts=counts)
 
-    def peers_of(self, name: str) -> Boxes:
-        """The surest boxes of the other detectors."""
-        others = [
-            checks.surest(boxes, _PEER_BOXES) for other, boxes in self.detections.items() if other != name
-        ]
-        return concatenate([self.detections[name].take(slice(0)), *others])
+    def refuse_other_categories(self, trusted: Collection[str]) -> None:
+        """A detector that numbers its categories unlike most of the others."""
+        for name, boxes in self.detections.items():
+            peers = self._peers_of(name)
+            causes = [cause for peer in peers if (cause := checks.other_categories(boxes, peer))]
+            if len(causes) > len(peers) / 2 and name not in trusted:
+                raise InputError(
+                    f"{self.paths[name]}: judged by the other detectors, {causes[0]} If the file is right, "
+                    f"give --trust {name}."
+                )
 
     def refuse_other_layouts(
         self, usual_corner_share: float, trusted: Collection[str], truth: Truth | None
     ) -> None:
         """Boxes are held against `truth`, or without it against each other."""
         for name, boxes in self.detections.items():
-            reference = self.peers_of(name) if truth is None else truth.objects
+            peers = [boxes.take(slice(0)), *self._peers_of(name)]
+            reference = concatenate(peers) if truth is None else truth.objects
             if name not in trusted and (cause := checks.other_layout(boxes, reference, usual_corner_share)):
                 raise InputError(f"{self.paths[name]}: {cause} If the file is right, give --trust {name}.")
 
@@ -116,6 +122,11 @@ class Gathered:
             extras=extras,
             **fields,
         )
+
+    def _peers_of(self, name: str) -> list[Boxes]:
+        """The surest boxes of a few other detectors."""
+        others = [boxes for other, boxes in self.detections.items() if other != name and len(boxes)]
+        return [checks.surest(boxes, _PEER_BOXES) for boxes in others[:_PEERS]]
 
     def _images_seen(self) -> Array:
         """`(K, images)`."""

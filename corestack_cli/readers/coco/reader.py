@@ -23,7 +23,7 @@ from corestack_cli.readers.coco.sources import (
     decode_annotations,
     folds_by_image,
     json_files,
-    names_for,
+    new_files,
     renamed,
 )
 from corestack_cli.readers.coco.stored import StoredBoxes
@@ -71,12 +71,11 @@ class CocoReader:
         corner_share = 1.0 if annotations is None else checks.corner_share(annotations.truth.objects)
         gathered.refuse_other_layouts(corner_share, settings.trust, gathered.truth)
         understood = {
-            "labels": dataset and Path(dataset.listing.path).name,
+            "labels_file": dataset and Path(dataset.listing.path).name,
             "images": len(gathered.images),
-            "categories": [
-                {"id": each, "name": name}
-                for each, name in zip(gathered.categories.ids, gathered.category_names, strict=True)
-            ],
+            "classes": gathered.category_names,
+            "category_ids": gathered.categories.ids,
+            "higher_is_better": True,
             "corner_share": round(corner_share, 4),
             "detectors": {
                 name: gathered.counts[name] | {"score_quantiles": checks.score_quantiles(boxes.scores)}
@@ -98,37 +97,36 @@ class CocoReader:
     def read_new(self, sources: Sequence[str], expected: Expected, runtime: Runtime) -> Iterator[Reading]:
         if expected.align:
             raise InputError(f"--align does not apply to detection: {_NO_COLUMNS}.")
-        results, datasets = _new_files(sources, expected)
+        results, datasets = _new_results(sources, expected)
         dataset = _annotations(expected.labels, datasets, results)
-        listed = expected.oof["categories"]
-        categories = Catalogue("category", [each["id"] for each in listed], "the categories that were fitted")
+        categories = Catalogue("category", expected.oof["category_ids"], "the categories that were fitted")
         annotations = None if dataset is None else _checked(dataset, results, categories)
         gathered = _gather(results, annotations, categories)
-        gathered = replace(gathered, category_names=[each["name"] for each in listed])
+        gathered = replace(gathered, category_names=expected.oof["classes"])
         # Test annotations judge the result, and never whether or how the files are read.
         gathered.refuse_strangers(expected.trust)
         gathered.refuse_other_layouts(expected.oof["corner_share"], expected.trust, None)
-        detections, warnings = dict(gathered.detections), gathered.gaps()
-        for name, boxes in gathered.detections.items():
-            if name in expected.trust:
-                continue
-            if cause := checks.other_categories(boxes, gathered.peers_of(name)):
-                raise InputError(
-                    f"{gathered.paths[name]}: {cause} If the file is right, give --trust {name}."
-                )
-            usual = expected.oof["detectors"][name]["score_quantiles"]
-            if checks.on_another_scale(boxes.scores, usual):
-                detections[name] = replace(boxes, scores=checks.to_usual_scale(boxes.scores, usual))
-                warnings.append(
-                    f"The scores of {name} run from {boxes.scores.min():.4g} to {boxes.scores.max():.4g}, "
-                    f"but out of fold from {usual[0]:.4g} to {usual[-1]:.4g}. They were moved to that scale "
-                    f"by their quantiles; --trust {name} takes them as they are."
-                )
-        pool = replace(gathered, detections=detections).pool()
-        yield Reading(pool, {"detectors": gathered.counts}, tuple(warnings))
+        gathered.refuse_other_categories(expected.trust)
+        gathered, rescaled = _on_usual_scales(gathered, expected)
+        yield Reading(gathered.pool(), {"detectors": gathered.counts}, (*gathered.gaps(), *rescaled))
 
 
-def _new_files(sources: Sequence[str], expected: Expected) -> tuple[dict[str, Listing], list[Dataset]]:
+def _on_usual_scales(gathered: Gathered, expected: Expected) -> tuple[Gathered, list[str]]:
+    """Also gives a warning for each detector whose scores had to be moved."""
+    detections, warnings = dict(gathered.detections), []
+    for name, boxes in gathered.detections.items():
+        usual = expected.oof["detectors"][name]["score_quantiles"]
+        if name not in expected.trust and checks.on_another_scale(boxes.scores, usual):
+            detections[name] = replace(boxes, scores=checks.to_usual_scale(boxes.scores, usual))
+            warnings.append(
+                f"The scores of {name} run from {boxes.scores.min():.4g} to {boxes.scores.max():.4g}, but "
+                f"out of fold from {usual[0]:.4g} to {usual[-1]:.4g}. They were moved to that scale by their "
+                f"quantiles; --trust {name} takes them as they are."
+            )
+    return replace(gathered, detections=detections), warnings
+
+
+def _new_results(sources: Sequence[str], expected: Expected) -> tuple[dict[str, Listing], list[Dataset]]:
     """The required detectors' results, and any annotations beside them. The others' files are not decoded."""
     models = expected.oof["models"]
     if len(sources) == 1 and is_store(sources[0]):
@@ -141,10 +139,9 @@ def _new_files(sources: Sequence[str], expected: Expected) -> tuple[dict[str, Li
         }
         datasets = list(filter(None, [stored.annotations()]))
     else:
-        files = json_files(sources, "test", expected.labels)
-        name_of = dict(zip(files, names_for(files, models), strict=True))
+        name_of = new_files(sources, expected)
         names = list(name_of.values())
-        found = decode_all([file for file in files if name_of[file] not in expected.optional])
+        found = decode_all([file for file, name in name_of.items() if name not in expected.optional])
         wanted = {
             file: listing for file, listing in found.results.items() if name_of[file] in expected.required
         }

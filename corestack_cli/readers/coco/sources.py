@@ -12,7 +12,8 @@ from corestack_cli.core.errors import InputError
 from corestack_cli.readers import limits
 from corestack_cli.readers.coco.decode import Column, Dataset, Listing, decode, key_of
 from corestack_cli.readers.discover import Found, find_files
-from corestack_cli.readers.naming import Side, files_of_side, fold_of, match_names
+from corestack_cli.readers.naming import Side, files_of_side, fold_of, match_names, words_of
+from corestack_cli.readers.reader import Expected
 
 _LAST_WORD = re.compile(r"(.+)[_.\- ]([^_.\- ]+)")
 
@@ -52,8 +53,14 @@ def decode_annotations(path: str) -> Dataset:
     return content
 
 
-def names_for(files: Sequence[Found], models: Sequence[str]) -> list[str]:
-    return renamed(match_names(files, models), models)
+def new_files(sources: Sequence[str], expected: Expected) -> dict[Found, str]:
+    """The files that may hold test results, and the model that each would stand for."""
+    files, models = json_files(sources, "test", expected.labels), expected.oof["models"]
+    # Where the files marked as test are enough, unmarked ones such as `x_meta.json` are the out-of-fold ones.
+    marked = [file for file in files if "test" in words_of(file.parts[-1])]
+    if marked and set(expected.required) <= set(names := renamed(match_names(marked, models), models)):
+        return dict(zip(marked, names, strict=True))
+    return dict(zip(files, renamed(match_names(files, models), models), strict=True))
 
 
 def renamed(names: Sequence[str], models: Sequence[str]) -> list[str]:

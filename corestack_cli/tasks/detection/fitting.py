@@ -34,7 +34,7 @@ def fit(pool: Pool, retained: Sequence[str], settings: FitSettings, runtime: Run
     fitter = _Fitter(drawn, recipe, runtime)
     fits, held_out = fitter.cross_fit(max(designs, key=lambda design: trials.estimate(design).value))
     if recipe == "auto" and not fitter.beats_best_detector(held_out, order[0]):
-        fits, held_out = fitter.cross_fit(Design(order[:1], IOUS[0], untouched=True))
+        fits, held_out = fitter.untouched(order[0])
 
     design = fits.final.design
     spectrum = spectrum_of(cluster_rows(trials, order, seed, _SPECTRUM_ROWS))
@@ -84,6 +84,13 @@ class _Fitter:
         }
         held_out = HeldOut(concatenate([part.boxes for part in parts]), scores)
         return Fits(final, tuple(fusion for fusion, _ in by_fold), splits.folds), held_out
+
+    def untouched(self, detector: int) -> tuple[Fits, HeldOut]:
+        """No annotation can change its ranking, so one fit serves every fold. Several would blur it."""
+        folds = self.drawn.splits.folds
+        everything = np.ones(len(folds), bool)
+        fusion, held_out = self._fit(Design((detector,), IOUS[0], untouched=True), (everything, everything))
+        return Fits(fusion, (fusion,) * (int(folds.max()) + 1), folds), held_out
 
     def beats_best_detector(self, held_out: HeldOut, best: int) -> bool:
         sample, estimate = self.drawn.sample, self.drawn.splits.estimate
