@@ -8,15 +8,18 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from statistics import NormalDist
 
 import numpy as np
-from scipy.special import ndtri, stdtr, stdtrit
 
 from corestack_cli.core.arrays import Bools, Floats, Ints
 
 MOST_UNITS = 1000
 RESAMPLES = 5000
 LEVEL = 0.95
+
+_BATCHES = 100
+_ANGLES = np.linspace(0, np.pi / 2, 8001)
 
 
 @dataclass(frozen=True)
@@ -82,8 +85,9 @@ class Bootstrap:
         """`(RESAMPLES, units)` multinomial counts."""
         rng, n = np.random.default_rng(self.seed), self.n_units
         counts = np.empty((RESAMPLES, n))
-        for row in counts:
-            row[:] = np.bincount(rng.integers(n, size=n), minlength=n)
+        for batch in np.array_split(counts, _BATCHES):
+            cells = rng.integers(n, size=batch.shape, dtype=np.int32) + n * np.arange(len(batch))[:, None]
+            batch[:] = np.bincount(cells.ravel(), minlength=batch.size).reshape(batch.shape)
         return counts
 
     def difference(self, first: Statistic, second: Statistic) -> Difference | None:
@@ -101,10 +105,21 @@ class Bootstrap:
         if len(draws) < 2:
             return None
         tail, unbiased = (1 - LEVEL) / 2, math.sqrt(n / (n - 1))
-        widening = unbiased * stdtrit(n - 1, tail) / ndtri(tail)
+        beyond = _student_tails(n - 1)
+        critical = math.sqrt(n - 1) * math.tan(np.interp(LEVEL - 1, -beyond, _ANGLES))
+        widening = unbiased * critical / NormalDist().inv_cdf(1 - tail)
         low, high = estimate + widening * (np.quantile(draws, [tail, 1 - tail]) - estimate)
         error = unbiased * float(draws.std())
-        p_value = 2 * float(stdtr(n - 1, -abs(estimate) / error)) if error > 0 else float(estimate == 0)
+        p_value = float(np.interp(math.atan2(abs(estimate), error * math.sqrt(n - 1)), _ANGLES, beyond))
         return Difference(
             estimate, float(min(low, estimate)), float(max(high, estimate)), p_value, len(counts)
         )
+
+
+def _student_tails(freedom: int) -> Floats:
+    """`P(|T| > √ν tan θ)` at each θ of `_ANGLES`, where the density is `cos^(ν − 1) θ`.
+
+    SciPy has Student's t, but takes longer to import than a small report takes to bootstrap.
+    """
+    density = np.cos((_ANGLES[1:] + _ANGLES[:-1]) / 2) ** (freedom - 1)
+    return np.append(np.cumsum(density[::-1])[::-1] / density.sum(), 0)

@@ -37,14 +37,21 @@ def linear(label: str, values: Iterable[float]) -> Axis:
     return Axis(label, low, high, {tick: f"{tick:,.9g}" for tick in ticks})
 
 
-def logarithmic(label: str, values: Iterable[float], tick_format: str = "g") -> Axis:
+def logarithmic(
+    label: str, values: Iterable[float], tick_text: Callable[[float], str] = "{:g}".format
+) -> Axis:
     """An axis that spans the positive `values`, and has ticks at powers of ten."""
     low, *_, high = sorted([math.log10(value) for value in values] * 2)
     margin = max(_MARGIN * (high - low), (1.1 - (high - low)) / 2)
     low, high = low - margin, high + margin
     powers = range(math.ceil(low), math.floor(high) + 1, math.ceil((high - low) / _MOST_TICKS))
     ticks = [10.0**power for power in powers]
-    return Axis(label, 10**low, 10**high, {tick: format(tick, tick_format) for tick in ticks}, math.log10)
+    return Axis(label, 10**low, 10**high, {tick: tick_text(tick) for tick in ticks}, math.log10)
+
+
+def ranks(label: str, count: int) -> Axis:
+    step = math.ceil(count / (2 * _MOST_TICKS))
+    return Axis(label, 0.5, count + 0.5, {rank: str(rank) for rank in range(1, count + 1, step)})
 
 
 def shares(label: str, margin: float = 0.0) -> Axis:

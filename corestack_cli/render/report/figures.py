@@ -1,7 +1,7 @@
 """Numbers as text, to the digits that a reader can use."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from corestack_cli.core.report import Gain
 
@@ -9,15 +9,16 @@ UNDEFINED = "n/a"
 
 
 def column(values: Sequence[float | int | None]) -> list[str]:
-    """Format a column alike, to four digits of its largest value."""
+    """Format a column alike, to four decimals where that suits its largest value."""
     known = [value for value in values if value is not None]
     largest = max(map(abs, known), default=0)
     if all(isinstance(value, int) for value in known):
         spec = ",d"
-    elif largest == 0 or 0.01 <= largest <= 1:
+    elif largest == 0 or 0.003 <= largest < 10:
         spec = ".4f"
-    elif 1e-4 <= largest < 1e7:
-        spec = f",.{max(0, 3 - math.floor(math.log10(largest)))}f"
+    elif 1e-5 <= largest < 1e7:
+        digits = 3 if largest < 1 else 4
+        spec = f",.{max(0, digits - 1 - math.floor(math.log10(largest)))}f"
     else:
         spec = ".3e"
     return [UNDEFINED if value is None else format(value, spec) for value in values]
@@ -30,16 +31,20 @@ def figure(value: float | None) -> str:
 def percent(share: float | None) -> str:
     if share is None:
         return UNDEFINED
+    if 0 < share < 0.0005:
+        return "<0.1%"
     return f"{share:.0%}" if share >= 0.095 or share == 0 else f"{share:.1%}"
 
 
+def intervals(gains: Mapping[str, Gain]) -> dict[str, tuple[str, str]]:
+    """Each estimate and its interval with their signs, all to the same digits."""
+    texts = column([float(value) for gain in gains.values() for value in (gain.estimate, *gain.interval)])
+    signed = iter(text if text.startswith("-") else f"+{text}" for text in texts)
+    return {name: (next(signed), f"{next(signed)} to {next(signed)}") for name in gains}
+
+
 def interval(gain: Gain) -> tuple[str, str]:
-    """The estimate, and the ends of its interval, with their signs."""
-    values = [gain.estimate, *gain.interval]
-    estimate, low, high = (
-        text if text.startswith("-") else f"+{text}" for text in column([float(value) for value in values])
-    )
-    return estimate, f"{low} to {high}"
+    return intervals({"": gain})[""]
 
 
 def p_value(gain: Gain) -> str:

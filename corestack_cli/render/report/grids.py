@@ -1,10 +1,10 @@
 """A report's tables as plain text cells, which each rendering escapes and lays out in its own way."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from corestack_cli.core.report import BEST_SINGLE, BLEND, Against, Gain, Report, Table
-from corestack_cli.render.report.figures import column, figure, interval, p_value, percent
+from corestack_cli.render.report.figures import column, interval, intervals, p_value, percent
 
 _FINDINGS = {"better": "blend ahead", "unclear": "unclear", "worse": "blend behind"}
 _NOTABLE_CHANGE = 0.005
@@ -22,6 +22,8 @@ class Grid:
     """The blend's row."""
     best: frozenset[tuple[int, int]] = frozenset()
     """The row and column of each metric's best score."""
+    bars: Mapping[tuple[int, int], float] = field(default_factory=dict)
+    """For the cells that hold a share: how much of a bar to draw beside it, from 0 to 1."""
 
     def head(self, count: int) -> "Grid":
         if len(self.rows) <= count:
@@ -39,9 +41,8 @@ def scores(report: Report, metrics: Iterable[str] | None = None) -> Grid:
         columns.append(column(values))
         pick = max if report.metrics[metric].higher_is_better else min
         top = pick((value for value in values if value is not None), default=None)
-        best |= {
-            (row, len(columns) - 1) for row, value in enumerate(values) if value is not None and value == top
-        }
+        if top is not None:
+            best |= {(row, len(columns) - 1) for row, value in enumerate(values) if value == top}
     headers = ["method", *(report.metrics[metric].label for metric in shown), "models"]
     columns.append([str(len(report.about[method].models)) for method in methods])
     if report.has_costs:
@@ -53,17 +54,19 @@ def scores(report: Report, metrics: Iterable[str] | None = None) -> Grid:
 
 def comparisons(report: Report) -> Grid:
     note = (
-        f"The blend's gain in {report.metrics[report.gain.metric].label}, by a paired bootstrap. The p-values "
-        f"and the findings are Bonferroni-corrected for {len(report.comparisons)} comparisons."
+        f"The blend's gain in {report.metrics[report.gain.metric].label}, by a paired bootstrap. The "
+        f"p-values and the findings are Bonferroni-corrected for {len(report.comparisons)} comparisons."
     )
     named = {report.about[method].label: gain for method, gain in report.comparisons.items()}
-    return _gains("Against each baseline", note, "baseline", named)
+    return _gains("Against each baseline", note, "baseline", named, intervals(named))
 
 
 def gains(report: Report) -> Grid:
     note = f"The blend's gain over {best_single(report)}. Positive is always better."
     named = {report.metrics[metric].label: gain for metric, gain in report.gains.items()}
-    return _gains("On every metric", note, "metric", named)
+    return _gains(
+        "On every metric", note, "metric", named, {name: interval(of) for name, of in named.items()}
+    )
 
 
 def models(report: Report) -> Grid:
@@ -79,7 +82,8 @@ def models(report: Report) -> Grid:
     }
     note = "Scores are out of fold. A share is how much of the blend follows that model."
     rows = list(zip(*columns.values(), strict=True))
-    return Grid("Models", note, list(columns), rows, _numeric(list(columns))[:-1] + "l")
+    shares = bars([model.share or 0 for model in each if model.retained], list(columns).index("share"))
+    return Grid("Models", note, list(columns), rows, _numeric(list(columns))[:-1] + "l", bars=shares)
 
 
 def from_table(table: Table) -> Grid:
@@ -87,7 +91,7 @@ def from_table(table: Table) -> Grid:
     columns = [column([table.rows[name].get(key) for name in names]) for key in table.columns]
     rows = list(zip([table.labels.get(name, name) for name in names], *columns, strict=True))
     headers = [table.heading, *table.columns.values()]
-    marked = names.index(BLEND) if BLEND in table.labels else None
+    marked = names.index(BLEND) if BLEND in names and BLEND in table.labels else None
     return Grid(table.title, table.note, headers, rows, _numeric(headers), marked)
 
 
@@ -107,8 +111,10 @@ def changes(against: Against) -> Grid:
     return Grid("What changed", note, ["name", "change", "before", "now"], rows, "llrr")
 
 
-def pairs(title: str, note: str, headers: tuple[str, str], values: Mapping[str, float]) -> Grid:
-    return Grid(title, note, headers, [(name, figure(value)) for name, value in values.items()], "lr")
+def bars(shares: Sequence[float], at_column: int) -> dict[tuple[int, int], float]:
+    """For the first rows of a column, with the largest share as a whole bar."""
+    largest = max(shares, default=0) or 1
+    return {(row, at_column): share / largest for row, share in enumerate(shares)}
 
 
 def best_single(report: Report) -> str:
@@ -127,8 +133,10 @@ def pruning(report: Report, most_names: int) -> str:
     return f"The blend does not need {count}{saving}: {names}{more}."
 
 
-def _gains(title: str, note: str, heading: str, named: Mapping[str, Gain]) -> Grid:
-    rows = [(name, *interval(gain), p_value(gain), _FINDINGS[gain.finding]) for name, gain in named.items()]
+def _gains(
+    title: str, note: str, heading: str, named: Mapping[str, Gain], texts: Mapping[str, tuple[str, str]]
+) -> Grid:
+    rows = [(name, *texts[name], p_value(gain), _FINDINGS[gain.finding]) for name, gain in named.items()]
     return Grid(title, note, [heading, "gain", "95% interval", "p", "finding"], rows, "lrrrl")
 
 

@@ -9,7 +9,7 @@ from corestack_cli.core.evidence import Penalty
 from corestack_cli.core.report import BEST_SINGLE, BLEND, MEAN, Gain, Report
 from corestack_cli.render.report import axes
 from corestack_cli.render.report.axes import Axis
-from corestack_cli.render.report.figures import figure, interval, percent
+from corestack_cli.render.report.figures import figure, intervals, percent
 
 _KINDS = {BLEND: "blend", BEST_SINGLE: "single", MEAN: "mean"}
 _LOGARITHMIC_FROM = 50
@@ -58,9 +58,8 @@ def forest(report: Report) -> Forest:
     gains = report.comparisons
     ends = [end for gain in gains.values() for end in gain.interval]
     axis = axes.linear(f"the blend's gain in {report.metrics[report.gain.metric].label}", [0, *ends])
-    return Forest(
-        axis, [(report.about[method].label, gain, interval(gain)) for method, gain in gains.items()]
-    )
+    texts = intervals(gains)
+    return Forest(axis, [(report.about[key].label, gain, texts[key]) for key, gain in gains.items()])
 
 
 def loss_against_cost(report: Report) -> Plot:
@@ -80,7 +79,11 @@ def loss_against_cost(report: Report) -> Plot:
     costs = [mark.x for mark in marks]
     label = "cost, relative to the whole pool" if report.has_costs else "share of the models"
     spread_out = 0 < _LOGARITHMIC_FROM * min(costs) <= 1
-    x = axes.logarithmic(label, [*costs, 1]) if spread_out else axes.shares(label, 0.04)
+    x = (
+        axes.logarithmic(label, [*costs, 1], lambda cost: f"{100 * cost:g}%")
+        if spread_out
+        else axes.shares(label, 0.04)
+    )
     y = axes.linear(report.metrics[metric].label, [mark.y for mark in marks])
     note = "Out of fold."
     if len(near) < len(models):
@@ -105,7 +108,7 @@ def reliability(report: Report) -> Plot | None:
             marks.append(Mark(said, right, _KINDS[method], tip, round(2 + 5 * math.sqrt(share), 1)))
     return Plot(
         "Reliability",
-        "A calibrated method follows the diagonal. Larger dots hold more predictions.",
+        "A calibrated method follows the diagonal.",
         axes.shares("confidence", 0.04),
         axes.shares("share right", 0.04),
         marks,
@@ -122,10 +125,7 @@ def spectrum(penalty: Penalty) -> Plot | None:
         Mark(rank, value, "blend" if value > penalty.edge else "dropped", f"{rank}: {figure(value)}")
         for rank, value in enumerate(eigenvalues, 1)
     ]
-    x = axes.linear("rank", [0.5, len(eigenvalues) + 0.5])
-    x = Axis(
-        x.label, x.low, x.high, {tick: text for tick, text in x.ticks.items() if tick >= 1 > tick % 1 == 0}
-    )
+    x = axes.ranks("rank", len(eigenvalues))
     edges = [penalty.edge] if penalty.edge > 0 else []
     return Plot(
         "Spectrum",

@@ -7,7 +7,7 @@ from rich.text import Text
 
 from corestack_cli.core.report import Report
 from corestack_cli.render.report import grids
-from corestack_cli.render.report.figures import interval
+from corestack_cli.render.report.figures import intervals
 from corestack_cli.render.report.grids import Grid
 from corestack_cli.render.terminal import line, table
 
@@ -45,8 +45,8 @@ def _summary(report: Report) -> Grid:
     """The scores that fit a narrow terminal, with the blend's gain over each baseline."""
     others = [name for name in _HEADLINE_METRICS if name in report.metrics and name != report.gain.metric]
     grid = grids.scores(report, [report.gain.metric, *others[:2]])
-    gains = [report.comparisons.get(method) for method in report.methods]
-    rows = [(*row, interval(gain)[1] if gain else "") for row, gain in zip(grid.rows, gains, strict=True)]
+    gains = {method: ends for method, (_, ends) in intervals(report.comparisons).items()}
+    rows = [(*row, gains.get(method, "")) for row, method in zip(grid.rows, report.methods, strict=True)]
     return replace(grid, headers=[*grid.headers, "blend's gain, 95%"], rows=rows, align=grid.align + "r")
 
 

@@ -41,16 +41,15 @@ def verdict_against(gain: Gain, measure: Measure) -> str:
 
 
 def caveat(basis: Basis, item_name: str, test_name: str | None) -> str:
-    chosen = f"The best single model was picked on all the {item_name}, which flatters it."
     if basis == "cross-fitted":
         return (
-            f"Cross-fitted: each fold is scored by learners fitted without it. The models were pruned on "
-            f"all the {item_name}, which leaves the blend a little optimistic; --nested mends that. {chosen}"
+            "Cross-fitted: each fold is scored by learners fitted without it. Pruning and the pick of "
+            f"the best single model saw all the {item_name}, which flatters both a little."
         )
     if basis == "nested":
         return (
-            "Nested: the pruning, the learners and their weights were all chosen again without each fold. "
-            f"Only settings that you tuned on these {item_name} leave the blend optimistic. {chosen}"
+            "Nested: each fold is scored by a blend pruned and fitted without it. The pick of the best "
+            f"single model saw all the {item_name}, which flatters it; settings you tuned flatter the blend."
         )
     return (
         f"Scored on the test pool {test_name}, which took no part in any fit. That is optimistic only if you "
@@ -67,4 +66,8 @@ def _interval(gain: Gain) -> str:
 
 
 def _rounded(value: float) -> str:
-    return f"{float(f'{value:.3g}'):,.9g}"
+    """Three significant digits."""
+    if not 1e-5 <= abs(value) < 1e9:
+        return f"{value:.3g}"
+    decimals = 2 - math.floor(math.log10(abs(value)))
+    return f"{round(value, decimals):,.{max(decimals, 0)}f}"
