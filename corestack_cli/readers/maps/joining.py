@@ -40,7 +40,7 @@ class Joined:
             sizes, sized_by = [mask.size for mask in truth], masks.where
         models = {}
         for name, album in albums.items():
-            known = (None, {}) if oof is None else (len(oof["classes"]), oof["maps"][name])
+            known = (None, {}) if oof is None else (len(oof["classes"]), oof["sources"][name])
             models[name] = understand(album.where, in_order(album, leader), Clues(sizes, sized_by, *known))
             if sizes is None:
                 sizes, sized_by = [pictures[0].size for pictures in models[name].images], album.where

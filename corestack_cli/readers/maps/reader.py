@@ -83,12 +83,13 @@ class MapReader:
                 files=_places(albums),
                 joined_by_id=joined.joined_by_id,
                 trusted=settings.trust,
+                runtime=runtime,
             )
             understood = {
                 "images": pool.n_items,
                 "joined_by": "id" if joined.joined_by_id else "position",
                 "ignore_label": legend.ignored,
-                "maps": joined.described(),
+                "sources": joined.described(),
                 "write_as": ".npy" if all(album.ids is None for album in albums.values()) else ".npz",
                 "gauge": guarded.summary,
             }
@@ -102,7 +103,9 @@ class MapReader:
                 (_stored(sources[0], expected), {}, {}) if stored else _new_files(sources, expected, scratch)
             )
             reference = expected.oof.get("gauge")
-            guarded = guard_new(pool, reference, align=expected.align, files=places, trusted=expected.trust)
+            guarded = guard_new(
+                pool, reference, align=expected.align, files=places, trusted=expected.trust, runtime=runtime
+            )
             yield Reading(guarded.pool, understood | {"gauge": guarded.summary}, guarded.warnings)
 
 
@@ -131,7 +134,7 @@ def _new_files(
     if legend.ignored is None:
         legend = replace(legend, ignored=guess_legend(seen, joined.n_classes, None).ignored)
     check_legend(seen, legend)
-    return joined.pool(legend), _places(albums), {"maps": joined.described()}
+    return joined.pool(legend), _places(albums), {"sources": joined.described()}
 
 
 def _stored(address: str, expected: Expected) -> Pool:

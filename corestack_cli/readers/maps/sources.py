@@ -76,7 +76,8 @@ def _file_is_an_image(files: Sequence[Found], search: Search) -> bool:
         by_folder = not stems & {*search.models} and len({file.parts[:-1] for file in own}) == len(own)
         if not by_folder:
             return not set(match_names(own, search.models)) & {*search.models}
-    if search.mask_ids is not None and _are_among({file.parts[-1] for file in own}, search.mask_ids):
+    siblings = {file.parts[-1] for file in own if file.parts[:-1] == own[0].parts[:-1]}
+    if search.mask_ids is not None and _are_among(siblings, search.mask_ids):
         return True
     # With three dimensions a file is one image's classes, unless it can be a stack of binary maps.
     dimensions = most_dimensions(own[0].path)
