@@ -11,6 +11,7 @@ Our commands are timed as whole processes. AutoGluon's time is that of its selec
 
 import argparse
 import json
+import re
 import sys
 import tempfile
 import timeit
@@ -83,6 +84,21 @@ class Job:
 
     def stages(self, *names: str) -> Usage:
         return total([self.stage(name) for name in names or _STAGES])
+
+    def with_least_memory(self, name: str) -> tuple[list[int], float]:
+        """Give a stage too little, then what it asks for until it runs. Returns the asks and the peak, in MB."""
+        self.stage(name)
+        asked = [1]
+        while True:
+            try:
+                usage = corestack(
+                    name, *_STAGES[name], "--force", "--memory", f"{asked[-1]}MB", cwd=self.folder
+                )
+                return asked[1:] or asked, usage.peak_mb
+            except SystemExit as failure:
+                if (enough := re.search(r"Give --memory (\d+)MB", str(failure))) is None:
+                    raise
+                asked.append(int(enough[1]))
 
     @cached_property
     def store(self) -> str:
@@ -190,7 +206,20 @@ def classes(jobs: Jobs) -> Iterator[Row]:
     yield _memory(jobs(MANY_CLASSES))
 
 
-CASES = {case.__name__: case for case in (imagenet, binary, wide, rows, classes)}
+def memory(jobs: Jobs) -> Iterator[Row]:
+    for job in (jobs(IMAGENET), jobs(BINARY)):
+        for name in _STAGES:
+            asked, peak_mb = job.with_least_memory(name)
+            figure = f"{peak_mb:.0f} MB, after asking for {', '.join(map(str, asked))}"
+            yield (
+                f"{job.shape}: {name} with the least --memory",
+                figure,
+                f"≤ {asked[-1]}",
+                verdict(peak_mb <= asked[-1]),
+            )
+
+
+CASES = {case.__name__: case for case in (imagenet, binary, wide, rows, classes, memory)}
 
 
 def _memory(job: Job, *names: str) -> Row:

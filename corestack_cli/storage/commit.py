@@ -12,7 +12,6 @@ from corestack_cli.storage.fingerprint import identify, watch_files
 from corestack_cli.storage.manifest import HEADER, dump_yaml
 from corestack_cli.storage.medium import medium_of
 from corestack_cli.storage.ownership import is_our_manifest, refuse_foreign_store, refuse_inputs
-from corestack_cli.storage.record import FORMAT
 from corestack_cli.storage.store import Store, is_store, open_store
 from corestack_cli.storage.verify import verify_chunks, verify_sizes
 from corestack_cli.storage.workspace import workspace
@@ -56,7 +55,7 @@ def produce(
 
         refuse_foreign_store(address)
         draft = Draft(address, work)
-        record = draft.seal(kind, HEADER + dump_yaml({"format": FORMAT, **build(draft)}))
+        record = draft.seal(kind, build(draft))
         confirm_inputs()
         # The build may have taken hours, in which someone may have put their own files there.
         refuse_foreign_store(address)
@@ -71,7 +70,7 @@ def produce(
 
 def publish_manifest(store: Store, scratch_folder: str | None = None) -> None:
     """Write or touch the YAML file beside a store, so that Make sees it as fresh."""
-    address, text = manifest_address(store.address), store.record.manifest.encode()
+    address, text = manifest_address(store.address), (HEADER + dump_yaml(store.manifest)).encode()
     medium = medium_of(address)
     if medium.read(address, len(text) + 1) == text:
         medium.touch(address)

@@ -1,7 +1,7 @@
 """A store while it is being built."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from corestack_cli.core.arrays import Array
+from corestack_cli.core.records import to_plain
 from corestack_cli.storage.address import is_remote, link_from
 from corestack_cli.storage.chunked import ChunkedArray
 from corestack_cli.storage.layout import CHECKSUM_BYTES, METADATA, TEXT, Layout, data_type_of
@@ -70,10 +71,11 @@ class Draft:
             raise ValueError("a link to an address needs its fingerprint")
         self._links[name] = Link(link_from(self._address, target), fingerprint)
 
-    def seal(self, kind: str, manifest: str) -> Record:
+    def seal(self, kind: str, manifest: Mapping[str, Any]) -> Record:
         """Write the commit record, which makes the draft a store."""
         arrays = {name: _as_stored(array) for name, array in sorted(self._arrays.items())}
-        record = Record(FORMAT, kind, self._work.identity, self._links, self.attributes, arrays, manifest)
+        packed = msgspec.msgpack.encode(to_plain({"format": FORMAT, **manifest}))
+        record = Record(FORMAT, kind, self._work.identity, self._links, self.attributes, arrays, packed)
         medium_of(self._work.draft).write(f"{self._work.draft}/{METADATA}", encode_record(record))
         return record
 

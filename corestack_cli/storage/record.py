@@ -40,7 +40,8 @@ class Record:
     links: dict[str, Link]
     attributes: dict[str, Any]
     arrays: dict[str, StoredArray]
-    manifest: str
+    manifest: bytes
+    """MessagePack: YAML is slow to parse for a wide pool, and JSON has no NaN."""
 
     @property
     def fingerprint(self) -> str:

@@ -12,7 +12,6 @@ from corestack_cli.core.errors import InputError
 from corestack_cli.storage.address import follow_link, resolve, store_address
 from corestack_cli.storage.chunked import ChunkedArray, damaged
 from corestack_cli.storage.layout import METADATA
-from corestack_cli.storage.manifest import parse_yaml
 from corestack_cli.storage.medium import medium_of
 from corestack_cli.storage.record import Record, decode_record, is_record
 from corestack_cli.storage.workspace import draft_being_moved, is_unfinished
@@ -45,7 +44,7 @@ class Store:
 
     @cached_property
     def manifest(self) -> dict[str, Any]:
-        return dict(parse_yaml(self.record.manifest, self.address))
+        return msgspec.msgpack.decode(self.record.manifest, type=dict[str, Any])
 
     def __contains__(self, name: str) -> bool:
         return name in self.record.arrays
