@@ -1,5 +1,6 @@
 """The corrected forecast, plus a correction that differs from class to class."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from corestack_cli.core.arrays import Floats, Ints
 from corestack_cli.methods.learners.classes.basis import Forecasts
-from corestack_cli.methods.learners.classes.per_class import fit_per_class
+from corestack_cli.methods.learners.classes.per_class import Terms, fit_per_class
 from corestack_cli.methods.logit import Truth, by_row
 from corestack_cli.methods.table import Sample
 
@@ -46,51 +47,46 @@ class ClassWise:
 
     views: tuple[Components, ...]
     coefficients: Floats
-    """`(n_classes + 1, D)`."""
+    """`(classes, D)`."""
     log_evidence: float | None = None
 
     @classmethod
     def fit(cls, features: Forecasts, sample: Sample, seed: int) -> Self:
-        whole_rows = sample.table.class_ids is None
-        views = tuple(map(Components.fit, _views(features))) if whole_rows else ()
+        table = sample.table
+        views = tuple(map(Components.fit, _views(features))) if table.class_ids is None else ()
+        n_classes = table.n_classes + table.is_shortlist
         coefficients = fit_per_class(
-            *_terms(features, views),
-            features.candidates.class_ids,
-            sample.table.n_classes + 1,
-            features.corrected,
-            Truth.of(sample),
+            *_terms(features, views), n_classes, features.corrected, Truth.of(sample)
         )
         return cls(views, coefficients.astype(np.float32))
 
     def predict(self, features: Forecasts) -> Floats:
-        own = self.coefficients[features.candidates.class_ids]
-        return by_row(features.corrected + np.einsum("mnd,mnd->mn", _terms(features, self.views)[0], own))
+        return by_row(features.corrected + _terms(features, self.views)[0].logits(self.coefficients))
 
 
-def _views(features: Forecasts) -> list[Floats]:
+def _views(features: Forecasts) -> Iterator[Floats]:
     """Two `(V, n)` views of a whole row: roots show its likely classes, logarithms its unlikely ones."""
     given = features.candidates.probabilities
     n_models, width, n_rows = given.shape
-    views = [np.sqrt(given), np.log(given + _SOFT_FLOOR)]
-    if n_models * width > _MOST_VIEWED:
-        return [view.mean(axis=0) for view in views]
-    return [view.reshape(-1, n_rows) for view in views]
+
+    def flattened(view: Floats) -> Floats:
+        return view.mean(axis=0) if n_models * width > _MOST_VIEWED else view.reshape(-1, n_rows)
+
+    yield flattened(np.sqrt(given))
+    yield flattened(np.log(given + _SOFT_FLOOR))
 
 
-def _terms(features: Forecasts, views: tuple[Components, ...]) -> tuple[Floats, Ints]:
-    """`(m, n, D)` terms, each group of them about 1 in length, and the `(D,)` group of each."""
-    candidates = features.candidates
-    level, root = features.corrected, len(candidates.logs) ** 0.5
-    own = [
-        np.ones_like(level)[None],
-        level[None] / 3,
-        (candidates.probabilities - np.exp(level)) * (3 / root),
-        (candidates.logs - level) / (2 * root),
-    ]
-    groups = [np.moveaxis(group, 0, -1) for group in own]
-    for components, values in zip(views, _views(features) if views else (), strict=True):
-        scores = components.of(values)
-        groups.append(np.broadcast_to(scores, (len(level), *scores.shape)))
-    sizes = [group.shape[-1] for group in groups]
-    terms = np.concatenate(groups, axis=-1, out=np.empty((*level.shape, sum(sizes)), np.float32))
-    return terms, np.repeat(np.arange(len(groups)), sizes)
+def _terms(features: Forecasts, views: tuple[Components, ...]) -> tuple[Terms, Ints]:
+    """The terms, each group of them about 1 in length, and the `(D,)` group of each."""
+    candidates, level = features.candidates, features.corrected
+    n_models = len(candidates.logs)
+    own = np.concatenate([[np.ones_like(level), level / 3], candidates.probabilities, candidates.logs])
+    gaps, log_gaps = np.split(own[2:], 2)
+    gaps -= np.exp(level)
+    gaps *= 3 / n_models**0.5
+    log_gaps -= level
+    log_gaps /= 2 * n_models**0.5
+    scores = list(map(Components.of, views, _views(features)))
+    sizes = [1, 1, n_models, n_models, *(score.shape[1] for score in scores)]
+    whole = np.hstack([np.empty((level.shape[1], 0), np.float32), *scores])
+    return Terms(own, whole, candidates.class_ids), np.repeat(np.arange(len(sizes)), sizes)

@@ -15,50 +15,76 @@ from corestack_cli.methods.logit import ROUNDING, Truth
 from corestack_cli.methods.newton import TOLERANCE, tuned_precision
 
 _FIRST_PRECISION = 3.0
-_ROUNDS = 7
+_ROUNDS = 6
 """The precisions creep on for long after the fit has stopped changing, so the rounds are counted."""
-_CONJUGATE_STEPS = 4
+_ROUNDS_A_CURVATURE = 3
+_CONJUGATE_STEPS = 3
 _STEP_SIZES = 0.5 ** np.arange(10)
 _LEAST_CURVATURE = 1e-3
 """Of a candidate, over the mean, for it to enter a block. Most candidates are far too unlikely to."""
 
 
 @dataclass(frozen=True)
+class Terms:
+    """What a class's D coefficients multiply: its own candidate's terms, then those of the whole row."""
+
+    own: Floats
+    """`(D - V, m, n)`."""
+    whole: Floats
+    """`(n, V)`. V is 0 unless the candidates are the classes in order."""
+    class_ids: Ints
+    """`(m, n)`."""
+
+    def logits(self, coefficients: Floats) -> Floats:
+        """`(m, n)` from `(C, D)`."""
+        own, whole = np.split(coefficients, [len(self.own)], axis=1)
+        logits: Floats = whole @ self.whole.T if self.whole.size else np.zeros_like(self.own[0])
+        for by_class, term in zip(own.T, self.own, strict=True):
+            logits += by_class.take(self.class_ids) * term
+        return logits
+
+
+@dataclass(frozen=True)
 class _Design:
-    """Every candidate's terms, sorted by class."""
+    """`Terms` sorted by class, for the many products of a fit."""
 
     blocks: list[Floats]
-    """`(candidates of the class, D)` for each class."""
+    """`(D - V, candidates of the class)` for each class."""
+    whole: Floats
     spans: list[slice]
     order: Ints
     shape: tuple[int, ...]
 
     @classmethod
-    def of(cls, terms: Floats, class_ids: Ints, n_classes: int) -> Self:
+    def of(cls, terms: Terms, n_classes: int) -> Self:
+        class_ids = terms.class_ids
         order = np.argsort(class_ids.ravel(), kind="stable")
         ends = np.searchsorted(class_ids.take(order), np.arange(n_classes + 1)).tolist()
         spans = [slice(*pair) for pair in pairwise(ends)]
-        flat = terms.reshape(-1, terms.shape[-1])
-        if (np.diff(order) < 0).any():
-            flat = flat[order]
-        return cls([flat[span] for span in spans], spans, order, class_ids.shape)
+        flat = terms.own.reshape(len(terms.own), -1).take(order, axis=1)
+        return cls([flat[:, span] for span in spans], terms.whole, spans, order, class_ids.shape)
 
     def forward(self, coefficients: Floats) -> Floats:
         """`(C, D)` to `(m, n)` logits."""
-        logits = np.empty(len(self.order), np.float32)
-        logits[self.order] = np.concatenate(list(map(np.dot, self.blocks, coefficients.astype(np.float32))))
-        return logits.reshape(self.shape)
+        own, whole = np.split(coefficients.astype(np.float32), [len(self.blocks[0])], axis=1)
+        logits = np.empty(self.shape, np.float32)
+        logits.reshape(-1)[self.order] = np.concatenate(list(map(np.matmul, own, self.blocks)))
+        return logits + whole @ self.whole.T if self.whole.size else logits
 
     def backward(self, slopes: Floats) -> Floats:
         """The transpose of `forward`."""
-        return np.array(list(map(np.dot, self._by_class(slopes), self.blocks)), dtype=np.float64)
+        own = np.array(list(map(np.matmul, self.blocks, self._by_class(slopes))), dtype=np.float64)
+        return np.hstack([own, slopes @ self.whole]) if self.whole.size else own
 
     def curvatures(self, variances: Floats) -> Floats:
         """`(C, D, D)` Σ variance × x xᵀ over each class's candidates."""
         least, products = _LEAST_CURVATURE * variances.mean(), []
         for block, variance in zip(self.blocks, self._by_class(variances), strict=True):
-            felt = variance > least
-            scaled = block[felt] * np.sqrt(variance[felt, None])
+            felt = np.flatnonzero(variance > least)
+            scaled = block.take(felt, axis=1).T
+            if self.whole.size:
+                scaled = np.hstack([scaled, self.whole.take(felt, axis=0)])
+            scaled *= np.sqrt(variance[felt, None])
             products.append(scaled.T @ scaled)
         return np.array(products) * (1 + ROUNDING * np.eye(len(products[0])))
 
@@ -67,19 +93,18 @@ class _Design:
         return [ordered[span] for span in self.spans]
 
 
-def fit_per_class(
-    terms: Floats, groups: Ints, class_ids: Ints, n_classes: int, offset: Floats, truth: Truth
-) -> Floats:
-    """The `(n_classes, D)` θ of the logits `offset + θ[class] · terms`, for `(m, n, D)` terms.
+def fit_per_class(terms: Terms, groups: Ints, n_classes: int, offset: Floats, truth: Truth) -> Floats:
+    """The `(n_classes, D)` θ of the logits `offset + terms.logits(θ)`.
 
     All classes' coefficients on the terms of one of the `(D,)` `groups` share a precision.
     """
-    design = _Design.of(terms, class_ids, n_classes)
+    design = _Design.of(terms, n_classes)
     coefficients, precision = np.zeros((n_classes, len(groups))), np.full(len(groups), _FIRST_PRECISION)
     weights, logits = truth.weights.astype(np.float32), offset
     for count in range(_ROUNDS):
         loss, probabilities = truth.score(logits)
-        blocks = design.curvatures(weights * probabilities * (1 - probabilities))
+        if count % _ROUNDS_A_CURVATURE == 0:
+            blocks = design.curvatures(weights * probabilities * (1 - probabilities))
         covariances = np.linalg.inv(blocks + np.diag(precision))
         if count:
             # A softmax of m logits has m − 1 degrees of freedom, which the blocks alone cannot see.
