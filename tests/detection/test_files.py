@@ -161,6 +161,10 @@ def test_a_bad_file_is_refused_by_name(corestack, text, cause):
     assert not Path("pool.yaml").exists()
 
 
+def test_too_little_memory_is_refused_before_reading(corestack):
+    assert "Reading the COCO files needs about" in gather(corestack, "--memory", "1MB", status=2).err
+
+
 def test_a_file_past_the_limit_is_refused_unread(corestack, monkeypatch):
     monkeypatch.setattr(decode, "MOST_BYTES", 1000)
     assert "more than 1,000 bytes" in gather(corestack, "--task", "detection", status=2).err

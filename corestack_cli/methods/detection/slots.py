@@ -33,7 +33,7 @@ class Slotted:
     """Serves detectors' boxes, each ranked by image and score, as a pool's predictions."""
 
     rows: tuple[Ints, ...]
-    values: tuple[Floats, ...]
+    detections: tuple[Boxes, ...]
 
     @classmethod
     def of(cls, detections: Sequence[Boxes], offsets: Ints) -> "Slotted":
@@ -41,13 +41,13 @@ class Slotted:
             offsets[boxes.images] + np.arange(len(boxes)) - np.searchsorted(boxes.images, boxes.images)
             for boxes in detections
         )
-        return cls(rows, tuple(as_table(boxes)[:, :-1] for boxes in detections))
+        return cls(rows, tuple(detections))
 
     def read(self, models: Sequence[int], rows: slice) -> Floats:
         block = np.zeros((len(models), rows.stop - rows.start, len(COLUMNS)))
         for slots, model in zip(block, models, strict=True):
             own = slice(*np.searchsorted(self.rows[model], [rows.start, rows.stop]))
-            slots[self.rows[model][own] - rows.start] = self.values[model][own]
+            slots[self.rows[model][own] - rows.start] = as_table(self.detections[model].take(own))[:, :-1]
         return block
 
 

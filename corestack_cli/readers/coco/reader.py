@@ -1,7 +1,7 @@
 """The reader of detection: COCO results for each detector, and COCO annotations as labels."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -53,62 +53,72 @@ class CocoReader:
         files = json_files(sources, "oof", None)
         return any(looks_like_coco(file.path) for file in files[:_GLANCED_FILES])
 
-    @contextmanager
-    def read_oof(self, sources: Sequence[str], settings: OofSettings, runtime: Runtime) -> Iterator[Reading]:
-        for name, why in _INAPPLICABLE.items():
-            if getattr(settings, name) != getattr(OofSettings(), name):
-                raise InputError(f"--{name.replace('_', '-')} does not apply to detection: {why}.")
-        found = decode_all(json_files(sources, "oof", settings.labels))
-        if not found.results:
-            raise InputError(
-                f"No COCO results in {', '.join(sources)}. Each detector needs a JSON list of boxes, each "
-                "with an image_id, a category_id, a bbox and a score."
-            )
-        results = by_model(found.results, model_names(list(found.results)))
-        dataset = _annotations(settings.labels, found.datasets, results)
-        annotations = None if dataset is None else _checked(dataset, results, None)
-        gathered = _gather(results, annotations, None)
-        corner_share = 1.0 if annotations is None else checks.corner_share(annotations.truth.objects)
-        gathered.refuse_other_layouts(corner_share, settings.trust, gathered.truth)
-        understood = {
-            "labels_file": dataset and Path(dataset.listing.path).name,
-            "images": len(gathered.images),
-            "classes": gathered.category_names,
-            "category_ids": gathered.categories.ids,
-            "higher_is_better": True,
-            "corner_share": round(corner_share, 4),
-            "detectors": {
-                name: gathered.counts[name] | {"score_quantiles": checks.score_quantiles(boxes.scores)}
-                for name, boxes in gathered.detections.items()
-            },
-            "skipped": found.skipped,
-        }
-        if annotations is not None:
-            understood |= _about(annotations, gathered)
-        pool = gathered.pool(
-            folds=_folds(settings, annotations, gathered.images, folds_by_image(found.results)),
-            time_ordered=settings.time_ordered,
-            groups=_codes(annotations, settings.group_col, "--group-col"),
-            costs=_costs(settings.costs, list(results)),
-        )
-        yield Reading(pool, understood, (*gathered.gaps(), *_doubts(gathered)))
+    def read_oof(
+        self, sources: Sequence[str], settings: OofSettings, runtime: Runtime
+    ) -> AbstractContextManager[Reading]:
+        return nullcontext(_read_oof(sources, settings, runtime))
 
-    @contextmanager
-    def read_new(self, sources: Sequence[str], expected: Expected, runtime: Runtime) -> Iterator[Reading]:
-        if expected.align:
-            raise InputError(f"--align does not apply to detection: {_NO_COLUMNS}.")
-        results, datasets = _new_results(sources, expected)
-        dataset = _annotations(expected.labels, datasets, results)
-        categories = Catalogue("category", expected.oof["category_ids"], "the categories that were fitted")
-        annotations = None if dataset is None else _checked(dataset, results, categories)
-        gathered = _gather(results, annotations, categories)
-        gathered = replace(gathered, category_names=expected.oof["classes"])
-        # Test annotations judge the result, and never whether or how the files are read.
-        gathered.refuse_strangers(expected.trust)
-        gathered.refuse_other_layouts(expected.oof["corner_share"], expected.trust, None)
-        gathered.refuse_other_categories(expected.trust)
-        gathered, rescaled = _on_usual_scales(gathered, expected)
-        yield Reading(gathered.pool(), {"detectors": gathered.counts}, (*gathered.gaps(), *rescaled))
+    def read_new(
+        self, sources: Sequence[str], expected: Expected, runtime: Runtime
+    ) -> AbstractContextManager[Reading]:
+        return nullcontext(_read_new(sources, expected, runtime))
+
+
+def _read_oof(sources: Sequence[str], settings: OofSettings, runtime: Runtime) -> Reading:
+    for name, why in _INAPPLICABLE.items():
+        if getattr(settings, name) != getattr(OofSettings(), name):
+            raise InputError(f"--{name.replace('_', '-')} does not apply to detection: {why}.")
+    found = decode_all(json_files(sources, "oof", settings.labels), runtime)
+    if not found.results:
+        raise InputError(
+            f"No COCO results in {', '.join(sources)}. Each detector needs a JSON list of boxes, each "
+            "with an image_id, a category_id, a bbox and a score."
+        )
+    results = by_model(found.results, model_names(list(found.results)))
+    dataset = _annotations(settings.labels, found.datasets, results)
+    annotations = None if dataset is None else _checked(dataset, results, None)
+    gathered = _gather(results, annotations, None)
+    corner_share = 1.0 if annotations is None else checks.corner_share(annotations.truth.objects)
+    gathered.refuse_other_layouts(corner_share, settings.trust, gathered.truth)
+    understood = {
+        "labels_file": dataset and Path(dataset.listing.path).name,
+        "images": len(gathered.images),
+        "classes": gathered.category_names,
+        "category_ids": gathered.categories.ids,
+        "higher_is_better": True,
+        "corner_share": round(corner_share, 4),
+        "detectors": {
+            name: gathered.counts[name] | {"score_quantiles": checks.score_quantiles(boxes.scores)}
+            for name, boxes in gathered.detections.items()
+        },
+        "skipped": found.skipped,
+    }
+    if annotations is not None:
+        understood |= _about(annotations, gathered)
+    pool = gathered.pool(
+        folds=_folds(settings, annotations, gathered.images, folds_by_image(found.results)),
+        time_ordered=settings.time_ordered,
+        groups=_codes(annotations, settings.group_col, "--group-col"),
+        costs=_costs(settings.costs, list(results)),
+    )
+    return Reading(pool, understood, (*gathered.gaps(), *_doubts(gathered)))
+
+
+def _read_new(sources: Sequence[str], expected: Expected, runtime: Runtime) -> Reading:
+    if expected.align:
+        raise InputError(f"--align does not apply to detection: {_NO_COLUMNS}.")
+    results, datasets = _new_results(sources, expected, runtime)
+    dataset = _annotations(expected.labels, datasets, results)
+    categories = Catalogue("category", expected.oof["category_ids"], "the categories that were fitted")
+    annotations = None if dataset is None else _checked(dataset, results, categories)
+    gathered = _gather(results, annotations, categories)
+    gathered = replace(gathered, category_names=expected.oof["classes"])
+    # Test annotations judge the result, and never whether or how the files are read.
+    gathered.refuse_strangers(expected.trust)
+    gathered.refuse_other_layouts(expected.oof["corner_share"], expected.trust, None)
+    gathered.refuse_other_categories(expected.trust)
+    gathered, rescaled = _on_usual_scales(gathered, expected)
+    return Reading(gathered.pool(), {"detectors": gathered.counts}, (*gathered.gaps(), *rescaled))
 
 
 def _on_usual_scales(gathered: Gathered, expected: Expected) -> tuple[Gathered, list[str]]:
@@ -126,22 +136,24 @@ def _on_usual_scales(gathered: Gathered, expected: Expected) -> tuple[Gathered, 
     return replace(gathered, detections=detections), warnings
 
 
-def _new_results(sources: Sequence[str], expected: Expected) -> tuple[dict[str, Listing], list[Dataset]]:
+def _new_results(
+    sources: Sequence[str], expected: Expected, runtime: Runtime
+) -> tuple[dict[str, Listing], list[Dataset]]:
     """The required detectors' results, and any annotations beside them. The others' files are not decoded."""
     models = expected.oof["models"]
     if len(sources) == 1 and is_store(sources[0]):
         stored = StoredBoxes(sources[0])
         names = renamed(stored.pool.models, models)
         results = {
-            n: stored.results(own)
-            for own, n in zip(stored.pool.models, names, strict=True)
-            if n in expected.required
+            name: stored.results(own)
+            for own, name in zip(stored.pool.models, names, strict=True)
+            if name in expected.required
         }
         datasets = list(filter(None, [stored.annotations()]))
     else:
         name_of = new_files(sources, expected)
         names = list(name_of.values())
-        found = decode_all([file for file, name in name_of.items() if name not in expected.optional])
+        found = decode_all([file for file, name in name_of.items() if name not in expected.optional], runtime)
         wanted = {
             file: listing for file, listing in found.results.items() if name_of[file] in expected.required
         }

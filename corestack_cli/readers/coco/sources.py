@@ -1,20 +1,24 @@
 """Finding each detector's results among a user's files."""
 
-import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 
 from corestack_cli.core.arrays import Ints
 from corestack_cli.core.errors import InputError
+from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.readers import limits
 from corestack_cli.readers.coco.decode import Column, Dataset, Listing, decode, key_of
 from corestack_cli.readers.discover import Found, find_files
 from corestack_cli.readers.naming import Side, files_of_side, fold_of, match_names, words_of
 from corestack_cli.readers.reader import Expected
+from corestack_cli.storage.memory import require_memory
 
+_HELD_PER_BYTE = 1.5
+_DECODING_PER_BYTE = 4
 _LAST_WORD = re.compile(r"(.+)[_.\- ]([^_.\- ]+)")
 
 
@@ -28,12 +32,16 @@ class Sources:
 
 def json_files(sources: Sequence[str], side: Side, labels: str | None) -> list[Found]:
     files = find_files(sources, [".json"])
-    if labels is not None and os.path.exists(labels):  # noqa: PTH110 (pathlib raises on some names)
-        files = [file for file in files if os.path.realpath(file.path) != os.path.realpath(labels)]
+    if labels is not None:
+        files = [file for file in files if Path(file.path).resolve() != Path(labels).resolve()]
     return files_of_side(files, side)
 
 
-def decode_all(files: Sequence[Found]) -> Sources:
+def decode_all(files: Sequence[Found], runtime: Runtime) -> Sources:
+    """JSON cannot be read in parts, so all the boxes are held at once."""
+    sizes = [Path(file.path).stat().st_size for file in files if Path(file.path).is_file()]
+    needed = _HELD_PER_BYTE * sum(sizes) + _DECODING_PER_BYTE * max(sizes, default=0)
+    require_memory(runtime, int(needed), "Reading the COCO files")
     found = Sources()
     for file in files:
         content = decode(file.path)
