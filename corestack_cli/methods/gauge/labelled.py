@@ -34,7 +34,7 @@ from corestack_cli.methods.gauge.gauges import Gauge, Scale
 from corestack_cli.methods.gauge.orders import least_gain
 
 _LEAST_HONEST = 0.4
-"""No honest model of a real pool was seen to agree less with the rest."""
+"""Working models of real pools agree at least this much with the rest."""
 _ROWS_TO_CALL_SHUFFLED = 50
 _CRITICAL_FOR_A_GOOD_MODEL = 3.5
 """Its honest folds lie far above zero, so chance has further to go."""

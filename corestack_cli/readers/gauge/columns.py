@@ -8,7 +8,7 @@ from corestack_cli.core.arrays import Bools, Floats
 from corestack_cli.core.errors import InputError
 from corestack_cli.readers.decode.cells import Cells, Coded
 from corestack_cli.readers.decode.table import Table
-from corestack_cli.readers.guards.wording import listed
+from corestack_cli.readers.wording import listing
 
 
 def find_column(table: Table, *names: str) -> str | None:
@@ -21,7 +21,7 @@ def find_column(table: Table, *names: str) -> str | None:
 def require_column(table: Table, names: Sequence[str], advice: str) -> str:
     if column := find_column(table, *names):
         return column
-    has = listed([repr(name) for name in table.columns]) if table.named and table.columns else "no names"
+    has = listing(table.columns) if table.named and table.columns else "no names"
     raise InputError(f"{table.path} has no column {names[0]!r}: it has {has}. {advice}")
 
 

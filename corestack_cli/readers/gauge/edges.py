@@ -4,10 +4,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 
 import numpy as np
+import pyarrow.compute as pc
 
-from corestack_cli.core.arrays import Floats
+from corestack_cli.core.arrays import Floats, Ints
 from corestack_cli.core.errors import InputError
 from corestack_cli.methods.gauge.sync import Edges
+from corestack_cli.readers.decode.arrow import to_numpy
+from corestack_cli.readers.decode.cells import Cells
 from corestack_cli.readers.decode.formats import decode, reading
 from corestack_cli.readers.decode.lazy import LazyArray, Scratch
 from corestack_cli.readers.gauge.columns import find_column, names_of, require_all, require_column
@@ -27,21 +30,20 @@ def read_edges(path: str) -> tuple[list[str], Edges]:
         numeric = [sign, *filter(None, [find_column(table, "weight")])]
         loaded = table.load([[name] for name in numeric], [first, second], scratch)
         count = len(loaded.cells[first])
-        if not count or len(loaded.cells[second]) != count:
-            raise InputError(f"{path} has no edges, or its columns differ in length.")
+        wide = max(table.columns[first].width, table.columns[second].width) > 1
+        if not count or len(loaded.cells[second]) != count or wide:
+            raise InputError(f"{path} must have one or more edges, each with one source_a and one source_b.")
         weights = _signs(loaded.numbers[0], count, f"{path}, column {sign!r}")
         if len(numeric) > 1:
             where = f"{path}, column {numeric[1]!r}"
             sizes = _numbers(loaded.numbers[1], count, where)
             require_all((sizes >= 0) & (sizes < _HEAVIEST), sizes, where, "a weight of 0 or more")
             weights = weights * sizes / (sizes.max() or 1)
-        ends = loaded.cells[first].followed_by([loaded.cells[second]]).coded()
-    if ends.codes.ndim != 1 or (ends.codes < 0).any():
+    sources, codes = _in_name_order(loaded.cells[first].followed_by([loaded.cells[second]]))
+    if sources[0] == "":
         for column in (first, second):
             names_of(loaded.cells[column], f"{path}, column {column!r}")
-    order = sorted(range(len(ends.values)), key=ends.values.__getitem__)
-    codes = np.argsort(order).astype(np.int32)[ends.codes]
-    return [ends.values[index] for index in order], Edges(len(order), codes[:count], codes[count:], weights)
+    return sources, Edges(len(sources), codes[:count], codes[count:], weights)
 
 
 def read_anchors(given: Sequence[str], path: str | None) -> dict[str, int]:
@@ -51,6 +53,15 @@ def read_anchors(given: Sequence[str], path: str | None) -> dict[str, int]:
         if anchors.setdefault(source, sign) != sign:
             raise InputError(f"The source {source!r} is anchored at both 1 and -1. Remove one.")
     return anchors
+
+
+def _in_name_order(cells: Cells) -> tuple[list[str], Ints]:
+    """The distinct names and each cell's index among them, without a Python step for each name."""
+    encoded = cells.text().dictionary_encode()
+    order = pc.sort_indices(encoded.dictionary)
+    ranks = np.empty(len(order), dtype=np.int32)
+    ranks[to_numpy(order)] = np.arange(len(order))
+    return encoded.dictionary.take(order).to_pylist(), ranks[to_numpy(encoded.indices)]
 
 
 def _parse_anchor(text: str) -> tuple[str, int]:

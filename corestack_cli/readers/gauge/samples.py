@@ -14,7 +14,7 @@ from corestack_cli.readers.decode.formats import decode, reading
 from corestack_cli.readers.decode.lazy import LazyArray, Scratch
 from corestack_cli.readers.decode.table import Column, Table, unnamed
 from corestack_cli.readers.gauge.columns import find_column, names_of, require_all, require_column
-from corestack_cli.readers.guards.wording import listed
+from corestack_cli.readers.wording import listing
 
 _SOURCE_NAMES = ("source", "sources")
 _LABEL_NAMES = ("label", "labels")
@@ -93,14 +93,14 @@ def _feature_columns(table: Table, taken: set[str | None], ignored: Sequence[str
     rest = [column for name, column in table.columns.items() if name not in taken]
     skipped = [c for c in rest if (c.name in indices and c.width == 1) or not (c.numeric and c.width)]
     if skipped:
-        log.info(f"Skipped as ids or text: {listed([repr(column.name) for column in skipped])}.")
+        log.info(f"Skipped as ids or text: {listing(column.name for column in skipped)}.")
     features = [column for column in rest if column not in skipped]
     if not features:
         raise InputError(f"{table.path} has no numeric feature columns.")
     if len({column.rows for column in features}) > 1:
-        lengths = listed([f"{column.name!r} ({column.rows})" for column in features])
+        names = listing(column.name for column in features)
         raise InputError(
-            f"{table.path}: the arrays {lengths} differ in length. Leave some out with --ignore-col."
+            f"{table.path}: the arrays {names} differ in length. Leave some out with --ignore-col."
         )
     return features
 

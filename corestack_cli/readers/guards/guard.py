@@ -28,6 +28,10 @@ from corestack_cli.readers.guards.wording import Wording, listed
 _EMPTY: Mapping[str, Any] = MappingProxyType({})
 
 
+class MisalignedError(InputError):
+    """A guard's refusal. Reading fewer models would only leave it less evidence, so it must stand."""
+
+
 @dataclass(frozen=True)
 class Guarded:
     pool: Pool
@@ -151,7 +155,7 @@ def _enforce(diagnosis: Diagnosis, wording: Wording, align: bool) -> tuple[str, 
         grounds = [
             finding for finding in diagnosis.findings if faults and finding.doubt in ("as_oof", "by_balance")
         ]
-        raise InputError(wording.refusal(faults, fatal + grounds))
+        raise MisalignedError(wording.refusal(faults, fatal + grounds))
     return (
         *(wording.finding(finding) for finding in diagnosis.findings),
         *(wording.toss_up(fault) for fault in diagnosis.faults if fault.unsure),

@@ -25,7 +25,7 @@ from corestack_cli.methods.gauge.recovery import (
 )
 from corestack_cli.readers.decode.lazy import LazyArray, Scratch, spans_of
 from corestack_cli.readers.gauge.samples import Samples, read_samples
-from corestack_cli.readers.guards.wording import listed
+from corestack_cli.readers.wording import listing
 from corestack_cli.stages.result import Result
 from corestack_cli.storage.address import join, split
 from corestack_cli.storage.blocks import map_ordered
@@ -162,7 +162,7 @@ def _aligned_total(
     sources = summer.samples.sources.values
     if missing := sorted(set(sources) - gauge["signs"].keys()):
         raise InputError(
-            f"{gauge_path} has no sign for the source {listed([repr(source) for source in missing])} of "
+            f"{gauge_path} has no sign for the source {listing(missing)} of "
             f"{summer.path}. Add edges for it and run `corestack gauge sync` again."
         )
     groups = _free_groups(summer.samples, gauge, gauge_path)

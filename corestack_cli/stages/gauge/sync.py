@@ -14,7 +14,7 @@ from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.methods.gauge.sync import synchronise
 from corestack_cli.methods.gauge.trust import assess
 from corestack_cli.readers.gauge.edges import read_anchors, read_edges
-from corestack_cli.readers.guards.wording import listed
+from corestack_cli.readers.wording import listing
 from corestack_cli.stages.result import Result
 from corestack_cli.storage.address import join, split
 from corestack_cli.storage.files import produce_file
@@ -51,8 +51,8 @@ def _solve(path: str, anchors: Mapping[str, int], seed: int, runtime: Runtime) -
     require_memory(runtime, _BYTES_AN_EDGE * len(edges.weights), "Synchronising")
     known = {index: anchors[source] for index, source in enumerate(sources) if source in anchors}
     if len(known) < len(anchors):
-        unknown = [repr(source) for source in sorted(anchors.keys() - set(sources))]
-        raise InputError(f"No edge of {path} has the anchored source {listed(unknown)}.")
+        unknown = sorted(anchors.keys() - set(sources))
+        raise InputError(f"No edge of {path} has the anchored source {listing(unknown)}.")
     found = synchronise(edges, known, seed)
     trust = assess(edges, found, seed)
     return {
@@ -88,7 +88,7 @@ def _warn(gauge: Mapping[str, Any]) -> None:
             "The metadata is no better than random: random signs on the same edges can be satisfied as well. "
             "Do not rely on this gauge."
         )
-    if contested := [repr(source) for source in gauge["contested_anchors"]]:
+    if contested := gauge["contested_anchors"]:
         log.warning(
-            f"The edges and the other anchors contradict the anchor of {listed(contested)}, which was kept."
+            f"The edges and the other anchors contradict the anchor of {listing(contested)}, which was kept."
         )
