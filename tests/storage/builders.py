@@ -89,11 +89,11 @@ def _cut(address):
 DAMAGE = {"flipped": _flip_a_bit, "cut": _cut, "missing": lambda address: medium_of(address).remove(address)}
 
 
-def run_stages(job, out, *options, oof=("--labels", "labels.npy"), exported="blended.csv"):
+def run_stages(job, out, *options, oof=("--labels", "labels.npy"), exported=("blended.csv", "blended.zarr")):
     """Run every stage on `job/oof` and `job/test`, with outputs in `out`."""
     oof = [job / word if (job / word).exists() else word for word in oof]
     run_corestack("oof", job / "oof", *oof, "-o", f"{out}/preds.zarr", *options)
     for stage, source in [("prune", ""), ("fit", ".pruned"), ("blend", ".fit"), ("report", ".blend")]:
         run_corestack(stage, f"{out}/preds{source}.zarr", *options)
-    for name in (exported, "blended.zarr"):
+    for name in exported:
         run_corestack("predict", f"{out}/preds.blend.zarr", job / "test", "-o", f"{out}/{name}", *options)
