@@ -1,6 +1,6 @@
 """Peak memory and time of every stage on 8 GB of segmentation maps.
 
-    python -m benchmarks.segmentation [--scale 0.1] [--folder DIR]
+    python -m benchmarks.segmentation [--scale 0.1] [--stacks] [--folder DIR]
 
 The maps are street-scene sized logits with the channels first, a file for each image, and the masks are PNG.
 It needs about 2.5 times their size on disk. "A read" is one pass over the files of all the models.
@@ -8,11 +8,13 @@ It needs about 2.5 times their size on disk. "A read" is one pass over the files
 
 import argparse
 import json
+import shutil
 import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
+from numpy.lib.format import open_memmap
 from PIL import Image
 
 from benchmarks.measure import corestack, print_table, verdict
@@ -47,6 +49,16 @@ def write_maps(folder: Path, n_images: int) -> None:
             np.save(folder / "oof" / f"net{model}" / f"frame{image:03}.npy", logits)
 
 
+def stack_maps(folder: Path) -> None:
+    """Replace each model's folder by one array."""
+    for model in sorted((folder / "oof").iterdir()):
+        files = sorted(model.iterdir())
+        stack = open_memmap(model.with_suffix(".npy"), "w+", np.float32, (len(files), CLASSES, HEIGHT, WIDTH))
+        for image, path in zip(stack, files, strict=True):
+            image[:] = np.load(path)
+        shutil.rmtree(model)
+
+
 def time_a_read(files: list[Path]) -> float:
     start = time.perf_counter()
     for path in files:
@@ -57,6 +69,7 @@ def time_a_read(files: list[Path]) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--scale", type=float, default=1, help="share of the images")
+    parser.add_argument("--stacks", action="store_true", help="one array for each model instead")
     parser.add_argument("--folder", help="where to keep the files meanwhile")
     options = parser.parse_args()
     n_images = max(round(IMAGES * options.scale), 2)
@@ -70,7 +83,9 @@ def main() -> None:
     ]
     with tempfile.TemporaryDirectory(dir=options.folder) as scratch:
         write_maps(folder := Path(scratch), n_images)
-        files = sorted(folder.glob("oof/*/*.npy"))
+        if options.stacks:
+            stack_maps(folder)
+        files = sorted(folder.glob("oof/**/*.npy"))
         gigabytes, read = sum(path.stat().st_size for path in files) / 1e9, time_a_read(files)
         usages = {stage[0]: corestack(*stage, cwd=folder) for stage in stages}
     shape = f"{MODELS} models × {n_images} images × {HEIGHT} × {WIDTH} × {CLASSES} classes"

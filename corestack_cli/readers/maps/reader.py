@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
+from pathlib import PurePath
 from typing import Any
 
 from corestack_cli.core.errors import InputError
@@ -87,7 +88,9 @@ class MapReader:
             )
             understood = {
                 "images": pool.n_items,
-                "joined_by": "id" if joined.joined_by_id else "position",
+                "labels_file": settings.labels and PurePath(settings.labels).name,
+                "folds_file": settings.folds and PurePath(settings.folds).name,
+                "notes": [f"Images are joined by {'name' if joined.joined_by_id else 'position'}."],
                 "ignore_label": legend.ignored,
                 "sources": joined.described(),
                 "write_as": ".npy" if all(album.ids is None for album in albums.values()) else ".npz",
