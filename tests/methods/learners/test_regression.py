@@ -109,6 +109,12 @@ def test_rows_far_outside_the_fitted_range_stay_near_the_models():
     assert np.abs(outputs(REGRESSION, values, 2 * targets - 10, far) - far.mean(axis=0)).max() < 5
 
 
+def test_one_models_freak_value_does_bounded_harm():
+    values, targets = noisy_views()
+    freak = values[:, :4] + 1e12 * np.eye(4)
+    assert np.abs(outputs(REGRESSION, values, targets, freak) - targets[:4]).max() < 3 * np.ptp(targets)
+
+
 HARD_CASES = {
     "one model": lambda values, targets: (values[:1], targets),
     "copies": lambda values, targets: (values[[0, 0, 0]], targets),

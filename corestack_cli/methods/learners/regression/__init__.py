@@ -2,11 +2,19 @@
 
 from corestack_cli.methods.learners.family import Family
 from corestack_cli.methods.learners.regression.basis import Basis, LogBasis, MedianBasis
-from corestack_cli.methods.learners.regression.learners import Gated, Kernel, Linear, Simplex, WeightedKernel
+from corestack_cli.methods.learners.regression.learners import (
+    Gated,
+    Kernel,
+    Linear,
+    Simplex,
+    Surface,
+    WeightedKernel,
+)
 
 _LEARNERS = {
     "simplex": Simplex,
     "linear": Linear,
+    "surface": Surface,
     "kernel": Kernel,
     "weighted_kernel": WeightedKernel,
     "gated": Gated,

@@ -15,9 +15,10 @@ from corestack_cli.methods.table import Sample, Table
 _SPREAD_FLOOR = 0.3
 """Of the mean spread, so that a row on which the models happen to agree is not trusted without limit."""
 _DIVERGED = 3
-"""Times the RMSE of both a constant and the best model."""
+"""A model is this many times worse than both a constant and the best; a value, this many `scale`s off."""
 _MOST_LEADERS = 24
 _WAVES = 64
+_SHORTEST = 1e-6
 _RANK_KNOTS = np.linspace(0, 1, 33)
 _NOISE_HATS = 4
 
@@ -44,8 +45,10 @@ class Basis:
     noise_weights: Floats
     mean_noise: float
     pattern_scale: float
+    value_scales: Floats
+    """`(k + 1,)` the length scales of the leaders' deviations and of the consensus."""
     frequencies: Floats
-    """`(2, 64, k + 3)`: of the waves, and of the gates. The last entry of each is its phase."""
+    """`(3, 64, k + 3)` for three sets of waves. The first entry of each wave is its phase."""
 
     @classmethod
     def fit(cls, sample: Sample, seed: int) -> Self:
@@ -72,17 +75,22 @@ class Basis:
             noise_weights=np.zeros(0),
             mean_noise=max(float(np.average(np.abs(residuals), weights=weights)), TINY),
             pattern_scale=1.0,
+            value_scales=np.zeros(0),
             frequencies=_frequencies(len(leaders), seed),
         )
         features = basis.features(sample.table)
+        value_scales = np.append(
+            features.deviations.std(axis=1) * np.sqrt(len(leaders)), features.consensus.std()
+        )
         return replace(
             basis,
             noise_weights=fit_noise(features.noise_design, residuals, weights),
-            pattern_scale=max(float(np.sqrt(features.pattern.var(axis=1).sum())), 1e-6),
+            pattern_scale=max(float(np.sqrt(features.pattern.var(axis=1).sum())), _SHORTEST),
+            value_scales=np.maximum(value_scales, _SHORTEST),
         )
 
     def features(self, table: Table) -> "Features":
-        return Features(self, self.standardise(table.predictions[self.order, :, 0]))
+        return Features(self, _reined_in(self.standardise(table.predictions[self.order, :, 0])))
 
     def standardise(self, values: Array) -> Floats:
         return (self.transform(values) - self.centre) / self.scale
@@ -168,11 +176,13 @@ class Features:
         """The expected size of the consensus's error."""
         return np.asarray(self.basis.mean_noise * np.exp(self.basis.noise_weights @ self.noise_design))
 
-    def waves(self, which: int) -> Floats:
-        """Random Fourier features, which stand in for a Gaussian process on the pattern and the ranks."""
-        pattern = self.pattern / self.basis.pattern_scale
-        inputs = np.vstack([pattern, 3 * self.level_rank, 1.5 * self.spread_rank, np.ones_like(self.spread)])
-        return np.asarray(np.cos(self.basis.frequencies[which] @ inputs))
+    def pattern_waves(self, which: int) -> Floats:
+        inputs = [*self.pattern / self.basis.pattern_scale, 3 * self.level_rank, 1.5 * self.spread_rank]
+        return _waves(self.basis.frequencies[which], inputs)
+
+    def value_waves(self) -> Floats:
+        inputs = np.vstack([self.deviations, self.consensus]) / self.basis.value_scales[:, None]
+        return _waves(self.basis.frequencies[2], list(inputs))
 
 
 _GROUPS: Mapping[str, Callable[[Features], Floats]] = {
@@ -182,8 +192,9 @@ _GROUPS: Mapping[str, Callable[[Features], Floats]] = {
     "noise": lambda of: of.noise,
     "by_level": lambda of: of.deviations * of.level_rank,
     "by_spread": lambda of: of.deviations * of.spread_rank,
-    "waves": lambda of: of.waves(0) * of.spread,
-    "gates": lambda of: of.waves(1) * of.deviations[np.arange(_WAVES) % len(of.deviations)],
+    "value_waves": Features.value_waves,
+    "pattern_waves": lambda of: of.pattern_waves(0) * of.spread,
+    "gates": lambda of: of.pattern_waves(1) * of.deviations[np.arange(_WAVES) % len(of.deviations)],
 }
 
 
@@ -199,12 +210,27 @@ def _usable_models(errors: Floats, centred_targets: Floats, weights: Floats) -> 
     return order[squares[order] <= _DIVERGED**2 * max(squares.min(), centred_targets**2 @ weights)]
 
 
+def _reined_in(values: Floats) -> Floats:
+    """Bound how far a model may stray from the row's median, as a linear one does on a freak input."""
+    rows = np.flatnonzero(np.ptp(values, axis=0) > _DIVERGED)
+    # Of an even number of models, the best one has the casting vote.
+    voters = values[:, rows] if len(values) % 2 else np.vstack([values[:1, rows], values[:, rows]])
+    median = np.median(voters, axis=0)
+    values[:, rows] = np.clip(values[:, rows], median - _DIVERGED, median + _DIVERGED)
+    return values
+
+
 def _centred_rank(values: Floats, quantiles: Floats) -> Floats:
     """From −½ to ½. Tied quantiles are drawn apart, so that rounding cannot make a rank jump."""
     return np.asarray(np.interp(values, quantiles + 1e-6 * _RANK_KNOTS, _RANK_KNOTS - 0.5))
 
 
+def _waves(frequencies: Floats, inputs: Sequence[Floats]) -> Floats:
+    """Random Fourier features, which stand in for a Gaussian process on `inputs` with unit length scales."""
+    return np.asarray(np.cos(frequencies[:, :1] + frequencies[:, 1 : len(inputs) + 1] @ np.array(inputs)))
+
+
 def _frequencies(n_leaders: int, seed: int) -> Floats:
     rng = np.random.default_rng(seed)
-    phases = rng.uniform(0, 2 * np.pi, (2, _WAVES, 1))
-    return np.concatenate([rng.normal(size=(2, _WAVES, n_leaders + 2)), phases], axis=2)
+    phases = rng.uniform(0, 2 * np.pi, (3, _WAVES, 1))
+    return np.concatenate([phases, rng.normal(size=(3, _WAVES, n_leaders + 2))], axis=2)

@@ -15,6 +15,7 @@ _MOST_ROWS = 40_000
 _CHUNK_ROWS = 4096
 _MEDIAN_ROUNDS = 4
 _MEDIAN_SOFTNESS = 0.5
+_AFFINE = ("deviations", "offset", "slope", "noise")
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class Simplex:
     @staticmethod
     def trust(features: Features) -> Floats:
         """`(n,)` how much each row counts, up to a factor."""
-        return np.ones_like(features.consensus)
+        return 1 / features.spread
 
     @classmethod
     def fit(cls, features: Features, sample: Sample, seed: int) -> Self:
@@ -94,23 +95,36 @@ class Linear(Simplex):
 
 
 @dataclass(frozen=True)
-class Kernel(Simplex):
-    """Adds a smooth function of how the models disagree."""
+class Surface(Simplex):
+    """Adds a smooth function of the models' values."""
 
-    groups: ClassVar[tuple[str, ...]] = ("deviations", "offset", "slope", "noise", "waves")
+    groups: ClassVar[tuple[str, ...]] = (*_AFFINE, "value_waves")
 
 
 @dataclass(frozen=True)
-class WeightedKernel(Kernel):
-    """The same, with noisy rows counting for less."""
+class Kernel(Simplex):
+    """Adds a smooth function of how the models disagree, in proportion to how much. All rows count alike."""
+
+    groups: ClassVar[tuple[str, ...]] = (*_AFFINE, "pattern_waves")
+
+    @staticmethod
+    def trust(features: Features) -> Floats:
+        return np.ones_like(features.spread)
+
+
+@dataclass(frozen=True)
+class WeightedKernel(Linear):
+    """The same, with the row weights of `Linear`, which heavy tails disturb less."""
+
+    groups: ClassVar[tuple[str, ...]] = Kernel.groups
+
+
+@dataclass(frozen=True)
+class Gated(Simplex):
+    """Also lets each model's share vary from row to row. Noisy rows count for less."""
+
+    groups: ClassVar[tuple[str, ...]] = (*Kernel.groups, "by_level", "by_spread", "gates")
 
     @staticmethod
     def trust(features: Features) -> Floats:
         return 1 / features.noise
-
-
-@dataclass(frozen=True)
-class Gated(WeightedKernel):
-    """Also lets each model's share vary from row to row."""
-
-    groups: ClassVar[tuple[str, ...]] = (*Kernel.groups, "by_level", "by_spread", "gates")
