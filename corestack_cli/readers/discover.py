@@ -4,10 +4,12 @@ import glob
 import os
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from corestack_cli.core.errors import InputError
 from corestack_cli.readers import limits
+from corestack_cli.storage.store import is_store
 
 _ZARR_MARKERS = ("zarr.json", ".zarray", ".zgroup")
 _PACKED = (".gz", ".bz2", ".xz", ".zst", ".zip")
@@ -23,7 +25,12 @@ class Found:
     named: bool
     """Whether it was given by name or by a glob, and not merely found in a folder."""
 
-    @property
+    @cached_property
+    def typed_parts(self) -> tuple[str, ...]:
+        """The last three of `parts`, less any folders that the path does not spell out."""
+        return self.parts[-min(3, max(1, sum(part != ".." for part in Path(self.path).parts))) :]
+
+    @cached_property
     def parts(self) -> tuple[str, ...]:
         """The folders above the file, from the root, and then its stem."""
         path = Path(os.path.normpath(Path(self.path).absolute()))
@@ -47,17 +54,18 @@ def find_files(sources: Sequence[str], suffixes: Collection[str] | None = None) 
             roots.append(_absolute(match if is_folder else match.parent))
             for path in _walk(match, set()) if is_folder else [match]:
                 if not is_folder or suffixes is None or suffix_of(path.name) in suffixes or path.is_dir():
-                    named = not is_folder or found.get(_absolute(path), ("", False))[1]
-                    found[_absolute(path)] = (str(path), named)
+                    key = _absolute(path)
+                    found[key] = (str(path), not is_folder or found.get(key, ("", False))[1])
                     limits.at_most(len(found), limits.FILES, "files", source)
-    return [Found(path, _shown(key, roots), named) for key, (path, named) in sorted(found.items())]
+    root = _common_folder(roots)
+    return [Found(path, _shown(key, root), named) for key, (path, named) in sorted(found.items())]
 
 
 def suffix_of(name: str) -> str:
     """In lower case, and looking through compression: `.csv` for `a.CSV.gz`."""
-    path = Path(name.lower())
-    inner = Path(path.stem).suffix
-    return inner if path.suffix in _PACKED and inner[1:].isalpha() else path.suffix
+    rest, suffix = os.path.splitext(name.lower())  # noqa: PTH122 (pathlib is slow for thousands of files)
+    inner = os.path.splitext(rest)[1]  # noqa: PTH122
+    return inner if suffix in _PACKED and inner[1:].isalpha() else suffix
 
 
 def stem_of(name: str) -> str:
@@ -99,8 +107,6 @@ def _walk(folder: Path, visited: set[Path]) -> Iterator[Path]:
 
 def _is_ours(path: Path) -> bool:
     """Whether it is a store that corestack wrote, or the manifest of one."""
-    from corestack_cli.storage.store import is_store
-
     store = path.with_suffix(".zarr") if path.suffix == ".yaml" else path
     return store.is_dir() and is_zarr(store) and is_store(str(store))
 
@@ -109,8 +115,14 @@ def _absolute(path: Path) -> str:
     return os.path.normpath(path.absolute())
 
 
-def _shown(path: str, roots: Sequence[str]) -> str:
+def _common_folder(folders: Sequence[str]) -> str | None:
     try:
-        return Path(path).relative_to(os.path.commonpath(roots)).as_posix()
-    except ValueError:  # On another drive, or remote.
+        return os.path.commonpath(sorted(set(folders)))
+    except ValueError:  # There are none, or they are on several drives.
+        return None
+
+
+def _shown(path: str, root: str | None) -> str:
+    if root is None or "://" in path:
         return Path(path).name
+    return path[len(root) :].lstrip(os.sep).replace(os.sep, "/")

@@ -12,8 +12,8 @@ from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.readers.decode.lazy import Scratch
 from corestack_cli.readers.decode.table import Arrays, unnamed
 from corestack_cli.readers.discover import Found
-from corestack_cli.readers.meaning.files import Input, Opened
-from corestack_cli.readers.meaning.job import Job
+from corestack_cli.readers.meaning.companions import Job
+from corestack_cli.readers.meaning.opened import Input, Opened
 from corestack_cli.readers.meaning.roles import Roles
 from corestack_cli.readers.meaning.sources import ModelSource
 from corestack_cli.readers.new_pool import read_new_pool
@@ -46,7 +46,7 @@ def new_pool_from_arrays(predictions: Mapping[str, Any], expected: Expected) -> 
 
     def read(wanted: Sequence[str]) -> Reading:
         job = Job(_models(predictions, [names[name] for name in wanted if name in names]))
-        return read_new_pool(job, expected, wanted, 1, Scratch(np.inf))
+        return read_new_pool(job, expected, wanted, Runtime(jobs=1), Scratch(np.inf))
 
     return with_optional(read, expected)
 
@@ -57,7 +57,7 @@ def _models(predictions: Mapping[str, Any], names: Sequence[Any]) -> list[Opened
         where = f"model {str(name)!r}"
         table = _table(predictions[name], where)
         columns = tuple(table.arrays)
-        given = Input(Found(where, where, named=True), str(name), ModelSource((), columns))
+        given = Input(Found(where, where, named=True), str(name), source=ModelSource((), columns))
         opened.append(Opened(given, table, Roles(predictions=columns)))
     return opened
 

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import Literal
 
 from corestack_cli.readers.discover import Found
@@ -35,6 +36,7 @@ def words_of(name: str) -> list[str]:
     return [word.lower() for word in _WORD.findall(name)]
 
 
+@lru_cache(maxsize=4096)
 def without_role(name: str) -> str:
     """The name less its leading and trailing role words, such as `oof` and `pred`. May be empty."""
     while (shorter := _TRAILING_ROLE.sub("", _LEADING_ROLE.sub("", name))) != name:
@@ -44,28 +46,26 @@ def without_role(name: str) -> str:
 
 def fold_of(file: Found) -> int | None:
     """The fold in the file's name or in the folders just above it, as in `lgb_fold3.csv`."""
-    marks = (_FOLD.search(part) for part in reversed(file.parts[-3:]))
+    marks = (_FOLD.search(part) for part in reversed(file.typed_parts))
     return next((int(mark[1]) for mark in marks if mark), None)
 
 
 def files_of_side(files: Sequence[Found], side: Side) -> list[Found]:
     """Where OOF and test files lie together, those of one side. Files that are all alike are all kept."""
     paths = _own_parts(files)
-    ranks = [role_of(path) for path in paths]
-    if side == "test":
-        wanted = {"test"} if "test" in ranks else {"pred"} if {"pred", "oof"} <= set(ranks) else None
-        if wanted is None:
-            return list(files)
-        wanted |= {"pred", "plain"}
-    elif "oof" in ranks:
-        # Beside OOF files, `train` ones are in-sample, and `pred_X` is the test twin of `oof_X`.
-        names = [tuple(filter(None, map(without_role, path))) for path in paths]
-        twins = {name for name, rank in zip(names, ranks, strict=True) if rank == "oof"}
-        ranks = ["test" if r != "oof" and n in twins else r for n, r in zip(names, ranks, strict=True)]
-        wanted = {"oof", "pred", "plain"}
+    roles = [role_of(path) for path in paths]
+    names = [tuple(filter(None, map(without_role, path))) for path in paths]
+    twins = {name for name, role in zip(names, roles, strict=True) if role == side}
+    if side == "oof":
+        # The twin of `oof_X` is in-sample if it is `train_X`, and of the test rows if it is `pred_X`.
+        unwanted = {"test"} if set(roles) != {"test"} else set()
     else:
-        wanted = {"train", "pred", "plain"} if set(ranks) != {"test"} else {"test"}
-    return [file for file, rank in zip(files, ranks, strict=True) if rank in wanted]
+        unwanted = {"oof", "train"} if "test" in roles or "pred" in roles else set()
+    return [
+        file
+        for file, role, name in zip(files, roles, names, strict=True)
+        if role not in unwanted and (role == side or name not in twins)
+    ]
 
 
 def model_names(files: Sequence[Found]) -> list[str]:
@@ -83,6 +83,10 @@ def model_names(files: Sequence[Found]) -> list[str]:
     for path in distinct:
         if len(path) > 1 and clashing and names[path].casefold() == path[-2].casefold():
             names[path] = path[-2]
+    if len(clashing) == 1 and not clashing[0][-1]:
+        # Only a folder that the user spelt out may name a model, so that moving the files changes nothing.
+        typed = _cleaned(files[paths.index(clashing[0])].typed_parts, keep_fold=False)
+        names[clashing[0]] = next(filter(None, reversed(typed)), "")
     return [names[path] or "model" for path in paths]
 
 
@@ -159,7 +163,7 @@ def role_of(parts: Sequence[str]) -> str:
     for part in reversed(parts):
         words = words_of(part)
         ends = {*words[:1], *words[-1:]}
-        if "test" in words or ends & _TEST_WORDS:
+        if ("test" in words and "oof" not in words) or ends & _TEST_WORDS:
             return "test"
         if "oof" in words or ends & _OOF_WORDS:
             return "oof"

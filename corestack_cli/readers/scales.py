@@ -16,7 +16,7 @@ Scale = Literal[
     "hard labels",
     "values",
 ]
-"""`unnormalised` rows are divided by their sum; `clipped` scores stray from [0, 1]; `values` is regression."""
+"""`unnormalised` rows are divided by their sum, `clipped` scores leave [0, 1], `values` is regression."""
 
 _SLACK = 0.02
 _ROUNDING_PER_CLASS = 0.005

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -9,19 +10,19 @@ from corestack_cli.core.arrays import Array, Floats, Ints
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.pool import Pool, PredictionSource, Sliceable
 from corestack_cli.core.records import to_plain
+from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.readers.decode.cells import ArrayCells
+from corestack_cli.readers.decode.formats import decode
 from corestack_cli.readers.decode.lazy import Scratch
 from corestack_cli.readers.guards import guard_new
 from corestack_cli.readers.join.frame import Frame
 from corestack_cli.readers.join.sheets import Sheet, load_facts
-from corestack_cli.readers.meaning.files import open_companion
-from corestack_cli.readers.meaning.job import given_file
-from corestack_cli.readers.meaning.plan import with_roles
+from corestack_cli.readers.meaning.classes import Shape
+from corestack_cli.readers.meaning.companions import open_given
+from corestack_cli.readers.meaning.known import Known
 from corestack_cli.readers.meaning.roles import Hints
-from corestack_cli.readers.meaning.target import Shape
 from corestack_cli.readers.naming import respelt
-from corestack_cli.readers.new_pool import Known
-from corestack_cli.readers.oof_pool import labels_of
+from corestack_cli.readers.new_pool import MissingModelError
 from corestack_cli.readers.reader import Expected, Reading
 from corestack_cli.readers.wording import listing
 from corestack_cli.storage.pools import load_pool
@@ -45,17 +46,19 @@ class _Rearranged:
         return arranged
 
 
-def read_stored(address: str, expected: Expected, wanted: Sequence[str], scratch: Scratch) -> Reading:
+def read_stored(
+    address: str, expected: Expected, wanted: Sequence[str], runtime: Runtime, scratch: Scratch
+) -> Reading:
     store, known = open_store(address, ["pool"]), Known(expected.oof)
     pool, classes = load_pool(store), known.classes
     if pool.task != classes.task:
         raise InputError(
-            f"{address} is a {pool.task} pool, but the blend is {classes.task}. Make it with `oof --task {classes.task}`, "
-            "or give `predict` the files themselves."
+            f"{address} is a {pool.task} pool, but the blend is {classes.task}. Make it with `oof --task "
+            f"{classes.task}`, or give `predict` the files themselves."
         )
     names = respelt(pool.models, known.oof["models"])
     if missing := [model for model in wanted if model not in names]:
-        raise InputError(
+        raise MissingModelError(
             f"The blend needs {listing(missing, 20)}, but {address} has only {listing(pool.models, 20)}."
         )
     # A pool with no labels numbers the classes of a lone probability 0 and 1, whichever is positive.
@@ -69,7 +72,12 @@ def read_stored(address: str, expected: Expected, wanted: Sequence[str], scratch
     pool = replace(pool, models=models, classes=classes.names, predictions=source, labels=labels, costs=None)
     files = dict.fromkeys(models, address)
     guarded = guard_new(
-        pool, expected.oof.get("gauge"), align=expected.align, files=files, trusted=expected.trust
+        pool,
+        expected.oof.get("gauge"),
+        align=expected.align,
+        files=files,
+        trusted=expected.trust,
+        runtime=runtime,
     )
     return Reading(guarded.pool, to_plain({"gauge": guarded.summary}), guarded.warnings)
 
@@ -89,13 +97,12 @@ def _labels(
 
 
 def _given_labels(pool: Pool, address: str, path: str, known: Known, scratch: Scratch) -> Array | None:
-    opened = open_companion(
-        given_file(path), "label", "test", Hints(list(pool.ids), known.hints().labels), scratch
-    )
-    opened = with_roles(opened, labels=opened.roles.labels or opened.roles.spare, fold=None)
+    hints = Hints(list(pool.ids), known.hints().labels)
+    opened = open_given(path, "label", "test", hints, partial(decode, scratch=scratch))
+    opened = opened.with_roles(labels=opened.roles.labels or opened.roles.spare, fold=None)
     ids = {name: ArrayCells.of(column[0 : pool.n_rows]) for name, column in pool.ids.items()}
     frame = Frame.around(Sheet(address, pool.n_rows, ids, None, {}), known.classes, scratch, merges=False)
     frame.add_facts(load_facts(opened, scratch))
-    if frame.labels is None or np.isnan(frame.labels).any():
+    if frame.labels.values is None or frame.unlabelled().any():
         raise InputError(f"{path} must give a label for every row of {address}.")
-    return labels_of(frame, slice(None))
+    return frame.pool_labels(slice(None))

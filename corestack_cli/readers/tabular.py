@@ -1,15 +1,19 @@
 """The reader of binary, multiclass, multilabel and regression predictions."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 
 from corestack_cli.core.errors import InputError
+from corestack_cli.core.feedback import log
 from corestack_cli.core.settings.oof import OofSettings
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.readers.decode.lazy import Scratch
-from corestack_cli.readers.meaning.job import open_oof_job
-from corestack_cli.readers.new_files import open_new_job
-from corestack_cli.readers.new_pool import read_new_pool
+from corestack_cli.readers.guards import MisalignedError
+from corestack_cli.readers.join.frame import RowOrderError
+from corestack_cli.readers.meaning.known import Known
+from corestack_cli.readers.meaning.new_job import open_new_job
+from corestack_cli.readers.meaning.oof_job import open_oof_job
+from corestack_cli.readers.new_pool import MissingModelError, read_new_pool
 from corestack_cli.readers.oof_pool import read_pool
 from corestack_cli.readers.reader import Expected, Reading
 from corestack_cli.readers.stored import read_stored
@@ -31,18 +35,32 @@ class TabularReader:
 
             def read(wanted: Sequence[str]) -> Reading:
                 if len(sources) == 1 and is_store(sources[0]):
-                    return read_stored(sources[0], expected, wanted, scratch)
-                job, clue = open_new_job(sources, expected, wanted, scratch)
-                return read_new_pool(job, expected, wanted, runtime.threads, scratch, clue)
+                    return read_stored(sources[0], expected, wanted, runtime, scratch)
+                job, clue = open_new_job(sources, Known(expected.oof), wanted, expected.labels, scratch)
+                return read_new_pool(job, expected, wanted, runtime, scratch, clue)
 
             yield with_optional(read, expected)
 
 
 def with_optional(read: Callable[[Sequence[str]], Reading], expected: Expected) -> Reading:
-    """Read the optional models too if they are all there and sound. Their faults never stop a blend."""
+    """Read the optional models too, if they are all there and sound.
+
+    A missing or unreadable one never stops a blend. Rows or classes out of order do: reading fewer models
+    would only leave less evidence of which files are at fault.
+    """
     if expected.optional:
-        with suppress(InputError):
+        try:
             return read([*expected.required, *expected.optional])
+        except (MisalignedError, RowOrderError):
+            raise
+        except MissingModelError:
+            pass
+        except InputError as error:
+            reading = read(expected.required)
+            log.info(
+                f"Only the retained models were read, as there is a fault in one that was dropped: {error}"
+            )
+            return reading
     return read(expected.required)
 
 

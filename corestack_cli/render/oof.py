@@ -8,11 +8,12 @@ from rich.console import Group, RenderableType
 from corestack_cli.render.terminal import counted, line, table
 
 _MOST_NAMES = 10
+_SHORT_LINE = 56
 
 
 def render_oof(manifest: Mapping[str, Any]) -> RenderableType:
     oof = manifest["oof"]
-    headline = f"{counted(len(oof['models']), 'model')}, {counted(oof['rows'], 'row')}, {oof['task']}"
+    headline = f"{counted(len(oof['models']), 'model')}, {_size(oof)}, {oof['task']}"
     facts = [line(f"  {name:8} {text}") for name, text in _facts(oof)]
     notes = [line(note, "dim") for note in _notes(oof)]
     return Group(
@@ -20,8 +21,18 @@ def render_oof(manifest: Mapping[str, Any]) -> RenderableType:
     )
 
 
+def _size(oof: Mapping[str, Any]) -> str:
+    nouns = [noun for noun in ("image", "object") if f"{noun}s" in oof] or ["row"]
+    return ", ".join(counted(oof[f"{noun}s"], noun) for noun in nouns)
+
+
 def _facts(oof: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     columns = oof.get("columns", {})
+    sources = oof.get("sources", {}).values()
+    if files := list(dict.fromkeys(file for source in sources for file in source.get("files", ()))):
+        yield "files", _few(files, 3 if len(", ".join(files[:3])) < _SHORT_LINE else 1)
+    if len(read := {_columns(source) for source in sources}) == 1 and read != {""}:
+        yield "columns", read.pop()
     if oof["task"] != "regression":
         positive = f"; the positive class is {oof['positive']}" if "positive" in oof else ""
         yield "classes", f"{len(oof['classes']):,}: {_few(oof['classes'])}{positive}"
@@ -39,15 +50,16 @@ def _facts(oof: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
 
 
 def _models(oof: Mapping[str, Any]) -> RenderableType:
-    scores, sources = oof["scores"], oof.get("sources", {})
+    scores, sources = oof["scores"], oof.get("sources") or oof.get("maps", {})
     ordered = sorted(
         oof["models"], key=lambda model: scores.get(model, 0) * (-1 if oof.get("higher_is_better") else 1)
     )
+    columns = [_columns(sources.get(model, {})) for model in ordered]
     cells: dict[str, list[Any]] = {
         "model": ordered,
         oof["metric"]: [scores.get(model) for model in ordered],
         "scale": [sources.get(model, {}).get("scale") for model in ordered],
-        "from": [_origin(sources.get(model, {})) for model in ordered],
+        "columns": columns if len(set(columns)) > 1 else [],
         "": [oof["remarks"].get(model) for model in ordered],
     }
     shown = {
@@ -59,13 +71,9 @@ def _models(oof: Mapping[str, Any]) -> RenderableType:
     return table(list(shown), zip(*shown.values(), strict=True), align)
 
 
-def _origin(source: Mapping[str, Any]) -> str:
-    files, columns = source.get("files", ()), source.get("columns", ())
-    within = source.get("part") or (
-        f"{columns[0]} … {columns[-1]}" if len(columns) > 2 else ", ".join(columns)
-    )
-    more = f" and {len(files) - 1} more" * (len(files) > 1)
-    return f"{''.join(files[:1])}{more}{within and f': {within}'}"
+def _columns(source: Mapping[str, Any]) -> str:
+    columns = source.get("columns", ())
+    return source.get("part") or (f"{columns[0]} … {columns[-1]}" if len(columns) > 2 else ", ".join(columns))
 
 
 def _notes(oof: Mapping[str, Any]) -> Iterator[str]:

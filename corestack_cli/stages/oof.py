@@ -1,6 +1,7 @@
 """The `oof` stage: users' files of out-of-fold predictions in, a pool out."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import PurePath
@@ -12,16 +13,20 @@ from corestack_cli.core.records import to_plain
 from corestack_cli.core.settings.oof import OofSettings
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.readers.discover import find_files
+from corestack_cli.readers.meaning.costs import read_costs
 from corestack_cli.readers.meaning.sources import PATH_SETTINGS, draft_sources, read_sources
 from corestack_cli.readers.naming import model_names
 from corestack_cli.readers.reader import Reader, Reading
 from corestack_cli.stages.result import Result
+from corestack_cli.storage.address import store_address
 from corestack_cli.storage.blocks import map_pool
 from corestack_cli.storage.commit import Draft, produce
 from corestack_cli.storage.files import replace_file
 from corestack_cli.storage.fingerprint import fingerprint_sources
 from corestack_cli.storage.manifest import dump_yaml
-from corestack_cli.storage.pools import write_pool
+from corestack_cli.storage.pools import load_pool, write_pool
+from corestack_cli.storage.store import Store, is_store, open_store
+from corestack_cli.storage.verify import verify_chunks
 from corestack_cli.tasks import READERS, task_named
 from corestack_cli.tasks.survey import Tally
 
@@ -34,13 +39,14 @@ def run(
     """With `dry_run` no pool is written, and an `output` that ends in `.yaml` gets a sources file."""
     if not sources:
         raise InputError("Give the files, folders or globs that hold the out-of-fold predictions.")
+    sources = [store_address(source) if is_store(source) else source for source in sources]
     listed = read_sources(sources)
     settings = settings if listed is None else listed.applied_to(settings)
     settings = replace(settings, seed=settings.seed or 0)
     paths = list(sources) if listed is None else [*sources, *listed.files]
     aids = [path for name in PATH_SETTINGS if (path := getattr(settings, name)) is not None]
     if dry_run:
-        with _reader_for(sources, settings).read_oof(sources, settings, runtime) as reading:
+        with _read(sources, settings, runtime) as reading:
             manifest = {"format": 1, "oof": summarise(reading, settings, runtime)}
         if output is not None and PurePath(output).suffix in (".yaml", ".yml"):
             _write_sources(
@@ -53,7 +59,7 @@ def run(
         return _finish(Result(None, manifest))
 
     def build(draft: Draft) -> Mapping[str, Any]:
-        with _reader_for(sources, settings).read_oof(sources, settings, runtime) as reading:
+        with _read(sources, settings, runtime) as reading:
             pool = reading.pool
             survey = partial(task_named(pool.task).surveyor.tally, weights=pool.weights)
             tallies = write_pool(draft, pool, runtime, survey, Tally, settings.compress)
@@ -72,10 +78,36 @@ def run(
     return _finish(Result(store.address, store.manifest, up_to_date))
 
 
-def _reader_for(sources: Sequence[str], settings: OofSettings) -> Reader:
+def _read(sources: Sequence[str], settings: OofSettings, runtime: Runtime) -> AbstractContextManager[Reading]:
+    stores = [open_store(source, ["pool"]) for source in sources if is_store(source)]
+    changes_rows = settings.labels or settings.folds or settings.group_col or settings.weight_col
+    if len(stores) == len(sources) == 1 and not changes_rows:
+        return nullcontext(_as_it_was_read(stores[0], settings))
+    for store in stores:
+        verify_chunks(
+            store, runtime
+        )  # It is about to be read as anyone's Zarr is, which forgives a lost chunk.
     if settings.task is not None:
-        return task_named(settings.task).reader()
-    return next(reader for load in READERS if (reader := load()).recognises(sources, settings))
+        return task_named(settings.task).reader().read_oof(sources, settings, runtime)
+    readers: Iterator[Reader] = (load() for load in READERS)
+    return next(reader for reader in readers if reader.recognises(sources, settings)).read_oof(
+        sources, settings, runtime
+    )
+
+
+def _as_it_was_read(store: Store, settings: OofSettings) -> Reading:
+    """A pool with all that was understood of its files, so that test files are still read alike."""
+    pool, oof = load_pool(store), store.manifest["oof"]
+    if settings.task not in (None, pool.task):
+        raise InputError(
+            f"{store.address} is a {pool.task} pool, which --task {settings.task} cannot change."
+        )
+    costs = pool.costs if settings.costs is None else read_costs(settings.costs, pool.models)
+    pool = replace(pool, costs=costs, time_ordered=pool.time_ordered or settings.time_ordered)
+    understood = {
+        key: value for key, value in oof.items() if key not in ("time_ordered", "warnings", "settings")
+    }
+    return Reading(pool, understood, tuple(oof["warnings"]))
 
 
 def summarise(reading: Reading, settings: OofSettings, runtime: Runtime) -> dict[str, Any]:
@@ -99,7 +131,7 @@ def _section(reading: Reading, tallies: Sequence[Tally], settings: OofSettings) 
         "scores": findings.scores,
         "remarks": findings.remarks,
         **reading.understood,
-        "warnings": [*reading.warnings, *findings.warnings],
+        "warnings": list(dict.fromkeys([*reading.warnings, *findings.warnings])),
         "settings": _recorded(settings),
     }
     return dict(to_plain(section))

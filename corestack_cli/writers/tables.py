@@ -41,8 +41,8 @@ def write_csv(export: Export, path: Path) -> None:
             file.write(memoryview(lines.buffers()[2])[:size])
     if escaped:
         log.warning(
-            f"{escaped:,} ids or names look like formulas that a spreadsheet would run, so each has a ' before it. "
-            "--raw-text writes them as they came."
+            f"{escaped:,} ids or names look like formulas that a spreadsheet would run, so each has a ' "
+            "before it. --raw-text writes them as they came."
         )
 
 

@@ -29,7 +29,7 @@ def write_npy(export: Export, path: Path) -> None:
     if export.settings.template is not None or export.settings.uncertainty:
         option = "--uncertainty" if export.settings.uncertainty else "--template"
         raise InputError(f"{option} needs named columns. Give -o a name that ends in .csv or .parquet.")
-    blocks = (_array_of(block, export) for block in export.blocks)
+    blocks = (array_of(block, export) for block in export.blocks)
     first = next(blocks)
     header = {"descr": npy_format.dtype_to_descr(first.dtype), "fortran_order": False}
     with path.open("wb") as file:
@@ -38,7 +38,8 @@ def write_npy(export: Export, path: Path) -> None:
             file.write(np.ascontiguousarray(values, first.dtype).tobytes())
 
 
-def _array_of(block: Predicted, export: Export) -> Array:
+def array_of(block: Predicted, export: Export) -> Array:
+    """A block as `.npy` holds it."""
     task = export.pool.task
     if export.settings.write != "labels" or block.decisions is None:
         return block.values[:, -1] if task in ("binary", "regression") else block.values

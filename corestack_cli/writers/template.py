@@ -14,12 +14,12 @@ from corestack_cli.readers.decode.cells import Cells
 from corestack_cli.readers.decode.formats import decode, reading
 from corestack_cli.readers.decode.lazy import Scratch
 from corestack_cli.readers.decode.table import Table
-from corestack_cli.readers.join import keys
+from corestack_cli.readers.join.keys import Keys
 from corestack_cli.readers.meaning import vocabulary
 from corestack_cli.readers.meaning.class_names import as_integers, class_names, positions_in
+from corestack_cli.readers.meaning.classes import Shape
+from corestack_cli.readers.meaning.known import Known
 from corestack_cli.readers.meaning.roles import find_columns
-from corestack_cli.readers.meaning.target import Shape
-from corestack_cli.readers.new_pool import Known
 from corestack_cli.readers.wording import listing, rows_text
 from corestack_cli.writers.layout import IdCells, LabelCells, Layout, OutputColumn, class_column, with_extras
 from corestack_cli.writers.writer import Export
@@ -76,16 +76,17 @@ def _order(export: Export, ids: Sequence[Any], rows: int, path: str) -> Ints | N
         raise InputError(
             f"The template {path} must have the id columns of the predictions: {listing(pool.ids)}."
         )
-    own = [strings(column[0 : pool.n_rows].tolist()) for column in pool.ids.values()]
-    if all(theirs.equals(ours) for theirs, ours in zip(ids, own, strict=True)):
+    own = Keys({name: strings(column[0 : pool.n_rows].tolist()) for name, column in pool.ids.items()})
+    theirs = Keys(dict(zip(pool.ids, ids, strict=True)))
+    if theirs.same_as(own):
         return None
-    order = keys.find_keys(ids, own)
+    order = own.find(theirs)
     if (order < 0).any():
         raise InputError(
             f"The template {path} has {rows_text(int((order < 0).sum()))} with no prediction, such as id "
-            f"{keys.shown_key(ids, int(order.argmin()))}. The predictions' ids look like {keys.shown_key(own, 0)}."
+            f"{theirs.shown(int(order.argmin()))}. The predictions' ids look like {own.shown(0)}."
         )
-    if keys.number_keys(own)[1] < pool.n_rows:
+    if own.numbered()[1] < pool.n_rows:
         raise InputError(f"The predictions' ids repeat, so they cannot be put in the order of {path}.")
     if left_out := pool.n_rows - len(np.unique(order)):
         log.warning(
@@ -144,7 +145,7 @@ def _wants_labels(shown: Sequence[str], export: Export, path: str) -> bool:
         return True
     hard = export.metric in _DECISION_METRICS
     chosen, other = ("labels", "probabilities") if hard else ("probabilities", "labels")
-    log.info(
+    log.warning(
         f"The template {path} holds only {shown[0]}, so {chosen} are written. `--write {other}` changes that."
     )
     return hard

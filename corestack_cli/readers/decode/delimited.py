@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
+from corestack_cli.core.arrays import Array
 from corestack_cli.core.errors import InputError
 from corestack_cli.readers import limits
 from corestack_cli.readers.decode import arrow
@@ -143,7 +144,9 @@ def open_delimited(source: str, path: str) -> Delimited:
     names = _column_names(dialect, path)
     heads = dict(zip(names, zip(*dialect.head, strict=True), strict=True))
     styles = _styles(heads, dialect.separator, path)
-    columns = {name: _column(name, cells, styles[name], path) for name, cells in heads.items()}
+    columns = {
+        name: Column(name, _head(cells, styles[name], path), dialect.rows) for name, cells in heads.items()
+    }
     return Delimited(path, source, dialect, columns, styles)
 
 
@@ -196,14 +199,14 @@ def _is_spaced_list(cell: str) -> bool:
     return len(values) > 1 and all("." in value and looks_numeric(value) for value in values)
 
 
-def _column(name: str, cells: Sequence[str], style: NumberStyle, path: str) -> Column:
+def _head(cells: Sequence[str], style: NumberStyle, path: str) -> Array:
     texts = [cell.strip() for cell in cells]
     if style.listed:
         first = next(text for text in texts if not is_missing(text))
         width = len(re.findall(r"[^\s,;\[\](){}]+", re.sub(r"^[A-Za-z_.]+\(", "", first)))
         try:
             values = arrow.as_numbers(arrow.strings(texts), max(1, width), style, path)
-            return Column(name, values if width > 1 else values.ravel())
+            return values if width > 1 else values.ravel()
         except InputError:
             pass
     elif not any(_PADDED_NUMBER.fullmatch(text) for text in texts[:64]):
@@ -213,5 +216,5 @@ def _column(name: str, cells: Sequence[str], style: NumberStyle, path: str) -> C
             sound = arrow.strings(text if looks_numeric(text) else "" for text in texts)
             numbers = arrow.TextCells(sound, style).numbers()
         if numbers is not None:
-            return Column(name, numbers)
-    return Column(name, np.array([text[:256] for text in texts], dtype=str))
+            return numbers
+    return np.array([text[:256] for text in texts], dtype=str)

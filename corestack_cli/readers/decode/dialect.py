@@ -13,7 +13,7 @@ from pathlib import Path
 from corestack_cli.core.errors import InputError
 from corestack_cli.readers import limits
 from corestack_cli.readers.decode.numerals import is_missing, looks_listed, looks_numeric
-from corestack_cli.readers.decode.table import head_rows
+from corestack_cli.readers.decode.table import HEAD_ROWS, head_rows
 
 WHITESPACE = " "
 ONE_COLUMN = "\x1f"
@@ -30,6 +30,7 @@ _BOMS = {
 }
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x19]")
 _COMMA_NUMBER = re.compile(r"-?\d+(,\d+)?([eE][+\-]?\d+)?")
+_DIGIT = re.compile(r"\d")
 _WHOLE = re.compile(r"-?\d+")
 
 Record = tuple[int, list[str]]
@@ -45,7 +46,9 @@ class Dialect:
     """Titles and the header."""
     width: int
     head: Sequence[Sequence[str]]
-    """The first rows."""
+    """The first rows, and a few of the last."""
+    rows: int | None
+    """If the file is short enough to have been seen whole."""
     plain: bool
     """Whether those rows hold nothing, such as a comment or padding, that needs the careful reader."""
 
@@ -53,21 +56,62 @@ class Dialect:
 def sniff(path: str, shown: str) -> Dialect:
     text, encoding, whole = _sample(path, shown)
     separator = _separator(text, shown)
-    records = list(islice(read_records(io.StringIO(text, newline=""), separator, shown), head_rows(1)))
-    filled = [record for record in (records if whole else records[:-1] or records) if not is_blank(record[1])]
+    records = read_records(io.StringIO(text, newline=""), separator, shown)
+    filled = list(islice((record for record in records if not is_blank(record[1])), HEAD_ROWS + 1))
+    whole = whole and len(filled) <= HEAD_ROWS
+    filled = filled if whole else filled[:-1] or filled  # The sample may end in the middle of a row.
     if not filled:
         raise InputError(f"{shown} is empty.")
     width = _usual_width(cells for _, cells in filled)
     limits.at_most(width, limits.COLUMNS, "columns", shown)
-    first = _first_row(filled[:_SAMPLE_LINES], width)
+    last = [] if whole else _last_rows(path, shown, text, filled[-1][0], encoding, separator, width)
+    full = [cells for _, cells in filled if len(cells) == width]
+    first = _first_row(filled[:_SAMPLE_LINES], (last or full[len(full) // 2 :])[-_SAMPLE_LINES:], width)
     header = _header(filled[first - 1][1], filled[first][1]) if first else None
     rows = [cells for _, cells in filled[first:] if len(cells) == width and not is_comment(cells, width)]
-    if header is None and _is_header(rows[0], rows[1:]):
+    if header is None and rows and _is_header(rows[0], [*last, *rows[1:]]):
         header, first, rows = tuple(cell.strip() for cell in rows[0]), first + 1, rows[1:]
-    padded = any(cell != cell.strip() for cells in rows[:_SAMPLE_LINES] for cell in cells)
-    plain = separator != WHITESPACE and not padded and len(rows) == len(filled) - first
+    rows = [cells for cells in rows if tuple(cells) != header]
     skipped_lines = filled[first - 1][0] if first else 0
-    return Dialect(encoding, separator, header, skipped_lines, width, rows[: head_rows(width)], plain)
+    unbroken = len(rows) == len(filled) - first
+    padded = any(cell != cell.strip() for cells in rows[:_SAMPLE_LINES] for cell in cells)
+    counted = whole and unbroken and filled[-1][0] - skipped_lines == len(rows)
+    head = rows[: head_rows(width)]
+    plain = separator != WHITESPACE and unbroken and not padded
+    return Dialect(
+        encoding,
+        separator,
+        header,
+        skipped_lines,
+        width,
+        [*head, *last[-len(head) :]],
+        len(rows) if counted else None,
+        plain,
+    )
+
+
+def _last_rows(
+    path: str, shown: str, sample: str, lines_seen: int, encoding: str, separator: str, width: int
+) -> list[list[str]]:
+    """Rows beyond those seen: sorted files and time splits start with rows unlike the rest."""
+    size = Path(path).stat().st_size
+    if size > 2 * _SAMPLE_BYTES + 4 * len(sample) and not encoding.startswith(("utf-16", "utf-32")):
+        with Path(path).open("rb") as file:
+            file.seek(size - _SAMPLE_BYTES)
+            text, lines_seen = file.read().decode(encoding, "replace"), 1
+    else:
+        with Path(path).open(encoding=encoding, errors="replace", newline="") as file:
+            text = file.read(2 * _SAMPLE_BYTES + 4 * len(sample))
+    lines = list(io.StringIO(text, newline=""))[lines_seen:-1][-_SAMPLE_LINES:]
+    # A line with an odd number of quotation marks is part of a longer row.
+    if any(line.count('"') % 2 for line in lines):
+        return []
+    rows = (cells for _, cells in read_records(lines, separator, shown))
+    return [
+        cells
+        for cells in rows
+        if len(cells) == width and not is_blank(cells) and not is_comment(cells, width)
+    ]
 
 
 def read_records(lines: Iterable[str], separator: str, shown: str) -> Iterator[Record]:
@@ -134,7 +178,9 @@ def _separator(text: str, shown: str) -> str:
         return declared[1]
     lines = [line for line in islice(io.StringIO(text, newline=""), 8 * _SAMPLE_LINES) if line.strip()]
     first = lines[0].strip() if lines else ""
-    if "," not in first and all(_COMMA_NUMBER.fullmatch(line.strip()) for line in lines[1:]):
+    if all(_COMMA_NUMBER.fullmatch(line.strip()) for line in lines[1:]) and (
+        "," not in first or _are_fractions(lines)
+    ):
         return ONE_COLUMN
     for separator in _SEPARATORS:
         if separator not in text:
@@ -151,6 +197,15 @@ def _separator(text: str, shown: str) -> str:
     return ONE_COLUMN
 
 
+def _are_fractions(lines: Sequence[str]) -> bool:
+    """Whether `0,1375` is one number and not two: what follows the comma is long, or starts with a zero."""
+    pairs = [line.strip().partition(",") for line in lines]
+    if not all(_COMMA_NUMBER.fullmatch(line.strip()) for line in lines[:1]):
+        return False
+    chances = all(whole in ("0", "1") for whole, _, _ in pairs) and any(len(rest) > 1 for _, _, rest in pairs)
+    return chances or any(len(rest) > 1 and rest.startswith("0") for _, _, rest in pairs)
+
+
 def _usual_width(rows: Iterable[Sequence[str]]) -> int:
     """The commonest number of cells; in a tie, that of the later rows."""
     widths = Counter(reversed([len(cells) for cells in rows if not cells[0].startswith("# ")]))
@@ -161,10 +216,8 @@ def _is_value(cell: str) -> bool:
     return looks_numeric(cell) or looks_listed(cell)
 
 
-def _first_row(records: Sequence[Record], width: int) -> int:
-    """The first record that is filled as the rest are, with numbers where they have numbers."""
-    full = [index for index, (_, cells) in enumerate(records) if len(cells) == width]
-    body = [records[index][1] for index in full[len(full) // 2 :]]
+def _first_row(records: Sequence[Record], body: Sequence[Sequence[str]], width: int) -> int:
+    """The first record that is filled as the `body` is, with numbers where that has numbers."""
     filled = [[cell for cell in column if not is_missing(cell)] for column in zip(*body, strict=True)]
     numeric = [at for at, cells in enumerate(filled) if cells and 2 * sum(map(_is_value, cells)) > len(cells)]
     unused = [at for at, cells in enumerate(filled) if not cells]
@@ -180,7 +233,7 @@ def _first_row(records: Sequence[Record], width: int) -> int:
         if fits and not (after_title and any(_is_value(cells[at]) for at in unused)):
             return index
         after_title = after_title or len(cells) != width
-    return full[0] if full else 0
+    return next((index for index, (_, cells) in enumerate(records) if len(cells) == width), 0)
 
 
 def _first_row_may_be_empty(records: Sequence[Record], index: int, numeric: Sequence[int]) -> bool:
@@ -218,11 +271,25 @@ def _is_header(first: Sequence[str], rest: Sequence[Sequence[str]]) -> bool:
         return not any(map(_is_value, first))
     columns = [[cell.strip() for cell in column] for column in zip(*rest, strict=True)]
     valued = [at for at, column in enumerate(columns) if any(map(_is_value, column[:_SAMPLE_LINES]))]
-    if not valued:
-        return all(name.strip() not in column for name, column in zip(first, columns, strict=True))
-    fractional = [at for at in valued if not any(_WHOLE.fullmatch(cell) for cell in columns[at])]
-    names = [first[at].strip() for at in fractional]
-    if fractional and all(map(_WHOLE.fullmatch, names)) and len(set(names)) == len(names):
-        return len(names) > 1 or names[0] == "0" or not looks_numeric(first[0])
-    counting = [cell.strip() for cell in first[-max(3, len(valued) - 1) :]]
-    return len(counting) > 2 and counting == [str(at) for at in range(len(counting))] and first not in rest
+    if not any(map(_is_value, first)):
+        named = any(not is_missing(first[at]) for at in valued)
+        return named or (
+            not valued
+            and all(name.strip() not in column for name, column in zip(first, columns, strict=True))
+        )
+    fractional = [at for at in valued if not all(map(_WHOLE.fullmatch, filter(None, columns[at])))]
+    names = [first[at].strip() for at in fractional or valued]
+    if not names or not all(map(_WHOLE.fullmatch, names)) or len(set(names)) < len(names):
+        return False
+    if fractional and not any(_WHOLE.fullmatch(cell) for at in fractional for cell in columns[at]):
+        return len(names) > 1 or names == [
+            "0"
+        ]  # A writer that spells 1 as 1.0 did not write these as values.
+    numbers = sorted(map(int, names))
+    counting = len(names) > 1 and numbers[0] in (0, 1) and numbers[-1] - numbers[0] == len(names) - 1
+    # The ids of the rows have digits in them, but the name of their column has none.
+    heads_ids = any(
+        not _DIGIT.search(cell) and (cell.strip().lower() in ("id", "key") or all(map(_DIGIT.search, column)))
+        for cell, column in zip(first, columns, strict=True)
+    )
+    return counting and (heads_ids or (len(names) > 2 and first not in rest))

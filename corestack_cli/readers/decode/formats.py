@@ -16,8 +16,11 @@ from corestack_cli.readers import limits
 from corestack_cli.readers.decode.lazy import Scratch
 from corestack_cli.readers.decode.npy import open_npy, open_npz
 from corestack_cli.readers.decode.table import Table
+from corestack_cli.storage.address import is_remote
+from corestack_cli.storage.medium import medium_of
 
 _PEEK_BYTES = 256
+_UNPACKED = ".unpacked"
 _COPY_BYTES = 4 * 2**20
 _CONVERT = "Load it in the environment that wrote it, and save it with `numpy.save` or `DataFrame.to_csv`."
 _PICKLE = f"is a pickle, which is never loaded because it can run code. {_CONVERT}"
@@ -52,7 +55,7 @@ def decode(path: str | Path, scratch: Scratch) -> Table:
     """Open a file, or a Zarr folder, as a table. What must be unpacked goes to `scratch`."""
     with reading(str(path)):
         # In full, because a worker may read it from another folder.
-        address = str(path) if "://" in str(path) else str(Path(path).absolute())
+        address = str(path) if is_remote(str(path)) else str(Path(path).absolute())
         table = _decode(address, str(path), scratch)
         limits.at_most(len(table.columns), limits.COLUMNS, "columns", table.path)
     return table
@@ -70,7 +73,9 @@ def reading(path: str) -> Iterator[None]:
 
 
 def _decode(path: str, shown: str, scratch: Scratch) -> Table:
-    if "://" in path or Path(path).is_dir():
+    if is_remote(path) and medium_of(path).is_file(path):
+        path = _downloaded(path, scratch)
+    if is_remote(path) or Path(path).is_dir():
         from corestack_cli.readers.decode.zarr_arrays import open_zarr
 
         return open_zarr(path, shown)
@@ -138,10 +143,19 @@ def _decode_zip(path: str, shown: str, scratch: Scratch) -> Table:
         raise InputError(f"{shown} is a damaged or encrypted zip file: {error}.") from None
 
 
+def _downloaded(address: str, scratch: Scratch) -> str:
+    from corestack_cli.storage.s3 import bucket_of
+
+    target = scratch.new_file()
+    with target.open("wb") as file:
+        file.writelines(bucket_of(address).stream(address))
+    return str(target)
+
+
 def _unpacked(packed: Any, path: str, shown: str, scratch: Scratch) -> str:
-    if scratch.holds(path):
+    if path.endswith(_UNPACKED):
         raise InputError(f"{shown} is compressed twice. Unpack it first.")
-    target, packed_size = scratch.new_file(), Path(path).stat().st_size
+    target, packed_size = scratch.new_file().with_suffix(_UNPACKED), Path(path).stat().st_size
     with target.open("wb") as file:
         while piece := packed.read(_COPY_BYTES):
             limits.check_unpacked(file.tell() + len(piece), packed_size, shown)

@@ -147,9 +147,6 @@ class Scratch:
             self._files += 1
             return Path(self._folder.name, str(self._files))
 
-    def holds(self, path: str) -> bool:
-        return self._folder is not None and Path(path).parent == Path(self._folder.name)
-
     def close(self) -> None:
         if self._folder is not None:
             self._folder.cleanup()

@@ -1,5 +1,6 @@
 """Parquet and Feather."""
 
+from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -43,12 +44,21 @@ class Columnar:
 
 def open_columnar(source: str, path: str, parquet: bool) -> Columnar:
     with _arrow_errors(path):
-        batch = next(_batches(source, path, parquet, None, head_rows(1)), None)
-        if not batch:
+        batches = _batches(source, path, parquet, None, head_rows(1))
+        first = next(batches, None)
+        if not first:
             raise InputError(f"{path} has no rows.")
-        rows = head_rows(len(batch))
-        heads = (_column(name, array[:rows], path) for name, array in batch.items())
-        return Columnar(path, source, parquet, {column.name: column for column in heads if column})
+        rows = head_rows(len(first))
+        columns = _columns({name: array[:rows] for name, array in first.items()}, path)
+        if any(column.blank for column in columns.values()):
+            last = deque(batches, maxlen=1) or [{name: array[rows:] for name, array in first.items()}]
+            ends = {name: pa.concat_arrays([first[name][:rows], last[0][name][-rows:]]) for name in columns}
+            columns = _columns(ends, path)
+        return Columnar(path, source, parquet, columns)
+
+
+def _columns(heads: arrow.Batch, path: str) -> dict[str, Column]:
+    return {name: column for name, array in heads.items() if (column := _column(name, array, path))}
 
 
 @contextmanager

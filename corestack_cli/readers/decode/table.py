@@ -23,7 +23,10 @@ class Column:
 
     name: str
     head: Array
-    """The first rows: floats with NaN for an empty cell, or text."""
+    """The first rows: floats with NaN for an empty cell, or text.
+
+    Where they show nothing, as at the start of a time split, up to as many of the last rows follow.
+    """
     rows: int | None = None
     """Unknown until a text file has been read."""
 
@@ -45,6 +48,15 @@ class Column:
     def discrete(self) -> bool:
         """Whether it holds only text or whole numbers."""
         return not self.numeric or bool((self.filled == np.round(self.filled)).all())
+
+    @cached_property
+    def flags(self) -> bool:
+        """Whether it holds only zeros and ones."""
+        return self.numeric and bool(((self.filled == 0) | (self.filled == 1)).all())
+
+    @property
+    def blank(self) -> bool:
+        return self.numeric and not self.filled.any()
 
     @cached_property
     def distinct(self) -> int:
@@ -95,15 +107,23 @@ class Arrays:
 
     @cached_property
     def columns(self) -> Mapping[str, Column]:
-        return {name: _column_of(name, array) for name, array in self.arrays.items()}
+        rows = (
+            head_rows(max(math.prod(array.shape[1:]) for array in self.arrays.values())) if self.arrays else 0
+        )
+        columns = {name: _column_of(name, array, rows, 0) for name, array in self.arrays.items()}
+        if any(column.blank and (column.rows or 0) > rows for column in columns.values()):
+            return {name: _column_of(name, array, rows, rows) for name, array in self.arrays.items()}
+        return columns
 
     def load(self, numbers: Sequence[Sequence[str]], cells: Sequence[str], scratch: Scratch) -> Loaded:
         matrices = [_side_by_side([as_matrix(self.arrays[n]) for n in group], scratch) for group in numbers]
         return Loaded(matrices, {name: ArrayCells.of(self.arrays[name][:]) for name in cells})
 
 
-def _column_of(name: str, array: LazyArray) -> Column:
-    head = array[: head_rows(math.prod(array.shape[1:]))]
+def _column_of(name: str, array: LazyArray, first_rows: int, last_rows: int) -> Column:
+    head = array[:first_rows]
+    if last_rows:
+        head = np.concatenate([head, array[max(first_rows, array.shape[0] - last_rows) :]])
     with np.errstate(invalid="ignore", over="ignore"):
         head = head.astype(np.float64) if head.dtype.kind in "biuf" else ArrayCells.of(head).values
     return Column(name, head.reshape(len(head)) if math.prod(head.shape[1:]) == 1 else head, array.shape[0])

@@ -7,6 +7,7 @@ containers and descriptions of tensors are known.
 import math
 import pickletools
 import zipfile
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,7 +25,12 @@ _STORAGES |= {"Short": "<i2", "Char": "i1", "Byte": "u1", "Bool": "?"}
 _TENSOR, _PARAMETER = "torch._utils _rebuild_tensor_v2", "torch._utils _rebuild_parameter"
 _ALLOWED = {_TENSOR, _PARAMETER, "collections OrderedDict", *(f"torch {kind}Storage" for kind in _STORAGES)}
 _LITERALS = {"BININT", "BININT1", "BININT2", "LONG1", "BINFLOAT", "BINUNICODE", "SHORT_BINUNICODE", "NONE"}
-_CONSTANTS = {"NEWTRUE": lambda: True, "NEWFALSE": lambda: False, "EMPTY_DICT": dict, "EMPTY_LIST": list}
+_CONSTANTS: dict[str, Callable[[], object]] = {
+    "NEWTRUE": lambda: True,
+    "NEWFALSE": lambda: False,
+    "EMPTY_DICT": dict,
+    "EMPTY_LIST": list,
+}
 _TAKES = {"EMPTY_TUPLE": 0, "TUPLE1": 1, "TUPLE2": 2, "TUPLE3": 3, "APPEND": 1, "SETITEM": 2, "BUILD": 1}
 _TAKES |= {"REDUCE": 2, "STACK_GLOBAL": 2}
 _MOST_AXES = 8

@@ -1,7 +1,7 @@
 """Laying every planned file onto one frame."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 
@@ -10,52 +10,77 @@ import numpy as np
 from corestack_cli.core.errors import InputError
 from corestack_cli.readers import limits
 from corestack_cli.readers.decode.cells import ArrayCells
-from corestack_cli.readers.join.facts import fold_numbers
-from corestack_cli.readers.join.frame import Frame, Placement
-from corestack_cli.readers.join.sheets import Loader, Sheet, end_to_end, load_facts
-from corestack_cli.readers.meaning.files import Opened
+from corestack_cli.readers.decode.lazy import Scratch
+from corestack_cli.readers.decode.table import Arrays
+from corestack_cli.readers.join.facts import NO_FOLD, fold_numbers
+from corestack_cli.readers.join.frame import Frame, keys_of
+from corestack_cli.readers.join.labels import Placement
+from corestack_cli.readers.join.loader import Loader
+from corestack_cli.readers.join.sheets import Sheet, end_to_end, load_facts, overlaid
+from corestack_cli.readers.meaning.companions import Job
+from corestack_cli.readers.meaning.opened import Opened
 from corestack_cli.readers.meaning.plan import Planned
-from corestack_cli.readers.naming import Side
 
 _GLANCE_ROWS = 200
+_R_ROW_NUMBERS = (".row", "rowIndex", "row_ids")
+
+
+def shared_sheets(job: Job, scratch: Scratch, ignored: int | None = None) -> list[Sheet]:
+    """The files of ids, labels and folds that serve all the models."""
+    ids = None if any(file.roles.ids for file in job.files) else job.ids
+    sheets = []
+    for file in filter(None, (ids, job.labels, job.folds)):
+        sheet = load_facts(file, scratch, ignored)
+        if _may_start_with_header(file) and sheet.rows == job.files[0].count_rows(scratch) + 1:
+            note = f"The 0 that {file.input.file.shown} starts with was taken for its header."
+            sheet = replace(sheet.take(np.arange(1, sheet.rows)), note=note)
+        sheets.append(sheet)
+    return sheets
 
 
 def assemble(
+    job: Job,
     plans: Sequence[Planned],
     shared: Sequence[Sheet],
-    own: Mapping[str, Sequence[Opened]],
     loader: Loader,
-    side: Side,
     threads: int,
     merges: bool | None = None,
     drops_strangers: bool = False,
 ) -> Frame:
-    """`shared` are files of labels or folds for all the models, and `own` those for one file, by its path.
-
-    OOF rows take the label file's order where ids allow it, and otherwise the order that most files have.
-    """
+    """OOF rows take the label file's order where ids allow it, and otherwise the order of most files."""
     bundles = _bundles(plans)
-    sheets = _sheets(bundles, own, loader, side, threads)
+    sheets = _model_sheets(job, bundles, {sheet.rows for sheet in shared}, loader, threads)
     first = next(sheets, None)
     if first is None:
         raise InputError(f"{plans[0].opened.path} holds none of the models that are needed.")
-    numbered = bundles[0][0].opened.roles.row_number is not None
-    if numbered:
+    base = first
+    if first.ids and bundles[0][0].opened.roles.row_number is not None:
         shared = [_with_row_numbers(sheet, first) for sheet in shared]
-    keyed = (s for s in shared if len(s.ids) == len(first.ids) or not first.ids)
-    base = next(keyed, first) if side == "oof" else first
-    if base is first and numbered and (numbers := [*first.ids.values()][0].numbers()) is not None:
-        base = first.take(np.argsort(numbers, kind="stable"))
+        numbers = next(iter(first.ids.values())).numbers()
+        base = first if numbers is None else first.take(np.argsort(numbers, kind="stable"))
+    # A file of ids or labels gives new rows their ids only if they have none of their own.
+    keyed = [sheet for sheet in shared if len(sheet.ids) == len(first.ids) or not first.ids]
+    if keyed and (loader.side == "oof" or (not first.ids and keyed[0].rows == first.rows)):
+        base = max(keyed, key=lambda sheet: bool(sheet.ids))
     frame = Frame.around(base, loader.classes, loader.scratch, merges if first.ids else False)
-    if not first.ids:
-        frame.shared_ids = None
     frame.drops_strangers = drops_strangers
     for sheet in shared:
         frame.add_facts(sheet)
     for sheet in chain([first], sheets):
-        frame.add_models(sheet, _by_fold(sheet, frame) if side == "oof" else None)
-        limits.at_most(len({member.name for member in frame.members}), limits.MODELS, "models", sheet.file)
+        frame.add_models(sheet, _by_fold(sheet, frame) if loader.side == "oof" else None)
+        limits.at_most(len(frame.members), limits.MODELS, "models", sheet.file)
     return frame
+
+
+def _may_start_with_header(file: Opened) -> bool:
+    """pandas heads a nameless column `0`, which in a column of whole numbers looks like one of them."""
+    table, head = file.table, file.first_column.head
+    return (
+        not isinstance(table, Arrays)
+        and not table.named
+        and len(table.columns) == 1
+        and bool(np.all(head[0] == 0))
+    )
 
 
 def _bundles(plans: Sequence[Planned]) -> list[list[Planned]]:
@@ -64,71 +89,55 @@ def _bundles(plans: Sequence[Planned]) -> list[list[Planned]]:
     for planned in sorted(plans, key=lambda p: (p.opened.input.name, p.opened.input.fold or 0)):
         names = (planned.opened.input.name, *sorted({model.name for model in planned.models}))
         by_models.setdefault(names, []).append(planned)
-    orders = {names: _order_of(bundle[0].opened) for names, bundle in by_models.items()}
+    orders = {names: _first_ids(bundle[0].opened) for names, bundle in by_models.items()}
     votes = Counter(orders.values())
-    ranked = sorted(
-        by_models, key=lambda names: (not orders[names], -votes[orders[names]], not _is_sorted(orders[names]))
+
+    def unfitness(names: tuple[str, ...]) -> tuple[bool, int, bool]:
+        order = orders[names]
+        return not order, -votes[order], bool(order) and list(order[0]) != sorted(order[0])
+
+    return [by_models[names] for names in sorted(by_models, key=unfitness)]
+
+
+def _first_ids(opened: Opened) -> tuple[tuple[str | float, ...], ...]:
+    return tuple(
+        tuple(opened.table.columns[name].head[:_GLANCE_ROWS].ravel().tolist()) for name in opened.roles.ids
     )
-    return [by_models[names] for names in ranked]
 
 
-def _order_of(opened: Opened) -> tuple[tuple[object, ...], ...]:
-    return tuple(tuple(opened.table.columns[name].head[:_GLANCE_ROWS].tolist()) for name in opened.roles.ids)
-
-
-def _is_sorted(order: tuple[tuple[object, ...], ...]) -> bool:
-    return bool(order) and np.array_equal(np.sort(np.array(order[0])), order[0])
-
-
-def _sheets(
-    bundles: Sequence[Sequence[Planned]],
-    own: Mapping[str, Sequence[Opened]],
-    loader: Loader,
-    side: Side,
-    threads: int,
+def _model_sheets(
+    job: Job, bundles: Sequence[Sequence[Planned]], whole: set[int], loader: Loader, threads: int
 ) -> Iterator[Sheet]:
+    """OOF folds become one sheet. Test folds stay apart, to be checked before they are averaged."""
     for sheets in loader.each(bundles, threads):
         by_models: dict[tuple[str, ...], list[Sheet]] = {}
         for sheet in sheets:
-            for companion in own.get(sheet.file, ()):
-                sheet = _with_companion(sheet, load_facts(companion, loader.scratch, loader.ignored))
+            for companion in job.own.get(sheet.file, ()):
+                sheet = sheet.beside(load_facts(companion, loader.scratch, loader.ignored))
             by_models.setdefault(tuple(member.name for member in sheet.members), []).append(sheet)
-        for names in sorted(by_models):
-            folds = by_models[names]
-            if side == "test" and _are_same_rows(folds):
+        for _, folds in sorted(by_models.items()):
+            if len(folds) == 1 or (loader.side == "test" and _share_rows(folds[0], folds[1])):
                 yield from folds
+            elif loader.side == "oof" and all(_lists_all_rows(fold, folds[0], whole) for fold in folds):
+                yield overlaid(folds, loader.scratch)
             else:
-                yield end_to_end(
-                    [
-                        replace(s, facts={"fold": ArrayCells(np.full(s.rows, at))} | {**s.facts})
-                        for at, s in enumerate(folds)
-                    ]
-                    if len(folds) > 1
-                    else folds
-                )
+                yield end_to_end(folds)
 
 
-def _are_same_rows(folds: Sequence[Sheet]) -> bool:
-    """Test files of a model's folds predict the same rows, unless their ids or lengths say otherwise."""
-    first = folds[0]
-    if len(folds) == 1 or not first.ids or not folds[1].ids:
+def _share_rows(one: Sheet, other: Sheet) -> bool:
+    if not one.ids or len(one.ids) != len(other.ids):
         return True
-    from corestack_cli.readers.join import keys
-
-    return bool((keys.find_keys(*(keys.texts_of([*sheet.ids.values()]) for sheet in folds[:2])) >= 0).any())
+    return bool((keys_of(one.ids).find(keys_of(other.ids)) >= 0).any())
 
 
-def _with_companion(sheet: Sheet, companion: Sheet) -> Sheet:
-    if companion.rows != sheet.rows:
-        raise InputError(
-            f"{companion.file} has {companion.rows:,} rows, but {sheet.file} beside it has {sheet.rows:,}."
+def _lists_all_rows(fold: Sheet, first: Sheet, whole: set[int]) -> bool:
+    if fold.rows != first.rows or len(fold.ids) != len(first.ids):
+        return False
+    if first.ids:
+        return all(
+            own.same_as(cells) for own, cells in zip(fold.ids.values(), first.ids.values(), strict=True)
         )
-    return replace(
-        sheet,
-        ids=sheet.ids or companion.ids,
-        truth=sheet.truth or companion.truth,
-        facts={**companion.facts, **sheet.facts},
-    )
+    return fold.rows in whole
 
 
 def _with_row_numbers(sheet: Sheet, model: Sheet) -> Sheet:
@@ -137,24 +146,25 @@ def _with_row_numbers(sheet: Sheet, model: Sheet) -> Sheet:
     numbers = cells.numbers()
     if sheet.ids or numbers is None or not 0 <= numbers.min() <= numbers.max() <= sheet.rows:
         return sheet
-    first = int(
-        numbers.max() == sheet.rows or (numbers.min() > 0 and name in (".row", "rowIndex", "row_ids"))
-    )
+    first = int(numbers.max() == sheet.rows or (numbers.min() > 0 and name in _R_ROW_NUMBERS))
     return replace(sheet, ids={name: ArrayCells(np.arange(first, sheet.rows + first))})
 
 
 def _by_fold(sheet: Sheet, frame: Frame) -> Placement | None:
-    """Files of single folds with no ids go to the rows that the fold file gives those folds."""
-    if (sheet.ids and frame.ids) or "" not in frame.folds or len(sheet.members[0].origin.files) < 2:
+    """Without ids, the fold file says where each fold's rows go, and which rows a time split omits."""
+    if (sheet.ids and frame.keys is not None) or "" not in frame.folds:
         return None
-    folds, own = frame.folds[""], fold_numbers(sheet.facts["fold"])
-    rows = np.flatnonzero(folds >= 0)
-    if not np.array_equal(np.bincount(folds[rows]), np.bincount(own[own >= 0])) or len(rows) != sheet.rows:
+    folds = frame.folds[""]
+    rows = np.flatnonzero(folds != NO_FOLD)
+    if not sheet.by_fold:
+        return Placement.of(rows, frame.rows) if sheet.rows == len(rows) < frame.rows else None
+    own = fold_numbers(sheet.facts["fold"])
+    sizes, wanted = (np.bincount(numbers + 1)[1:].tolist() for numbers in (own, folds))
+    if sizes != wanted or sheet.rows != len(rows):
         raise InputError(
-            f"The folds of {sheet.file} have {np.bincount(own + 1)[1:].tolist()} rows, but those of the fold file have "
-            f"{np.bincount(folds[rows]).tolist()}. Save ids with each fold's predictions."
+            f"The folds of {sheet.file} have {sizes[:10]} rows, but those of the fold file have "
+            f"{wanted[:10]}. Save ids with each fold's predictions."
         )
     targets = np.empty(sheet.rows, np.intp)
     targets[np.argsort(own, kind="stable")] = rows[np.argsort(folds[rows], kind="stable")]
-    frame.by_id = False
     return Placement.of(targets, frame.rows)

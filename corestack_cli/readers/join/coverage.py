@@ -1,7 +1,8 @@
 """Which rows and models a pool can keep, when some predictions are missing."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import reduce
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from corestack_cli.readers.wording import listing, rows_text
 
 OOF_ADVICE = "Mend it, or give `--on-missing drop-rows` or `--on-missing drop-models`."
 _SCANNED_VALUES = 2**24
-_FEWEST_ZERO_ROWS = 5
+_FEWEST_EARLY_ROWS = 5
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,13 @@ class Coverage:
     time_ordered: bool
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+
+    def leave_out(self, rows: Bools, why: str) -> None:
+        if (lost := rows & self.rows).any():
+            self.warnings.append(
+                f"Left out {rows_text(int(lost.sum()))} with {why}, first row {lost.argmax() + 1}."
+            )
+            self.rows[lost] = False
 
 
 def may_have_gaps(members: Sequence[Member]) -> bool:
@@ -38,75 +46,56 @@ def cover(frame: Frame, on_missing: str) -> Coverage:
     listed = np.ones(frame.rows, bool) if frame.listed is None else frame.listed
     scan = on_missing != "refuse" or not listed.all() or may_have_gaps(members)
     gaps = {m.name: own for m in members if scan and (own := missing_rows(m.values) & listed).any()}
-    nowhere = (
-        np.logical_and.reduce([*gaps.values()]) if len(gaps) == len(members) else np.zeros(frame.rows, bool)
-    )
-    early = _early_rows(frame, listed, nowhere)
-    coverage = Coverage(listed & ~early, members, bool(early.any()))
+    nowhere = reduce(np.logical_and, gaps.values(), listed & (len(gaps) == len(members)))
+    early = _unfolded(frame, listed) | _zero_start(frame, listed) | _blank_start(nowhere, listed)
+    coverage = Coverage(listed & ~early, members, frame.starts_late or bool(early.any()))
     if not listed.all():
         coverage.notes.append(
-            f"{rows_text(int((~listed).sum()))} of {frame.file} are in no model's file, and are left out."
+            f"Left out {rows_text(int((~listed).sum()))} of {frame.file} that no model has."
         )
     if early.any():
         coverage.notes.append(
-            f"{rows_text(int(early.sum()))} have no out-of-fold prediction, as at the start of a time split. "
-            f"The pool has the other {coverage.rows.sum():,}, in time order."
+            f"Left out {rows_text(int(early.sum()))} with no out-of-fold prediction, as at the start of a "
+            f"time split. The other {coverage.rows.sum():,} are taken to be in time order."
         )
     if len(members) > 1:
-        _leave_out(coverage, nowhere, "have no prediction in any model")
-    if frame.labels is not None:
-        _leave_out(coverage, np.isnan(frame.labels).reshape(frame.rows, -1).any(axis=1), "have no label")
+        coverage.leave_out(nowhere, "no prediction in any model")
+    coverage.leave_out(frame.unlabelled(), "no label")
     gaps = {name: own & coverage.rows for name, own in gaps.items() if (own & coverage.rows).any()}
-    return _without_gaps(coverage, gaps, on_missing, frame)
-
-
-def _early_rows(frame: Frame, listed: Bools, nowhere: Bools) -> Bools:
-    """The rows that a time split only trains on: in no fold, or at the start with NaN or zeros."""
-    unfolded = np.zeros(frame.rows, bool)
-    if frame.folds:
-        own = [frame.folds[""]] if "" in frame.folds else {id(f): f for f in frame.folds.values()}.values()
-        unfolded = listed & np.logical_and.reduce([folds == NO_FOLD for folds in own])
-    zeros = np.zeros(frame.rows, bool) if frame.all_zero is None else frame.all_zero & listed
-    # Sorted rows may rightly start with zeros, but then so do their labels.
-    if (
-        frame.labels is None
-        or zeros.sum() < _FEWEST_ZERO_ROWS
-        or not np.nan_to_num(frame.labels[zeros]).any()
-    ):
-        zeros = np.zeros(frame.rows, bool)
-    leading = np.logical_and.accumulate(nowhere | ~listed) & listed
-    leading &= leading.sum() > 1
-    early: Bools = (
-        (unfolded if unfolded.sum() < listed.sum() else False)
-        | (zeros if zeros.sum() < listed.sum() else False)
-        | leading
-    )
-    return early
-
-
-def _leave_out(coverage: Coverage, rows: Bools, why: str) -> None:
-    if (lost := rows & coverage.rows).any():
-        coverage.warnings.append(
-            f"{rows_text(int(lost.sum()))} {why} and are left out, first row {lost.argmax() + 1}."
-        )
-        coverage.rows[lost] = False
-
-
-def _without_gaps(coverage: Coverage, gaps: dict[str, Bools], on_missing: str, frame: Frame) -> Coverage:
-    members = coverage.members
-    if gaps and on_missing == "refuse":
-        member = next(member for member in members if member.name in gaps)
-        others = f"So do {listing(list(gaps)[1:])}. " * (len(gaps) > 1)
-        raise gaps_error(
-            member, gaps[member.name], others + OOF_ADVICE, frame.id_at(int(gaps[member.name].argmax()))
-        )
-    if gaps and on_missing == "drop-rows":
-        _leave_out(coverage, np.logical_or.reduce([*gaps.values()]), f"lack a prediction of {listing(gaps)}")
-    elif gaps:
-        members = [member for member in members if member.name not in gaps]
-        coverage.warnings.append(f"Left out for NaN, infinity or missing rows: {listing(gaps, 20)}.")
-    if not members or not coverage.rows.any():
+    coverage = _without_gaps(coverage, gaps, on_missing, frame) if gaps else coverage
+    if not coverage.members or not coverage.rows.any():
         raise InputError(
-            f"Nothing is left of {frame.file}: no row has both a label and a prediction of every model."
+            f"Nothing is left of {frame.file}: no row has both a label and every model's prediction."
         )
-    return Coverage(coverage.rows, members, coverage.time_ordered, coverage.notes, coverage.warnings)
+    return coverage
+
+
+def _unfolded(frame: Frame, listed: Bools) -> Bools:
+    """The rows in no fold, unless no row is in one."""
+    by_model = [frame.folds[""]] if "" in frame.folds else {id(f): f for f in frame.folds.values()}.values()
+    unfolded = reduce(np.logical_and, (folds == NO_FOLD for folds in by_model), listed)
+    return unfolded if unfolded.sum() < listed.sum() else np.zeros_like(listed)
+
+
+def _zero_start(frame: Frame, listed: Bools) -> Bools:
+    """The zeros that every model starts with. Sorted rows may rightly do so, but then so do their labels."""
+    zeros = listed & (frame.all_zero is not None and frame.all_zero)
+    contradicted = frame.labels.values is not None and np.nan_to_num(frame.labels.values[zeros]).any()
+    return zeros & (bool(contradicted) and _FEWEST_EARLY_ROWS <= zeros.sum() < listed.sum())
+
+
+def _blank_start(nowhere: Bools, listed: Bools) -> Bools:
+    leading: Bools = np.logical_and.accumulate(nowhere | ~listed) & listed
+    return leading if leading.sum() >= _FEWEST_EARLY_ROWS else np.zeros_like(listed)
+
+
+def _without_gaps(coverage: Coverage, gaps: Mapping[str, Bools], on_missing: str, frame: Frame) -> Coverage:
+    if on_missing == "drop-rows":
+        coverage.leave_out(reduce(np.logical_or, gaps.values()), f"no prediction of {listing(gaps)}")
+        return coverage
+    if on_missing == "drop-models":
+        coverage.warnings.append(f"Left out for NaN, infinity or missing rows: {listing(gaps, 20)}.")
+        return replace(coverage, members=[member for member in coverage.members if member.name not in gaps])
+    member = next(member for member in coverage.members if member.name in gaps)
+    advice = f"There are gaps in {listing(list(gaps)[1:])} too. " * (len(gaps) > 1) + OOF_ADVICE
+    raise gaps_error(member, gaps[member.name], advice, frame.id_at(int(gaps[member.name].argmax())))

@@ -11,10 +11,10 @@ from corestack_cli.readers.decode.cells import Cells
 from corestack_cli.readers.decode.numerals import is_missing
 from corestack_cli.readers.meaning.class_names import as_integers, class_key
 from corestack_cli.readers.naming import words_of
-from corestack_cli.readers.wording import listing
 
 NO_FOLD = -1
 _MOST_REPEATS = 100
+_LONGEST_CYCLE = 64
 
 
 def fold_numbers(cells: Cells) -> Ints:
@@ -31,32 +31,19 @@ def fold_numbers(cells: Cells) -> Ints:
     return np.array([*(position.get(key, NO_FOLD) for key in keys), NO_FOLD], np.int32)[coded.codes]
 
 
-def usual_folds(
-    by_model: Mapping[str, Ints], kept: Ints | slice
-) -> tuple[Ints | None, dict[str, Ints], str | None]:
-    """The folds of the fold file or of most models, those of the models that differ, and a warning."""
+def usual_folds(by_model: Mapping[str, Ints], kept: Ints | slice) -> tuple[Ints | None, dict[str, Ints]]:
+    """The folds of the fold file, or else of most models, and those of the models that differ."""
     if not by_model:
-        return None, {}, None
-    distinct = {id(folds): folds[kept] for folds in by_model.values()}
-    partitions = {key: _partition(folds) for key, folds in distinct.items()}
-    votes = Counter(partitions[id(folds)] for folds in by_model.values())
-    owner = (
-        ""
-        if "" in by_model
-        else max(sorted(by_model), key=lambda name: votes[partitions[id(by_model[name])]])
-    )
-    usual = id(by_model[owner])
-    odd = {
-        name: distinct[id(folds)]
-        for name, folds in sorted(by_model.items())
-        if partitions[id(folds)] != partitions[usual]
+        return None, {}
+    distinct = {
+        id(folds): folds[kept] for folds in {id(folds): folds for folds in by_model.values()}.values()
     }
-    warning = (
-        f"{listing(odd, 12)} {'was' if len(odd) == 1 else 'were'} trained on different folds from "
-        f"{'those of the fold file' if owner == '' else repr(owner)}. Stacking across different folds leaks a little, "
-        "so the cross-fitted scores may flatter the blend. `corestack folds` writes one set for all to share."
-    )
-    return distinct[usual], odd, warning if odd else None
+    partitions = {key: _partition(folds) if len(distinct) > 1 else b"" for key, folds in distinct.items()}
+    keys = {name: id(folds) for name, folds in sorted(by_model.items())}
+    votes = Counter(partitions[key] for key in keys.values())
+    usual = keys.get("") or max(keys.values(), key=lambda key: votes[partitions[key]])
+    odd = {name: distinct[key] for name, key in keys.items() if partitions[key] != partitions[usual]}
+    return distinct[usual], odd
 
 
 def group_numbers(cells: Cells) -> Ints:
@@ -67,16 +54,18 @@ def group_numbers(cells: Cells) -> Ints:
     return np.argsort(np.argsort(firsts)).astype(np.int32)[inverse]
 
 
-def row_weights(cells: Cells, column: str | None) -> Floats:
-    weights = cells.numbers()
-    if weights is None:
-        raise InputError(f"--weight-col {column}: the weights must be numbers.")
+def row_weights(cells: Cells, kept: Ints | slice) -> Floats:
+    numbers = cells.numbers()
+    if numbers is None:
+        raise InputError("The weights (--weight-col) must be numbers.")
+    weights = numbers[kept]
     if not (sound := np.isfinite(weights) & (weights >= 0)).all():
+        row = np.arange(len(numbers))[kept][sound.argmin()]
         raise InputError(
-            f"--weight-col {column}: the weight in row {sound.argmin() + 1} is {weights[sound.argmin()]}, not 0 or more."
+            f"The weights (--weight-col) must be 0 or more, but that of row {row + 1} is {numbers[row]}."
         )
     if not weights.any():
-        raise InputError(f"--weight-col {column}: every weight is 0.")
+        raise InputError("The weights (--weight-col) are all 0.")
     return weights
 
 
@@ -105,13 +94,9 @@ def repeated_rows(labels: Floats, repeats: Cells | None, continuous: bool) -> tu
 
 def _is_irregular(labels: Floats) -> bool:
     """Sorted or cyclic labels can repeat by design; a haphazard run repeats only because its rows do."""
-    changes = np.count_nonzero(np.diff(labels))
-    cyclic = any(
-        (labels[period:] == labels[:-period]).all() for period in range(1, min(len(labels) // 2, 64) + 1)
-    )
-    return changes > 2 * len(np.unique(labels)) or (
-        changes > 20 and not cyclic and (np.diff(labels) < 0).sum() > 5
-    )
+    periods = range(1, min(len(labels) // 2, _LONGEST_CYCLE) + 1)
+    cyclic = any((labels[period:] == labels[:-period]).all() for period in periods)
+    return not cyclic and int(np.count_nonzero(np.diff(labels) < 0)) > 4
 
 
 def _partition(folds: Ints) -> bytes:

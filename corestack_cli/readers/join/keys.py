@@ -1,7 +1,8 @@
 """Finding rows by their ids."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,87 +10,120 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corestack_cli.core.arrays import Array, Ints
-from corestack_cli.readers.decode.arrow import strings, to_numpy
-from corestack_cli.readers.decode.cells import Cells
+from corestack_cli.readers.decode.arrow import strings, to_arrow, to_numpy
 
 _JOINT = "\x1f"
 _PLAIN_INTEGER = (r"^\s*\+?0*(\d+)(?:\.0*)?\s*$", r"\1")
+_SPARSEST_TABLE = 8
 
 
 @dataclass(frozen=True)
-class IdColumn:
-    """A pool's view of ids."""
-
+class _IdColumn:
     text: Any
 
     def __getitem__(self, rows: slice, /) -> Array:
         return np.array(self.text[rows].to_pylist(), dtype=object)
 
 
-def key_of(columns: Sequence[Any]) -> Any:
-    """One text for each row, from the pyarrow strings of one id column or several."""
-    return columns[0] if len(columns) == 1 else pc.binary_join_element_wise(*columns, strings([_JOINT])[0])
+@dataclass(frozen=True)
+class Keys:
+    """What names each row: one column of ids, or several."""
 
+    columns: Mapping[str, Any]
+    """pyarrow strings."""
 
-def texts_of(ids: Sequence[Cells]) -> list[Any]:
-    return [cells.text() for cells in ids]
+    def same_as(self, other: "Keys") -> bool:
+        pairs = zip(self.columns.values(), other.columns.values(), strict=False)
+        return len(self.columns) == len(other.columns) and all(own.equals(text) for own, text in pairs)
 
+    def take(self, rows: Ints) -> "Keys":
+        return Keys({name: text.take(to_arrow(rows)) for name, text in self.columns.items()})
 
-def shown_key(columns: Sequence[Any], row: int) -> str:
-    return ", ".join(repr(column[int(row)].as_py()[:60]) for column in columns)
+    def like(self, other: "Keys") -> "Keys":
+        """Just the columns that `other` has too, if it has them by name."""
+        own = {name.casefold(): text for name, text in self.columns.items()}
+        shared = {name: own[name.casefold()] for name in other.columns if name.casefold() in own}
+        return Keys(shared) if shared else self
 
+    def shown(self, row: int) -> str:
+        return ", ".join(repr(text[int(row)].as_py()[:60]) for text in self.columns.values())
 
-def number_keys(columns: Sequence[Any]) -> tuple[Ints, int]:
-    """Each row's index among the distinct keys, in order of first appearance, and how many there are."""
-    encoded = key_of(columns).dictionary_encode()
-    return to_numpy(encoded.indices), len(encoded.dictionary)
+    def for_pool(self) -> dict[str, _IdColumn]:
+        return {name: _IdColumn(text) for name, text in self.columns.items()}
 
+    def first_empty(self) -> int | None:
+        lengths = np.max([to_numpy(pc.binary_length(text)) for text in self.columns.values()], axis=0)
+        return None if lengths.all() else int(lengths.argmin())
 
-def first_empty(columns: Sequence[Any]) -> int | None:
-    empty = np.logical_and.reduce([to_numpy(pc.binary_length(column)) == 0 for column in columns])
-    return int(empty.argmax()) if empty.any() else None
+    def numbered(self) -> tuple[Ints, int]:
+        """Each row's index among the distinct keys, in order of first appearance, and how many there are."""
+        if self._table is not None:
+            return np.arange(len(self._text)), len(self._text)
+        encoded = self._text.dictionary_encode()
+        return to_numpy(encoded.indices), len(encoded.dictionary)
 
+    def find(self, wanted: "Keys") -> Ints:
+        """The first row with each wanted key, or -1.
 
-def find_keys(wanted: Sequence[Any], known: Sequence[Any]) -> Ints:
-    """The first row of `known` with each wanted key, or -1.
+        Ids are text. Only where no exact match does, and nothing becomes ambiguous, are 7, 007 and 7.0 one.
+        """
+        rows = self._look_up(wanted)
+        if rows is None:
+            rows = self._search(wanted)
+        if rows.min(initial=0) >= 0:
+            return rows
+        plain, plain_wanted = self._plain(), wanted._plain()
+        loosely = plain._search(plain_wanted)
+        pairs = ((plain, self), (plain_wanted, wanted))
+        sound = loosely.min() >= 0 and all(new.numbered()[1] == old.numbered()[1] for new, old in pairs)
+        return loosely if sound else rows
 
-    Ids are text. Only where no exact match does, and nothing becomes ambiguous, are `7`, `007` and `7.0` one.
-    """
-    rows = _find_integers(wanted, known)
-    if rows is None:
-        rows = _find(key_of(wanted), key_of(known))
-    if rows.min(initial=0) >= 0:
-        return rows
-    plain_wanted, plain_known = (
-        key_of([pc.replace_substring_regex(column, *_PLAIN_INTEGER) for column in columns])
-        for columns in (wanted, known)
-    )
-    loosely = _find(plain_wanted, plain_known)
-    distinct = all(
-        len(plain.unique()) == len(key_of(own).unique())
-        for plain, own in ((plain_wanted, wanted), (plain_known, known))
-    )
-    return loosely if distinct and loosely.min() >= 0 else rows
+    @cached_property
+    def _text(self) -> Any:
+        texts = list(self.columns.values())
+        return texts[0] if len(texts) == 1 else pc.binary_join_element_wise(*texts, strings([_JOINT])[0])
 
+    @cached_property
+    def _integers(self) -> Ints | None:
+        if not len(self._text) or not self._text[0].as_py().isdigit():
+            return None
+        try:
+            return to_numpy(self._text.cast(pa.int64()))
+        except pa.ArrowInvalid:
+            return None
 
-def _find(wanted: Any, known: Any) -> Ints:
-    return to_numpy(pc.index_in(wanted, known), -1).astype(np.intp)
+    @cached_property
+    def _table(self) -> tuple[int, Ints] | None:
+        """For distinct whole numbers that lie close together: the lowest, and each one's row from there."""
+        numbers = self._integers
+        if numbers is None or int(numbers.max()) - (low := int(numbers.min())) > _SPARSEST_TABLE * len(
+            numbers
+        ):
+            return None
+        table = np.full(int(numbers.max()) - low + 1, -1, np.int32)
+        table[numbers - low] = np.arange(len(numbers))
+        return (low, table) if np.count_nonzero(table >= 0) == len(numbers) else None
 
+    def _look_up(self, wanted: "Keys") -> Ints | None:
+        """Several times faster than hashing."""
+        if self._table is None or wanted._integers is None:
+            return None
+        (low, table), numbers = self._table, wanted._integers
+        if numbers.min() < low or int(numbers.max()) - low >= len(table):
+            return None
+        rows: Ints = table[numbers - low].astype(np.intp)
+        # Two spellings of one number may be two ids.
+        exact = rows.min() >= 0 and np.array_equal(self._lengths[rows], wanted._lengths)
+        return rows if exact else None
 
-def _find_integers(wanted: Sequence[Any], known: Sequence[Any]) -> Ints | None:
-    """Ids that count rows are looked up in a table, several times faster than by hashing."""
-    if len(wanted) > 1 or not len(wanted[0]) or not len(known[0]) or not known[0][0].as_py().isdigit():
-        return None
-    try:
-        numbers, known_numbers = (to_numpy(columns[0].cast(pa.int64())) for columns in (wanted, known))
-    except pa.ArrowInvalid:
-        return None
-    low, high = int(known_numbers.min()), int(known_numbers.max())
-    if high - low > 8 * len(known_numbers) or numbers.min() < low or numbers.max() > high:
-        return None
-    table = np.full(high - low + 1, -1, np.intp)
-    table[known_numbers[::-1] - low] = np.arange(len(known_numbers))[::-1]
-    if np.count_nonzero(table >= 0) < len(known_numbers):
-        return None
-    rows: Ints = table[numbers - low]
-    return rows
+    @cached_property
+    def _lengths(self) -> Ints:
+        return to_numpy(pc.binary_length(self._text))
+
+    def _search(self, wanted: "Keys") -> Ints:
+        return to_numpy(pc.index_in(wanted._text, self._text), -1).astype(np.intp)
+
+    def _plain(self) -> "Keys":
+        return Keys(
+            {n: pc.replace_substring_regex(text, *_PLAIN_INTEGER) for n, text in self.columns.items()}
+        )

@@ -1,274 +1,160 @@
-"""Reading a planned file in full: its ids, its facts about each row, and its models."""
+"""A sheet: rows that came together, with their ids, their labels and any models' predictions."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from corestack_cli.core.arrays import Ints
+from corestack_cli.core.arrays import Bools, Ints
 from corestack_cli.core.errors import InputError
-from corestack_cli.core.feedback import track
-from corestack_cli.readers import limits
 from corestack_cli.readers.decode.cells import ArrayCells, Cells
 from corestack_cli.readers.decode.formats import reading
-from corestack_cli.readers.decode.lazy import Joined, LazyArray, Reshaped, Scratch, gather, split_columns
-from corestack_cli.readers.decode.table import Arrays
-from corestack_cli.readers.join.values import Converted, Member, Origin, leading_zero_rows, sample_of
+from corestack_cli.readers.decode.lazy import Joined, LazyArray, Scratch, average, gather, pieces_of
+from corestack_cli.readers.decode.table import Loaded
+from corestack_cli.readers.join.values import Member
 from corestack_cli.readers.meaning.class_names import class_names
-from corestack_cli.readers.meaning.files import Opened
-from corestack_cli.readers.meaning.grouping import ModelColumns
-from corestack_cli.readers.meaning.plan import Planned
-from corestack_cli.readers.meaning.target import Classes, Truth
-from corestack_cli.readers.scales import Scale, detect_scale
-from corestack_cli.readers.wording import listing
+from corestack_cli.readers.meaning.opened import Opened
+from corestack_cli.readers.meaning.truth import Truth
 
-_FACTS = ("fold", "repeat", "group", "weight", "model")
-_MOST_THREADS = 4
+_FACTS = ("fold", "repeat", "group", "weight", "model", "side")
 
 
 @dataclass(frozen=True)
 class Sheet:
-    """Rows that came together."""
-
     file: str
     rows: int
     ids: Mapping[str, Cells]
     truth: Truth | None
     facts: Mapping[str, Cells]
-    """By role: `fold`, `repeat`, `group`, `weight`."""
+    """By role, such as `fold` or `weight`."""
     members: tuple[Member, ...] = ()
+    by_fold: bool = False
+    """Whether its rows are those of one fold's file after another."""
+    note: str | None = None
+    """What was done to it that the user should know."""
 
     def take(self, rows: Ints) -> "Sheet":
         """These rows of everything but the members."""
-        truth = self.truth and replace(self.truth, cells=self.truth.cells.take(rows))
-        ids, facts = (
-            {name: cells.take(rows) for name, cells in own.items()} for own in (self.ids, self.facts)
+        return replace(
+            self,
+            rows=len(rows),
+            ids={name: cells.take(rows) for name, cells in self.ids.items()},
+            truth=self.truth and replace(self.truth, cells=self.truth.cells.take(rows)),
+            facts={role: cells.take(rows) for role, cells in self.facts.items()},
+            members=(),
         )
-        return Sheet(self.file, len(rows), ids, truth, facts)
 
+    def with_fold(self, folds: Ints) -> "Sheet":
+        """Unless it has folds already."""
+        return replace(self, facts={"fold": ArrayCells(folds), **self.facts})
 
-def load_facts(opened: Opened, scratch: Scratch, ignored: str | None = None) -> Sheet:
-    return _load(opened, [], [], scratch, ignored)[0]
-
-
-@dataclass(frozen=True)
-class Loader:
-    classes: Classes
-    scratch: Scratch
-    ignored: str | None = None
-    """The label of rows to leave out."""
-    known_scales: Mapping[str, Scale] = field(default_factory=dict)
-    """By model: that of its OOF file."""
-    choose: Callable[[Sequence[str]], Sequence[str | None]] = list
-    """Renames the models of a long table, with `None` for those not wanted."""
-
-    def each(self, bundles: Sequence[Sequence[Planned]], threads: int) -> Iterator[list[Sheet]]:
-        """The sheets of each bundle in turn, with a few more being read meanwhile."""
-        tables = any(not isinstance(planned.opened.table, Arrays) for bundle in bundles for planned in bundle)
-        threads = min(threads, _MOST_THREADS, len(bundles)) if tables else 1
-        if threads == 1:
-            yield from (
-                track(map(self._bundle, bundles), "Reading", len(bundles))
-                if tables
-                else map(self._bundle, bundles)
-            )
-            return
-        with ThreadPoolExecutor(threads) as executor:
-            running = [executor.submit(self._bundle, bundle) for bundle in bundles[:threads]]
-            for index in track(range(len(bundles)), "Reading", len(bundles)):
-                sheets = running.pop(0).result()
-                running += [
-                    executor.submit(self._bundle, bundle) for bundle in bundles[index + threads :][:1]
-                ]
-                yield sheets
-
-    def _bundle(self, bundle: Sequence[Planned]) -> list[Sheet]:
-        return [sheet for planned in bundle for sheet in self._sheets(planned)]
-
-    def _sheets(self, planned: Planned) -> list[Sheet]:
-        opened = planned.opened
-        hard = [model.columns[0] for model in planned.models if self._may_be_hard(planned, model)]
-        groups = list(
-            dict.fromkeys(model.columns for model in planned.models if model.columns[0] not in hard)
-        )
-        sheet, numbers, cells = _load(opened, groups, hard, self.scratch, self.ignored)
-        arrays = dict(zip(groups, numbers, strict=True))
-        split = {m.columns for m in planned.models if m.index is not None}
-        apart = {columns: split_columns(arrays[columns], self.scratch) for columns in split}
-        raw: list[tuple[LazyArray, Scale | None]] = [
-            self._hard_labels(cells[m.columns[0]], f"{opened.path}, column {m.columns[0]!r}")
-            if m.columns[0] in hard
-            else (arrays[m.columns] if m.index is None else Reshaped(apart[m.columns][m.index], (1,)), None)
-            for m in planned.models
-        ]
-        if "model" in sheet.facts:
-            return self._long_sheets(planned, sheet, *raw[0])
-        members = (self._member(planned, model, *own) for model, own in zip(planned.models, raw, strict=True))
-        return [replace(sheet, members=tuple(members))]
-
-    def _long_sheets(
-        self, planned: Planned, sheet: Sheet, raw: LazyArray, scale: Scale | None
-    ) -> list[Sheet]:
-        path, source = planned.opened.path, planned.opened.input.source
-        coded = sheet.facts["model"].coded()
-        limits.at_most(len(coded.values), limits.MODELS, "models", path)
-        if len(planned.models) > 1 or coded.codes.min() < 0:
+    def beside(self, companion: "Sheet") -> "Sheet":
+        if companion.rows != self.rows:
             raise InputError(
-                f"{path} has the column {planned.opened.roles.model!r}, so each row must name its model and hold "
-                "one prediction. Choose that with --pred-col."
+                f"{companion.file} has {companion.rows:,} rows, but {self.file} beside it has {self.rows:,}."
             )
-        sheet = replace(sheet, facts={role: cells for role, cells in sheet.facts.items() if role != "model"})
-        names: Sequence[str | None] = [planned.models[0].name + value for value in coded.values]
-        if source is not None:
-            if source.part not in coded.values and len(coded.values) > 1:
-                raise InputError(f"{path} holds several models. Give `part`: one of {listing(coded.values)}.")
-            names = [
-                planned.opened.input.name if source.part in (value, None) else None for value in coded.values
-            ]
-        elif len(coded.values) == 1 and planned.models[0].name:
-            names = [planned.opened.input.name]
-        sheets = []
-        for code, name in enumerate(self.choose([name or "" for name in names])):
-            if name:
-                rows = np.flatnonzero(coded.codes == code)
-                model = replace(planned.models[0], name=name)
-                member = self._member(planned, model, gather(raw, rows, self.scratch), scale)
-                sheets.append(
-                    replace(
-                        sheet.take(rows),
-                        members=(replace(member, origin=replace(member.origin, part=coded.values[code])),),
-                    )
-                )
-        return sheets
-
-    def _may_be_hard(self, planned: Planned, model: ModelColumns) -> bool:
-        column = planned.opened.table.columns[model.columns[0]]
-        lone = len(model.columns) == column.width == 1
-        return lone and (
-            not column.numeric or (column.discrete and self.classes.task in ("binary", "multiclass"))
-        )
-
-    def _hard_labels(self, cells: Cells, where: str) -> tuple[LazyArray, Scale | None]:
-        """Class indices if every cell names a class; else the numbers as they are."""
-        numbers = cells.numbers()
-        if numbers is not None and (
-            self.classes.task == "regression" or (numbers[np.isfinite(numbers)] % 1).any()
-        ):
-            return numbers[:, None], None
-        coded = cells.coded()
-        indices = self.classes.indices_of(coded.values, by_position=True)
-        if min(indices, default=0) >= 0 and self.classes.task in ("binary", "multiclass"):
-            return np.array([*indices, np.nan])[coded.codes][:, None], "hard labels"
-        if numbers is not None and self.classes.task == "binary":
-            return numbers[:, None], None
-        strangers = [value for value, index in zip(coded.values, indices, strict=True) if index < 0]
-        raise InputError(
-            f"{where} holds {listing(strangers)}: neither probabilities nor classes. See --pred-col."
-        )
-
-    def _member(self, planned: Planned, model: ModelColumns, raw: LazyArray, scale: Scale | None) -> Member:
-        opened, classes = planned.opened, self.classes
-        where = (
-            opened.path
-            if len(planned.models) == 1 and not opened.roles.model
-            else f"{opened.path} ({model.name})"
-        )
-        if raw.dtype.kind not in "fiub":
-            raise InputError(f"{where} holds {raw.dtype} values, not numbers.")
-        hard = scale == "hard labels"
-        columns = np.arange(1) if hard else classes.columns_of(replace(planned.shape_of(model), file=where))
-        stated = opened.input.source and opened.input.source.scale
-        if classes.task == "regression":
-            scale = "values"
-        elif not hard:
-            exclusive = classes.task != "multilabel" and raw.shape[1] > 1
-            known = self.known_scales.get(model.name)
-            scale = (
-                stated
-                if stated not in (None, "values", "hard labels")
-                else detect_scale(sample_of(raw), exclusive, known)
-            )
-        if scale is None:
-            sample = sample_of(raw)
-            raise InputError(
-                f"{where}: values from {np.nanmin(sample):.4g} to {np.nanmax(sample):.4g} are not "
-                f"{self.known_scales.get(model.name, 'probabilities, percentages or logits')}. "
-                "Save probabilities, or state the `scale` in a sources YAML."
-            )
-        values = Converted(raw, where, classes.task, scale, columns, len(classes.names))
-        part = planned.parts[planned.models.index(model)] if model in planned.models else None
-        zero_rows = 0 if hard else leading_zero_rows(raw)
-        origin = Origin(
-            (opened.input.file.shown,),
-            model.columns if opened.table.named else (),
-            model.classes or (),
-            scale,
-            part,
-        )
-        return Member(model.name, opened.path, values, origin, zero_rows)
+        facts = {**companion.facts, **self.facts}
+        return replace(self, ids=self.ids or companion.ids, truth=self.truth or companion.truth, facts=facts)
 
 
-def end_to_end(sheets: Sequence[Sheet]) -> Sheet:
-    """The files of a model's folds as one sheet."""
-    first, rest = sheets[0], sheets[1:]
-    if not rest:
-        return first
-    if odd := next(
-        (s for s in rest if (len(s.ids), s.truth is None) != (len(first.ids), first.truth is None)), None
-    ):
-        raise InputError(
-            f"{first.file} and {odd.file} are folds of one model, but differ in their ids or labels."
-        )
-    ids = {
-        name: cells.followed_by([[*s.ids.values()][at] for s in rest])
-        for at, (name, cells) in enumerate(first.ids.items())
-    }
-    truth = first.truth and replace(
-        first.truth, cells=first.truth.cells.followed_by([s.truth.cells for s in rest if s.truth])
-    )
-    roles = [role for role in first.facts if all(role in sheet.facts for sheet in rest)]
-    facts = {role: first.facts[role].followed_by([sheet.facts[role] for sheet in rest]) for role in roles}
-    file = f"{first.file} and {len(rest)} more"
-    members = (
-        replace(
-            own[0],
-            file=file,
-            values=Joined([m.values for m in own]),
-            origin=replace(own[0].origin, files=tuple(f for m in own for f in m.origin.files)),
-        )
-        for own in zip(*(sheet.members for sheet in sheets), strict=True)
-    )
-    return Sheet(file, sum(sheet.rows for sheet in sheets), ids, truth, facts, tuple(members))
+def load_facts(opened: Opened, scratch: Scratch, ignored: int | None = None) -> Sheet:
+    return load_sheet(opened, [], [], scratch, ignored)[0]
 
 
-def _load(
+def load_sheet(
     opened: Opened,
-    groups: Sequence[Sequence[str]],
-    hard: Sequence[str],
+    numbers: Sequence[Sequence[str]],
+    cells: Sequence[str],
     scratch: Scratch,
-    ignored: str | None,
-) -> tuple[Sheet, Sequence[LazyArray], Mapping[str, Cells]]:
+    ignored: int | None,
+) -> tuple[Sheet, Loaded]:
+    """The file's sheet, with no members yet, and these columns besides."""
     roles, table = opened.roles, opened.table
     facts = {role: name for role in _FACTS if (name := getattr(roles, role))}
-    flags = [roles.labels] if len(roles.labels) > 1 else []
-    wanted = list(dict.fromkeys([*roles.ids, *(() if flags else roles.labels), *facts.values(), *hard]))
     if wide := [name for name in (*roles.ids, *facts.values()) if table.columns[name].width > 1]:
         raise InputError(f"{opened.path}: {wide[0]!r} must hold one value for each row.")
+    flags, label = ([roles.labels], ()) if len(roles.labels) > 1 else ([], roles.labels)
     with reading(opened.path):
-        loaded = table.load([*groups, *flags], wanted, scratch)
+        wanted = list(dict.fromkeys([*roles.ids, *label, *facts.values(), *cells]))
+        loaded = table.load([*numbers, *flags], wanted, scratch)
     rows = loaded.numbers[0].shape[0] if loaded.numbers else max(map(len, loaded.cells.values()), default=0)
     if not rows:
         raise InputError(f"{opened.path} has no rows.")
     truth = None
     if flags:
+        if loaded.numbers[-1].dtype.kind not in "fiub":
+            raise InputError(f"{opened.path}: several columns of labels must hold zeros and ones.")
         columns = class_names(roles.labels, ()) if table.named else None
         truth = Truth(opened.path, ArrayCells(loaded.numbers[-1][:]), columns, ignored)
-    elif roles.labels:
-        where = f"{opened.path} (column {roles.labels[0]!r})" if len(table.columns) > 1 else opened.path
-        truth = Truth(where, loaded.cells[roles.labels[0]], opened.classes, ignored)
-    cells = {role: loaded.cells[name] for role, name in facts.items()}
-    if opened.input.fold is not None and opened.input.name:
-        cells.setdefault("fold", ArrayCells(np.full(rows, opened.input.fold)))
-    sheet = Sheet(opened.path, rows, {name: loaded.cells[name] for name in roles.ids}, truth, cells)
-    return sheet, loaded.numbers[: len(groups)], loaded.cells
+    elif label:
+        where = f"{opened.path} (column {label[0]!r})" if len(table.columns) > 1 else opened.path
+        truth = Truth(where, loaded.cells[label[0]], opened.classes, ignored)
+    ids = {name: loaded.cells[name] for name in roles.ids}
+    return Sheet(
+        opened.path, rows, ids, truth, {role: loaded.cells[name] for role, name in facts.items()}
+    ), loaded
+
+
+def end_to_end(sheets: Sequence[Sheet]) -> Sheet:
+    """The files of a model's folds as one sheet."""
+    first, *rest = sheets
+    if not rest:
+        return first
+    for sheet in rest:
+        if (len(sheet.ids), _label_shape(sheet)) != (len(first.ids), _label_shape(first)):
+            raise InputError(
+                f"{first.file} and {sheet.file} are folds of one model, but differ in their ids or labels."
+            )
+    others = zip(*(sheet.ids.values() for sheet in rest), strict=True)
+    ids = {name: cells.followed_by(own) for (name, cells), own in zip(first.ids.items(), others, strict=True)}
+    labels = [sheet.truth.cells for sheet in rest if sheet.truth]
+    truth = first.truth and replace(first.truth, cells=first.truth.cells.followed_by(labels))
+    roles = [role for role in first.facts if all(role in sheet.facts for sheet in rest)]
+    facts = {role: first.facts[role].followed_by([sheet.facts[role] for sheet in rest]) for role in roles}
+    lengths = [sheet.rows for sheet in sheets]
+    whole = Sheet(
+        f"{first.file} and {len(rest)} more", sum(lengths), ids, truth, facts, by_fold=True, note=first.note
+    )
+    members = tuple(
+        _of_folds(own, whole.file) for own in zip(*(sheet.members for sheet in sheets), strict=True)
+    )
+    return replace(whole, members=members).with_fold(np.repeat(np.arange(len(sheets)), lengths))
+
+
+def overlaid(sheets: Sequence[Sheet], scratch: Scratch) -> Sheet:
+    """Files of a model's folds that each list every row: blank outside their fold, or else averaged."""
+    first, whole = sheets[0], end_to_end(sheets)
+    filled = np.stack([_filled_rows(sheet.members[0].values) for sheet in sheets])
+    if filled.sum(axis=0).max() > 1:
+        targets = np.tile(np.arange(first.rows), len(sheets))
+        members = (replace(m, values=average(m.values, targets, first.rows, scratch)) for m in whole.members)
+        note = (
+            "Each fold predicts every row, so they were averaged. That leaks unless the rows were held out."
+        )
+        return replace(first, members=tuple(members), note=note)
+    folds = filled.argmax(axis=0)
+    rows = folds * first.rows + np.arange(first.rows)
+    members = (replace(m, values=gather(m.values, rows, scratch), zero_rows=0) for m in whole.members)
+    return replace(first, members=tuple(members)).with_fold(folds)
+
+
+def _label_shape(sheet: Sheet) -> tuple[int, ...] | None:
+    if sheet.truth is None:
+        return None
+    return cells.values.shape[1:] if isinstance(cells := sheet.truth.cells, ArrayCells) else ()
+
+
+def _of_folds(members: Sequence[Member], file: str) -> Member:
+    origin = replace(
+        members[0].origin, files=tuple(path for member in members for path in member.origin.files)
+    )
+    return replace(members[0], file=file, values=Joined([member.values for member in members]), origin=origin)
+
+
+def _filled_rows(values: LazyArray) -> Bools:
+    """Zeros that were saved as predictions are by now NaN, a last column of 0, or even odds."""
+    blank = []
+    for rows in pieces_of(values):
+        even = (rows == rows[:, :1]).all(axis=1) & (rows.shape[1] > 1)
+        blank.append(np.isnan(rows[:, 0]) | even | ((rows[:, -1] == 0) & (rows.shape[1] <= 2)))
+    return ~np.concatenate(blank)

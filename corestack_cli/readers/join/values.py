@@ -99,10 +99,11 @@ class Origin:
     """How a model was read: its entry in the manifest, and in a sources YAML."""
 
     files: tuple[str, ...]
+    part: str | None
     columns: tuple[str, ...]
     classes: tuple[str, ...]
+    """The class of each column, unless they are all there in the usual order."""
     scale: Scale
-    part: str | None
 
 
 @dataclass(frozen=True)

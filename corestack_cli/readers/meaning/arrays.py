@@ -1,11 +1,13 @@
 """Making a table of a file of arrays: which are names, which are test rows, and which axis is the model."""
 
+import math
 from collections import Counter
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
+from corestack_cli.core.arrays import Array
 from corestack_cli.core.errors import InputError
 from corestack_cli.readers import limits
 from corestack_cli.readers.decode.cells import ArrayCells
@@ -26,7 +28,6 @@ class Unpacked:
     classes: tuple[str, ...] | None = None
     stacked: tuple[str, ...] = ()
     """The columns that were the planes of one array."""
-    costs: Mapping[str, float] = field(default_factory=dict)
 
 
 def unpack(table: Table, side: Side, rows: Collection[int], scratch: Scratch) -> Unpacked:
@@ -45,7 +46,8 @@ def unpack(table: Table, side: Side, rows: Collection[int], scratch: Scratch) ->
         name: axis for name, axis in stacks.items() if axis is not None and not vocabulary.label_rank(name)
     }
     planes: dict[str, LazyArray] = {}
-    for name in sorted(stacks, key=lambda name: not vocabulary.is_prediction(name))[:1]:
+    if stacks:
+        name = max(stacks, key=vocabulary.is_prediction)
         planes = _planes(arrays[name], stacks[name] or 0, models, table.path, scratch)
     arrays = {name: array for name, array in arrays.items() if name not in stacks} | planes
     lengths = Counter(array.shape[0] for array in (planes or _likely_predictions(arrays)).values())
@@ -53,7 +55,7 @@ def unpack(table: Table, side: Side, rows: Collection[int], scratch: Scratch) ->
     kept = {
         name: array
         for name, array in arrays.items()
-        if array.shape[0] == count or _is_own(name, array, table)
+        if array.shape[0] == count or _is_cut_short(name, array, table)
     }
     if len({array.shape[0] for array in kept.values()}) > 1:
         odd = next(name for name, array in kept.items() if array.shape[0] != count)
@@ -63,7 +65,7 @@ def unpack(table: Table, side: Side, rows: Collection[int], scratch: Scratch) ->
     return Unpacked(Arrays(table.path, kept, table.named), classes, tuple(planes))
 
 
-def _is_own(name: str, array: LazyArray, table: Arrays) -> bool:
+def _is_cut_short(name: str, array: LazyArray, table: Arrays) -> bool:
     """Whether an array of another length is a fault, and not just something else that was saved."""
     twins = [
         other
@@ -93,24 +95,26 @@ def _take_names(
 
 
 def _of_side(arrays: dict[str, LazyArray], side: Side) -> dict[str, LazyArray]:
+    """Where a file has both OOF and test arrays, those of one side. A plain `y` is of the OOF rows."""
     roles = {name: role_of(name.split("/")) for name in arrays}
-    fractional = {roles[name] for name, array in arrays.items() if array.dtype.kind == "f"} or set(
-        roles.values()
-    )
+    labels = {name for name in arrays if vocabulary.label_rank(name)}
+    predicted = {
+        roles[name] for name, array in arrays.items() if name not in labels and math.prod(array.shape) > 1
+    }
+    both = "test" in predicted and len(predicted) > 1
     if side == "test":
-        unwanted = {"oof", "train"} if "test" in fractional else set()
-        twins = (
-            {"y", "labels", "target"}
-            if any(vocabulary.label_rank(n) and r == "test" for n, r in roles.items())
-            else set()
+        unwanted = (
+            {name for name in arrays if roles[name] in ("oof", "train")} if "test" in predicted else set()
         )
-        return {
-            name: array for name, array in arrays.items() if roles[name] not in unwanted and name not in twins
-        }
-    unwanted = {"test"} if fractional - {"test"} else set()
-    if any(role == "oof" and vocabulary.label_rank(name) for name, role in roles.items()):
-        unwanted.add("train")
-    return {name: array for name, array in arrays.items() if roles[name] not in unwanted}
+        if (both and unwanted) or any(roles[name] == "test" for name in labels):
+            unwanted |= {name for name in labels if roles[name] != "test"}
+    else:
+        floats = (name for name, array in arrays.items() if array.dtype.kind == "f" and array.shape[0] > 1)
+        has_oof = any(roles[name] != "test" for name in floats if name not in labels)
+        unwanted = {name for name in arrays if roles[name] == "test" and has_oof}
+        if any(roles[name] == "oof" for name in labels):
+            unwanted |= {name for name in arrays if roles[name] == "train"}
+    return {name: array for name, array in arrays.items() if name not in unwanted}
 
 
 def _likely_predictions(arrays: Mapping[str, LazyArray]) -> Mapping[str, LazyArray]:
@@ -176,5 +180,5 @@ class _ModelsSecond:
     def dtype(self) -> np.dtype[np.generic]:
         return self.array.dtype
 
-    def __getitem__(self, rows: slice, /) -> np.ndarray:
+    def __getitem__(self, rows: slice, /) -> Array:
         return self.array[rows].swapaxes(1, 2)

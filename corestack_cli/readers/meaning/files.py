@@ -1,19 +1,17 @@
-"""Which files hold predictions, which hold labels, folds or ids, and which are something else."""
+"""Sorting files by their names: predictions, the labels, folds or ids beside them, and all the rest."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 from corestack_cli.core.errors import InputError
-from corestack_cli.readers.decode.formats import decode
-from corestack_cli.readers.decode.lazy import Scratch
-from corestack_cli.readers.decode.table import HEAD_ROWS, Arrays, Table
+from corestack_cli.readers.decode.table import Table
 from corestack_cli.readers.discover import Found, find_files, is_zarr, suffix_of
 from corestack_cli.readers.meaning import vocabulary
-from corestack_cli.readers.meaning.arrays import unpack
-from corestack_cli.readers.meaning.roles import Hints, Roles, assign_roles, find_columns, side_by_side
-from corestack_cli.readers.meaning.sources import ModelSource, Sources
+from corestack_cli.readers.meaning.opened import Input
+from corestack_cli.readers.meaning.sources import Sources
 from corestack_cli.readers.naming import (
     PREDICTION_WORDS,
     Side,
@@ -23,134 +21,92 @@ from corestack_cli.readers.naming import (
     without_fold,
     words_of,
 )
-from corestack_cli.readers.scales import is_distribution
-from corestack_cli.readers.wording import listing
 
-_DATA = {".csv", ".tsv", ".tab", ".parquet", ".pq", ".feather", ".arrow", ".npy", ".npz", ".safetensors"}
-_DATA |= {".zarr", ".zip", ".gz", ".bz2", ".xz", ".zst", ".jsonl", ".ndjson", ".xlsx", ".xls", ".rds", ".mat"}
-_OBJECTS = {".pt", ".pth", ".pkl", ".pickle", ".joblib", ".h5", ".hdf5", ".safetensors"}
-"""May hold predictions, or a trained model."""
+Kind = Literal["label", "fold", "id"]
+"""What a companion holds: a file with no predictions, but something about each row."""
+
+_TABLES = {".csv", ".tsv", ".tab", ".parquet", ".pq", ".feather", ".arrow", ".jsonl", ".ndjson"}
+_DATA = _TABLES | {
+    ".npy",
+    ".npz",
+    ".zarr",
+    ".zip",
+    ".gz",
+    ".bz2",
+    ".xz",
+    ".zst",
+    ".xlsx",
+    ".xls",
+    ".rds",
+    ".mat",
+}
+_OBJECTS = {".pt", ".pth", ".pkl", ".pickle", ".joblib", ".h5", ".hdf5", ".safetensors", ".json"}
+"""May hold predictions, or a trained model or its settings."""
 _LOOSE = {".txt", ".dat", ".json"}
 """May hold predictions, or anything at all."""
 _TRAINED = {"model", "checkpoint", "ckpt", "weights", "state", "scaler", "encoder", "vectorizer", "tokenizer"}
-_TRAINED |= {"pipeline", "study", "optimizer", "params", "config", "best", "last", "epoch", "learner"}
-_SUMMARIES = {"leaderboard", "metrics", "importance", "importances", "history", "params", "config", "costs"}
-_SUMMARIES |= {"confusion", "readme", "requirements", "features", "embeddings", "classes", "thresholds"}
-_SIDE_WORDS = {"train", "oof", "val", "valid", "validation", "test", "all", "cv", "id", "ids", "index", "idx"}
+_TRAINED |= {"pipeline", "study", "optimizer", "best", "last", "epoch", "learner"}
+_SUMMARIES = {
+    "leaderboard",
+    "metrics",
+    "importance",
+    "importances",
+    "history",
+    "params",
+    "config",
+    "confusion",
+}
+_OTHER_DATA = {"x", "features", "embeddings", "classes", "thresholds", "costs", "readme", "requirements"}
+_SIDE_WORDS = {"train", "oof", "val", "valid", "validation", "test", "all", "cv"}
+_ID_WORDS = {"id", "ids", "index", "idx", "indices", "filenames"}
 _FOLD_WORDS = {"fold", "folds", "kfold", "kfolds", "split", "splits", "assignment", "assignments"}
 
 
 @dataclass(frozen=True)
-class Input:
-    """A file, and what is known of it before it is opened."""
-
-    file: Found
-    name: str = ""
-    source: ModelSource | None = None
-
-    @property
-    def fold(self) -> int | None:
-        return fold_of(self.file)
-
-
-@dataclass(frozen=True)
-class Opened:
-    input: Input
-    table: Table
-    roles: Roles
-    classes: tuple[str, ...] | None = None
-    """Of an array's columns, if the file lists them."""
-    stacked: bool = False
-    """Whether its models are the planes of one array."""
-
-    @property
-    def path(self) -> str:
-        return self.table.path
-
-
-@dataclass(frozen=True)
-class Folder:
-    """The files that a user named, sorted by their names alone."""
-
-    predictions: list[Found]
-    companions: dict[Found, str]
-    """Files named as if they held a `label`, a `fold` or an `id` for each row."""
+class Sorted:
+    predictions: Sequence[Found] = ()
+    companions: Mapping[Found, Kind] = field(default_factory=dict)
     skipped: dict[Found, str] = field(default_factory=dict)
     """With the reason."""
 
 
-def sort_files(sources: Sequence[str], side: Side, apart: Collection[str | None]) -> Folder:
+def sort_files(
+    sources: Sequence[str], side: Side, apart: Collection[str | None], decode: Callable[[str], Table]
+) -> Sorted:
     """`apart` are files that the user gave in another capacity, such as the labels."""
     given = {Path(path).resolve() for path in apart if path}
     found = [file for file in find_files(sources) if Path(file.path).resolve() not in given]
-    skipped = {file: why for file in found if not file.named and (why := _why_not_data(file, found))}
+    folders: dict[tuple[str, ...], list[Found]] = {}
+    for file in found:
+        folders.setdefault(file.parts[:-1], []).append(file)
+    reasons = ((file, _why_not_data(file, folders[file.parts[:-1]])) for file in found if not file.named)
+    skipped = {file: why for file, why in reasons if why}
     rest = [file for file in found if file not in skipped]
-    kinds = {file: kind for file in rest if (kind := _companion_kind(file, rest))}
+    stems = Counter(file.parts[-1] for file in rest)
+    named = ((file, _companion_kind(file, folders[file.parts[:-1]], stems)) for file in rest)
+    kinds = {file: kind for file, kind in named if kind and not _holds_predictions(file, kind, decode)}
     candidates = [file for file in rest if file not in kinds]
     predictions = files_of_side(candidates, side)
-    other_side = "test predictions" if side == "oof" else "not test predictions"
-    skipped |= dict.fromkeys(set(candidates) - set(predictions), other_side)
-    companions = _of_side(kinds, side, split=len(predictions) < len(candidates))
-    skipped |= {file: f"{kinds[file]}s of other rows" for file in kinds if file not in companions}
-    return Folder(predictions, companions, skipped)
+    other_side = "not out-of-fold, by its name" if side == "oof" else "not of the test rows, by its name"
+    skipped |= dict.fromkeys(
+        sorted(set(candidates) - set(predictions), key=lambda file: file.path), other_side
+    )
+    companions = _of_side(kinds, side, both_sides=len(predictions) < len(candidates))
+    skipped |= {file: f"{kind}s of other rows" for file, kind in kinds.items() if file not in companions}
+    return Sorted(predictions, companions, skipped)
+
+
+def named_inputs(files: Sequence[Found], names: Sequence[str]) -> list[Input]:
+    return [Input(file, name, fold_of(file)) for file, name in zip(files, names, strict=True)]
 
 
 def listed_inputs(sources: Sources) -> list[Input]:
-    files = {file.path: file for file in find_files(sources.files)}
-    return [
-        Input(files.get(file.path, file), name, source)
-        for name, source in sources.models.items()
-        for file in find_files(source.files)
-    ]
-
-
-def open_input(
-    given: Input, table: Table, side: Side, hints: Hints, rows: Collection[int], scratch: Scratch
-) -> Opened:
-    unpacked = unpack(table, side, rows, scratch)
-    if given.source is not None and given.source.columns:
-        if missing := [name for name in given.source.columns if not find_columns(unpacked.table, [name])]:
-            raise InputError(
-                f"{table.path} has no column {listing(missing)}. It has {listing(unpacked.table.columns)}."
-            )
-        hints = replace(hints, predictions=given.source.columns)
-    elif unpacked.stacked and not find_columns(unpacked.table, hints.predictions):
-        hints = replace(hints, predictions=unpacked.stacked)
-    return Opened(
-        given, unpacked.table, assign_roles(unpacked.table, hints), unpacked.classes, bool(unpacked.stacked)
-    )
-
-
-def open_companion(file: Found, kind: str, side: Side, hints: Hints, scratch: Scratch) -> Opened:
-    """A file of labels, folds or ids. Its only column is what its name says, whatever the column's name."""
-    table = decode(file.path, scratch)
-    if isinstance(table, Arrays):
-        table = _facts_only(table, side, hints)
-    roles = assign_roles(table, hints, labels_only=True)
-    only = next(iter(table.columns)) if len(table.columns) == 1 else None
-    spare = only or (roles.spare[0] if len(roles.spare) == 1 else None)
-    if only is not None:
-        roles = Roles()
-    if kind == "id" and not roles.ids and spare:
-        roles = replace(roles, ids=(spare,))
-    elif kind == "fold" and roles.fold is None:
-        roles = replace(roles, fold=spare)
-    elif kind == "label" and not roles.labels and spare and (only or not hints.labels):
-        roles = replace(roles, labels=(spare,))
-    return Opened(Input(file), table, roles)
-
-
-def is_summary(opened: Opened, others: Sequence[Opened]) -> bool:
-    """Whether it is a short table about the models, such as a leaderboard, and not one of them."""
-    table = opened.table
-    if not table.named or opened.input.fold is not None or opened.input.source or len(others) < 2:
-        return False
-    words = {word for name in opened.roles.predictions for word in words_of(name)}
-    rows = _head_length(opened)
-    longer = [other for other in others if _head_length(other) > 2 * rows]
-    alike = any(set(other.roles.predictions) == set(opened.roles.predictions) for other in longer)
-    predicts = words & PREDICTION_WORDS - {"score", "scores", "oof"} or _is_distribution(opened)
-    return rows < HEAD_ROWS // 2 and bool(longer) and not alike and not predicts
+    together = {file.path: file for file in find_files(sources.files)}
+    inputs = []
+    for name, source in sources.models.items():
+        files = [together.get(file.path, file) for path in source.files for file in find_files([path])]
+        inputs += [Input(file, name, at if len(files) > 1 else None, source) for at, file in enumerate(files)]
+    return inputs
 
 
 def may_be_anything(file: Found) -> bool:
@@ -158,104 +114,69 @@ def may_be_anything(file: Found) -> bool:
     return not file.named and suffix_of(file.path) in _LOOSE and role_of(file.parts[-1:]) == "plain"
 
 
-def _is_distribution(opened: Opened) -> bool:
-    names = opened.roles.predictions
-    numeric = names and all(opened.table.columns[name].numeric for name in names)
-    return bool(numeric) and is_distribution(side_by_side(opened.table, names))
-
-
-def _head_length(opened: Opened) -> int:
-    column = next(iter(opened.table.columns.values()))
-    return column.rows or len(column.head)
-
-
-def _why_not_data(file: Found, found: Sequence[Found]) -> str | None:
-    suffix, words = suffix_of(file.path), set(words_of(file.parts[-1]))
-    says_so = bool(words & (PREDICTION_WORDS - {"score", "scores"}))
+def _why_not_data(file: Found, siblings: Sequence[Found]) -> str | None:
+    suffix, stem = suffix_of(file.path), file.parts[-1]
+    words = set(words_of(stem))
     if suffix not in _DATA | _OBJECTS | _LOOSE and not is_zarr(Path(file.path)):
         return "not a format of predictions"
     if {"sample", "submission"} <= words:
         return "a template"
-    if (
-        (words & _SUMMARIES and not says_so and len(words - _SUMMARIES) < 2)
-        or words == {"x", "train"}
-        or words == {"x", "test"}
-    ):
+    if words & PREDICTION_WORDS - {"score", "scores"}:
+        return None
+    # A lone `x` may be a model, but `X_train` holds features.
+    if words & _SUMMARIES or (words & _OTHER_DATA and words <= _OTHER_DATA | _SIDE_WORDS and words != {"x"}):
         return "not predictions, by its name"
-    if suffix in _OBJECTS | {".json"} and not says_so:
-        beside = [
-            o for o in found if o.parts[:-1] == file.parts[:-1] and suffix_of(o.path) in _DATA - _OBJECTS
-        ]
-        if (
-            beside
-            and (
-                suffix == ".json" or words & _TRAINED or any(role_of(o.parts[-1:]) != "plain" for o in beside)
-            )
-            and role_of(file.parts[-1:]) == "plain"
-            and not vocabulary.label_rank(file.parts[-1])
-        ):
-            return "a trained model or its settings, by its name"
+    if suffix not in _OBJECTS or role_of([stem]) != "plain" or vocabulary.label_rank(stem):
+        return None
+    data = [sibling for sibling in siblings if suffix_of(sibling.path) in _DATA]
+    marked = any(role_of(sibling.parts[-1:]) != "plain" for sibling in siblings)
+    if marked or (data and (suffix == ".json" or words & _TRAINED)):
+        return "a trained model or its settings, by its name"
     return None
 
 
-def _companion_kind(file: Found, files: Sequence[Found]) -> str | None:
+def _companion_kind(file: Found, siblings: Sequence[Found], stems: Counter[str]) -> Kind | None:
     stem = without_fold(file.parts[-1])
-    words = set(words_of(stem))
-    if vocabulary.label_rank(stem) or (vocabulary.mentions_label(stem) and _has_twin(file, files)):
+    words = set(words_of(stem)) - _SIDE_WORDS
+    if vocabulary.label_rank(stem) or (vocabulary.mentions_label(stem) and _has_twin(file, siblings)):
         return "label"
-    if words <= _SIDE_WORDS | _FOLD_WORDS and (words & _FOLD_WORDS or {"cv", "id"} <= words):
+    if words <= _ID_WORDS | _FOLD_WORDS and (words & _FOLD_WORDS or (words and "cv" in words_of(stem))):
         return "fold"
-    if words <= _SIDE_WORDS and words & {"id", "ids", "index", "idx"}:
+    if words and words <= _ID_WORDS:
         return "id"
-    lone_table = words == {"train"} and Counter(other.parts[-1] for other in files)[file.parts[-1]] == 1
-    return (
-        "label"
-        if lone_table and len(files) > 1 and suffix_of(file.path) in (".csv", ".tsv", ".parquet")
-        else None
-    )
+    is_training_set = stem.lower() == "train" and stems[stem] == 1 < stems.total()
+    return "label" if is_training_set and suffix_of(file.path) in _TABLES else None
 
 
-def _has_twin(file: Found, files: Sequence[Found]) -> bool:
-    """As `lgb_labels.npy` has in `lgb_logits.npy`."""
-    own = vocabulary.owner_words(file.parts[-1])
+def _has_twin(file: Found, siblings: Sequence[Found]) -> bool:
+    """As `lgb_labels.npy` has in `lgb_logits.npy`. `label_smoothing.npy` has none."""
+    owner = vocabulary.owner_words(file.parts[-1])
+    stems = (sibling.parts[-1] for sibling in siblings)
     return any(
-        other.parts[:-1] == file.parts[:-1]
-        and vocabulary.owner_words(other.parts[-1]) == own
-        and not vocabulary.mentions_label(other.parts[-1])
-        for other in files
+        vocabulary.owner_words(stem) == owner and not vocabulary.mentions_label(stem) for stem in stems
     )
 
 
-def _of_side(kinds: dict[Found, str], side: Side, split: bool) -> dict[Found, str]:
-    """`split` says that the predictions are of both sides, so that a plain `y` is of the OOF rows."""
-    kept = {}
+def _holds_predictions(file: Found, kind: Kind, decode: Callable[[str], Table]) -> bool:
+    """As `oof_all_folds.csv` does, for all that its name suggests."""
+    try:
+        columns = decode(file.path).columns.values()
+    except InputError:
+        return False
+    fractional = [column for column in columns if not column.discrete]
+    if kind != "label" and fractional and not any(vocabulary.is_fold(column.name) for column in columns):
+        return True
+    return any(set(words_of(column.name)) & PREDICTION_WORDS - {"score", "scores"} for column in fractional)
+
+
+def _of_side(kinds: Mapping[Found, Kind], side: Side, both_sides: bool) -> dict[Found, Kind]:
+    """Where there are predictions of `both_sides`, a plain `y` is of the OOF rows."""
+    kept: set[Found] = set()
     for kind in set(kinds.values()):
-        files = [file for file in kinds if kinds[file] == kind]
-        roles = {file: role_of(file.parts[-1:]) for file in files}
-        own = files_of_side(files, side)
-        if side == "test":
-            tests = [file for file in own if role_of(file.parts[-3:]) == "test"]
-            own = tests or [file for file in own if not split and roles[file] not in ("oof", "train")]
-        elif split:
-            own = [file for file in own if roles[file] != "test"]
-        kept |= dict.fromkeys(own, kind)
-    return dict(sorted(kept.items(), key=lambda item: item[0].path))
-
-
-def _facts_only(table: Arrays, side: Side, hints: Hints) -> Arrays:
-    """The arrays as long as the labels are, where a file also holds others."""
-    named = find_columns(table, [*hints.labels, hints.fold])
-    ranked = sorted(
-        table.arrays,
-        key=lambda n: (
-            vocabulary.label_rank(n) == 0,
-            (role_of([n]) == "test") != (side == "test"),
-            -vocabulary.label_rank(n),
-        ),
-    )
-    if not ranked or not all(table.arrays[(*named, *ranked)[0]].shape):
-        raise InputError(f"{table.path} holds no values.")
-    rows = table.arrays[(*named, *ranked)[0]].shape[0]
-    return replace(
-        table, arrays={name: table.arrays[name] for name in ranked if table.arrays[name].shape[0] == rows}
-    )
+        files = files_of_side([file for file in kinds if kinds[file] == kind], side)
+        if side == "oof":
+            kept.update(file for file in files if not both_sides or role_of(file.parts[-1:]) != "test")
+            continue
+        tests = [file for file in files if role_of(file.typed_parts) == "test"]
+        kept.update(tests or (f for f in files if not both_sides and role_of(f.parts[-1:]) == "plain"))
+    return {file: kind for file, kind in kinds.items() if file in kept}

@@ -33,12 +33,15 @@ class ModelColumns:
     """Where one model is in a table."""
 
     name: str
-    """What the table calls it, which may be nothing."""
     columns: tuple[str, ...]
     classes: tuple[str, ...] | None = None
     """The class of each column, if their names say."""
     index: int | None = None
     """Its place along the second axis of an array that holds several models."""
+    part: str | None = None
+    """What a file of several models calls it."""
+    chosen: str | None = None
+    """The column of hard labels, where its one column is the probability of whichever label that is."""
 
 
 def split_models(table: Table, columns: Sequence[str], target: Target, alone: bool) -> list[ModelColumns]:

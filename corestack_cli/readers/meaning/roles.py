@@ -6,12 +6,14 @@ from fnmatch import fnmatchcase
 
 import numpy as np
 
+from corestack_cli.core.arrays import Array
 from corestack_cli.readers.decode.table import Column, Table, unnamed
 from corestack_cli.readers.meaning import vocabulary
 from corestack_cli.readers.meaning.class_names import class_names
-from corestack_cli.readers.naming import words_of
+from corestack_cli.readers.naming import role_of, words_of
 from corestack_cli.readers.scales import is_distribution
 
+_ALPHABET = 8
 NO_IDS = "none"
 """The `--id-col` that joins rows by position."""
 
@@ -40,6 +42,8 @@ class Roles:
     group: str | None = None
     weight: str | None = None
     model: str | None = None
+    side: str | None = None
+    """Says of each row whether it is train, val or test."""
     predictions: tuple[str, ...] = ()
     spare: tuple[str, ...] = ()
     """Columns that nothing explains, of which one may be the label."""
@@ -68,26 +72,28 @@ def assign_roles(table: Table, hints: Hints, labels_only: bool = False) -> Roles
         for name in (hints.fold, hints.group, hints.weight, hints.model)
     )
     predictions = () if labels_only else predictions
-    labels = tuple(name for name in labels if name not in predictions)
+    classes = _named_like_classes(table)
+    labels = tuple(n for n in labels if n not in predictions and (n not in classes or n in hints.labels))
     taken = {*ids, *labels, *predictions, fold, weight, model}
-    free = {
-        name: column for name, column in table.columns.items() if name not in taken and column.filled.size
-    }
+    free = {n: column for n, column in table.columns.items() if n not in taken and column.filled.size}
 
-    def take(test: Callable[[Column], bool]) -> str | None:
-        name = next((name for name, column in free.items() if column.width == 1 and test(column)), None)
+    def take(test: Callable[[Column], object]) -> str | None:
+        name = next(
+            (n for n, column in free.items() if column.width == 1 and n not in classes and test(column)), None
+        )
         return None if name is None else free.pop(name).name
 
+    side = None if labels_only else take(_says_side)
     fold = fold or _tidymodels_fold(free) or take(lambda c: c.discrete and vocabulary.is_fold(c.name))
     repeat = take(lambda c: c.discrete and vocabulary.is_repeat(c.name))
     model = model or (None if labels_only else take(lambda c: c.discrete and vocabulary.is_model(c.name)))
     take(lambda c: vocabulary.is_weight(c.name))
-    labels = labels or _take_label(free)
+    labels = labels or _take_label(free, classes)
     row_number = take(lambda column: _is_row_number(column, table))
     if not ids and NO_IDS not in hints.ids:
-        ids = _take_ids(free, table, [name for name in (fold, repeat, model) if name], row_number is not None)
+        ids = _take_ids(free, table, list(filter(None, (fold, repeat, model, side))), row_number is not None)
     free.pop(group or "", None)
-    roles = Roles(ids, row_number, labels, fold, repeat, group, weight, model, predictions)
+    roles = Roles(ids, row_number, labels, fold, repeat, group, weight, model, side, predictions)
     if not labels_only and not predictions:
         roles = _with_predictions(roles, list(free.values()), table)
     used = {*roles.predictions, *roles.labels}
@@ -96,7 +102,7 @@ def assign_roles(table: Table, hints: Hints, labels_only: bool = False) -> Roles
     return replace(roles, spare=tuple(spare))
 
 
-def side_by_side(table: Table, names: Sequence[str]) -> np.ndarray:
+def side_by_side(table: Table, names: Sequence[str]) -> Array:
     """The first rows of these columns, as one matrix."""
     heads = [table.columns[name].head for name in names]
     rows = min(map(len, heads))
@@ -116,8 +122,26 @@ def _tidymodels_fold(free: dict[str, Column]) -> str | None:
     return next((column.name for column in columns if str(column.filled[0]).lower().startswith("fold")), None)
 
 
-def _take_label(free: dict[str, Column]) -> tuple[str, ...]:
-    best = max(free, key=vocabulary.label_rank, default=None)
+def _named_like_classes(table: Table) -> set[str]:
+    """Columns such as `W`, `Y` and `True`, which in this company are classes and no weight or label."""
+    letters = {name for name in table.columns if len(name) == 1 and name.isalpha()}
+    truths = {name for name in table.columns if name.lower() in ("true", "false")}
+    fractions = [name for name, column in table.columns.items() if column.width == 1 and not column.discrete]
+    sum_to_one = len(fractions) > 1 and is_distribution(side_by_side(table, fractions))
+    options = ((letters, len(letters) >= _ALPHABET), (truths, len(truths) == 2), (fractions, sum_to_one))
+    return {name for names, are_classes in options if are_classes for name in names}
+
+
+def _says_side(column: Column) -> bool:
+    values = () if column.numeric or column.distinct > 4 else set(column.filled.tolist())
+    sides = all(
+        len(words_of(value)) == 1 and role_of([value]) in ("train", "oof", "test") for value in values
+    )
+    return bool(values) and sides
+
+
+def _take_label(free: dict[str, Column], classes: Collection[str]) -> tuple[str, ...]:
+    best = max((name for name in free if name not in classes), key=vocabulary.label_rank, default=None)
     return (free.pop(best).name,) if best is not None and vocabulary.label_rank(best) else ()
 
 
@@ -139,6 +163,7 @@ def _take_ids(free: dict[str, Column], table: Table, known: Sequence[str], numbe
         for name, column in free.items()
         if column.width == 1
         and column.discrete
+        and not (column.flags and column.distinct < len(column.head))
         and not vocabulary.is_prediction(name)
         and not vocabulary.mentions_label(name)
         and (vocabulary.is_id(name) or not vocabulary.is_derived(name))
@@ -174,8 +199,7 @@ def _with_predictions(roles: Roles, free: Sequence[Column], table: Table) -> Rol
     if chosen:
         labels = roles.labels or _label_for_each(table, chosen, free)
         return replace(roles, predictions=chosen, labels=labels)
-    labels = [table.columns[name] for name in roles.labels]
-    if labels and all(column.numeric and not column.discrete for column in labels):
+    if roles.labels and not any(table.columns[name].discrete for name in roles.labels):
         # A submission names its prediction as the label is named.
         return replace(roles, predictions=roles.labels, labels=())
     return roles
@@ -219,7 +243,7 @@ def _with_siblings(soft: Sequence[Column], others: Sequence[Column]) -> tuple[st
 
 def _label_for_each(table: Table, predictions: Sequence[str], free: Sequence[Column]) -> tuple[str, ...]:
     """Columns of zeros and ones that pair with the predictions, as `cat` or `true_cat` with `pred_cat`."""
-    flags = [c.name for c in free if c.name not in predictions and c.numeric and set(c.filled.flat) <= {0, 1}]
+    flags = [c.name for c in free if c.name not in predictions and c.flags]
     flags = [name for name in flags if not vocabulary.is_prediction(name)]
     for option in ([name for name in flags if vocabulary.mentions_label(name)], flags):
         if len(option) > 1 and table.named:

@@ -79,7 +79,7 @@ def read_sources(sources: Sequence[str]) -> Sources | None:
 def draft_sources(
     oof: Mapping[str, Any], paths: Mapping[str, str], settings: OofSettings, target: str
 ) -> dict[str, Any]:
-    """What was understood, as a sources file to be kept at `target`. `paths` leads from shown to real paths."""
+    """What was understood, as a sources file to be kept at `target`. `paths` has each file's real path."""
 
     def relative(path: str) -> str:
         return path if "://" in path else Path(os.path.relpath(path, Path(target).parent)).as_posix()

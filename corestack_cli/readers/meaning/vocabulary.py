@@ -48,7 +48,9 @@ def label_rank(name: str) -> int:
 def mentions_label(name: str) -> bool:
     """As `true_cat` and `label_3` do."""
     words = set(words_of(name))
-    return bool(words & (_SURE_LABELS | _LABELS)) and not words & (PREDICTION_WORDS | {"hat"})
+    return (
+        len(words) > 1 and bool(words & (_SURE_LABELS | _LABELS)) and not words & (PREDICTION_WORDS | {"hat"})
+    )
 
 
 def is_fold(name: str) -> bool:

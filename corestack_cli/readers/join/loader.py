@@ -1,0 +1,227 @@
+"""Reading planned files in full, as sheets whose models are on the pool's scale."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from corestack_cli.core.arrays import Ints
+from corestack_cli.core.errors import InputError
+from corestack_cli.core.feedback import track
+from corestack_cli.readers import limits
+from corestack_cli.readers.decode.cells import Cells
+from corestack_cli.readers.decode.lazy import LazyArray, Reshaped, Scratch, gather, split_columns
+from corestack_cli.readers.decode.table import Arrays
+from corestack_cli.readers.join.sheets import Sheet, load_sheet
+from corestack_cli.readers.join.values import Converted, Member, Origin, leading_zero_rows, sample_of
+from corestack_cli.readers.meaning.classes import Classes
+from corestack_cli.readers.meaning.grouping import ModelColumns
+from corestack_cli.readers.meaning.plan import Planned
+from corestack_cli.readers.naming import Side, role_of
+from corestack_cli.readers.scales import Scale, detect_scale
+from corestack_cli.readers.wording import listing
+
+_MOST_THREADS = 4
+
+
+@dataclass(frozen=True)
+class _Raw:
+    """A model's numbers as the file has them."""
+
+    model: ModelColumns
+    values: LazyArray
+    hard: bool = False
+    """Whether they are class indices."""
+
+
+@dataclass(frozen=True)
+class Loader:
+    classes: Classes
+    side: Side
+    scratch: Scratch
+    ignored: int | None = None
+    """The label of rows to leave out."""
+    known_scales: Mapping[str, Scale] = field(default_factory=dict)
+    """By model: that of its OOF file."""
+    choose: Callable[[Sequence[str]], Sequence[str]] = list
+    """Renames the models of a long table, with "" for those not wanted."""
+
+    def each(self, bundles: Sequence[Sequence[Planned]], threads: int) -> Iterator[list[Sheet]]:
+        """The sheets of each bundle of files in turn, with a few more being read meanwhile."""
+        if all(isinstance(planned.opened.table, Arrays) for bundle in bundles for planned in bundle):
+            return map(self._bundle, bundles)  # Arrays are read later, a block at a time.
+        return track(self._ahead(bundles, min(threads, _MOST_THREADS)), "Reading the files", len(bundles))
+
+    def _ahead(self, bundles: Sequence[Sequence[Planned]], threads: int) -> Iterator[list[Sheet]]:
+        with ThreadPoolExecutor(threads) as executor:
+            running = []
+            for bundle in bundles:
+                running.append(executor.submit(self._bundle, bundle))
+                if len(running) > threads:
+                    yield running.pop(0).result()
+            while running:
+                yield running.pop(0).result()
+
+    def _bundle(self, bundle: Sequence[Planned]) -> list[Sheet]:
+        return [sheet for planned in bundle for sheet in self._sheets(planned)]
+
+    def _sheets(self, planned: Planned) -> list[Sheet]:
+        sheet, raws = self._load(planned)
+        if "side" in sheet.facts and (chosen := _rows_of_side(sheet, self.side)) is not None:
+            rows, value = chosen
+            note = f"Only the rows whose {planned.opened.roles.side!r} is {value} were read."
+            sheet, raws = replace(sheet.take(rows), note=note), [self._take(raw, rows) for raw in raws]
+        if "model" in sheet.facts:
+            return self._long_sheets(planned, sheet, raws)
+        return [replace(sheet, members=tuple(self._member(planned, raw) for raw in raws))]
+
+    def _load(self, planned: Planned) -> tuple[Sheet, list[_Raw]]:
+        hard = {model.columns[0] for model in planned.models if self._may_be_hard(planned, model)}
+        chosen = [model.chosen for model in planned.models if model.chosen]
+        groups = list(
+            dict.fromkeys(model.columns for model in planned.models if model.columns[0] not in hard)
+        )
+        sheet, loaded = load_sheet(
+            planned.opened, groups, [*sorted(hard), *chosen], self.scratch, self.ignored
+        )
+        matrices = dict(zip(groups, loaded.numbers, strict=False))
+        to_split = {model.columns for model in planned.models if model.index is not None}
+        apart = {columns: split_columns(matrices[columns], self.scratch) for columns in to_split}
+
+        def raw(model: ModelColumns) -> _Raw:
+            where = f"{sheet.file}, column {model.chosen or model.columns[0]!r}"
+            if model.columns[0] in hard:
+                return self._from_cells(model, loaded.cells[model.columns[0]], where)
+            if model.index is not None:
+                return _Raw(model, Reshaped(apart[model.columns][model.index], (1,)))
+            if model.chosen is None:
+                return _Raw(model, matrices[model.columns])
+            labels, scores = (
+                self._from_cells(model, loaded.cells[model.chosen], where),
+                matrices[model.columns][:],
+            )
+            return _Raw(model, labels.values[:] * scores + (1 - labels.values[:]) * (1 - scores))
+
+        return sheet, [raw(model) for model in planned.models]
+
+    def _take(self, raw: _Raw, rows: Ints) -> _Raw:
+        return replace(raw, values=gather(raw.values, rows, self.scratch))
+
+    def _long_sheets(self, planned: Planned, sheet: Sheet, raws: Sequence[_Raw]) -> list[Sheet]:
+        """A sheet for each value of the model column."""
+        given, coded = planned.opened.input, sheet.facts["model"].coded()
+        sheet = replace(sheet, facts={role: cells for role, cells in sheet.facts.items() if role != "model"})
+        prefix = raws[0].model.name
+        if len(coded.values) == 1 and (prefix or given.source or given.name in self.known_scales):
+            # The column only repeats what the file's name says.
+            raws = (
+                raws if len(raws) > 1 else [replace(raws[0], model=replace(raws[0].model, name=given.name))]
+            )
+            return [replace(sheet, members=tuple(self._member(planned, raw) for raw in raws))]
+        limits.at_most(len(coded.values), limits.MODELS, "models", sheet.file)
+        if len(raws) > 1 or coded.codes.min() < 0:
+            raise InputError(
+                f"{sheet.file} has the column {planned.opened.roles.model!r}, so each row must name its "
+                "model and hold one prediction. Choose that with --pred-col."
+            )
+        names = [prefix + value for value in coded.values]
+        if given.source is not None:
+            if given.source.part not in coded.values:
+                raise InputError(
+                    f"{sheet.file} holds several models. Give `part`: one of {listing(coded.values)}."
+                )
+            names = [given.name if value == given.source.part else "" for value in coded.values]
+        sheets = []
+        for code, name in enumerate(self.choose(names)):
+            if name:
+                rows = np.flatnonzero(coded.codes == code)
+                raw = replace(
+                    self._take(raws[0], rows),
+                    model=replace(raws[0].model, name=name, part=coded.values[code]),
+                )
+                sheets.append(replace(sheet.take(rows), members=(self._member(planned, raw),)))
+        return sheets
+
+    def _may_be_hard(self, planned: Planned, model: ModelColumns) -> bool:
+        column = planned.opened.table.columns[model.columns[0]]
+        has_classes = self.classes.task in ("binary", "multiclass")
+        return len(model.columns) == column.width == 1 and (
+            not column.numeric or (column.discrete and has_classes)
+        )
+
+    def _from_cells(self, model: ModelColumns, cells: Cells, where: str) -> _Raw:
+        """Class indices if every cell names a class; else the numbers as they are."""
+        numbers, task = cells.numbers(), self.classes.task
+        if numbers is not None and (task == "regression" or (numbers[np.isfinite(numbers)] % 1).any()):
+            return _Raw(model, numbers[:, None])
+        coded = cells.coded()
+        indices = self.classes.indices_of(coded.values, by_position=numbers is not None)
+        if -1 not in indices and task in ("binary", "multiclass"):
+            return _Raw(model, np.array([*indices, np.nan])[coded.codes][:, None], hard=True)
+        if numbers is not None and task == "binary":
+            return _Raw(model, numbers[:, None])
+        strangers = [value for value, index in zip(coded.values, indices, strict=True) if index < 0]
+        raise InputError(
+            f"{where} holds {listing(strangers)}: neither predictions nor classes. See --pred-col."
+        )
+
+    def _member(self, planned: Planned, raw: _Raw) -> Member:
+        opened, classes, model = planned.opened, self.classes, raw.model
+        where = opened.path if model.part is None else f"{opened.path} ({model.name})"
+        if raw.values.dtype.kind not in "fiub":
+            raise InputError(f"{where} holds {raw.values.dtype} values, which cannot be predictions.")
+        shape = replace(planned.shape_of(model), file=where)
+        columns = np.array([len(classes.names) - 1]) if raw.hard else classes.columns_of(shape)
+        scale = self._scale(planned, raw, where)
+        usual = columns.tolist() in (list(classes.unnamed), [len(classes.names) - 1])
+        origin = Origin(
+            files=(opened.input.file.shown,),
+            part=model.part,
+            columns=model.columns if opened.table.named and model.part is None else (),
+            classes=() if usual else tuple(classes.names[column] for column in columns),
+            scale=scale,
+        )
+        values = Converted(raw.values, where, classes.task, scale, columns, len(classes.names))
+        return Member(
+            model.name, opened.path, values, origin, 0 if raw.hard else leading_zero_rows(raw.values)
+        )
+
+    def _scale(self, planned: Planned, raw: _Raw, where: str) -> Scale:
+        source, task = planned.opened.input.source, self.classes.task
+        if task == "regression" or raw.hard:
+            return "hard labels" if raw.hard else "values"
+        if source is not None and source.scale is not None and source.scale not in ("values", "hard labels"):
+            return source.scale
+        sample, known = sample_of(raw.values), self.known_scales.get(raw.model.name)
+        scale = detect_scale(sample, task != "multilabel" and sample.shape[1] > 1, known)
+        if scale is None:
+            raise InputError(
+                f"{where}: values from {np.nanmin(sample):.4g} to {np.nanmax(sample):.4g} are not "
+                f"{known or 'probabilities, percentages or logits'}. Save probabilities, or state the "
+                "`scale` in a sources YAML."
+            )
+        return scale
+
+
+def _rows_of_side(sheet: Sheet, side: Side) -> tuple[Ints, str] | None:
+    """Where a column says train, val or test: the rows that are wanted, and what it says of them."""
+    coded = sheet.facts["side"].coded()
+    roles = [role_of([value]) for value in coded.values]
+
+    def rows_of(role: str) -> Ints:
+        return np.flatnonzero(np.isin(coded.codes, [code for code, own in enumerate(roles) if own == role]))
+
+    wanted = "test" if side == "test" or "oof" not in roles else "oof"
+    if side == "oof" and wanted == "test" and "train" in roles:
+        # Test rows with labels were held out. Without them, it is the training rows that are out of fold.
+        labelled = (
+            sheet.truth
+            and len(replace(sheet.truth, cells=sheet.truth.cells.take(rows_of("test"))).coded.values) > 1
+        )
+        wanted = "test" if labelled else "train"
+    if len(set(roles)) < 2 or wanted not in roles:
+        return None
+    return rows_of(wanted), listing(
+        value for value, role in zip(coded.values, roles, strict=True) if role == wanted
+    )

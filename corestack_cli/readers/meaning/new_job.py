@@ -1,0 +1,146 @@
+"""Finding the new predictions of the models that a blend needs, and opening no other files."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from functools import cache, partial
+
+from corestack_cli.core.errors import InputError
+from corestack_cli.readers.decode import formats
+from corestack_cli.readers.decode.lazy import Scratch
+from corestack_cli.readers.decode.table import Arrays, Table
+from corestack_cli.readers.meaning.companions import Job, make_job, open_found, open_given
+from corestack_cli.readers.meaning.files import Kind, Sorted, listed_inputs, named_inputs, sort_files
+from corestack_cli.readers.meaning.grouping import Target
+from corestack_cli.readers.meaning.known import Known
+from corestack_cli.readers.meaning.oof_job import without_doubles
+from corestack_cli.readers.meaning.opened import Input, Opened, as_hard_labels, open_input
+from corestack_cli.readers.meaning.plan import Planned, is_alone, is_positional, plan_file, short_names
+from corestack_cli.readers.meaning.sources import read_sources
+from corestack_cli.readers.naming import match_names, respelt, without_role
+from corestack_cli.readers.wording import listing
+
+_MOST_FOLDS = 25
+
+
+def open_new_job(
+    sources: Sequence[str], known: Known, wanted: Collection[str], labels: str | None, scratch: Scratch
+) -> tuple[Job, str]:
+    """The job, and what to tell the user if a model turns out to be missing."""
+    listed, hints = read_sources(sources), known.hints()
+    decode = cache(partial(formats.decode, scratch=scratch))
+    folder = Sorted() if listed else sort_files(sources, "test", [labels], decode)
+    names = match_names(folder.predictions, known.models)
+    if len(known.models) == len(set(names)) == 1 and not known.source(known.models[0]).get("part"):
+        names = [known.models[0]] * len(names)
+    inputs = listed_inputs(listed) if listed else named_inputs(folder.predictions, names)
+    files = [_open(one, decode(one.file.path), known, scratch) for one in inputs if one.name in wanted]
+    files = without_doubles(files, folder.skipped)
+    clue = f" Found {listing(dict.fromkeys(one.name for one in inputs), 12)}." if inputs else ""
+    if not set(wanted) <= {file.input.name for file in files}:
+        # Any file that is not named for a model may be a table of several.
+        for other in (one for one in inputs if one.name not in known.models):
+            try:
+                files.append(_open(other, decode(other.file.path), known, scratch))
+            except InputError as error:
+                clue += f"\n{error}"
+    given: dict[Kind, Opened] = (
+        {"label": open_given(labels, "label", "test", hints, decode)} if labels else {}
+    )
+    found = open_found(folder, "test", hints, decode)
+    try:
+        return make_job(files, given, {"label": found["label"], "id": found["id"]}, {}), clue
+    except InputError:  # Several files could be the labels, which nobody asked for.
+        return make_job(files, given, {"id": found["id"]}, {}), clue
+
+
+def plan_new_files(files: Sequence[Opened], known: Known, wanted: Collection[str]) -> list[Planned]:
+    """The wanted models, under their OOF names."""
+    target = Target(known.classes.task, known.classes.names)
+    own = [f for f in files if f.input.name in known.models and not known.source(f.input.name).get("part")]
+    plans = [_one_model(file, target, known) for file in own]
+    shared = [file for file in files if file not in own]
+    needed = set(wanted) - {file.input.name for file in own}
+    for file in shared:
+        try:
+            planned = plan_file(file, target, is_alone([file]), len({f.input.name for f in shared}) == 1)
+        except InputError:
+            continue  # It was only a guess that the file matters.
+        if file.roles.model is None:
+            planned = planned.renamed(_former_names(planned, known))
+            planned = Planned(file, tuple(model for model in planned.models if model.name in needed))
+        plans.append(planned)
+    return [_in_former_class_order(planned, known) for planned in plans if planned.models]
+
+
+def _open(given: Input, table: Table, known: Known, scratch: Scratch) -> Opened:
+    """Open a table with the OOF file's columns as hints, where it has them."""
+    hints = known.hints(given.name)
+    if not all(name in table.columns for name in hints.predictions):
+        hints = replace(hints, predictions=())
+    if not table.named:
+        # Positions mean little: a test file often lacks the label's column.
+        unfit = {
+            name for name, column in table.columns.items() if not column.discrete or len(table.columns) == 1
+        }
+        ids, labels = ([name for name in names if name not in unfit] for names in (hints.ids, hints.labels))
+        hints = replace(hints, ids=ids, labels=labels)
+    opened = open_input(given, table, "test", hints, _likely_rows(given, table, known), scratch)
+    opened = opened.with_roles(fold=None, repeat=None)
+    usable = opened if opened.roles.predictions else as_hard_labels(opened)
+    if usable is None:
+        raise InputError(f"{table.path} has no column of predictions. It has {listing(table.columns)}.")
+    return usable
+
+
+def _likely_rows(given: Input, table: Table, known: Known) -> set[int]:
+    """An array's other axis is as long as the number of models or, in a model's own file, of folds."""
+    shapes = [a.shape for a in table.arrays.values() if len(a.shape) > 1] if isinstance(table, Arrays) else []
+    if given.name in known.models and not known.source(given.name).get("part"):
+        lone = known.classes.task in ("binary", "regression")
+        return {shape[1] for shape in shapes if lone and 1 < shape[0] <= _MOST_FOLDS < shape[1]}
+    uneven = [shape for shape in shapes if known.planes in shape[:2] and shape[0] != shape[1]]
+    return {shape[1] if shape[0] == known.planes else shape[0] for shape in uneven}
+
+
+def _one_model(file: Opened, target: Target, known: Known) -> Planned:
+    """A file that is named for a model may have a column or a plane for each of its folds."""
+    name = file.input.name
+    planned = plan_file(file, target, alone=False, only_file=file.roles.model is None)
+    if len(planned.models) == 1:
+        return planned if file.roles.model else planned.renamed([name])
+    if len({model.name for model in planned.models}) == 1 or file.stacked:
+        return planned.renamed([name] * len(planned.models))
+    if matching := [model for model in planned.models if model.name == name]:
+        return Planned(file, tuple(matching))
+    raise InputError(
+        f"{file.path} has several columns of predictions ({listing(file.roles.predictions)}). Name the one "
+        f"for {name!r} as it was named in the OOF file, or in a sources YAML."
+    )
+
+
+def _former_names(planned: Planned, known: Known) -> list[str]:
+    models, first = planned.models, planned.models[0]
+    if len(models) == len(first.columns) == 1 and first.part is None and planned.opened.table.named:
+        # A wide table of which one model is left.
+        models = (replace(first, name=without_role(first.columns[0]), part=first.columns[0]),)
+    if is_positional(first.part) and len(models) != known.planes:
+        return [""] * len(models)
+    parts = {model: known.source(model).get("part") for model in known.models}
+    counts = Counter(parts.values())
+    by_part = {part: model for model, part in parts.items() if part is not None and counts[part] == 1}
+    names = [
+        next((name for name in (model.name, short) if name in parts), by_part.get(model.part, short))
+        for model, short in zip(models, short_names(Planned(planned.opened, models)), strict=True)
+    ]
+    return respelt(names, known.models)
+
+
+def _in_former_class_order(planned: Planned, known: Known) -> Planned:
+    """Columns that do not name their classes are in the order of the model's OOF file."""
+    models = []
+    for model in planned.models:
+        before = tuple(known.source(model.name).get("classes", ()))
+        fits = model.classes is None and model.chosen is None and len(before) == planned.shape_of(model).width
+        models.append(replace(model, classes=before) if fits else model)
+    return Planned(planned.opened, tuple(models))

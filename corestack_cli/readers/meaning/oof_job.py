@@ -1,0 +1,194 @@
+"""Opening a user's out-of-fold files, and saying what each is for."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import cache, partial
+from itertools import chain
+
+import numpy as np
+
+from corestack_cli.core.errors import InputError
+from corestack_cli.core.settings.oof import OofSettings
+from corestack_cli.readers import limits
+from corestack_cli.readers.decode import formats
+from corestack_cli.readers.decode.lazy import Scratch
+from corestack_cli.readers.decode.table import HEAD_ROWS, Arrays, Table
+from corestack_cli.readers.discover import Found
+from corestack_cli.readers.meaning import vocabulary
+from corestack_cli.readers.meaning.companions import Job, make_job, open_found, open_given
+from corestack_cli.readers.meaning.files import (
+    Kind,
+    Sorted,
+    listed_inputs,
+    may_be_anything,
+    named_inputs,
+    sort_files,
+)
+from corestack_cli.readers.meaning.opened import Input, Opened, as_hard_labels, open_input
+from corestack_cli.readers.meaning.roles import Hints, side_by_side
+from corestack_cli.readers.meaning.sources import read_sources
+from corestack_cli.readers.naming import PREDICTION_WORDS, model_names, words_of
+from corestack_cli.readers.scales import is_distribution
+from corestack_cli.readers.wording import listing
+
+_FORMATS = "CSV, TSV, Parquet, Feather, JSON, .npy, .npz, .safetensors, .pt or Zarr"
+_NUMBERED = re.compile(r"(?:(.+)[_.\- /])?(?:f|k|cv|part)?(\d{1,3})", re.IGNORECASE)
+
+
+def hints_of(settings: OofSettings) -> Hints:
+    return Hints(
+        ids=settings.id_col,
+        labels=[settings.label_col] if settings.label_col else [],
+        predictions=settings.pred_col,
+        fold=settings.fold_col,
+        group=settings.group_col,
+        weight=settings.weight_col,
+        model=settings.model_col,
+    )
+
+
+def open_oof_job(sources: Sequence[str], settings: OofSettings, scratch: Scratch) -> Job:
+    hints, listed = hints_of(settings), read_sources(sources)
+    decode = cache(partial(formats.decode, scratch=scratch))
+    paths: dict[Kind, str | None] = {"label": settings.labels, "fold": settings.folds}
+    given = {kind: open_given(path, kind, "oof", hints, decode) for kind, path in paths.items() if path}
+    folder = Sorted() if listed else sort_files(sources, "oof", [*paths.values(), settings.costs], decode)
+    found, skipped = open_found(folder, "oof", hints, decode), folder.skipped
+    known = list(({kind: found[kind][0] for kind in paths if len(found[kind]) == 1} | given).values())
+    labelled = next((one for one in known if one.table.named and len(one.roles.labels) == 1), None)
+    if labelled is not None and not hints.labels:
+        hints = replace(hints, labels=labelled.roles.labels)
+
+    inputs = (
+        listed_inputs(listed) if listed else named_inputs(folder.predictions, model_names(folder.predictions))
+    )
+    limits.at_most(len({one.name for one in inputs}), limits.MODELS, "models", sources[0])
+    tables = _decode_all(inputs, decode, skipped)
+    has_arrays = any(isinstance(table, Arrays) for table in tables.values())
+    rows = {one.count_rows(scratch) for one in known} if has_arrays else set()
+    files = [open_input(one, table, "oof", hints, rows, scratch) for one, table in tables.items()]
+    files = _with_predictions(files, "label" in given, found, skipped)
+    if not files:
+        reasons = "".join(f"\n  {file.path}: {why}" for file, why in list(skipped.items())[:8])
+        raise InputError(
+            f"Found no predictions in {', '.join(sources[:5])}. They may be {_FORMATS}. If their column was "
+            f"not recognised, name it with --pred-col.{reasons}"
+        )
+    if not listed and len(files) < len(inputs):
+        names = model_names([file.input.file for file in files])
+        files = [file.with_input(name=name) for file, name in zip(files, names, strict=True)]
+    files = files if listed else _numbered_folds(files, rows)
+    return make_job(without_doubles(files, skipped), given, found, skipped)
+
+
+def without_doubles(files: Sequence[Opened], skipped: dict[Found, str]) -> list[Opened]:
+    """One model may have several files only if they are its folds, or the same values in two formats."""
+    kept: dict[tuple[str, int | None], Opened] = {}
+    for file in sorted(files, key=lambda file: not file.roles.ids):
+        first = kept.setdefault((file.input.name, file.input.fold), file)
+        if first is not file and not _same_values(first, file):
+            raise InputError(
+                f"{first.path} and {file.path} would both be the model {file.input.name!r}. Rename one, or "
+                "list the files in a sources YAML."
+            )
+        if first is not file:
+            skipped[file.input.file] = f"the same as {first.input.file.shown}"
+    return sorted(kept.values(), key=lambda file: (file.input.name, file.input.fold or 0))
+
+
+def _decode_all(
+    inputs: Sequence[Input], decode: Callable[[str], Table], skipped: dict[Found, str]
+) -> Mapping[Input, Table]:
+    tables = {}
+    for given in inputs:
+        try:
+            tables[given] = decode(given.file.path)
+        except InputError:
+            if not may_be_anything(given.file) or len(inputs) == 1:
+                raise
+            skipped[given.file] = "not a table"
+    return tables
+
+
+def _with_predictions(
+    files: Sequence[Opened], labels_given: bool, found: Mapping[Kind, list[Opened]], skipped: dict[Found, str]
+) -> list[Opened]:
+    """A file with no fractions holds hard labels, or the true ones, or nothing of use."""
+    kept = []
+    bare = [file for file in files if not file.roles.predictions and file.roles.labels]
+    for file in files:
+        if _is_summary(file, files):
+            skipped[file.input.file] = "a summary, by its few rows"
+        elif file.roles.predictions:
+            kept.append(file)
+        elif bare == [file] != files and not labels_given and not found["label"]:
+            found["label"].append(file.with_input(name="", fold=None))
+        elif file.roles.fold is not None and not file.roles.spare:
+            found["fold"].append(file.with_input(name="", fold=None))
+        elif (hard := as_hard_labels(file)) is not None and not may_be_anything(file.input.file):
+            kept.append(hard)
+        elif (
+            file.input.source
+            or not file.table.named
+            or any(map(vocabulary.is_prediction, file.table.columns))
+        ):
+            if not may_be_anything(file.input.file):
+                raise InputError(
+                    f"{file.path} has no numbers that could be predictions. It has "
+                    f"{listing(file.table.columns)}: see --pred-col."
+                )
+            skipped[file.input.file] = "not a table"
+        else:
+            skipped[file.input.file] = "no column of predictions"
+    return kept
+
+
+def _is_summary(file: Opened, files: Sequence[Opened]) -> bool:
+    """Whether it is a short table about the models, such as a leaderboard, and not one of them."""
+    rows, columns = _rows_seen(file), file.roles.predictions
+    if not file.table.named or file.input.fold is not None or file.input.source or 2 * rows >= HEAD_ROWS:
+        return False
+    longer = [other for other in files if _rows_seen(other) > 2 * rows and other.roles.predictions]
+    if not longer or any(set(other.table.columns) == set(file.table.columns) for other in longer):
+        return False
+    words = {word for name in columns for word in words_of(name)}
+    numeric = bool(columns) and all(file.table.columns[name].numeric for name in columns)
+    predicts = bool(words & PREDICTION_WORDS - {"score", "scores", "oof"})
+    return not predicts and not (numeric and is_distribution(side_by_side(file.table, columns)))
+
+
+def _rows_seen(file: Opened) -> int:
+    return file.first_column.rows or len(file.first_column.head)
+
+
+def _numbered_folds(files: Sequence[Opened], rows: set[int]) -> list[Opened]:
+    """`lgb_0` and `lgb_1` are two models, unless they plainly hold different rows: then they are folds."""
+    families: dict[str, list[tuple[Opened, int]]] = {}
+    for file in files:
+        if file.input.fold is None and (numbered := _NUMBERED.fullmatch(file.input.name)):
+            families.setdefault(numbered[1] or "model", []).append((file, int(numbered[2])))
+    renamed = {
+        file: file.with_input(name=name, fold=fold)
+        for name, family in families.items()
+        if len(family) > 1 and _hold_different_rows([file for file, _ in family], rows)
+        for file, fold in family
+    }
+    return [renamed.get(file, file) for file in files]
+
+
+def _hold_different_rows(files: Sequence[Opened], rows: set[int]) -> bool:
+    if not all(len(file.roles.ids) == 1 for file in files):
+        return all(file.first_column.rows for file in files) and sum(map(_rows_seen, files)) in rows
+    columns = [file.table.columns[file.roles.ids[0]] for file in files]
+    # The first rows of shuffled files differ by chance, but not those of sorted or short ones.
+    telling = all(c.rows == len(c.head) or (c.head[1:] >= c.head[:-1]).all() for c in columns)
+    ids = [set(column.head.tolist()) for column in columns]
+    return telling and len(set(chain(*ids))) == sum(map(len, ids))
+
+
+def _same_values(first: Opened, second: Opened) -> bool:
+    one, other = (side_by_side(file.table, file.roles.predictions) for file in (first, second))
+    rows = (min(len(one), len(other)) + 1) // 2
+    comparable = one.dtype.kind == other.dtype.kind == "f" and one.shape[1] == other.shape[1]
+    return comparable and np.allclose(one[:rows], other[:rows], atol=1e-5, equal_nan=True)

@@ -1,0 +1,87 @@
+"""A file once it is decoded and its columns have roles."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from typing import Any
+
+from corestack_cli.core.errors import InputError
+from corestack_cli.readers.decode.formats import reading
+from corestack_cli.readers.decode.lazy import Scratch
+from corestack_cli.readers.decode.table import Column, Table
+from corestack_cli.readers.discover import Found
+from corestack_cli.readers.meaning.arrays import unpack
+from corestack_cli.readers.meaning.roles import Hints, Roles, assign_roles, find_columns
+from corestack_cli.readers.meaning.sources import ModelSource
+from corestack_cli.readers.naming import Side
+from corestack_cli.readers.wording import listing
+
+
+@dataclass(frozen=True)
+class Input:
+    """A file, and what is known of it before it is opened."""
+
+    file: Found
+    name: str = ""
+    """Of its model, if it holds one."""
+    fold: int | None = None
+    source: ModelSource | None = None
+    """Its entry in a sources YAML."""
+
+
+@dataclass(frozen=True, eq=False)
+class Opened:
+    input: Input
+    table: Table
+    roles: Roles
+    classes: tuple[str, ...] | None = None
+    """Of an array's columns, if the file lists them."""
+    stacked: bool = False
+    """Whether its models are the planes of one array."""
+
+    @property
+    def path(self) -> str:
+        return self.table.path
+
+    @property
+    def first_column(self) -> Column:
+        return next(iter(self.table.columns.values()))
+
+    def with_roles(self, **changes: Any) -> "Opened":
+        return replace(self, roles=replace(self.roles, **changes))
+
+    def with_input(self, **changes: Any) -> "Opened":
+        return replace(self, input=replace(self.input, **changes))
+
+    def count_rows(self, scratch: Scratch) -> int:
+        """Reads the file, if its format does not say."""
+        column = self.first_column
+        with reading(self.path):
+            return column.rows or len(self.table.load([], [column.name], scratch).cells[column.name])
+
+
+def open_input(
+    given: Input, table: Table, side: Side, hints: Hints, rows: Collection[int], scratch: Scratch
+) -> Opened:
+    """`rows` are the likely counts of rows, which tell which way round an array is."""
+    unpacked = unpack(table, side, rows, scratch)
+    table = unpacked.table
+    if given.source is not None and given.source.columns:
+        if missing := [name for name in given.source.columns if not find_columns(table, [name])]:
+            raise InputError(
+                f"{table.path} has no column {listing(missing)}. It has {listing(table.columns)}."
+            )
+        hints = replace(hints, predictions=given.source.columns)
+    elif unpacked.stacked and not find_columns(table, hints.predictions):
+        hints = replace(hints, predictions=unpacked.stacked)
+    return Opened(given, table, assign_roles(table, hints), unpacked.classes, bool(unpacked.stacked))
+
+
+def as_hard_labels(file: Opened) -> Opened | None:
+    """A file with no fractions, with its whole numbers or class names taken as its predictions."""
+    roles, columns = file.roles, file.table.columns
+    if not roles.spare:
+        is_submission = roles.labels and roles.fold is None
+        return file.with_roles(predictions=roles.labels, labels=()) if is_submission else None
+    alike = len(roles.spare) == 1 or all(columns[name].numeric for name in roles.spare)
+    explained = roles.labels or roles.ids or roles.row_number or len(roles.spare) == len(columns)
+    return file.with_roles(predictions=roles.spare, spare=()) if alike and explained else None

@@ -1,0 +1,64 @@
+"""The labels as they came."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from corestack_cli.core.arrays import Floats
+from corestack_cli.readers.decode.cells import ArrayCells, Cells, Coded
+from corestack_cli.readers.decode.numerals import is_missing
+from corestack_cli.readers.meaning.class_names import as_integers, class_key
+
+_GAPS_AMONG_TEXT = ("nan", "NaN", "<NA>")
+
+
+@dataclass(frozen=True)
+class Truth:
+    where: str
+    cells: Cells
+    columns: tuple[str, ...] | None = None
+    """The class of each column, when there are several and they have names."""
+    ignored: int | None = None
+    """The label of rows that have no class."""
+
+    @property
+    def is_matrix(self) -> bool:
+        return isinstance(self.cells, ArrayCells) and self.cells.values.ndim > 1
+
+    @cached_property
+    def numbers(self) -> Floats | None:
+        """With NaN for no label, or `None` if they are not numbers."""
+        numbers = self.cells.numbers()
+        return (
+            None
+            if numbers is None
+            else np.where(np.isfinite(numbers) & (numbers != self.ignored), numbers, np.nan)
+        )
+
+    @cached_property
+    def coded(self) -> Coded:
+        """With -1 for no label. Among text `None` and `NA` may be classes; among numbers they are gaps."""
+        coded = self.cells.coded()
+        numeric = as_integers(value for value in coded.values if not is_missing(value))
+        kept = [
+            value
+            for value in coded.values
+            if not (is_missing(value) if numeric else value in _GAPS_AMONG_TEXT)
+            and (self.ignored is None or class_key(value) != str(self.ignored))
+        ]
+        if len(kept) == len(coded.values):
+            return coded
+        position = {value: index for index, value in enumerate(kept)}
+        return Coded(tuple(kept), np.array([*(position.get(v, -1) for v in coded.values), -1])[coded.codes])
+
+    def first_row_of(self, value: str) -> int:
+        """Counted from 1."""
+        return int((self.coded.codes == self.coded.values.index(value)).argmax()) + 1
+
+
+def tags_of(cell: str) -> list[str]:
+    """The labels of a cell such as `cat|dog`, `['cat', 'dog']` or `3 17`."""
+    bare = cell.strip("[](){} ")
+    separator = next((mark for mark in "|;," if mark in bare), None)
+    return [tag.strip(" '\"") for tag in bare.split(separator) if tag.strip()]

@@ -1,0 +1,110 @@
+"""The record of every guess, for the manifest."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from itertools import islice
+from typing import Any
+
+from corestack_cli.readers.join.coverage import Coverage
+from corestack_cli.readers.join.frame import Frame
+from corestack_cli.readers.join.values import Member
+from corestack_cli.readers.meaning.classes import Classes
+from corestack_cli.readers.meaning.companions import Job
+from corestack_cli.readers.meaning.plan import Planned
+from corestack_cli.readers.naming import words_of
+from corestack_cli.readers.wording import listing
+
+_MOST_LISTED = 50
+_MOST_COLUMNS = 200
+_BLEND_WORDS = {"ensemble", "blend", "blended", "stacked"}
+
+
+def understood_of(job: Job, plans: Sequence[Planned], frame: Frame, coverage: Coverage) -> dict[str, Any]:
+    classes = frame.classes
+    unused = dict.fromkeys(name for planned in plans for name in _unused_columns(planned))
+    understood = {
+        "positive": classes.names[1] if classes.task == "binary" else None,
+        "label_values": classes.label_values if classes.label_values != classes.names else None,
+        "unnamed_columns": classes.unnamed if classes.unnamed[0] else None,
+        "labels_file": job.labels and job.labels.input.file.shown,
+        "folds_file": job.folds and job.folds.input.file.shown,
+        "columns": _columns(job, frame),
+        "joined_by": "id" if frame.by_id else "position",
+        "shared_ids": frame.shared_ids is not None or None,
+        "sources": sources_of(coverage.members),
+        "unused_columns": list(unused)[:_MOST_LISTED] or None,
+        "skipped": dict(islice(job.skipped.items(), _MOST_LISTED)) or None,
+        "notes": [*_class_notes(classes, coverage.members), *joining_notes(frame), *coverage.notes] or None,
+    }
+    return {key: value for key, value in understood.items() if value is not None}
+
+
+def sources_of(members: Sequence[Member]) -> dict[str, dict[str, Any]]:
+    sources: dict[str, dict[str, Any]] = {}
+    for member in members:
+        entry = {key: value for key, value in asdict(member.origin).items() if value}
+        if len(member.origin.columns) > _MOST_COLUMNS:
+            del entry["columns"]
+        earlier = sources.get(member.name, {}).get("files", ())
+        sources[member.name] = entry | {"files": list(dict.fromkeys([*earlier, *member.origin.files]))}
+    return sources
+
+
+def joining_notes(frame: Frame) -> Iterator[str]:
+    yield from frame.notes
+    if frame.reordered:
+        yield f"The rows of {listing(sorted(frame.reordered))} were in another order, and were joined by id."
+    if frame.copies:
+        yield f"{frame.copies:,} rows repeat an id, as in repeated CV or padding. Copies were averaged."
+    if frame.strangers:
+        yield f"{frame.strangers:,} rows have ids that other files lack, and are left out."
+
+
+def _columns(job: Job, frame: Frame) -> dict[str, Any]:
+    """By role, the column of the first file to have one. The only column of an array has no name to keep."""
+    files = [
+        f for f in (job.labels, job.folds, *job.files) if f and (f.table.named or len(f.table.columns) > 1)
+    ]
+    columns: dict[str, Any] = (
+        {"ids": frame.id_names} if frame.id_names and not job.files[0].roles.row_number else {}
+    )
+    for role in ("labels", "fold", "group", "weight", "model"):
+        if names := next(filter(None, (getattr(file.roles, role) for file in files)), None):
+            columns[role] = names
+    return columns
+
+
+def _unused_columns(planned: Planned) -> list[str]:
+    opened, roles = planned.opened, planned.opened.roles
+    used = {
+        *roles.ids,
+        *roles.labels,
+        roles.fold,
+        roles.repeat,
+        roles.group,
+        roles.weight,
+        roles.model,
+        roles.side,
+    }
+    used.update(name for model in planned.models for name in (*model.columns, model.chosen))
+    columns = {} if opened.input.source else opened.table.columns
+    return [name for name, column in columns.items() if name not in used and column.filled.size]
+
+
+def _class_notes(classes: Classes, members: Sequence[Member]) -> Iterator[str]:
+    if classes.label_values != classes.names:
+        pairs = [
+            f"{value} is {name}" for value, name in zip(classes.label_values, classes.names, strict=True)
+        ]
+        yield f"The labels number the columns: {', '.join(pairs[:6])}{' and so on' * (len(pairs) > 6)}."
+    for member in members:
+        own = member.origin.classes
+        if len(own) == 1:
+            yield f"Model {member.name!r} gives the probability of {own[0]!r}, not of the positive class."
+        elif own and (lacking := [name for name in classes.names if name not in set(own)]):
+            yield f"Model {member.name!r} has no column for {listing(lacking)}, so gives it probability 0."
+    if blends := [member.name for member in members if _BLEND_WORDS.intersection(words_of(member.name))]:
+        yield (
+            f"{listing(blends)} may be a blend of the others. If it was fitted on these rows, leave it out "
+            "with `prune --drop`."
+        )
