@@ -69,15 +69,14 @@ def judge(can_gain: bool, seed: int) -> Outcome:
         )
         for stage in (corestack_cli.prune, corestack_cli.fit, corestack_cli.blend):
             result = stage(result.output, jobs=1)
-        report = corestack_cli.report(result.output, nested=True, jobs=1).report
+        report = corestack_cli.report(result.output, nested=True, jobs=1).manifest["report"]
         fresh = {name: values[ROWS:] for name, values in models.items()}
         blended = corestack_cli.load(result.output).predict(fresh)
-    best_single = fresh[report.about["best_single"].models[0]]
+    best_single = fresh[report["about"]["best_single"]["models"][0]]
     fresh_gain = loss(task, best_single, labels[ROWS:]) - loss(task, blended, labels[ROWS:])
-    low, high = report.gain.interval
-    return Outcome(
-        report.gain.finding == "better", low <= fresh_gain <= high, report.gain.estimate, fresh_gain
-    )
+    gain = report["gain"]
+    low, high = gain["interval"]
+    return Outcome(gain["finding"] == "better", low <= fresh_gain <= high, gain["estimate"], fresh_gain)
 
 
 def main() -> None:

@@ -100,6 +100,7 @@ class Calibration:
 class Scored:
     """The scores on one set of rows."""
 
+    basis: Basis
     items: int
     methods: Scoreboard
     gain: Gain

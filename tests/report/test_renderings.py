@@ -100,7 +100,7 @@ def test_control_codes_are_spelled_out_and_nobody_is_mentioned(full_report):
 
 
 def test_three_hundred_models_fit_one_screen_and_one_comment(full_report):
-    many = replace(with_many_models(full_report, 300), against=None, gates=[])
+    many = replace(with_many_models(full_report, 300), tests={}, against=None, gates=[])
     screen = on_a_terminal(many, 80).splitlines()
     assert screen[0].startswith(many.verdict[:40])
     assert len(screen) <= 24

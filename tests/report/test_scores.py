@@ -216,6 +216,13 @@ def test_the_ablation_and_the_sweep_end_at_the_blends_own_scores(report):
     assert ablation["prototype"]["rmse"] == pytest.approx(prototype["methods"]["blend"]["rmse"], rel=1e-3)
 
 
+def test_a_simpler_blend_that_wins_is_named(report):
+    predictions, labels = simulate("regression", models=4, rows=200)
+    done = report(make_blend(make_pool("preds.zarr", predictions, labels), "--max-models", 1), "--json")
+    assert done.json["comparisons"]["ridge"]["finding"] == "worse"
+    assert "behind a simpler one" in done.err
+
+
 def test_a_test_pool_of_only_the_retained_models_is_said_to_narrow_the_baselines(report, job_for):
     job = job_for("regression")
     blend = make_blend(make_pool("preds.zarr", job.predictions, job.labels, OOF), "--drop", "m0")

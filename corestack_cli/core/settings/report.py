@@ -14,6 +14,10 @@ class ReportSettings(Seeded):
     class_counts: str | None = option(None, "Training rows of each class, for head, mid and tail.", "FILE")
     ablation: bool = option(False, "Add the paper's components one at a time, refitting for each.")
     tau_sweep: bool = option(False, "Refit at a range of similarity thresholds.")
+    align: bool = option(False, "Mend flipped columns and permuted classes instead of refusing them.")
+    trust: tuple[str, ...] = option(
+        (), "Take this model's file as it is, even if it looks flipped or shuffled.", "MODEL"
+    )
     pool: str | None = option(None, "Where the blend's pool is, if it has moved.", "POOL")
     html: str | None = option(None, "Write the report as one self-contained page.", "FILE")
     markdown: str | None = option(None, "Write the report for a pull request.", "FILE")

@@ -59,8 +59,8 @@ def _spreads(evidence: Evidence) -> Grid:
 
 def _attention(attention: Mapping[str, float]) -> Grid:
     rows = [(name, percent(share)) for name, share in attention.items()]
-    note = "How much of each aggregator the paper's gate lets through, on average."
-    lengths = bars(list(attention.values()), 1)
+    note = "How much of each aggregator the paper's gate lets through, on average. Untrained, it is half."
+    lengths = {(row, 1): share for row, share in enumerate(attention.values())}
     return Grid("The gate's attention", note, ["aggregator", "attention"], rows, "lr", bars=lengths)
 
 

@@ -15,10 +15,10 @@ def column(values: Sequence[float | int | None]) -> list[str]:
     if all(isinstance(value, int) for value in known):
         spec = ",d"
     elif largest == 0 or 0.003 <= largest < 10:
-        spec = ".4f"
+        spec = "z.4f"
     elif 1e-5 <= largest < 1e7:
         digits = 3 if largest < 1 else 4
-        spec = f",.{max(0, digits - 1 - math.floor(math.log10(largest)))}f"
+        spec = f"z,.{max(0, digits - 1 - math.floor(math.log10(largest)))}f"
     else:
         spec = ".3e"
     return [UNDEFINED if value is None else format(value, spec) for value in values]

@@ -62,11 +62,24 @@ def comparisons(report: Report) -> Grid:
 
 
 def gains(report: Report) -> Grid:
-    note = f"The blend's gain over {best_single(report)}. Positive is always better."
+    note = (
+        f"The blend's gain over {best_single(report)}. Positive is always better. The p-values and the "
+        f"findings are Bonferroni-corrected for {len(report.metrics)} metrics."
+    )
     named = {report.metrics[metric].label: gain for metric, gain in report.gains.items()}
     return _gains(
         "On every metric", note, "metric", named, {name: interval(of) for name, of in named.items()}
     )
+
+
+def sets_of_rows(report: Report) -> Grid:
+    """The verdict's figures out of fold and on each test pool."""
+    sets = [(report.out_of_fold.basis, report.out_of_fold), *report.tests.items()]
+    metric, texts = report.gain.metric, intervals({str(at): of.gain for at, (_, of) in enumerate(sets)})
+    blend, single = (column([of.methods[key][metric] for _, of in sets]) for key in (BLEND, BEST_SINGLE))
+    rows = [(name, blend[at], single[at], *texts[str(at)]) for at, (name, _) in enumerate(sets)]
+    headers = [report.metrics[metric].label, "blend", "best single model", "gain", "95% interval"]
+    return Grid("Out of fold and on test rows", "", headers, rows, _numeric(headers))
 
 
 def models(report: Report) -> Grid:
@@ -77,13 +90,15 @@ def models(report: Report) -> Grid:
         "model": list(names),
         report.metrics[report.gain.metric].label: column([model.score for model in each]),
         **({"cost": [percent(model.relative_cost) for model in each]} if report.has_costs else {}),
-        "share": [percent(model.share) if model.retained else "" for model in each],
-        "status": ["kept" if model.retained else f"dropped: {model.reason}" for model in each],
+        "share": [percent(model.share) if model.retained else "dropped" for model in each],
     }
+    align = _numeric(list(columns))
+    if not all(model.retained for model in each):
+        columns["why"], align = [model.reason or "" for model in each], align + "l"
     note = "Scores are out of fold. A share is how much of the blend follows that model."
     rows = list(zip(*columns.values(), strict=True))
     shares = bars([model.share or 0 for model in each if model.retained], list(columns).index("share"))
-    return Grid("Models", note, list(columns), rows, _numeric(list(columns))[:-1] + "l", bars=shares)
+    return Grid("Models", note, list(columns), rows, align, bars=shares)
 
 
 def from_table(table: Table) -> Grid:

@@ -38,6 +38,8 @@ def _paragraphs(report: Report) -> Iterator[str]:
     )
     yield _table(grids.scores(report))
     yield escaped(grids.pruning(report, _MOST_NAMES))
+    if report.tests:
+        yield _table(grids.sets_of_rows(report))
     if report.against:
         yield f"### Against the earlier blend\n\n**{escaped(report.against.verdict)}**"
         yield escaped(report.against.rows)

@@ -14,6 +14,8 @@ from corestack_cli.render.report.figures import figure, intervals, percent
 _KINDS = {BLEND: "blend", BEST_SINGLE: "single", MEAN: "mean"}
 _LOGARITHMIC_FROM = 50
 """Costs that differ by this factor are plotted on a logarithmic axis."""
+_SPARSE_BIN = 0.005
+"""A bin with a smaller share of the predictions is too noisy to draw the line through."""
 _FARTHEST = 3
 """Models are plotted up to this many times as far from the best score as the median model is."""
 
@@ -102,7 +104,8 @@ def reliability(report: Report) -> Plot | None:
     for method in shown:
         bins = report.calibration[method]
         points = list(zip(bins.confidence, bins.accuracy, strict=True))
-        strokes += [Stroke(start, end, _KINDS[method]) for start, end in pairwise(points)]
+        steady = [point for point, share in zip(points, bins.share, strict=True) if share >= _SPARSE_BIN]
+        strokes += [Stroke(start, end, _KINDS[method]) for start, end in pairwise(steady)]
         for (said, right), share in zip(points, bins.share, strict=True):
             tip = f"{report.about[method].label}: said {said:.1%}, was right {right:.1%}; {share:.1%} of all"
             marks.append(Mark(said, right, _KINDS[method], tip, round(2 + 5 * math.sqrt(share), 1)))

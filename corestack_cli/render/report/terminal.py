@@ -12,7 +12,8 @@ from corestack_cli.render.report.grids import Grid
 from corestack_cli.render.terminal import line, table
 
 _STYLES = {"better": "bold green", "unclear": "bold yellow", "worse": "bold red"}
-_HEADLINE_METRICS = ("accuracy", "ece", "mae", "miou", "ap50", "roc_auc")
+_HEADLINE_METRICS = ("miou", "dice", "ap50", "ap75", "accuracy", "ece", "mae", "roc_auc")
+"""The first two of these that a report has are shown beside its own metric."""
 _MOST_ROWS = 12
 _MOST_NAMES = 10
 
@@ -26,6 +27,8 @@ def render_terminal(report: Report) -> RenderableType:
         "",
         line(grids.pruning(report, _MOST_NAMES)),
     ]
+    if report.tests:
+        parts += ["", _table(grids.sets_of_rows(report))]
     for extra in report.tables.values():
         if extra.asked_for:
             parts += ["", line(extra.title, "bold"), _table(grids.from_table(extra))]

@@ -1,7 +1,6 @@
 """Comparing a blend with an earlier one, on rows where both scores are held out."""
 
 from collections.abc import Mapping
-from contextlib import ExitStack
 from dataclasses import replace
 
 import numpy as np
@@ -10,16 +9,15 @@ from corestack_cli.core.arrays import Bools, Ints
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.pool import Pool
 from corestack_cli.core.report import Against
-from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.methods.bootstrap import Bootstrap, Units
 from corestack_cli.stages.inputs import OpenBlend
 from corestack_cli.stages.report.case import Case
+from corestack_cli.stages.report.opening import Opener
 from corestack_cli.stages.report.overlap import overlap
 from corestack_cli.stages.report.trials import (
     counted,
     cross_fitted_trial,
     held_out_trial,
-    open_test,
     units_of,
 )
 from corestack_cli.stages.report.verdict import gain_over, verdict_against
@@ -29,15 +27,13 @@ from corestack_cli.tasks.assessor import Trial
 _WAY_OUT = "Give --test POOL, with rows that neither was fitted on."
 
 
-def compare(
-    case: Case, earlier: OpenBlend, pool: Pool, tests: Mapping[str, Pool], runtime: Runtime, stack: ExitStack
-) -> Against:
+def compare(case: Case, earlier: OpenBlend, pool: Pool, tests: Mapping[str, Pool], opener: Opener) -> Against:
     """On the first test pool if there is one, else on the out-of-fold rows."""
     _refuse_unlike(case.blend, earlier)
     old_pool = load_pool(case.earlier_pool_store) if case.earlier_pool_store else None
     if tests:
         name = next(iter(tests))
-        old_test = open_test(earlier, old_pool, case.tests[name], runtime, stack)
+        old_test = opener.test(earlier, case.tests[name], old_pool)
         new, old = _on_a_test_pool(case, earlier, tests[name], old_test, [pool, old_pool])
         rows = f"of the test pool {name}, on which neither was fitted"
     elif old_pool is None:
@@ -52,7 +48,7 @@ def compare(
     gain = None
     if new.units.count > 1:
         new_score, old_score = (
-            case.assessor.score_blend(trial, case.metric, runtime) for trial in (new, old)
+            case.assessor.score_blend(trial, case.metric, opener.runtime) for trial in (new, old)
         )
         gain = gain_over(old_score, new_score, case.metric, measure, Bootstrap(new.units.count, case.seed))
     if gain is None:

@@ -82,7 +82,13 @@ class Case:
         files = {"ood": settings.ood, "class_counts": settings.class_counts, "against": settings.against}
         named = {key: short_names([address])[0] for key, address in files.items() if address}
         flags = {"nested": settings.nested, "ablation": settings.ablation, "tau_sweep": settings.tau_sweep}
-        chosen = {"test": list(self.tests), **named, **flags}
+        chosen = {
+            "test": list(self.tests),
+            **named,
+            **flags,
+            "align": settings.align,
+            "trust": list(settings.trust),
+        }
         return {"seed": self.seed} | {key: value for key, value in chosen.items() if value}
 
     @property

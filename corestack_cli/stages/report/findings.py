@@ -1,9 +1,8 @@
 """Working out a report: the same steps for every task."""
 
-import math
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from corestack_cli.core.arrays import Floats
@@ -12,34 +11,31 @@ from corestack_cli.core.pool import Pool
 from corestack_cli.core.report import (
     BEST_SINGLE,
     BLEND,
-    Basis,
-    Gain,
     Learner,
-    Method,
     Model,
     Report,
     Scored,
     Table,
 )
 from corestack_cli.core.settings.runtime import Runtime
-from corestack_cli.methods.bootstrap import Bootstrap
 from corestack_cli.stages.inputs import labelled_pool
 from corestack_cli.stages.report import stress
 from corestack_cli.stages.report.against import compare
 from corestack_cli.stages.report.case import Case
+from corestack_cli.stages.report.judgement import Judgement, defined
+from corestack_cli.stages.report.opening import Opener
 from corestack_cli.stages.report.overlap import overlap
 from corestack_cli.stages.report.refits import Refits
 from corestack_cli.stages.report.trials import (
     counted,
     cross_fitted_trial,
     held_out_trial,
-    open_test,
     relative_cost,
     units_of,
     with_models,
 )
-from corestack_cli.stages.report.verdict import caveat, gain_over, verdict
-from corestack_cli.tasks.assessor import Field, Scores, Study, Trial
+from corestack_cli.stages.report.verdict import beaten_by, caveat, verdict
+from corestack_cli.tasks.assessor import Field, Study, Trial
 
 _FEWEST_UNITS = 20
 """With fewer independent rows, images or groups, a bootstrap's interval is rough."""
@@ -50,38 +46,43 @@ def examine(case: Case, runtime: Runtime, stack: ExitStack) -> tuple[Report, Map
     blend, settings, pool = case.blend, case.settings, labelled_pool(case.pool_store)
     # What the user may have got wrong comes first, ahead of the long work.
     study = _study(case, pool, runtime)
-    tests = {name: open_test(blend, pool, source, runtime, stack) for name, source in case.tests.items()}
-    ood = stack.enter_context(blend.read_new([settings.ood], runtime)).pool if settings.ood else None
-    against = compare(case, case.earlier, pool, tests, runtime, stack) if case.earlier else None
+    opener = Opener(settings, runtime, stack)
+    tests = {name: opener.test(blend, source, pool) for name, source in case.tests.items()}
+    ood = opener.pool(blend, settings.ood) if settings.ood else None
+    against = compare(case, case.earlier, pool, tests, opener) if case.earlier else None
 
     field = case.assessor.field(study)
     new_pools = [*tests.values(), *([ood] if ood else [])]
     shared = [name for name in pool.models if all(name in other.models for other in new_pools)]
     new_field = field if len(shared) == len(pool.models) else case.assessor.field(_narrowed(study, shared))
-    own = _Judgement.of(case, pool, field, _own_trial(case, pool, runtime), "out of fold")
+    strange = _doubts_of(new_field, held_out_trial(blend, ood, case.seed)) if ood else None
+    refitted = _refitted_tables(case, pool, field, runtime)
+    own = Judgement.of(case, pool, field, _own_trial(case, pool, runtime), "out of fold")
     headline = own
     scored_tests: dict[str, Scored] = {}
     for name, test in reversed(tests.items()):
-        headline = _Judgement.of(case, pool, new_field, held_out_trial(blend, test, case.seed), f"on {name}")
+        headline = Judgement.of(case, pool, new_field, held_out_trial(blend, test, case.seed), f"on {name}")
         scored_tests = {name: headline.scored, **scored_tests}
 
     tables = dict(headline.scores.tables)
     if len(tests) > 1:
         error = case.assessor.error_metric
         tables["test_errors"] = stress.errors_by_test(scored_tests, error, case.assessor.measures[error])
-    if ood is not None:
-        tables["ood"] = _ood_table(case, new_field, headline, ood)
-    tables |= _costly_tables(case, pool, field, runtime)
-    basis: Basis = "test" if tests else "nested" if settings.nested else "cross-fitted"
+    if strange is not None:
+        beside = f"the test pool {next(iter(tests))}" if tests else "the out-of-fold rows"
+        familiar = _doubts_of(new_field, headline.trial)
+        tables["ood"] = stress.out_of_distribution(familiar, strange, headline.scored.about, beside)
     scored, manifest = headline.scored, blend.manifest
     metrics = {name: case.assessor.measures[name] for name in scored.methods[BLEND]}
+    comparisons = headline.over_baselines()
+    own_warnings = _warnings(case, pool, tests, shared, headline.trial) + beaten_by(comparisons, scored.about)
     report = Report(
         verdict=verdict(scored.gain, metrics[case.metric], scored.about[BEST_SINGLE].models[0]),
         gain=scored.gain,
-        basis=basis,
-        caveat=caveat(basis, case.assessor.item_name, next(iter(tests), None)),
+        basis=scored.basis,
+        caveat=caveat(scored.basis, case.assessor.item_name, next(iter(tests), None)),
         methods=scored.methods,
-        comparisons=headline.over_baselines(),
+        comparisons=comparisons,
         gains=headline.on_each_metric(),
         metrics=metrics,
         about=scored.about,
@@ -95,59 +96,12 @@ def examine(case: Case, runtime: Runtime, stack: ExitStack) -> tuple[Report, Map
         calibration=dict(headline.scores.calibration),
         out_of_fold=own.scored,
         tests=scored_tests,
-        tables=tables,
+        tables=tables | refitted,
         evidence=field.evidence(),
-        warnings=[*manifest["oof"].get("warnings", ()), *_doubts(case, pool, tests, shared, headline.trial)],
+        warnings=list(dict.fromkeys([*manifest["oof"].get("warnings", ()), *opener.warnings, *own_warnings])),
         against=against,
     )
     return report, headline.scores.losses
-
-
-@dataclass(frozen=True)
-class _Judgement:
-    """Every method's scores in one trial."""
-
-    case: Case
-    trial: Trial
-    scores: Scores
-    bootstrap: Bootstrap
-    scored: Scored
-
-    @classmethod
-    def of(cls, case: Case, pool: Pool, field: Field, trial: Trial, where: str) -> "_Judgement":
-        measures, metric, item_name = case.assessor.measures, case.metric, case.assessor.item_name
-        if trial.units.count < 2:
-            raise InputError(f"An interval needs at least two {item_name} or groups {where}.")
-        scores, bootstrap = field.score(trial), Bootstrap(trial.units.count, case.seed)
-        best, blend = (scores.statistics[method][metric] for method in (BEST_SINGLE, BLEND))
-        gain = gain_over(best, blend, metric, measures[metric], bootstrap)
-        if gain is None:
-            raise InputError(
-                f"The labels {where} leave {measures[metric].label} undefined. Score on more of them."
-            )
-        about = {BLEND: Method(BLEND, case.blend.retained, relative_cost(pool, case.blend.retained))}
-        for key, baseline in field.baselines.items():
-            about[key] = Method(baseline.label, baseline.models, relative_cost(pool, baseline.models))
-        shown = [name for name in dict.fromkeys([metric, *measures]) if name in scores.statistics[BLEND]]
-        methods = {
-            key: {name: _defined(scores.statistics[key][name].value) for name in shown} for key in about
-        }
-        return cls(
-            case, trial, scores, bootstrap, Scored(int(counted(trial.pool).sum()), methods, gain, about)
-        )
-
-    def over_baselines(self) -> dict[str, Gain]:
-        baselines = [key for key in self.scored.methods if key != BLEND]
-        gains = {key: self._gain(key, self.case.metric, len(baselines)) for key in baselines}
-        return {key: gain for key, gain in gains.items() if gain}
-
-    def on_each_metric(self) -> dict[str, Gain]:
-        gains = {metric: self._gain(BEST_SINGLE, metric, 1) for metric in self.scored.methods[BLEND]}
-        return {metric: gain for metric, gain in gains.items() if gain}
-
-    def _gain(self, baseline: str, metric: str, tests: int) -> Gain | None:
-        rival, blend = (self.scores.statistics[method][metric] for method in (baseline, BLEND))
-        return gain_over(rival, blend, metric, self.case.assessor.measures[metric], self.bootstrap, tests)
 
 
 def _study(case: Case, pool: Pool, runtime: Runtime) -> Study:
@@ -180,19 +134,14 @@ def _own_trial(case: Case, pool: Pool, runtime: Runtime) -> Trial:
     return Trial(scored, parts, units_of(scored, case.seed), case.blend.predictor.folds)
 
 
-def _ood_table(case: Case, field: Field, familiar: _Judgement, ood: Pool) -> Table:
-    usual, strange = (
-        {method: doubts[counted(trial.pool)] for method, doubts in field.uncertainty(trial).items()}
-        for trial in (familiar.trial, held_out_trial(case.blend, ood, case.seed))
-    )
-    if not usual:
-        raise InputError(f"--ood ranks rows by the entropy of their classes, which {ood.task} does not have.")
-    beside = f"the test pool {next(iter(case.tests))}" if case.tests else "the out-of-fold rows"
-    labels = {key: method.label for key, method in familiar.scored.about.items()}
-    return stress.out_of_distribution(usual, strange, labels, beside)
+def _doubts_of(field: Field, trial: Trial) -> dict[str, Floats]:
+    doubts = field.uncertainty(trial)
+    if not doubts:
+        raise InputError(f"--ood ranks by the entropy of the classes, which {trial.pool.task} does not have.")
+    return {method: values[counted(trial.pool)] for method, values in doubts.items()}
 
 
-def _costly_tables(case: Case, pool: Pool, field: Field, runtime: Runtime) -> dict[str, Table]:
+def _refitted_tables(case: Case, pool: Pool, field: Field, runtime: Runtime) -> dict[str, Table]:
     tables = {}
     if case.settings.ablation:
         if (ablation := field.ablation()) is None:
@@ -209,7 +158,7 @@ def _models(case: Case, pool: Pool, singles: Mapping[str, float]) -> dict[str, M
     sign = -1 if case.assessor.measures[case.metric].higher_is_better else 1
     return {
         name: Model(
-            score=_defined(singles[name]),
+            score=defined(singles[name]),
             retained=name not in dropped,
             relative_cost=relative_cost(pool, [name]),
             share=shares.get(name),
@@ -227,25 +176,21 @@ def _learners(manifest: Mapping[str, Any]) -> dict[str, Learner]:
     }
 
 
-def _doubts(
+def _warnings(
     case: Case, pool: Pool, tests: Mapping[str, Pool], shared: Sequence[str], trial: Trial
 ) -> list[str]:
-    doubts, items = [], case.assessor.item_name
+    warnings, items = [], case.assessor.item_name
     if len(shared) < len(pool.models):
-        doubts.append(
+        warnings.append(
             f"The new predictions lack some of the pool's {len(pool.models):,} models, so on them the "
             f"baselines, the best single model included, use only {len(shared):,}."
         )
     for name, test in tests.items():
         if (seen := overlap(test, pool)) and len(seen.first) >= _FEWEST_UNITS:
-            doubts.append(
+            warnings.append(
                 f"{len(seen.first):,} {items} of {name} match ones that the blend was fitted on, in label "
                 "and in id or position. If they are the same, its score there flatters it."
             )
     if trial.units.count < _FEWEST_UNITS:
-        doubts.append(f"The intervals rest on only {trial.units.count} independent {items} or groups.")
-    return doubts
-
-
-def _defined(score: float) -> float | None:
-    return float(score) if math.isfinite(score) else None
+        warnings.append(f"The intervals rest on only {trial.units.count} independent {items} or groups.")
+    return warnings

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from corestack_cli.core.arrays import Floats
-from corestack_cli.core.report import BEST_SINGLE, Measure, Scored, Table
+from corestack_cli.core.report import BEST_SINGLE, Measure, Method, Scored, Table
 from corestack_cli.methods.metrics.ranking import Ranking, auc_from_levels
 
 _KEPT = 0.95
@@ -23,8 +23,8 @@ def errors_by_test(tests: Mapping[str, Scored], metric: str, measure: Measure) -
     summary = "mCE"
     while summary in tests:
         summary += "*"
-    lines = dict(zip(tests, errors, strict=True))
-    lines[summary] = relative.mean(axis=0) if len(relative) else np.full(len(about), np.nan)
+    lines = {summary: relative.mean(axis=0) if len(relative) else np.full(len(about), np.nan)}
+    lines |= dict(zip(tests, errors, strict=True))
     rows: dict[str, dict[str, float | int | None]] = {
         name: {
             method: None if np.isnan(error) else float(error)
@@ -39,7 +39,7 @@ def errors_by_test(tests: Mapping[str, Scored], metric: str, measure: Measure) -
 
 
 def out_of_distribution(
-    familiar: Mapping[str, Floats], strange: Mapping[str, Floats], labels: Mapping[str, str], beside: str
+    familiar: Mapping[str, Floats], strange: Mapping[str, Floats], about: Mapping[str, Method], beside: str
 ) -> Table:
     """From each method's uncertainty about the two kinds of item."""
     rows: dict[str, dict[str, float | int | None]] = {}
@@ -55,5 +55,6 @@ def out_of_distribution(
         f"How well the entropy of a method's output tells the --ood pool from {beside}. FPR@95 is the share "
         "of it that passes a threshold which lets 95% of the others through."
     )
+    labels = {key: method.label for key, method in about.items()}
     columns = {"auroc": "AUROC", "fpr_at_95": "FPR@95"}
     return Table("Out-of-distribution detection", note, "method", columns, rows, labels, asked_for=True)

@@ -1,19 +1,14 @@
 """Setting a blend before a pool."""
 
 from collections.abc import Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from corestack_cli.core.arrays import Bools, Floats
-from corestack_cli.core.errors import InputError
 from corestack_cli.core.pool import Pool, PredictionSource
-from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.methods.bootstrap import Units
 from corestack_cli.stages.inputs import OpenBlend
-from corestack_cli.stages.report.overlap import is_same_pool
-from corestack_cli.storage.store import is_store, open_store
 from corestack_cli.tasks.assessor import Part, Trial
 
 
@@ -48,24 +43,6 @@ def cross_fitted_trial(blend: OpenBlend, pool: Pool, seed: int) -> Trial:
 
 def held_out_trial(blend: OpenBlend, pool: Pool, seed: int) -> Trial:
     return Trial(pool, (Part(blend.retained, blend.predictor.predict),), units_of(pool, seed))
-
-
-def open_test(
-    blend: OpenBlend, fitted_on: Pool | None, source: str, runtime: Runtime, stack: ExitStack
-) -> Pool:
-    """A labelled pool other than the blend's own, which can be read until `stack` closes."""
-    pool = stack.enter_context(blend.read_new([source], runtime)).pool
-    if pool.labels is None and not (is_store(source) and open_store(source).manifest["oof"].get("scores")):
-        raise InputError(
-            f"--test {source} has no labels. Make a labelled pool of it with "
-            "`corestack oof FILES --labels FILE -o test.zarr`, and give that."
-        )
-    if fitted_on is not None and is_same_pool(fitted_on, pool):
-        raise InputError(
-            f"--test {source} holds the rows that {blend.store.address} was fitted on, so its score there "
-            "would flatter it. Give other rows, or leave --test out for cross-fitted scores."
-        )
-    return pool
 
 
 @dataclass(frozen=True)

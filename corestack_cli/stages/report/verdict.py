@@ -1,8 +1,9 @@
 """From two scores to a gain, and from a gain to a plain sentence."""
 
 import math
+from collections.abc import Mapping
 
-from corestack_cli.core.report import Basis, Finding, Gain, Measure
+from corestack_cli.core.report import BEST_SINGLE, Basis, Finding, Gain, Measure, Method
 from corestack_cli.methods.bootstrap import LEVEL, Bootstrap, Statistic
 
 _ROUNDING = 1e-6
@@ -26,7 +27,7 @@ def gain_over(
 
 def verdict(gain: Gain, measure: Measure, best_single: str) -> str:
     if gain.finding == "better":
-        share = "" if gain.relative is None else f", or {100 * gain.relative:.3g}%"
+        share = "" if gain.relative is None else f", or {_rounded(100 * gain.relative)}%"
         return (
             f"The blend beats the best single model, {best_single}, by {_rounded(gain.estimate)} in "
             f"{measure.label}{share} ({_interval(gain)})."
@@ -38,6 +39,13 @@ def verdict(gain: Gain, measure: Measure, best_single: str) -> str:
 def verdict_against(gain: Gain, measure: Measure) -> str:
     finding = {"better": "better than", "unclear": "not clearly different from", "worse": "worse than"}
     return f"This blend is {finding[gain.finding]} the earlier one ({_gain(gain, measure)})."
+
+
+def beaten_by(comparisons: Mapping[str, Gain], about: Mapping[str, Method]) -> list[str]:
+    """The verdict speaks only of the best single model, and must not hide a simpler blend that wins."""
+    ahead = [key for key, gain in comparisons.items() if gain.finding == "worse" and key != BEST_SINGLE]
+    names = ", ".join(about[key].label for key in ahead)
+    return [f"The blend is significantly behind a simpler one: {names}."] if ahead else []
 
 
 def caveat(basis: Basis, item_name: str, test_name: str | None) -> str:
