@@ -83,7 +83,7 @@ class Agreement:
     @property
     def ceiling(self) -> float:
         """The most that the true agreement can plausibly be."""
-        return self.value + 3 * self.standard_error
+        return max(self.value, 0) + 3 * self.standard_error
 
     @property
     def is_chance(self) -> bool:

@@ -139,7 +139,7 @@ class _Jury:
         """Constant, or as good as: a training mean moves against the labels that it leaves out."""
         values, truth = self.sample.predictions[model], self.sample.truth
         noise = self.truth_spread / len(truth) ** 0.5
-        if self.spreads[model] >= noise:
+        if self.spreads[model] >= 1.5 * noise:
             return False
         offset = np.linalg.norm(values.mean(axis=0) - truth.mean(axis=0))
         return bool(self.spreads[model] == 0 or offset < 4 * noise)
@@ -222,8 +222,11 @@ class _Jury:
             return replace(finding, doubt="stray") if usual >= _LEAST_HONEST else None
         # Hard labels are bold however little they know, and so is an overfitted model in a weak pool.
         limit = min(0.45 * usual, 0.15 if _is_hard(self.sample.predictions[model]) else _LEAST_HONEST)
-        if usual < _LEAST_HONEST:
-            limit = usual / 3 if usual >= 0.15 and boldness < 1.5 else 0
+        if usual < _LEAST_HONEST and (usual < 0.15 or boldness > 1.5):
+            limit = 0
+        elif np.count_nonzero(self.consensus.weights) > 1:
+            # The less the peers agree with each other, the less a weak model can be asked to.
+            limit = min(limit, usual**2 / 2)
         enough_rows = len(self.truth) >= _ROWS_TO_CALL_SHUFFLED
         return replace(finding, certain=enough_rows and agreement.ceiling < limit)
 
@@ -253,11 +256,12 @@ class _Jury:
         soft = [model for model in accused if not _is_hard(self.sample.predictions[model])]
         finding = Finding("chance", tuple(accused))
         if len(soft) > 1 and all(self.skills[model].is_chance for model in soft):
+            # A calibrated model correlates with the labels by this ratio. Above 1 it is only noise.
             claimed = np.median([self.spreads[model] for model in soft]) / self.truth_spread
             mutual = float(np.median(with_the_others(pairwise([self.consensus.compared[m] for m in soft]))))
-            if claimed >= 0.7 and mutual >= 0.8:
+            if 0.7 <= claimed <= 1.1 and mutual >= 0.8:
                 finding = Finding("labels", tuple(accused), certain=True, agreement=mutual)
-            elif claimed >= 0.9 and abs(mutual) < 0.12 and self.sample.scale != "values":
+            elif 0.9 <= claimed <= 1.1 and abs(mutual) < 0.12 and self.sample.scale != "values":
                 finding = replace(finding, certain=True)
         yield finding
 

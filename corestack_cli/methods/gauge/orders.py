@@ -45,7 +45,11 @@ def match_classes(values: Floats, reference: Floats, critical: float, least: flo
         rise = float((matched - in_place)[cycle].mean())
         if rise < least or matched[cycle].mean() < typical / 3:
             continue
-        if _evidence(values, reference, cycle, best[cycle]) >= _needed(critical, len(cycle), classes):
+        # Roots let the small probabilities testify too, which is all that a rare class has. They also
+        # magnify a model's quirks, so the highest is heard only on a plain gain.
+        powers = (1, 1 / 4, 1 / 16) if rise >= _PLAIN_GAIN else (1, 1 / 4)
+        evidence = max(_evidence(values, reference, cycle, best[cycle], power) for power in powers)
+        if evidence >= _needed(critical, len(cycle), classes):
             order[cycle], gain = best[cycle], max(gain, rise)
     if not gain:
         return None
@@ -166,19 +170,13 @@ def _cycles(order: Ints) -> Iterator[Ints]:
             yield np.array(cycle)
 
 
-def _evidence(values: Floats, reference: Floats, classes: Ints, columns: Ints) -> float:
-    """The t-statistic of a cycle's gain.
-
-    Fourth roots let the small probabilities testify too, which is all that a rare class has.
-    """
-    found = 0.0
-    for power in (1, 0.25):
-        new, old, target = (
-            _unit_columns(np.maximum(part, 0) ** power)
-            for part in (values[:, columns], values[:, classes], reference[:, classes])
-        )
-        found = max(found, t_statistic(np.einsum("nc,nc->n", new - old, target)))
-    return found
+def _evidence(values: Floats, reference: Floats, classes: Ints, columns: Ints, power: float) -> float:
+    """The t-statistic of a cycle's gain, with the probabilities raised to `power`."""
+    new, old, target = (
+        _unit_columns(np.maximum(part, 0) ** power)
+        for part in (values[:, columns], values[:, classes], reference[:, classes])
+    )
+    return t_statistic(np.einsum("nc,nc->n", new - old, target))
 
 
 def _needed(critical: float, length: int, classes: int) -> float:

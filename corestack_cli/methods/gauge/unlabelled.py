@@ -212,13 +212,7 @@ class _Jury:
         if others is None or expected < _LEAST_EXPECTED:
             return start
         self.checked.add(model)
-        # Rows that a model barely tells apart, as in a batch of one class, can agree either way.
-        told_apart = min(self.boldness[model], self.usual_boldness) >= 0.5 or scale == "classes"
-        given = self.sample.predictions[model]
-        gain = least_gain(self.sample.units) + (0 if self.sample.habits[model].is_kept_by(given) else 0.2)
-        bar = Bar(
-            self.critical, gain, 0.6 * expected if told_apart else np.inf, 0.85 * expected, 0.6 * expected
-        )
+        given, bar = self.sample.predictions[model], self._bar(model, expected)
         started = self.consensus.compared[model]
         if self.gauges[model] != start:
             started = comparable(start.apply(given, scale), scale)
@@ -233,6 +227,16 @@ class _Jury:
                 start, started = self.identity, untouched
         extra = best_gauge(started, others, scale, bar)
         return start if extra is None else start.then(extra)
+
+    def _bar(self, model: int, expected: float) -> Bar:
+        typical = self.sample.habits[model].is_kept_by(self.sample.predictions[model])
+        gain = least_gain(self.sample.units) + (0 if typical else 0.2)
+        # Rows that are barely told apart, as in a batch of one class, can agree either way. Negated logits
+        # flatten the probabilities by themselves.
+        if self.usual_boldness < 0.5:
+            gain = np.inf
+        timid = min(self.boldness[model], self.usual_boldness) < 0.5 and self.sample.scale != "classes"
+        return Bar(self.critical, gain, np.inf if timid else 0.6 * expected, 0.85 * expected, 0.6 * expected)
 
     def _by_majority(self, turns: dict[Gauge, float], voters: Sequence[int]) -> Gauge | None:
         """The turn that accuses the fewest models of something new, then the one most like out of fold."""

@@ -9,13 +9,15 @@ from corestack_cli.core.pool import UNLABELLED, Pool
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.methods.gauge.agreement import FEWEST_ROWS
 from corestack_cli.methods.gauge.gauges import Scale
+from corestack_cli.methods.gauge.orders import ROWS_A_CLASS
 from corestack_cli.storage.memory import require_memory
 
 _MOST_ROWS = 2**14
-_MOST_VALUES = 2**24
+_MOST_VALUES = 2**23
 _MOST_VALUES_A_MODEL = 2**21
 _VALUES_A_READ = 2**21
 _FEWEST_BLOCKS, _MOST_BLOCKS = 6, 12
+_ROWS_A_BLOCK = 64
 _ROWS_A_CLASS_TO_RELY_ON = 30
 
 
@@ -54,6 +56,11 @@ def _sample_rows(pool: Pool) -> int:
     # A single score costs its ranks too.
     row_cost = len(pool.models) * max(columns, 4)
     rows = min(_MOST_ROWS, _MOST_VALUES // row_cost, _MOST_VALUES_A_MODEL // columns)
+    if rows < ROWS_A_CLASS * columns:
+        # They could not show the order of the classes, and the order of the rows takes few.
+        rows = min(
+            _ROWS_A_BLOCK * _blocks(pool), 2 * _MOST_VALUES // row_cost, _MOST_VALUES_A_MODEL // columns
+        )
     return min(pool.n_rows, rows if rows >= FEWEST_ROWS else 0)
 
 
@@ -106,10 +113,15 @@ def rows_by_fold(folds: Ints | None, items: Ints) -> dict[int, Ints]:
     return {int(fold): np.flatnonzero(of_rows == fold) for fold in names[counts >= least]}
 
 
+def _blocks(pool: Pool) -> int:
+    """One for each fold, as folds may lie end to end."""
+    folds = 1 if pool.folds is None else int(pool.folds.max(initial=0)) + 1
+    return min(max(folds, _FEWEST_BLOCKS), _MOST_BLOCKS)
+
+
 def _pick_rows(pool: Pool, wanted: int) -> list[tuple[slice, Ints]]:
     spans = pool.spans() if wanted else []
-    folds = 1 if pool.folds is None else int(pool.folds.max(initial=0)) + 1
-    blocks = min(max(folds, _FEWEST_BLOCKS), _MOST_BLOCKS)
+    blocks = _blocks(pool)
     if len(spans) > blocks and wanted < pool.n_rows:
         spans = [spans[int((index + 0.5) * len(spans) / blocks)] for index in range(blocks)]
     available = sum(span.stop - span.start for span in spans)
