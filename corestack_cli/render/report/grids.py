@@ -42,7 +42,8 @@ def scores(report: Report, metrics: Iterable[str] | None = None) -> Grid:
         pick = max if report.metrics[metric].higher_is_better else min
         top = pick((value for value in values if value is not None), default=None)
         if top is not None:
-            best |= {(row, len(columns) - 1) for row, value in enumerate(values) if value == top}
+            shown_as = columns[-1][values.index(top)]
+            best |= {(row, len(columns) - 1) for row, text in enumerate(columns[-1]) if text == shown_as}
     headers = ["method", *(report.metrics[metric].label for metric in shown), "models"]
     columns.append([str(len(report.about[method].models)) for method in methods])
     if report.has_costs:

@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from corestack_cli.core.arrays import Floats
 from corestack_cli.core.errors import GateError, InputError
 from corestack_cli.core.records import pack, to_plain, unpack
-from corestack_cli.core.report import Report
+from corestack_cli.core.report import BLEND, Report
 from corestack_cli.core.settings.report import ReportSettings
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.stages.inheritance import with_seed
@@ -26,6 +27,7 @@ from corestack_cli.storage.ownership import refuse_inputs
 
 _FINDINGS = "findings"
 _IN_THE_MANIFEST = ("verdict", "basis", "gain", "methods", "against")
+_LOSSES_A_CHUNK = 2**20
 _LONG_AGO = 315_619_200
 """2 January 1980: older than any input, and still a date that a zip file can hold."""
 
@@ -59,8 +61,7 @@ def run(source: str, output: str | None, settings: ReportSettings, runtime: Runt
             report, losses = examine(case, runtime, stack)
         draft.write_bytes(_FINDINGS, pack(report))
         if losses:
-            draft.write("method", np.array(list(losses), object), ["method"])
-            draft.write("losses", np.stack(list(losses.values())), ["method", "item"])
+            _write_losses(draft, losses)
         plain = {key: to_plain(value) for key in _IN_THE_MANIFEST if (value := getattr(report, key))}
         return {**case.blend.manifest, "report": plain | {"settings": case.recorded}}
 
@@ -77,6 +78,15 @@ def run(source: str, output: str | None, settings: ReportSettings, runtime: Runt
         raise FailedGateError(result)
     publish_manifest(store)
     return result
+
+
+def _write_losses(draft: Draft, losses: Mapping[str, Floats]) -> None:
+    draft.write("method", np.array(list(losses), object), ["method"])
+    n_items = len(losses[BLEND])
+    chunks = (1, min(n_items, _LOSSES_A_CHUNK))
+    stored = draft.create("losses", (len(losses), n_items), chunks, np.float32, ["method", "item"])
+    for index, values in enumerate(losses.values()):
+        stored.at(index)[:] = values
 
 
 def _refuse_clashes(settings: ReportSettings, output: str, inputs: list[str]) -> None:
