@@ -46,7 +46,7 @@ def _curves(axes: Axes, settings: Sequence[Mapping[str, Any]], key: str, label: 
     axes.set_xscale("log", base=2)
     axes.set_xticks(positions, [f"{position:g}" for position in positions])
     axes.set(xlabel=label, ylabel="Correlation with the true direction", ylim=(0, 1.03))
-    axes.legend(frameon=False)
+    axes.legend(frameon=False, loc="center right")
 
 
 def _bars(axes: Axes, methods: Mapping[str, Mapping[str, Any]]) -> None:

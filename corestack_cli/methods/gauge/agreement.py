@@ -25,13 +25,12 @@ def comparable(predictions: Floats, scale: Scale) -> Floats:
         return predictions
     _, level, counts = np.unique(predictions[:, -1], return_inverse=True, return_counts=True)
     middles = (np.cumsum(counts) - counts / 2) / len(predictions)
-    ranks: Floats = middles.astype(np.float32)[level, None]
-    return ranks
+    return np.asarray(middles, dtype=np.float32)[level, None]
 
 
 def centred(values: Floats) -> Floats:
     """Each column less its mean. Shifting by the first row leaves a constant column exactly 0."""
-    shifted = values - values[0]
+    shifted: Floats = values - values[0]
     shifted -= np.einsum("nc->c", shifted) / len(values)
     return shifted
 

@@ -20,10 +20,13 @@ class Habit:
     mean: Floats
     """`(C,)`."""
     spread: float
+    offset: float = 0.0
+    """How many spreads the model's own mean lay from `mean`, where that is the whole pool's."""
 
     def is_kept_by(self, predictions: Floats) -> bool:
         """Whether these rows and columns, in whatever order, could come from the same kind of input."""
-        offset = np.linalg.norm(np.sort(predictions.mean(axis=0)) - np.sort(self.mean)) / self.spread
+        distance = np.linalg.norm(np.sort(predictions.mean(axis=0)) - np.sort(self.mean))
+        offset = distance / self.spread - self.offset
         return bool(0.7 <= spread(predictions) / self.spread <= 1.3 and offset <= _leeway(predictions, 0.15))
 
 

@@ -259,7 +259,7 @@ class _Jury:
             # A calibrated model correlates with the labels by this ratio. Above 1 it is only noise.
             claimed = np.median([self.spreads[model] for model in soft]) / self.truth_spread
             mutual = float(np.median(with_the_others(pairwise([self.consensus.compared[m] for m in soft]))))
-            if 0.7 <= claimed <= 1.1 and mutual >= 0.8:
+            if (0.7 if len(soft) > 2 else 0.85) <= claimed <= 1.1 and mutual >= 0.8:
                 finding = Finding("labels", tuple(accused), certain=True, agreement=mutual)
             elif 0.9 <= claimed <= 1.1 and abs(mutual) < 0.12 and self.sample.scale != "values":
                 finding = replace(finding, certain=True)

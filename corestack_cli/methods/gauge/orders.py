@@ -76,7 +76,8 @@ def toss_ups(values: Floats, reference: Floats, classes: Ints) -> Ints:
     correlations = _unit_columns(reference[:, classes]).T @ _unit_columns(ours)
     gains = _gains(correlations)
     totals = ours.sum(axis=0)
-    return classes[((gains + gains.T > -2 * _TOSS_UP) & (totals != totals[:, None])).any(axis=1)]
+    close = (gains + gains.T > -2 * _TOSS_UP) & (totals != totals[:, None])
+    return np.compress(close.any(axis=1), classes)
 
 
 def misplaced_classes(tops: Ints, reference: Ints, classes: int) -> Ints:

@@ -190,7 +190,10 @@ class _Jury:
             return []
         drift = np.mean([predictions[model].mean(axis=0) - habits[model].mean for model in rest], axis=0)
         moved = {
-            model: Habit(habits[model].mean + drift, habits[model].spread * widening) for model in adrift
+            model: replace(
+                habits[model], mean=habits[model].mean + drift, spread=habits[model].spread * widening
+            )
+            for model in adrift
         }
         return [model for model in adrift if moved[model].is_kept_by(predictions[model])]
 

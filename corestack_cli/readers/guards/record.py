@@ -33,10 +33,10 @@ class Profile:
 
     agreement: float
     spread: float
-    mean: float | None
-    """Of the positive class or the regression value. With more columns the pool's balance stands in."""
     loadings: Sequence[float]
     """The product of two models' loadings is their agreement."""
+    offset: float = 0.0
+    """Its mean less the pool's balance, in spreads: signed for a single score, else a distance."""
 
 
 @dataclass(frozen=True)
@@ -50,10 +50,10 @@ class Record:
 
     def habit(self, model: str, scale: Scale) -> Habit:
         profile = self.models[model]
-        if profile.mean is None:
-            return Habit(np.array(self.balance), profile.spread)
-        means = [1 - profile.mean, profile.mean] if scale == "binary" else [profile.mean]
-        return Habit(np.array(means), profile.spread)
+        if scale in ("classes", "labels"):
+            return Habit(np.array(self.balance), profile.spread, profile.offset)
+        mean = self.balance[-1] + profile.offset * profile.spread
+        return Habit(np.array([1 - mean, mean] if scale == "binary" else [mean]), profile.spread)
 
     def pairs(self, models: Sequence[str]) -> Floats:
         """The agreement to expect of every two files. Folds of a model share what it shared with others."""
@@ -74,17 +74,26 @@ def record_of(
     names: Sequence[str], predictions: Sequence[Floats], pairs: Floats, flat: Sequence[int], scale: Scale
 ) -> Record:
     means = np.array([model.mean(axis=0, dtype=np.float64) for model in predictions])
+    balance = [_significant(share) for share in means.mean(axis=0)]
+    offsets = (
+        np.linalg.norm(means - balance, axis=1)
+        if scale in ("classes", "labels")
+        else means[:, -1] - balance[-1]
+    )
+    spreads = [
+        0.0 if model in flat else _significant(spread(predictions[model])) for model in range(len(names))
+    ]
     agreements, factors = with_the_others(pairs), loadings(pairs)
     profiles = {
         name: Profile(
             agreement=rounded(agreements[model]),
-            spread=0.0 if model in flat else _significant(spread(predictions[model])),
-            mean=_significant(means[model, -1]) if scale in ("binary", "values") else None,
+            spread=spreads[model],
+            offset=rounded(offsets[model] / (spreads[model] or np.inf)),
             loadings=[rounded(factor, 2) for factor in factors[model]],
         )
         for model, name in enumerate(names)
     }
-    return Record(len(predictions[0]), profiles, [_significant(share) for share in means.mean(axis=0)])
+    return Record(len(predictions[0]), profiles, balance)
 
 
 def rounded(value: float, digits: int = 3) -> float:
