@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from scipy import optimize
+from scipy import optimize, stats
 from sklearn.linear_model import BayesianRidge
 
 from corestack_cli.methods.learners.regression import ABSOLUTE, LOGARITHMIC, REGRESSION
@@ -37,17 +37,40 @@ def test_simplex_shares_agree_with_scipy():
     values[3] = targets + 2 * (values[0] - targets)
     heavy = np.full(4, 1e4)
     expected, _ = optimize.nnls(np.vstack([values.T, heavy]), np.append(targets, 1e4))
-    assert simplex_least_squares(values - targets, np.ones(20_000)) == pytest.approx(expected, abs=0.01)
+    assert simplex_least_squares(values - targets, np.ones(20_000)).coefficients == pytest.approx(
+        expected, abs=0.01
+    )
 
 
 def test_one_group_agrees_with_bayesian_ridge_and_a_useless_one_switches_off():
     rng = np.random.default_rng(0)
     design = rng.normal(size=(40, 1000))
     targets = 0.04 * rng.normal(size=20) @ design[:20] + rng.normal(size=1000)
-    coefficients = GroupRidge.of(design, np.repeat([0, 1], 20), np.ones(1000)).solve(targets)
+    coefficients = GroupRidge.of(design, np.repeat([0, 1], 20), np.ones(1000)).solve(targets).coefficients
     expected = BayesianRidge(fit_intercept=False).fit(design[:20].T, targets).coef_
     assert coefficients[:20] == pytest.approx(expected, abs=0.004)
     assert np.linalg.norm(coefficients[20:]) < 0.25 * np.linalg.norm(coefficients[:20])
+
+
+def test_the_evidence_of_a_lone_model_is_its_gaussian_likelihood():
+    values, targets = noisy_views(models=1)
+    errors = values[0] - targets
+    evidence = REGRESSION.fit(sample_of(values, targets), 0).learners["simplex"].log_evidence
+    assert evidence == pytest.approx(stats.norm.logpdf(errors, scale=rmse(errors, 0)).sum())
+
+
+def test_a_ridges_evidence_is_the_best_marginal_likelihood():
+    rng = np.random.default_rng(0)
+    design = rng.normal(size=(10, 200))
+    targets = 0.2 * rng.normal(size=10) @ design + rng.normal(size=200)
+    noise, solution = rmse(targets, 0), GroupRidge.of(design, np.zeros(10, int), np.ones(200)).solve(targets)
+
+    def surprise(spread):
+        covariance = noise**2 * np.eye(200) + spread**2 * design.T @ design
+        return -stats.multivariate_normal.logpdf(targets, cov=covariance)
+
+    at_mode = stats.norm.logpdf(targets - solution.coefficients @ design, scale=noise).sum()
+    assert at_mode - solution.occam == pytest.approx(-optimize.minimize_scalar(surprise, bounds=(0, 1)).fun)
 
 
 def test_the_noise_model_finds_how_the_errors_grow():

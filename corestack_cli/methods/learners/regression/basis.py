@@ -60,7 +60,8 @@ class Basis:
         order = _usable_models(errors, (targets - centre) / scale, weights)
         errors, spread = errors[order], errors[order].std(axis=0)
         mean_spread = max(float(np.average(spread, weights=weights)), TINY)
-        shares = simplex_least_squares(errors, trusting(weights, 1 / (spread + _SPREAD_FLOOR * mean_spread)))
+        trust = 1 / (spread + _SPREAD_FLOOR * mean_spread)
+        shares = simplex_least_squares(errors, trusting(weights, trust)).coefficients
         residuals = shares @ errors
         leaders = np.sort(np.argsort(-shares, kind="stable")[:_MOST_LEADERS])
         basis = cls(

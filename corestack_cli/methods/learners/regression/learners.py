@@ -1,5 +1,6 @@
 """The regression learners: a mean of the models with fitted shares, plus a bounded correction."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
@@ -7,7 +8,12 @@ import numpy as np
 
 from corestack_cli.core.arrays import Floats
 from corestack_cli.methods.learners.regression.basis import Features, trusting
-from corestack_cli.methods.learners.regression.solvers import GroupRidge, simplex_least_squares
+from corestack_cli.methods.learners.regression.solvers import (
+    TINY,
+    GroupRidge,
+    Solution,
+    simplex_least_squares,
+)
 from corestack_cli.methods.table import Sample
 
 _MOST_ROWS = 40_000
@@ -15,6 +21,7 @@ _MOST_ROWS = 40_000
 _CHUNK_ROWS = 4096
 _MEDIAN_ROUNDS = 4
 _MEDIAN_SOFTNESS = 0.5
+_FLATTEST_SLOPE = 0.25
 _AFFINE = ("deviations", "offset", "slope", "noise")
 
 
@@ -26,10 +33,8 @@ class Simplex:
 
     shares: Floats
     correction: Floats
-
-    @property
-    def log_evidence(self) -> None:
-        """The learners weight the rows differently, so their evidences could not be compared."""
+    log_evidence: float | None
+    """Under Gaussian noise of variance ∝ 1 / trust. `None` for a median, which has no such likelihood."""
 
     @staticmethod
     def trust(features: Features) -> Floats:
@@ -41,17 +46,19 @@ class Simplex:
         basis = features.basis
         errors = features.values - basis.standardise(sample.labels)
         trust = cls.trust(features)
-        if basis.seeks_median:
-            # Weighted so, the consensus's squared error is its absolute error.
-            trust = trust / (np.abs(basis.shares @ errors) + _MEDIAN_SOFTNESS * features.noise)
-        shares = simplex_least_squares(errors, trusting(sample.weights, trust))
-        if not cls.groups:
-            return cls(shares, np.zeros(0))
+        # Divided by its own size, the consensus's squared error is its absolute error.
+        size = np.abs(basis.shares @ errors) + _MEDIAN_SOFTNESS * features.noise if basis.seeks_median else 1
+        shares = simplex_least_squares(errors, trusting(sample.weights, trust / size))
         rows = np.sort(np.random.default_rng(seed).permutation(len(sample))[:_MOST_ROWS])
-        fit_correction = cls._to_median if basis.seeks_median else cls._to_mean
-        return cls(
-            shares, fit_correction(features.take(rows), -shares @ errors[:, rows], sample.weights[rows])
-        )
+        residuals: Floats = -shares.coefficients @ errors[:, rows]
+        weights = sample.weights[rows]
+        correction = Solution(np.zeros(0), occam=0.0)
+        if cls.groups:
+            correct = _to_median if basis.seeks_median else _to_mean
+            correction, residuals = correct(features.take(rows), cls.groups, residuals, weights, trust[rows])
+        fit = _log_likelihood(residuals, weights, trust[rows]) - weights.sum() * np.log(basis.scale)
+        evidence = None if basis.seeks_median else float(fit - shares.occam - correction.occam)
+        return cls(shares.coefficients, correction.coefficients, evidence)
 
     def predict(self, features: Features) -> Floats:
         output = self.shares @ features.values
@@ -62,25 +69,6 @@ class Simplex:
             limit = chunk.spread + chunk.basis.mean_noise
             output[rows] += np.clip(self.correction @ chunk.design(self.groups)[0], -limit, limit)
         return features.basis.restore(output)[:, None]
-
-    @classmethod
-    def _to_mean(cls, features: Features, residuals: Floats, weights: Floats) -> Floats:
-        ridge = GroupRidge.of(*features.design(cls.groups), trusting(weights, cls.trust(features)))
-        return ridge.solve(residuals)
-
-    @classmethod
-    def _to_median(cls, features: Features, residuals: Floats, weights: Floats) -> Floats:
-        """Fisher scoring of a smoothed absolute error: each round is least squares on a bounded residual."""
-        design, groups = features.design(cls.groups)
-        ridge = GroupRidge.of(design, groups, trusting(weights, cls.trust(features) / features.noise))
-        width = _MEDIAN_SOFTNESS * features.noise
-        correction: Floats = np.zeros(len(design))
-        for _ in range(_MEDIAN_ROUNDS):
-            fitted = correction @ design
-            signs = np.tanh((residuals - fitted) / width)
-            slope = max(np.average(1 - signs**2, weights=weights), 0.25)
-            correction = ridge.solve(fitted + width * signs / slope)
-        return correction
 
 
 @dataclass(frozen=True)
@@ -128,3 +116,34 @@ class Gated(Simplex):
     @staticmethod
     def trust(features: Features) -> Floats:
         return 1 / features.noise
+
+
+def _to_mean(
+    features: Features, groups: Sequence[str], residuals: Floats, weights: Floats, trust: Floats
+) -> tuple[Solution, Floats]:
+    """The correction, and the residuals that it leaves."""
+    design, group_of = features.design(groups)
+    correction = GroupRidge.of(design, group_of, trusting(weights, trust)).solve(residuals)
+    return correction, residuals - correction.coefficients @ design
+
+
+def _to_median(
+    features: Features, groups: Sequence[str], residuals: Floats, weights: Floats, trust: Floats
+) -> tuple[Solution, Floats]:
+    """Fisher scoring of a smoothed absolute error: each round is least squares on a bounded residual."""
+    design, group_of = features.design(groups)
+    ridge = GroupRidge.of(design, group_of, trusting(weights, trust / features.noise))
+    width, left = _MEDIAN_SOFTNESS * features.noise, residuals
+    for _ in range(_MEDIAN_ROUNDS):
+        signs = np.tanh(left / width)
+        slope = max(np.average(1 - signs**2, weights=weights), _FLATTEST_SLOPE)
+        correction = ridge.solve(residuals - left + width * signs / slope)
+        left = residuals - correction.coefficients @ design
+    return correction, left
+
+
+def _log_likelihood(residuals: Floats, weights: Floats, trust: Floats) -> float:
+    """Gaussian, with variances `v / trust` at the best `v`."""
+    trust = trust / np.average(trust, weights=weights)
+    variance = max(float(np.average(trust * residuals**2, weights=weights)), TINY**2)
+    return float(weights @ (np.log(trust / (2 * np.pi * variance)) - 1) / 2)

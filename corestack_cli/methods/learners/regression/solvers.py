@@ -18,7 +18,14 @@ _NOISE_PRECISION = 5.0
 _NOISE_STEPS = 8
 
 
-def simplex_least_squares(errors: Floats, weights: Floats) -> Floats:
+@dataclass(frozen=True)
+class Solution:
+    coefficients: Floats
+    occam: float
+    """The log likelihood at the mode less the log evidence: what the fit's freedom costs, in nats."""
+
+
+def simplex_least_squares(errors: Floats, weights: Floats) -> Solution:
     """The `(K,)` shares, positive and summing to 1, whose mix of `(K, n)` errors has the least square."""
     products = (errors * weights) @ errors.T
     variance = min(products.diagonal().min(), products.mean()) / weights.sum()
@@ -32,8 +39,8 @@ def simplex_least_squares(errors: Floats, weights: Floats) -> Floats:
             lambda: (jacobian @ products @ shares, jacobian @ products @ jacobian.T),
         )
 
-    mode = minimise(objective, Prior.gamma(len(errors), _SIMPLEX_PSEUDO_ROWS)).mode
-    return np.asarray(mode / mode.sum())
+    posterior = minimise(objective, Prior.gamma(len(errors), _SIMPLEX_PSEUDO_ROWS))
+    return Solution(posterior.mode / posterior.mode.sum(), -posterior.loss - posterior.log_evidence)
 
 
 def fit_noise(design: Floats, residuals: Floats, weights: Floats) -> Floats:
@@ -72,7 +79,7 @@ class GroupRidge:
         weighted /= scales[:, None]
         return cls(weighted, products / np.outer(scales, scales), scales, groups, weights)
 
-    def solve(self, targets: Floats) -> Floats:
+    def solve(self, targets: Floats) -> Solution:
         """`(P,)` coefficients, after MacKay's updates `α ← (well-determined parameters) / ‖θ‖²`."""
         noise = max(np.sqrt(np.average(targets**2, weights=self.weights)), TINY)
         pull = self.weighted @ targets / noise
@@ -82,4 +89,7 @@ class GroupRidge:
             determined = np.bincount(self.groups, 1 - precision * covariance.diagonal())
             norms = np.bincount(self.groups, (covariance @ pull) ** 2)
             precision = np.clip(determined / np.maximum(norms, TINY**2), *_PRECISION_RANGE)[self.groups]
-        return np.asarray(np.linalg.solve(self.products + np.diag(precision), pull) * noise / self.scales)
+        curvature = self.products + np.diag(precision)
+        mode = np.linalg.solve(curvature, pull)
+        occam = (np.linalg.slogdet(curvature)[1] - np.log(precision).sum() + precision @ mode**2) / 2
+        return Solution(mode * noise / self.scales, float(occam))
