@@ -180,4 +180,7 @@ def test_the_sample_runs(corestack):
     labels = load(sample / "test_labels.json")
     best = coco_scores(labels, load(sample / "test/large.json"))["ap"]
     assert coco_scores(labels, load("out/predictions.json"))["ap"] > best
+    corestack("oof", sample / "test", "--labels", sample / "test_labels.json", "-o", "test.zarr")
+    report = corestack("report", "out/preds.blend.zarr", "--test", "test.zarr", "--json").json
+    assert "tiny" in set(report["about"]["wbf"]["models"]) - set(report["about"]["blend"]["models"])
     assert "weighted boxes fusion" in Path("out/report.html").read_text(encoding="utf-8")

@@ -185,7 +185,8 @@ def _pairs_in_windows(first: Boxes, second: Boxes, low: Floats, high: Floats) ->
     step = (edges.max(initial=1) - origin) / _SWEEP_STEPS
 
     def keys(groups: Ints, x: Floats) -> Ints:
-        return groups * _SWEEP_STEPS + np.clip((x - origin) / step, 0, _SWEEP_STEPS - 1).astype(np.int64)
+        steps: Ints = np.clip((x - origin) / step, 0, _SWEEP_STEPS - 1).astype(np.int64)
+        return groups * _SWEEP_STEPS + steps
 
     their_keys, groups = keys(second.groups, edges), first.groups
     lowest, highest = keys(groups, low), keys(groups, high)

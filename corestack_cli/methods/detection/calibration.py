@@ -90,9 +90,8 @@ def _binned(ranks: Floats, classes: Ints, matches: Matches) -> Rows:
     """Boxes of one class and nearly one rank make one row, so that the fit's cost does not grow with them."""
     keys = classes * _BINS + np.round(ranks / _BIN_WIDTH).astype(np.int64) + _BINS // 2
     bins, row = np.unique(keys, return_inverse=True)
-    weights, hits = (
-        np.bincount(row, v, len(bins)) for v in (matches.weights, matches.weights * matches.targets)
-    )
+    weights = np.bincount(row, matches.weights).astype(np.float64)
+    hits = np.bincount(row, matches.weights * matches.targets)
     centres = (bins % _BINS - _BINS // 2) * _BIN_WIDTH
     targets = hits / np.maximum(weights, 1e-12)
     return Rows(_steps(centres), _LEAST_SLOPE * centres, bins // _BINS, targets, weights)

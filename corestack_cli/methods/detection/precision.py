@@ -15,22 +15,39 @@ _RECALLS = np.linspace(0, 1, 101)
 
 
 @dataclass(frozen=True)
-class Ranking:
-    """One set of boxes, matched once and ordered by class and falling score.
-
-    A *curve* is one class at one threshold, numbered `threshold * n_classes + class`.
-    """
+class _Runs:
+    """Runs `images[start:stop]` of a list of boxes, one for each hit."""
 
     images: Ints
-    class_starts: Ints
-    """`(n_classes,)` where each class begins, for the classes that have objects."""
-    hit_rows: Ints
-    hit_curves: Ints
-    ignored_rows: Ints
-    ignored_curves: Ints
+    starts: Ints
+    stops: Ints
+
+    def totals(self, weights: Floats | None) -> Floats:
+        if weights is None:
+            return (self.stops - self.starts).astype(np.float64)
+        before = np.zeros(len(self.images) + 1)
+        np.cumsum(weights.take(self.images), out=before[1:])
+        totals: Floats = before.take(self.stops) - before.take(self.starts)
+        return totals
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """One set of boxes, matched once. Its hits are listed by curve and then by falling score.
+
+    A *curve* is one class at one threshold, numbered `threshold * n_classes + class`. Only the classes that
+    have objects are counted.
+    """
+
+    curves: Ints
+    found: _Runs
+    """The hits of each hit's curve, down to it."""
+    tried: _Runs
+    """All the boxes down to it."""
+    ignored: _Runs
+    """Those of them that lie in a crowd."""
     object_images: Ints
     object_classes: Ints
-    classes: Ints
 
     @classmethod
     def of(cls, boxes: Boxes, truth: Truth) -> "Ranking":
@@ -39,51 +56,38 @@ class Ranking:
         boxes = boxes.take(counted)
         boxes = boxes.take(np.lexsort((boxes.images, -boxes.scores, boxes.classes)))
         matches = match(boxes, truth)
-        position = np.searchsorted(classes, boxes.classes)
-        hit_thresholds, hit_rows = np.nonzero(matches.hits.T)
-        ignored_thresholds, ignored_rows = np.nonzero(matches.ignored.T)
-        return cls(
-            boxes.images,
-            np.searchsorted(boxes.classes, classes),
-            hit_rows,
-            hit_thresholds * len(classes) + position[hit_rows],
-            ignored_rows,
-            ignored_thresholds * len(classes) + position[ignored_rows],
-            truth.objects.images,
-            object_classes,
-            classes,
-        )
+        hits, ignored = np.flatnonzero(matches.hits.T), np.flatnonzero(matches.ignored.T)
+        thresholds, rows = np.divmod(hits, max(len(boxes), 1))
+        first_rows = np.searchsorted(boxes.classes, boxes.classes[rows])
+
+        def runs(cells: Ints) -> _Runs:
+            starts, stops = np.searchsorted(cells, [hits - rows + first_rows, hits + 1])
+            return _Runs(boxes.images[cells % max(len(boxes), 1)], starts, stops)
+
+        curves = thresholds * len(classes) + np.searchsorted(classes, boxes.classes[rows])
+        tried = _Runs(boxes.images, first_rows, rows + 1)
+        return cls(curves, runs(hits), tried, runs(ignored), truth.objects.images, object_classes)
+
+    def __len__(self) -> int:
+        return len(self.tried.images)
 
     def by_class(self, weights: Floats | None = None) -> Floats:
         """`(10, classes)` AP at each threshold; NaN for a class whose objects all have weight 0."""
-        n_classes = len(self.classes)
-        n_curves = len(IOU_THRESHOLDS) * n_classes
-        box_weights = np.ones(len(self.images)) if weights is None else weights[self.images]
-        object_weights = None if weights is None else weights[self.object_images]
-        objects = np.bincount(self.object_classes, object_weights, n_classes)
-        curves, rows = self.hit_curves, self.hit_rows
-        classes = curves % max(n_classes, 1)
-
-        found = _running_sums(box_weights[rows], np.arange(len(rows)), np.searchsorted(curves, curves))
-        tried = _running_sums(box_weights, rows, self.class_starts[classes]) - self._ignored(box_weights)
-        precision = found / np.maximum(tried, 1e-12)
+        objects = np.bincount(self.object_classes, None if weights is None else weights[self.object_images])
+        curves, shape = self.curves, (len(IOU_THRESHOLDS), len(objects))
+        found = self.found.totals(weights)
+        precision = found / np.maximum(self.tried.totals(weights) - self.ignored.totals(weights), 1e-12)
         # Lowering each later curve by 2 lets one pass take the running maximum of them all.
         envelope = np.maximum.accumulate((precision - 2 * curves)[::-1])[::-1] + 2 * curves
 
-        reached = np.searchsorted(_RECALLS, found / np.maximum(objects[classes], 1e-12), side="right")
+        recall = found / np.tile(np.maximum(objects, 1e-12), shape[0]).take(curves)
+        reached = np.searchsorted(_RECALLS, recall, side="right")
         gained = np.where(np.diff(curves, prepend=-1) > 0, reached, np.diff(reached, prepend=0))
-        totals = np.bincount(curves, envelope * gained, n_curves).reshape(len(IOU_THRESHOLDS), n_classes)
+        totals = np.bincount(curves, envelope * gained, shape[0] * shape[1]).reshape(shape)
         return np.where(objects > 0, totals / len(_RECALLS), np.nan)
 
     def score(self, metric: str = "ap", weights: Floats | None = None) -> float:
         return mean_precision(self.by_class(weights), metric)
-
-    def _ignored(self, box_weights: Floats) -> Floats:
-        """The weight of the ignored boxes that come before each hit on its curve."""
-        keys = self.ignored_curves * len(self.images) + self.ignored_rows
-        origins = self.hit_curves * len(self.images)
-        last, first = np.searchsorted(keys, origins + self.hit_rows) - 1, np.searchsorted(keys, origins)
-        return _running_sums(box_weights[self.ignored_rows], last, first)
 
 
 def mean_precision(by_class: Floats, metric: str) -> float:
@@ -91,10 +95,3 @@ def mean_precision(by_class: Floats, metric: str) -> float:
     table = by_class[METRICS[metric]]
     known = table[~np.isnan(table)]
     return float(known.mean()) if len(known) else 0.0
-
-
-def _running_sums(values: Floats, last: Ints, first: Ints) -> Floats:
-    """The sum of `values[first : last + 1]` for each pair of ends."""
-    before = np.concatenate([[0.0], np.cumsum(values)])
-    sums: Floats = before[last + 1] - before[first]
-    return sums

@@ -1,5 +1,6 @@
 """The reader of detection: COCO results for each detector, and COCO annotations as labels."""
 
+import json
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
@@ -84,7 +85,8 @@ def _read_oof(sources: Sequence[str], settings: OofSettings, runtime: Runtime) -
         "labels_file": dataset and Path(dataset.listing.path).name,
         "images": len(gathered.images),
         "classes": gathered.category_names,
-        "category_ids": gathered.categories.ids,
+        # As JSON, which holds whole numbers of any size.
+        "category_ids": json.dumps(gathered.categories.ids),
         "higher_is_better": True,
         "corner_share": round(corner_share, 4),
         "detectors": {
@@ -109,14 +111,14 @@ def _read_new(sources: Sequence[str], expected: Expected, runtime: Runtime) -> R
         raise InputError(f"--align does not apply to detection: {_NO_COLUMNS}.")
     results, datasets = _new_results(sources, expected, runtime)
     dataset = _annotations(expected.labels, datasets, results)
-    categories = Catalogue("category", expected.oof["category_ids"], "the categories that were fitted")
+    categories = Catalogue("category", json.loads(expected.oof["category_ids"]), "the fitted categories")
     annotations = None if dataset is None else _checked(dataset, results, categories)
     gathered = _gather(results, annotations, categories)
     gathered = replace(gathered, category_names=expected.oof["classes"])
     # Test annotations judge the result, and never whether or how the files are read.
     gathered.refuse_strangers(expected.trust)
     gathered.refuse_other_layouts(expected.oof["corner_share"], expected.trust, None)
-    gathered.refuse_other_categories(expected.trust)
+    gathered.refuse_other_categories([*expected.trust, *expected.optional])
     gathered, rescaled = _on_usual_scales(gathered, expected)
     return Reading(gathered.pool(), {"detectors": gathered.counts}, (*gathered.gaps(), *rescaled))
 
@@ -139,31 +141,40 @@ def _on_usual_scales(gathered: Gathered, expected: Expected) -> tuple[Gathered, 
 def _new_results(
     sources: Sequence[str], expected: Expected, runtime: Runtime
 ) -> tuple[dict[str, Listing], list[Dataset]]:
-    """The required detectors' results, and any annotations beside them. The others' files are not decoded."""
-    models = expected.oof["models"]
+    """The detectors' results, and any annotations beside them.
+
+    The optional detectors serve only as baselines, so they are read only where there are annotations.
+    """
     if len(sources) == 1 and is_store(sources[0]):
         stored = StoredBoxes(sources[0])
-        names = renamed(stored.pool.models, models)
+        names = renamed(stored.pool.models, expected.oof["models"])
+        datasets = list(filter(None, [stored.annotations()]))
+        wanted = _wanted(expected, names, datasets)
         results = {
             name: stored.results(own)
             for own, name in zip(stored.pool.models, names, strict=True)
-            if name in expected.required
+            if name in wanted
         }
-        datasets = list(filter(None, [stored.annotations()]))
     else:
         name_of = new_files(sources, expected)
         names = list(name_of.values())
         found = decode_all([file for file, name in name_of.items() if name not in expected.optional], runtime)
-        wanted = {
-            file: listing for file, listing in found.results.items() if name_of[file] in expected.required
-        }
-        results, datasets = by_model(wanted, [name_of[file] for file in wanted]), found.datasets
+        datasets, wanted = found.datasets, _wanted(expected, names, found.datasets)
+        others = [file for file, name in name_of.items() if name in expected.optional and name in wanted]
+        listings = found.results | decode_all(others, runtime).results
+        listings = {file: listing for file, listing in listings.items() if name_of[file] in wanted}
+        results = by_model(listings, [name_of[file] for file in listings])
     if missing := [name for name in expected.required if name not in results]:
         raise InputError(
             f"The blend needs the boxes of {', '.join(missing)}, but {', '.join(sources)} has no COCO "
             f"results of that name. The names there: {', '.join(sorted(set(names))[:20]) or 'none'}."
         )
     return dict(sorted(results.items())), datasets
+
+
+def _wanted(expected: Expected, names: Sequence[str], datasets: Sequence[Dataset]) -> set[str]:
+    scored = bool(datasets or expected.labels) and set(expected.optional) <= set(names)
+    return {*expected.required, *(expected.optional if scored else ())}
 
 
 def _annotations(

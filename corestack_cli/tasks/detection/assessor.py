@@ -25,7 +25,7 @@ from corestack_cli.tasks.detection.evaluator import can_evaluate, evaluate
 WBF, NMS = "wbf", "nms"
 _RESAMPLES = 500
 _FEWEST_RESAMPLES = 200
-_RESAMPLED_BOXES = 10**8
+_MANY_BOXES = 50_000
 
 
 @dataclass(frozen=True)
@@ -45,8 +45,7 @@ class _Scored:
         return cls(ranking, by_class, trial.units.of_item)
 
     def statistic(self, metric: str) -> Statistic:
-        affordable = _RESAMPLED_BOXES // max(len(self.ranking.images), 1)
-        resamples = _RESAMPLES if affordable >= _RESAMPLES else _FEWEST_RESAMPLES
+        resamples = _RESAMPLES if len(self.ranking) <= _MANY_BOXES else _FEWEST_RESAMPLES
         return Statistic(mean_precision(self.by_class, metric), partial(self._resample, metric), resamples)
 
     def _resample(self, metric: str, counts: Floats) -> Floats:
