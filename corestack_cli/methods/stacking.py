@@ -6,8 +6,10 @@ from corestack_cli.core.arrays import Floats
 from corestack_cli.methods.newton import Evaluation, Objective, Prior, minimise
 from corestack_cli.methods.table import Sample
 
-_PSEUDO_ROWS = 3.0
+_CLASS_PSEUDO_ROWS = 1.5
+_REGRESSION_PSEUDO_ROWS = 3.0
 _ROWS_FOR_HALF_TRUST = 40.0
+_NEGLIGIBLE_SHARE = 0.02
 
 
 def stacking_weights(cross_fitted: Floats, sample: Sample) -> Floats:
@@ -15,8 +17,11 @@ def stacking_weights(cross_fitted: Floats, sample: Sample) -> Floats:
 
     A few pseudo-rows pull towards equal weights, so learners that the rows cannot tell apart are averaged.
     """
-    likelihood = _gaussian if sample.table.is_regression else _categorical
-    weights = minimise(likelihood(cross_fitted, sample), Prior.gamma(len(cross_fitted), _PSEUDO_ROWS)).mode
+    if sample.table.is_regression:
+        objective, pseudo_rows = _gaussian(cross_fitted, sample), _REGRESSION_PSEUDO_ROWS
+    else:
+        objective, pseudo_rows = _categorical(cross_fitted, sample), _CLASS_PSEUDO_ROWS
+    weights = minimise(objective, Prior.gamma(len(cross_fitted), pseudo_rows)).mode
     return weights / weights.sum()
 
 
@@ -31,7 +36,9 @@ def mean_share(sample: Sample) -> float:
         return share
     errors = sample.table.predictions[..., 0] - sample.labels
     of_best, of_mean = (errors**2 @ sample.weights).min(), errors.mean(axis=0) ** 2 @ sample.weights
-    return share if of_mean <= of_best else share * float(of_best / of_mean) ** 4
+    share *= 1.0 if of_mean <= of_best else float(of_best / of_mean) ** 4
+    # A share too small to help would still let one model's freak value through.
+    return share if share >= _NEGLIGIBLE_SHARE else 0.0
 
 
 def _categorical(cross_fitted: Floats, sample: Sample) -> Objective:

@@ -1,5 +1,6 @@
 """Which models to retain: the fewest that keep nearly all the gain, or the best within the user's limits."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -16,8 +17,9 @@ Loss = Callable[[Floats], float]
 
 _FEWEST_ROWS = 200
 _SHARE_OF_GAIN = 0.04
-_SHARE_OF_OPTIMISM = 0.75
-"""The learners shrink harder than a probe does, so a needless model costs them less."""
+_LEAST_CHARGE = 0.75
+"""Of a fit's optimism. The learners shrink harder than a probe does, so a needless model costs them less."""
+_MOST_AVERAGED = 30
 _PRICE_POWERS = (0.5, 1.0)
 _MOST_TRIALS = 24
 _MOST_ADDITIONS = 4
@@ -79,12 +81,6 @@ class _Subset:
     expected_fit: float
     """By the likelihood, on new rows."""
 
-    @classmethod
-    def of(cls, models: Ints, fit: JointFit, loss: Loss | None) -> "_Subset":
-        value = fit.loss if loss is None else loss(fit.predictions)
-        inflation = 1 + _SHARE_OF_OPTIMISM * fit.optimism / (fit.loss or 1.0)
-        return cls(models, value, value * inflation, fit.loss * inflation)
-
 
 def _expected_loss(subset: _Subset) -> float:
     return subset.expected_loss
@@ -100,12 +96,24 @@ def _smallest_bearable(path: Sequence[_Subset], probe: Probe) -> _Subset:
     bar = _bar([subset.expected_fit for subset in roomy], alone)
     likely = [subset for subset in roomy if subset.expected_fit <= bar]
     bar = _bar([subset.expected_loss for subset in likely], path[-1].expected_loss)
-    return [subset for subset in likely if subset.expected_loss <= bar][-1]
+    fewest = [subset for subset in likely if subset.expected_loss <= bar][-1]
+    return max(fewest, _worth_averaging(path), key=lambda subset: len(subset.models))
 
 
-def _bar(losses: Iterable[float], alone: float) -> float:
+def _worth_averaging(path: Sequence[_Subset]) -> _Subset:
+    """What a wide pool keeps in any case: up to a third of its models, and 30, while each still gains.
+
+    A probe pays for fitting every weight, so it undervalues like models that need only be averaged.
+    """
+    most = max(min(len(path[0].models) // 3, _MOST_AVERAGED), len(path[-1].models))
+    few = [subset for subset in path if len(subset.models) <= most]
+    bar = _bar([few[0].loss], few[-1].loss, _SHARE_OF_GAIN / 8)
+    return [subset for subset in few if subset.loss <= bar][-1]
+
+
+def _bar(losses: Iterable[float], alone: float, share: float = _SHARE_OF_GAIN) -> float:
     best = min(losses)
-    return best + _SHARE_OF_GAIN * max(0.0, alone - best)
+    return best + share * max(0.0, alone - best)
 
 
 @dataclass(frozen=True)
@@ -124,7 +132,7 @@ class _Search:
     def path(self, models: Ints, keep: Sequence[int], price_power: float = 0.0) -> list[_Subset]:
         kept = np.isin(np.arange(len(self.costs)), keep)
         prices = np.maximum(self.costs, 1e-6 * self.costs.max() or 1.0) ** price_power
-        return [_Subset.of(*step, self.loss) for step in descend(self.probe, models, kept, prices)]
+        return [self._judged(*step) for step in descend(self.probe, models, kept, prices)]
 
     def best_allowed(self, path: list[_Subset]) -> _Subset:
         """Elimination alone can strand cheap and useless models, or overshoot a budget. So start from several
@@ -155,4 +163,11 @@ class _Search:
 
     def _fitted(self, models: Ints) -> _Subset:
         models = np.sort(models)
-        return _Subset.of(models, self.probe.fit(models), self.loss)
+        return self._judged(models, self.probe.fit(models))
+
+    def _judged(self, models: Ints, fit: JointFit) -> _Subset:
+        # The luckiest of K useless models gains about log K times what one of them does.
+        charge = max(_LEAST_CHARGE, math.log(len(self.costs)) / 4)
+        inflation = 1 + charge * fit.optimism / (fit.loss or 1.0)
+        loss = fit.loss if self.loss is None else self.loss(fit.predictions)
+        return _Subset(models, loss, loss * inflation, fit.loss * inflation)

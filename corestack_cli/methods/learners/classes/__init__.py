@@ -4,7 +4,6 @@ from corestack_cli.methods.learners.classes.basis import ClassBasis
 from corestack_cli.methods.learners.classes.class_wise import ClassWise
 from corestack_cli.methods.learners.classes.plain import (
     Corrected,
-    PooledCalibratedMixture,
     PooledLogLinear,
     PooledMixture,
 )
@@ -15,7 +14,6 @@ CLASSES = Family(
     ClassBasis,
     {
         "mixture": PooledMixture,
-        "calibrated_mixture": PooledCalibratedMixture,
         "log_linear": PooledLogLinear,
         "corrected": Corrected,
         "class_wise": ClassWise,

@@ -15,7 +15,9 @@ from corestack_cli.methods.logit import ROUNDING, Truth
 from corestack_cli.methods.newton import TOLERANCE, tuned_precision
 
 _FIRST_PRECISION = 3.0
-_ROUNDS = 6
+_DISTINCT_SHARE = 0.5
+"""A row's doubt lies mostly between two classes, and the blocks count that one contrast for both."""
+_ROUNDS = 4
 """The precisions creep on for long after the fit has stopped changing, so the rounds are counted."""
 _ROUNDS_A_CURVATURE = 3
 _CONJUGATE_STEPS = 3
@@ -107,8 +109,7 @@ def fit_per_class(terms: Terms, groups: Ints, n_classes: int, offset: Floats, tr
             blocks = design.curvatures(weights * probabilities * (1 - probabilities))
         covariances = np.linalg.inv(blocks + np.diag(precision))
         if count:
-            # A softmax of m logits has m − 1 degrees of freedom, which the blocks alone cannot see.
-            determined = (1 - precision * np.einsum("cdd->cd", covariances)) * (1 - 1 / len(offset))
+            determined = (1 - precision * np.einsum("cdd->cd", covariances)) * _DISTINCT_SHARE
             precision = tuned_precision(groups, determined.sum(axis=0), (coefficients**2).sum(axis=0))
             covariances = np.linalg.inv(blocks + np.diag(precision))
         gradient = design.backward(truth.residuals(probabilities)) + precision * coefficients

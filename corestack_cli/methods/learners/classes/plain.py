@@ -26,10 +26,6 @@ class PooledMixture(_Pooled):
     position = 0
 
 
-class PooledCalibratedMixture(_Pooled):
-    position = 1
-
-
 class PooledLogLinear(_Pooled):
     position = 2
 
