@@ -110,6 +110,8 @@ def _pool_of(frame: Frame, coverage: Coverage, settings: OofSettings) -> tuple[P
             "folds from the rest. Stacking across different folds leaks a little, so the cross-fitted "
             "scores may flatter the blend. `corestack folds` writes one set for all to share."
         )
+    if folds is not None and folds.min() < 0 <= folds.max():
+        coverage.warnings.append(f"The folds are not used, as row {folds.argmin() + 1} has none.")
     if frame.labels.values is None:
         coverage.warnings.append(
             "No labels were found, so this pool serves only `predict`. See --labels and --label-col."

@@ -31,7 +31,7 @@ def sums_to(values: Array, total: float) -> bool:
     rows = usable_rows(values)
     if not len(rows) or rows.min() < -_SLACK * total:
         return False
-    with np.errstate(over="ignore"):
+    with np.errstate(over="ignore", invalid="ignore"):
         return bool(np.mean(np.abs(rows.sum(axis=1) / total - 1) <= _sum_slack(rows.shape[1])) >= 0.98)
 
 
@@ -76,7 +76,7 @@ def to_probabilities(values: Array, scale: Scale, exclusive: bool) -> Floats | N
     """Convert `(n, C)` values, or give `None` if any is missing or not on that scale."""
     exact = np.float32 if exclusive and values.dtype.itemsize <= 4 else np.float64
     with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
-        numbers: Floats = values.astype(exact, copy=False)
+        numbers: Floats = np.ascontiguousarray(values, exact)
         if scale == "logits":
             numbers = _softmax(numbers) if exclusive else 1 / (1 + np.exp(-_finite_or_nan(numbers)))
         elif scale == "log-probabilities":

@@ -110,6 +110,7 @@ RESAVED = {
     "tabs": lambda text: text.replace(",", "\t").encode(),
     "pipes": lambda text: text.replace(",", "|").encode(),
     "padded": lambda text: text.replace(",", " , ").encode(),
+    "spaced": lambda text: text.replace(",", ", ").encode(),
     "excel": lambda text: ("sep=;\n" + european(text)).replace("\n", "\r\n").encode("utf-8-sig"),
     "utf-16": lambda text: text.replace(",", "\t").encode("utf-16"),
     "cp1252": lambda text: ("Prédictions\n" + text).encode("cp1252"),
@@ -173,7 +174,8 @@ def test_separators_of_thousands_are_read_or_refused():
 @pytest.mark.parametrize(
     ("damage", "phrases"),
     [
-        (lambda text: text + "r999,1\n", ["line 122", "2 cells"]),
+        (lambda text: text + "r999,1\n", ["line 122", "this has 2"]),
+        (lambda text: text.replace(",0.", ",about 0.", 1), ["row 1:", "about"]),
         (lambda text: text + "r999,1,oops\n", ["column 'pred'", "row 121", "'oops'"]),
         (lambda text: text.replace("y", "pred", 1), ["two columns named 'pred'"]),
         (lambda text: text.partition("\n")[0], ["no rows"]),

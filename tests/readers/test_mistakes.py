@@ -259,3 +259,10 @@ def test_a_lone_test_file_of_another_model_is_refused():
 def test_ignored_labels_are_left_out():
     save_tables(y=np.where(FOLDS == 0, -100, BINARY_Y))
     read(ignore_label=-100).check(BINARY, BINARY_Y, FOLDS != 0)
+
+
+def test_a_row_with_an_empty_fold_is_kept():
+    save_tables(y=BINARY_Y, fold=["", *FOLDS[1:]])
+    found = read().check(BINARY, BINARY_Y)
+    assert (found.pool.folds, found.pool.time_ordered) == (None, False)
+    assert "row 1 has none" in found.warnings

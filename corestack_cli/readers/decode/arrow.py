@@ -35,7 +35,11 @@ class TextCells:
         return TextCells(self.values.take(to_arrow(rows)), self.style)
 
     def followed_by(self, others: Sequence[Cells]) -> Cells:
-        return TextCells(pa.concat_arrays([self.values, *(cells.text() for cells in others)]), self.style)
+        parts = [
+            cells._with_points() if isinstance(cells, TextCells) else cells.text()
+            for cells in (self, *others)
+        ]
+        return TextCells(pa.concat_arrays(parts))
 
     def numbers(self) -> Floats | None:
         try:
@@ -49,6 +53,12 @@ class TextCells:
 
     def text(self) -> Any:
         return self.values
+
+    def _with_points(self) -> Any:
+        """The text, with decimal points for any decimal commas."""
+        if not self.style.decimal_comma:
+            return self.values
+        return pc.replace_substring(pc.replace_substring_regex(self.values, r"\.(.*,)", r"\1"), ",", ".")
 
 
 # pyarrow's own conversions import pandas where it is installed, which takes longer than most reads.

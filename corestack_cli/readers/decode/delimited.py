@@ -98,10 +98,13 @@ class Delimited:
 
     def _careful_batches(self, wanted: Sequence[str], encoding: str) -> Iterator[arrow.Batch]:
         position = {name: at for at, name in enumerate(self.columns)}
+        padding = " \t" * self.dialect.padded
         rows: list[Sequence[str]] = []
 
         def batch() -> arrow.Batch:
-            return {name: arrow.strings(row[position[name]].strip(" \t") for row in rows) for name in wanted}
+            return {
+                name: arrow.strings(row[position[name]].strip(padding) for row in rows) for name in wanted
+            }
 
         for row in self._rows(encoding):
             rows.append(row)
@@ -122,8 +125,8 @@ class Delimited:
                 empty_rows += keeps_empty and cells == [""] * width
             elif len(cells) < width or not is_blank(cells[width:]):
                 raise InputError(
-                    f"{self.path}, line {line}: {len(cells)} cells where the other rows have {width}. "
-                    "Is the file cut short, or a separator left unquoted?"
+                    f"{self.path}, line {line}: the other rows have {width} cells, but this has "
+                    f"{len(cells)}. Is the file cut short, or a separator left unquoted?"
                 )
             elif tuple(cells) != header:  # Files that were joined end to end repeat their header.
                 yield from [[""] * width] * empty_rows

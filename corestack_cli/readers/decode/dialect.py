@@ -31,6 +31,7 @@ _BOMS = {
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x19]")
 _COMMA_NUMBER = re.compile(r"-?\d+(,\d+)?([eE][+\-]?\d+)?")
 _DIGIT = re.compile(r"\d")
+_QUOTED = re.compile(r'"[^"]*"')
 _WHOLE = re.compile(r"-?\d+")
 
 Record = tuple[int, list[str]]
@@ -49,6 +50,7 @@ class Dialect:
     """The first rows, and a few of the last."""
     rows: int | None
     """If the file is short enough to have been seen whole."""
+    padded: bool
     plain: bool
     """Whether those rows hold nothing, such as a comment or padding, that needs the careful reader."""
 
@@ -74,20 +76,21 @@ def sniff(path: str, shown: str) -> Dialect:
     rows = [cells for cells in rows if tuple(cells) != header]
     skipped_lines = filled[first - 1][0] if first else 0
     unbroken = len(rows) == len(filled) - first
-    padded = any(cell != cell.strip() for cells in rows[:_SAMPLE_LINES] for cell in cells)
+    padded = _is_padded(text, skipped_lines, separator)
     counted = whole and unbroken and filled[-1][0] - skipped_lines == len(rows)
     head = rows[: head_rows(width)]
     plain = separator != WHITESPACE and unbroken and not padded
+    head = [*head, *last[-len(head) :]] if head else []
     return Dialect(
-        encoding,
-        separator,
-        header,
-        skipped_lines,
-        width,
-        [*head, *last[-len(head) :]],
-        len(rows) if counted else None,
-        plain,
+        encoding, separator, header, skipped_lines, width, head, len(rows) if counted else None, padded, plain
     )
+
+
+def _is_padded(text: str, skipped_lines: int, separator: str) -> bool:
+    """Whether spaces stand around the cells of most rows, and so are no part of them."""
+    lines = islice(io.StringIO(text, newline=""), skipped_lines, skipped_lines + _SAMPLE_LINES)
+    cells = [_QUOTED.sub("x", line.rstrip("\r\n")).split(separator) for line in lines if line.strip()]
+    return 2 * sum(any(cell != cell.strip(" \t") for cell in row) for row in cells) > len(cells)
 
 
 def _last_rows(
@@ -173,7 +176,7 @@ def _encoding(data: bytes, whole: bool) -> str:
 
 
 def _separator(text: str, shown: str) -> str:
-    """The first separator that splits most rows alike."""
+    """The separator that splits most rows alike. In a tie, a comma may be decimal and a space is text."""
     if declared := re.match(r'"?sep=([,;|\t])"?\s*[\r\n]', text):
         return declared[1]
     lines = [line for line in islice(io.StringIO(text, newline=""), 8 * _SAMPLE_LINES) if line.strip()]
@@ -182,19 +185,24 @@ def _separator(text: str, shown: str) -> str:
         "," not in first or _are_fractions(lines)
     ):
         return ONE_COLUMN
-    for separator in _SEPARATORS:
-        if separator not in text:
-            continue
-        rows = [cells for _, cells in read_records(lines, separator, shown) if not is_blank(cells)]
-        width = _usual_width(rows)
-        alike = [cells for cells in rows if len(cells) == width]
-        # Spaces also stand inside a lone column's text, so they must part a number from the rest.
-        spaced_text = separator == WHITESPACE and not any(
-            all(map(looks_numeric, column[1:])) and len(column) > 1 for column in zip(*alike, strict=True)
-        )
-        if width > 1 and 2 * len(alike) >= len(rows) and not spaced_text:
-            return separator
-    return ONE_COLUMN
+    fits = {separator: _fit(lines, separator, shown) for separator in _SEPARATORS if separator in text}
+    best = max(fits, key=fits.__getitem__, default=ONE_COLUMN)
+    return best if fits.get(best) else ONE_COLUMN
+
+
+def _fit(lines: Sequence[str], separator: str, shown: str) -> int:
+    """0 if it does not split the rows alike; 1 if it does, 2 if it sets numbers apart, 3 with their name."""
+    rows = [cells for _, cells in read_records(lines, separator, shown) if not is_blank(cells)]
+    width = _usual_width(rows)
+    alike = [cells for cells in rows if len(cells) == width]
+    if width < 2 or 2 * len(alike) < len(rows):
+        return 0
+    columns = zip(*alike[:_SAMPLE_LINES], strict=True)
+    numeric = [column for column in columns if all(map(looks_numeric, column[len(column) // 2 :][:8]))]
+    if not numeric:
+        return int(separator != WHITESPACE)
+    # A title has spaces in it as often as not, so it says nothing for them.
+    return 2 + (separator != WHITESPACE and any(not looks_numeric(column[0]) for column in numeric))
 
 
 def _are_fractions(lines: Sequence[str]) -> bool:
@@ -231,9 +239,30 @@ def _first_row(records: Sequence[Record], body: Sequence[Sequence[str]], width: 
         if fits and not given and numeric and index + 1 < len(records):
             fits = _first_row_may_be_empty(records, index, numeric)
         if fits and not (after_title and any(_is_value(cells[at]) for at in unused)):
-            return index
+            return _with_faulty_rows(records, index, body, numeric)
         after_title = after_title or len(cells) != width
     return next((index for index, (_, cells) in enumerate(records) if len(cells) == width), 0)
+
+
+def _with_faulty_rows(
+    records: Sequence[Record], first: int, body: Sequence[Sequence[str]], numeric: Sequence[int]
+) -> int:
+    """Rows with a bad cell between the header and the first sound row are data too, to be refused by line."""
+    columns = list(zip(*body, strict=True))
+
+    def is_like_body(cell: str, at: int) -> bool:
+        if at in numeric:
+            return _is_value(cell)
+        return bool(cell) and (cell in columns[at] or all(map(_DIGIT.search, (cell, *columns[at]))))
+
+    for index in reversed(range(first)):
+        cells = records[index][1]
+        if len(cells) != len(columns):
+            break
+        names = [cell for cell in cells if cell.strip()]
+        if len(set(names)) == len(names) and not any(map(is_like_body, cells, range(len(cells)))):
+            return index + 1 if all(cells[at].strip() for at in numeric if at) else first
+    return first
 
 
 def _first_row_may_be_empty(records: Sequence[Record], index: int, numeric: Sequence[int]) -> bool:

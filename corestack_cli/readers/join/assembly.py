@@ -155,11 +155,11 @@ def _by_fold(sheet: Sheet, frame: Frame) -> Placement | None:
     if (sheet.ids and frame.keys is not None) or "" not in frame.folds:
         return None
     folds = frame.folds[""]
-    rows = np.flatnonzero(folds != NO_FOLD)
+    rows = np.flatnonzero(folds > NO_FOLD)
     if not sheet.by_fold:
         return Placement.of(rows, frame.rows) if sheet.rows == len(rows) < frame.rows else None
     own = fold_numbers(sheet.facts["fold"])
-    sizes, wanted = (np.bincount(numbers + 1)[1:].tolist() for numbers in (own, folds))
+    sizes, wanted = (np.bincount(numbers[numbers > NO_FOLD]).tolist() for numbers in (own, folds))
     if sizes != wanted or sheet.rows != len(rows):
         raise InputError(
             f"The folds of {sheet.file} have {sizes[:10]} rows, but those of the fold file have "

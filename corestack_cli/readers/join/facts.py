@@ -1,5 +1,6 @@
 """Folds, groups and weights as the pool holds them."""
 
+import hashlib
 from collections import Counter
 from collections.abc import Mapping
 
@@ -13,22 +14,25 @@ from corestack_cli.readers.meaning.class_names import as_integers, class_key
 from corestack_cli.readers.naming import words_of
 
 NO_FOLD = -1
+"""Of the rows that a time split only trains on."""
+UNKNOWN_FOLD = -2
 _MOST_REPEATS = 100
 _LONGEST_CYCLE = 64
 
 
 def fold_numbers(cells: Cells) -> Ints:
-    """Folds numbered from 0 in their natural order, with `NO_FOLD` for a negative or empty one."""
+    """Folds numbered from 0 in their natural order. A negative one is `NO_FOLD`, an empty one unknown."""
     coded = cells.coded()
-    keys = [class_key(value) for value in coded.values]
-    real = {
-        key
-        for key, value in zip(keys, coded.values, strict=True)
-        if not is_missing(value) and (as_integers([value]) or [0])[0] >= 0
-    }
-    ordered = sorted(real, key=lambda key: ([word.zfill(20) for word in words_of(key)], key))
-    position = {key: index for index, key in enumerate(ordered)}
-    return np.array([*(position.get(key, NO_FOLD) for key in keys), NO_FOLD], np.int32)[coded.codes]
+    special = {"": UNKNOWN_FOLD, "-": NO_FOLD}
+    keys = [
+        "" if is_missing(value) else "-" if value.strip().startswith("-") else class_key(value)
+        for value in coded.values
+    ]
+    ordered = sorted(
+        set(keys) - set(special), key=lambda key: ([word.zfill(20) for word in words_of(key)], key)
+    )
+    numbers = special | {key: index for index, key in enumerate(ordered)}
+    return np.array([*(numbers[key] for key in keys), UNKNOWN_FOLD], np.int32)[coded.codes]
 
 
 def usual_folds(by_model: Mapping[str, Ints], kept: Ints | slice) -> tuple[Ints | None, dict[str, Ints]]:
@@ -101,7 +105,5 @@ def _is_irregular(labels: Floats) -> bool:
 
 def _partition(folds: Ints) -> bytes:
     """The same for folds that part the rows alike, however they are numbered."""
-    present = np.flatnonzero(np.bincount(folds + 1))
-    firsts = np.zeros(present.max() + 1, np.int64)
-    firsts[folds[::-1] + 1] = np.arange(len(folds))[::-1]
-    return firsts[folds + 1].tobytes()
+    _, firsts, inverse = np.unique(folds, return_index=True, return_inverse=True)
+    return hashlib.blake2b(firsts[inverse]).digest()

@@ -11,7 +11,7 @@ from corestack_cli.core.errors import InputError
 from corestack_cli.core.pool import Sliceable
 from corestack_cli.readers.decode.cells import Cells
 from corestack_cli.readers.decode.lazy import Scratch, average, gather
-from corestack_cli.readers.join.facts import NO_FOLD, fold_numbers
+from corestack_cli.readers.join.facts import NO_FOLD, UNKNOWN_FOLD, fold_numbers
 from corestack_cli.readers.join.labels import Labels, Placement
 from corestack_cli.readers.join.sheets import Sheet
 from corestack_cli.readers.join.values import Member
@@ -128,7 +128,7 @@ class Frame:
         """Take labels or folds from a file of their own, in which one row may serve many."""
         if "fold" in sheet.facts:
             folds = fold_numbers(sheet.facts["fold"])
-            self.starts_late |= bool(folds.min() == NO_FOLD < folds.max())
+            self.starts_late |= bool((folds == NO_FOLD).any() and folds.max() > NO_FOLD)
         if sheet.ids and self.keys is not None and not (theirs := keys_of(sheet.ids)).same_as(self.keys):
             rows = theirs.find(self.keys.like(theirs))
             if (rows < 0).any():
@@ -214,7 +214,7 @@ class Frame:
             return self._last_folds[1]
         folds = fold_numbers(cells)
         if placement is not None:
-            folds = np.append(folds, np.int32(NO_FOLD))[placement.sources]
+            folds = np.append(folds, np.int32(UNKNOWN_FOLD))[placement.sources]
         folds = next((known for known in self.folds.values() if np.array_equal(known, folds)), folds)
         self._last_folds = (cells, folds) if placement is None else None
         return folds

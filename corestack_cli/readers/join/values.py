@@ -50,18 +50,20 @@ class Converted:
                 return np.where(np.isfinite(raw), raw, np.nan).astype(np.float64, copy=False)
         if self.scale == "hard labels":
             return np.where(np.isnan(raw), np.nan, raw == np.arange(self.n_classes)).astype(np.float32)
+        if (np.diff(self.columns) < 0).any():
+            raw = raw[:, np.argsort(self.columns)]  # First, so that sums round alike in any column order.
         values = to_probabilities(raw, self.scale, self._exclusive)
         return self._arranged(self._row_by_row(raw, rows.start or 0) if values is None else values)
 
     def _arranged(self, values: Floats) -> Floats:
-        if np.array_equal(self.columns, np.arange(self.n_classes)):
+        if len(self.columns) == self.n_classes:
             return values.astype(np.float32, copy=False)
         arranged = np.zeros((len(values), self.n_classes), np.float32)
         if self.task == "binary" and len(self.columns) == 1:
             arranged[:, self.columns[0]] = values[:, 0]
             arranged[:, 1 - self.columns[0]] = 1 - values[:, 0]
         else:
-            arranged[:, self.columns] = values
+            arranged[:, np.sort(self.columns)] = values
             arranged[np.isnan(values[:, 0])] = np.nan
         return arranged
 

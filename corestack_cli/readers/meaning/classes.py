@@ -99,8 +99,8 @@ class Classes:
                 f"{has}, and several regression targets are not supported. See --pred-col and --task."
             )
         return InputError(
-            f"{has}, but there are {len(self.names)} classes. If it lacks a class, name its columns for "
-            "their classes. See also --pred-col and --task."
+            f"{has}, but there are {len(self.names)} classes ({listing(self.label_values)}). If it lacks a "
+            "class, name its columns for their classes. See also --pred-col and --task."
         )
 
     def _from_flags(self, truth: Truth) -> Floats:

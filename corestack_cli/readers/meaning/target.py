@@ -1,5 +1,7 @@
 """Guessing the task from the labels and the first rows of the predictions."""
 
+import re
+import unicodedata
 from collections.abc import Sequence
 
 import numpy as np
@@ -7,6 +9,7 @@ import numpy as np
 from corestack_cli.core.arrays import Array, Floats
 from corestack_cli.core.errors import InputError
 from corestack_cli.readers import limits
+from corestack_cli.readers.decode.numerals import looks_numeric
 from corestack_cli.readers.meaning.class_names import as_integers, in_class_order
 from corestack_cli.readers.meaning.grouping import Target, are_alike
 from corestack_cli.readers.meaning.truth import Truth, tags_of
@@ -14,6 +17,7 @@ from corestack_cli.readers.scales import is_distribution, usable_rows
 from corestack_cli.readers.wording import listing
 
 _MOST_HARD_CLASSES = 200
+_NUMBERS_FOR_EACH_SLIP = 20
 
 
 def guess_target(truth: Truth | None, heads: Sequence[Array], alone: bool, task: str | None) -> Target:
@@ -31,6 +35,11 @@ def guess_target(truth: Truth | None, heads: Sequence[Array], alone: bool, task:
     values = truth.coded.values
     if not values:
         raise InputError(f"{truth.where} holds no labels. See --labels and --label-col.")
+    words = [value for value in values if not looks_numeric(value)]
+    if task is None and not shown and len(values) > _NUMBERS_FOR_EACH_SLIP * len(words) > 0:
+        raise InputError(
+            f"{truth.where}, row {truth.first_row_of(words[0])}: {words[0][:60]!r} is not a number."
+        )
     limits.at_most(len(values), limits.CLASSES, "classes", truth.where)
     tags = {tag for value in values for tag in tags_of(value)}
     lists_tags = (
@@ -48,12 +57,18 @@ def guess_target(truth: Truth | None, heads: Sequence[Array], alone: bool, task:
 
 
 def _merged(values: Sequence[str]) -> tuple[str, ...]:
-    """In class order. Whole numbers that were saved as `1.0` are `1`."""
+    """In class order, with one name for each class: `1` for `1.0`, and an accent however it is encoded."""
     numbers = as_integers(values)
     if numbers is None:
-        return in_class_order(values)
-    spelt = {n: str(n) if "." in v or "," in v else v for v, n in zip(values, numbers, strict=True)}
-    return in_class_order(spelt.values())
+        return in_class_order(
+            {unicodedata.normalize("NFC", value).strip(): value for value in sorted(values)}.values()
+        )
+    floats = (re.search(r"[.,]|\d[eE]", value) for value in values)
+    return in_class_order(
+        {
+            n: str(n) if is_float else v for v, n, is_float in zip(values, numbers, floats, strict=True)
+        }.values()
+    )
 
 
 def _is_continuous(numbers: Floats, heads: Sequence[Array], shown: int, alone: bool) -> bool:

@@ -4,10 +4,14 @@ from typing import Any
 
 import yaml
 
+from corestack_cli.core.errors import InputError
 from corestack_cli.storage.manifest import load_yaml
 from corestack_cli.storage.medium import medium_of
 
 
 def load_as_text(path: str) -> Any:
     load_yaml(path)  # Checks its size, nesting, aliases and keys.
-    return yaml.load(medium_of(path).read(path) or b"", yaml.BaseLoader)
+    try:
+        return yaml.load(medium_of(path).read(path) or b"", yaml.BaseLoader)
+    except yaml.YAMLError as error:
+        raise InputError(f"{path}: cannot read this YAML: {' '.join(str(error).split())}") from None
