@@ -82,6 +82,23 @@ class Prior:
 
 
 @dataclass(frozen=True)
+class Evidence:
+    """The two parts of a negative log evidence, in nats."""
+
+    loss: float
+    complexity: float
+    """Occam's penalty for what was fitted."""
+
+    @property
+    def log(self) -> float:
+        return -self.loss - self.complexity
+
+    def after(self, *earlier: "Evidence") -> "Evidence":
+        """Of a fit that holds `earlier` fits fixed, and so must answer for their complexity too."""
+        return Evidence(self.loss, self.complexity + sum(fit.complexity for fit in earlier))
+
+
+@dataclass(frozen=True)
 class Posterior:
     """Laplace's approximation: a Gaussian at the mode."""
 
@@ -92,12 +109,14 @@ class Posterior:
     """The negative log-likelihood at the mode."""
 
     @property
-    def log_evidence(self) -> float:
+    def evidence(self) -> Evidence:
         """log p(y | θ̂) + log p(θ̂) + (P/2) log 2π − ½ log det H, with each prior taken as Gaussian."""
         prior = self.prior
         _, width = prior.added_to(prior.mode, np.zeros_like(self.mode), np.zeros_like(self.curvature))
-        occam = np.linalg.slogdet(self.curvature)[1] - np.log(np.diag(width)).sum()
-        return float(-self.loss - prior.penalty(self.mode) + prior.penalty(prior.mode) - occam / 2)
+        narrowing = np.linalg.slogdet(self.curvature)[1] - np.log(np.diag(width)).sum()
+        return Evidence(
+            self.loss, prior.penalty(self.mode) - prior.penalty(prior.mode) + float(narrowing) / 2
+        )
 
 
 def minimise(

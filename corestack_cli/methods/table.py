@@ -56,12 +56,17 @@ class Sample:
     """`(n,)`, all positive. Their sum is the number of independent rows that priors are set against."""
     groups: Ints
     """`(n,)`. Rows of one group are never on both sides of a split."""
+    classes: Ints | None = None
+    """`(n,)` the true class itself, where a shortlist may not name it."""
 
     def __len__(self) -> int:
         return len(self.labels)
 
     def take(self, rows: Ints | Bools | slice) -> "Sample":
-        return Sample(self.table.take(rows), self.labels[rows], self.weights[rows], self.groups[rows])
+        classes = None if self.classes is None else self.classes[rows]
+        return Sample(
+            self.table.take(rows), self.labels[rows], self.weights[rows], self.groups[rows], classes
+        )
 
     def select(self, models: Sequence[int] | Ints) -> "Sample":
         return replace(self, table=self.table.select(models))

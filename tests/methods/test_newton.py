@@ -63,7 +63,7 @@ def test_the_evidence_of_a_linear_model_is_its_marginal_likelihood():
     design, targets = rng.normal(size=(30, 4)), rng.normal(size=30)
     posterior = minimise(least_squares(design, targets), Prior.gaussian([2.0] * 4))
     marginal = multivariate_normal(cov=np.eye(30) + design @ design.T / 2).logpdf(targets)
-    assert posterior.log_evidence - 15 * np.log(2 * np.pi) == pytest.approx(marginal)
+    assert posterior.evidence.log - 15 * np.log(2 * np.pi) == pytest.approx(marginal)
 
 
 def test_a_groups_precision_maximises_the_evidence_and_a_useless_group_is_switched_off():

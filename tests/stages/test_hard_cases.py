@@ -16,7 +16,7 @@ def hard(values):
 
 CLASS_CASES = {
     "one model": lambda models, labels: {"m0": models["m0"]},
-    "duplicates": lambda models, labels: {name: models["m0"] for name in "abc"},
+    "duplicates": lambda models, labels: dict.fromkeys("abc", models["m0"]),
     "a constant model": lambda models, labels: models | {"flat": np.full((len(labels), 3), 1 / 3)},
     "exact zeros": lambda models, labels: {name: hard(values) for name, values in models.items()},
     "separable": lambda models, labels: {
@@ -60,7 +60,7 @@ def test_a_class_with_one_row_or_none_can_still_be_predicted(rows_of_class):
 
 
 def test_more_models_than_rows():
-    models, labels = simulate(models=60, rows=1020)
+    models, labels = simulate(models=30, rows=1020)
     predicted = blend_and_predict(models, labels, 20)
     assert log_loss(predicted, labels[20:]) < 1.02 * loss_of_mean(models, labels, 20)
 

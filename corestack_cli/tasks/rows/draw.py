@@ -89,9 +89,10 @@ def draw(
     )
     labels = np.concatenate([part.labels for part in parts])
     row_weights = layout.fitting_weights(weights[items].astype(np.float64), items)
+    classes = np.concatenate([part.classes for part in parts])
     if boosts is not None:
-        row_weights = unboosted(row_weights, np.concatenate([part.classes for part in parts]), boosts)
-    sample = Sample(table, labels, row_weights, groups)
+        row_weights = unboosted(row_weights, classes, boosts)
+    sample = Sample(table, labels, row_weights, groups, classes if table.is_shortlist else None)
     truths = [part.true_probabilities for part in parts if part.true_probabilities is not None]
     drawn = Drawn(
         sample,

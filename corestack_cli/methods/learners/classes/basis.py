@@ -11,6 +11,7 @@ from corestack_cli.methods.learners.classes.candidates import Candidates, fit_ti
 from corestack_cli.methods.learners.classes.correction import Correction
 from corestack_cli.methods.learners.classes.pooling import Pooling
 from corestack_cli.methods.logit import Truth, floored_log
+from corestack_cli.methods.newton import Evidence
 from corestack_cli.methods.table import Sample, Table
 
 
@@ -28,9 +29,14 @@ class ClassBasis:
         pooling = Pooling.fit(candidates, truth)
         return cls(class_tilts, pooling, Correction.fit(candidates, pooling.logits(candidates), truth))
 
+    @property
+    def evidence(self) -> Evidence:
+        """Of the corrected forecast."""
+        return self.correction.evidence.after(*self.pooling.evidences)
+
     def features(self, table: Table) -> "Forecasts":
         candidates = Candidates.of(table, self.class_tilts)
-        return Forecasts(candidates, self.pooling.logits(candidates), self.correction)
+        return Forecasts(candidates, self.pooling.logits(candidates), self)
 
     def tail_logits(self, predictions: Floats) -> Floats:
         """`(n, C)` logits of the log-linear pool on whole rows, `(K, n, C)`."""
@@ -50,9 +56,9 @@ class Forecasts:
     candidates: Candidates
     pooled: Floats
     """`(3, m, n)` log-probabilities, as from `Pooling.logits`."""
-    correction: Correction
+    basis: ClassBasis
 
     @cached_property
     def corrected(self) -> Floats:
         """`(m, n)` log-probabilities."""
-        return self.correction.logits(self.candidates, self.pooled)
+        return self.basis.correction.logits(self.candidates, self.pooled)

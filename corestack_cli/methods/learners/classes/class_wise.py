@@ -48,17 +48,17 @@ class ClassWise:
     views: tuple[Components, ...]
     coefficients: Floats
     """`(classes, D)`."""
-    log_evidence: float | None = None
+    log_evidence: float
 
     @classmethod
     def fit(cls, features: Forecasts, sample: Sample, seed: int) -> Self:
         table = sample.table
         views = tuple(map(Components.fit, _views(features))) if table.class_ids is None else ()
         n_classes = table.n_classes + table.is_shortlist
-        coefficients = fit_per_class(
+        coefficients, evidence = fit_per_class(
             *_terms(features, views), n_classes, features.corrected, Truth.of(sample)
         )
-        return cls(views, coefficients.astype(np.float32))
+        return cls(views, coefficients.astype(np.float32), evidence.after(features.basis.evidence).log)
 
     def predict(self, features: Forecasts) -> Floats:
         return by_row(features.corrected + _terms(features, self.views)[0].logits(self.coefficients))

@@ -9,7 +9,7 @@ import numpy as np
 from corestack_cli.core.arrays import Floats
 from corestack_cli.methods.learners.classes.candidates import Candidates
 from corestack_cli.methods.logit import Truth, combine, floored_log, log_softmax
-from corestack_cli.methods.newton import Prior, minimise
+from corestack_cli.methods.newton import Evidence, Prior, minimise
 
 _FIRST_PRECISION = 10.0
 _SOFT_FLOOR = 0.01
@@ -23,7 +23,7 @@ class Correction:
 
     coefficients: tuple[Floats, ...]
     """Of each group."""
-    log_evidence: float
+    evidence: Evidence
 
     @classmethod
     def fit(cls, candidates: Candidates, pooled: Floats, truth: Truth) -> Self:
@@ -40,7 +40,7 @@ class Correction:
             groups=np.repeat(np.arange(len(sizes)), sizes),
         )
         coefficients = np.split(posterior.mode * np.repeat(scales, sizes), np.cumsum(sizes)[:-1])
-        return cls(tuple(coefficients), posterior.log_evidence)
+        return cls(tuple(coefficients), posterior.evidence)
 
     def logits(self, candidates: Candidates, pooled: Floats) -> Floats:
         """`(m, n)` log-probabilities."""

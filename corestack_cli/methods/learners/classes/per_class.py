@@ -12,7 +12,7 @@ import numpy as np
 
 from corestack_cli.core.arrays import Floats, Ints
 from corestack_cli.methods.logit import ROUNDING, Truth
-from corestack_cli.methods.newton import TOLERANCE, tuned_precision
+from corestack_cli.methods.newton import TOLERANCE, Evidence, tuned_precision
 
 _FIRST_PRECISION = 3.0
 _DISTINCT_SHARE = 0.5
@@ -95,8 +95,10 @@ class _Design:
         return [ordered[span] for span in self.spans]
 
 
-def fit_per_class(terms: Terms, groups: Ints, n_classes: int, offset: Floats, truth: Truth) -> Floats:
-    """The `(n_classes, D)` θ of the logits `offset + terms.logits(θ)`.
+def fit_per_class(
+    terms: Terms, groups: Ints, n_classes: int, offset: Floats, truth: Truth
+) -> tuple[Floats, Evidence]:
+    """The `(n_classes, D)` θ of the logits `offset + terms.logits(θ)`, and its evidence.
 
     All classes' coefficients on the terms of one of the `(D,)` `groups` share a precision.
     """
@@ -122,7 +124,9 @@ def fit_per_class(terms: Terms, groups: Ints, n_classes: int, offset: Floats, tr
                 break
         if count and -np.vdot(gradient, step) / 2 < TOLERANCE:
             break
-    return coefficients
+    narrowing = -np.linalg.slogdet(covariances * precision)[1].sum() * _DISTINCT_SHARE
+    complexity = float(np.sum(precision * coefficients**2) + narrowing) / 2
+    return coefficients, Evidence(truth.score(logits)[0], complexity)
 
 
 def _newton_step(

@@ -1,7 +1,7 @@
 """The forecasts that the basis already holds, as learners in their own right."""
 
 from dataclasses import dataclass
-from typing import ClassVar, Self
+from typing import Self
 
 from corestack_cli.core.arrays import Floats
 from corestack_cli.methods.learners.classes.basis import Forecasts
@@ -10,24 +10,27 @@ from corestack_cli.methods.table import Sample
 
 
 @dataclass(frozen=True)
-class _Pooled:
-    position: ClassVar[int]
-    log_evidence: float | None = None
+class PooledMixture:
+    log_evidence: float
 
     @classmethod
     def fit(cls, features: Forecasts, sample: Sample, seed: int) -> Self:
-        return cls()
+        return cls(features.basis.pooling.mixture.evidence.log)
 
     def predict(self, features: Forecasts) -> Floats:
-        return by_row(features.pooled[self.position])
+        return by_row(features.pooled[0])
 
 
-class PooledMixture(_Pooled):
-    position = 0
+@dataclass(frozen=True)
+class PooledLogLinear:
+    log_evidence: float
 
+    @classmethod
+    def fit(cls, features: Forecasts, sample: Sample, seed: int) -> Self:
+        return cls(features.basis.pooling.log_linear.evidence.log)
 
-class PooledLogLinear(_Pooled):
-    position = 2
+    def predict(self, features: Forecasts) -> Floats:
+        return by_row(features.pooled[-1])
 
 
 @dataclass(frozen=True)
@@ -36,7 +39,7 @@ class Corrected:
 
     @classmethod
     def fit(cls, features: Forecasts, sample: Sample, seed: int) -> Self:
-        return cls(features.correction.log_evidence)
+        return cls(features.basis.evidence.log)
 
     def predict(self, features: Forecasts) -> Floats:
         return by_row(features.corrected)

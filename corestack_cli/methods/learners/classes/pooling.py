@@ -11,7 +11,7 @@ import numpy as np
 from corestack_cli.core.arrays import Floats
 from corestack_cli.methods.learners.classes.candidates import Candidates
 from corestack_cli.methods.logit import FLOOR, Truth, combine, floored_log, log_softmax, softmax
-from corestack_cli.methods.newton import Evaluation, Objective, Prior, minimise
+from corestack_cli.methods.newton import Evaluation, Evidence, Objective, Prior, minimise
 
 _PSEUDO_ROWS = 4.0
 _TILT_PRECISION = 4.0
@@ -21,20 +21,25 @@ def _tilt_prior(tilts: Floats) -> Prior:
     return Prior.gaussian([_TILT_PRECISION] * len(tilts))
 
 
+def _tilted(coefficients: Floats, logs: Floats, tilts: Floats) -> Floats:
+    return combine(coefficients[: len(logs)], logs) + combine(coefficients[len(logs) :], tilts)
+
+
 @dataclass(frozen=True)
 class LogLinear:
     """softmax(Σ w_k log p_k + tilts), w > 0. With one model, this is temperature scaling."""
 
     coefficients: Floats
+    evidence: Evidence
 
     @classmethod
     def fit(cls, logs: Floats, tilts: Floats, truth: Truth) -> Self:
         prior = Prior.gamma(len(logs), _PSEUDO_ROWS) + _tilt_prior(tilts)
-        return cls(minimise(truth.linear(np.concatenate([logs, tilts])), prior).mode)
+        posterior = minimise(truth.linear(np.concatenate([logs, tilts])), prior)
+        return cls(posterior.mode, posterior.evidence)
 
     def logits(self, logs: Floats, tilts: Floats) -> Floats:
-        logits = combine(self.coefficients[: len(logs)], logs)
-        return logits + combine(self.coefficients[len(logs) :], tilts)
+        return _tilted(self.coefficients, logs, tilts)
 
 
 @dataclass(frozen=True)
@@ -60,11 +65,13 @@ class Mixture:
 
     coefficients: Floats
     """w up to scale, then b, then the tilts'."""
+    evidence: Evidence
 
     @classmethod
     def fit(cls, probabilities: Floats, tilts: Floats, truth: Truth) -> Self:
         prior = Prior.gamma(len(probabilities), _PSEUDO_ROWS) + Prior.gamma(1, _PSEUDO_ROWS)
-        return cls(minimise(cls.objective(probabilities, tilts, truth), prior + _tilt_prior(tilts)).mode)
+        posterior = minimise(cls.objective(probabilities, tilts, truth), prior + _tilt_prior(tilts))
+        return cls(posterior.mode, posterior.evidence)
 
     @staticmethod
     def objective(probabilities: Floats, tilts: Floats, truth: Truth) -> Objective:
@@ -82,14 +89,14 @@ class Mixture:
                 jacobian[n_models] = logs
                 return jacobian
 
-            return truth.evaluate(LogLinear(point[n_models:]).logits(logs[None], tilts), differentiate)
+            return truth.evaluate(_tilted(point[n_models:], logs[None], tilts), differentiate)
 
         return objective
 
     def logits(self, probabilities: Floats, tilts: Floats) -> Floats:
         weights, outer = np.split(self.coefficients, [len(probabilities)])
         mixed = combine(weights / weights.sum(), probabilities)
-        return LogLinear(outer).logits(floored_log(mixed)[None], tilts)
+        return _tilted(outer, floored_log(mixed)[None], tilts)
 
 
 @dataclass(frozen=True)
@@ -109,6 +116,16 @@ class Pooling:
             Mixture.fit(calibration.probabilities(logs, tilts), tilts, truth),
             LogLinear.fit(logs, tilts, truth),
         )
+
+    @property
+    def evidences(self) -> list[Evidence]:
+        fits: tuple[Mixture | LogLinear, ...] = (
+            self.mixture,
+            *self.calibration.models,
+            self.calibrated_mixture,
+            self.log_linear,
+        )
+        return [fit.evidence for fit in fits]
 
     def logits(self, candidates: Candidates) -> Floats:
         """`(3, m, n)` log-probabilities: the mixture, the calibrated mixture and the log-linear pool."""

@@ -37,7 +37,7 @@ class RankAverage:
         quantiles = np.quantile(features.candidates.probabilities[:, 1], np.linspace(0, 1, _KNOTS), axis=1).T
         prior = Prior.gamma(n_models, _PSEUDO_ROWS) + Prior.gaussian([_LINK_PRECISION])
         posterior = minimise(Truth.of(sample).linear(_terms(features, quantiles)), prior)
-        return cls(quantiles, posterior.mode, posterior.log_evidence)
+        return cls(quantiles, posterior.mode, posterior.evidence.log)
 
     def predict(self, features: Forecasts) -> Floats:
         return by_row(combine(self.coefficients, _terms(features, self.quantiles)))
