@@ -18,10 +18,12 @@ from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.storage.journal import Journal
 from corestack_cli.storage.memory import affordable_jobs, require_memory
 
-__all__ = ["Journal", "map_ordered", "map_pool"]
+__all__ = ["Journal", "map_ordered", "map_pool", "pass_bytes"]
 
 Job = TypeVar("Job")
 T = TypeVar("T")
+
+_WORK = 3.0
 
 
 def map_ordered(
@@ -75,8 +77,9 @@ def map_pool(
     per_item: Mapping[str, Array] | None = None,
     spans: Sequence[slice] | None = None,
     labels: bool = True,
-    work: float = 3.0,
+    work: float = _WORK,
     held_bytes: int = 0,
+    later_bytes: int = 0,
     journal: Journal | None = None,
     result: type[T] | None = None,
     is_intact: Callable[[int], bool] | None = None,
@@ -84,16 +87,28 @@ def map_pool(
     """Yield `function(block)` for each block of a pool, in order, reading only `models`.
 
     `work` is the memory that a job takes at its peak, block included, as a multiple of the block.
+    `later_bytes` is what the caller will need on top of `held_bytes` afterwards, so that too little memory is
+    refused before the pass and with the whole figure.
     """
     chosen = tuple(range(len(pool.models)) if models is None else models)
     spans = pool.spans() if spans is None else spans
     reader = _BlockReader(pool.predictions, pool.labels if labels else None, pool.offsets, chosen)
     jobs = [_job(pool, rows, per_item or {}) for rows in spans]
     longest = max((rows.stop - rows.start for rows in spans), default=0)
-    block_bytes = len(chosen) * longest * len(pool.classes) * pool.dtype.itemsize
-    job_bytes = int(work * block_bytes) + 8 * longest * (2 + len(per_item or {}))
+    job_bytes = _job_bytes(pool, len(chosen), longest, work) + 8 * longest * len(per_item or {})
+    require_memory(runtime, held_bytes + max(job_bytes, later_bytes), description)
     apply = partial(_apply, function, reader)
     return map_ordered(apply, jobs, runtime, description, job_bytes, held_bytes, journal, result, is_intact)
+
+
+def pass_bytes(pool: Pool) -> int:
+    """The least memory that an ordinary pass over all the models takes."""
+    return _job_bytes(pool, len(pool.models), pool.block_rows, _WORK)
+
+
+def _job_bytes(pool: Pool, n_models: int, n_rows: int, work: float) -> int:
+    labels_and_items = 16 * n_rows
+    return int(work * n_models * n_rows * len(pool.classes) * pool.dtype.itemsize) + labels_and_items
 
 
 @dataclass(frozen=True)
