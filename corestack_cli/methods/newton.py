@@ -93,9 +93,9 @@ class Evidence:
     def log(self) -> float:
         return -self.loss - self.complexity
 
-    def after(self, *earlier: "Evidence") -> "Evidence":
-        """Of a fit that holds `earlier` fits fixed, and so must answer for their complexity too."""
-        return Evidence(self.loss, self.complexity + sum(fit.complexity for fit in earlier))
+    def after(self, complexity: float) -> "Evidence":
+        """Of a fit that holds an earlier one fixed, and so must answer for its `complexity` too."""
+        return Evidence(self.loss, self.complexity + complexity)
 
 
 @dataclass(frozen=True)

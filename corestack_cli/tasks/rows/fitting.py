@@ -12,6 +12,7 @@ from corestack_cli.methods.crossfit import cross_fitted, fit_fold
 from corestack_cli.methods.folds import blender_folds
 from corestack_cli.methods.recipes import RECIPES
 from corestack_cli.methods.spectrum import spectrum_of
+from corestack_cli.methods.table import Table
 from corestack_cli.storage.blocks import map_ordered
 from corestack_cli.tasks.rows.draw import draw
 from corestack_cli.tasks.rows.layout import Layout
@@ -21,8 +22,8 @@ from corestack_cli.tasks.rows.tail import true_shares
 from corestack_cli.tasks.rows.watch import Familiar
 from corestack_cli.tasks.task import Outcome
 
-_BYTES_A_VALUE = 24
-"""What a fit holds, for each value of its table and of a dozen aggregators."""
+_MOST_BYTES = 720_000_000
+"""For all the fits that run at once, unless --memory says otherwise."""
 
 
 def fit(
@@ -40,13 +41,15 @@ def fit(
     folds = blender_folds(pool.n_items, pool.folds, pool.groups, pool.time_ordered, seed)
     n_folds, row_folds = int(folds.max()) + 1, folds[drawn.items]
     family = recipe.family(table.is_regression, metric)
+    job_bytes = _fit_bytes(table)
+    jobs = max(1, min(runtime.threads, _MOST_BYTES // job_bytes))
     # No row is in fold `n_folds`, so holding it out gives the fit on all the rows.
     *by_fold, everything = map_ordered(
         partial(fit_fold, family, sample, row_folds, pool.time_ordered, seed),
         range(n_folds + 1),
-        replace(runtime, scheduler=None),
+        replace(runtime, scheduler=None, jobs=runtime.threads if runtime.memory else jobs),
         "Fitting the learners",
-        job_bytes=_BYTES_A_VALUE * (len(retained) + 12) * table.predictions[0].size,
+        job_bytes,
     )
     final = everything.fitted
     assert final is not None
@@ -81,3 +84,11 @@ def fit(
         **baselines(drawn, retained, model_losses(drawn, metric), metric),
     }
     return Outcome(summary, pack(Fitted(fits, drawn, held_out, shares)))
+
+
+def _fit_bytes(table: Table) -> int:
+    """The most that one fit of any family holds: measured bytes for each candidate, and a few curvatures."""
+    n_models = len(table.predictions)
+    by_candidate = 2500 + 85 * n_models if table.is_regression else max(600, 250 + 46 * n_models)
+    curvatures = 32 * (table.n_classes + 3) * (2 * n_models + 2) ** 2
+    return by_candidate * table.predictions[0].size + curvatures

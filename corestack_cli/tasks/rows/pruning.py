@@ -17,12 +17,17 @@ from corestack_cli.methods.redundancy import COPY_TAU, drop_redundant, elbow, si
 from corestack_cli.methods.steering import loss_of
 from corestack_cli.methods.table import Sample
 from corestack_cli.methods.worth import Loss, prune_by_worth, subset_loss
+from corestack_cli.storage.memory import require_memory
 from corestack_cli.tasks.limits import limits_of
 from corestack_cli.tasks.rows.draw import draw
 from corestack_cli.tasks.rows.layout import Layout
 from corestack_cli.tasks.rows.scores import as_score, baselines, model_losses
 from corestack_cli.tasks.rows.watch import Familiar
 from corestack_cli.tasks.task import Outcome
+
+_BYTES_A_VALUE = 32
+_BYTES_A_PAIR = 160
+"""What pruning by worth holds, for each value of its table and for each pair of models."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +41,8 @@ def prune(layout: Layout, pool: Pool, settings: PruneSettings, runtime: Runtime)
     limits, metric, seed = limits_of(pool, settings), str(settings.metric), settings.seed or 0
     everyone = range(len(pool.models))
     drawn, whole = draw(pool, layout, everyone, RECIPES["auto"].shortlist, seed, runtime)
+    n_models, n_values = len(pool.models), drawn.sample.table.predictions.size
+    require_memory(runtime, _BYTES_A_VALUE * n_values + _BYTES_A_PAIR * n_models**2, "Pruning")
     losses = model_losses(drawn, metric)
     chooser = _Chooser(pool, drawn.sample, whole, losses, limits.keep, settings)
     rule = settings.tau if settings.tau in ("auto", "elbow") else "fixed"

@@ -32,7 +32,7 @@ class ClassBasis:
     @property
     def evidence(self) -> Evidence:
         """Of the corrected forecast."""
-        return self.correction.evidence.after(*self.pooling.evidences)
+        return self.correction.evidence.after(self.pooling.complexity)
 
     def features(self, table: Table) -> "Forecasts":
         candidates = Candidates.of(table, self.class_tilts)

@@ -26,6 +26,12 @@ class Candidates:
         probabilities, class_ids = by_candidate(table.predictions), _class_ids(table)
         return cls(probabilities, floored_log(probabilities), class_ids, class_tilts.take(class_ids, axis=1))
 
+    @property
+    def first_row(self) -> "Candidates":
+        return Candidates(
+            self.probabilities[..., :1], self.logs[..., :1], self.class_ids[:, :1], self.tilts[..., :1]
+        )
+
 
 def fit_tilts(sample: Sample) -> Floats:
     """`(T, n_classes + 1)` terms that any model or pool may add to its logits, times a fitted coefficient.

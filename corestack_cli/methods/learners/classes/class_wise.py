@@ -58,7 +58,9 @@ class ClassWise:
         coefficients, evidence = fit_per_class(
             *_terms(features, views), n_classes, features.corrected, Truth.of(sample)
         )
-        return cls(views, coefficients.astype(np.float32), evidence.after(features.basis.evidence).log)
+        return cls(
+            views, coefficients.astype(np.float32), evidence.after(features.basis.evidence.complexity).log
+        )
 
     def predict(self, features: Forecasts) -> Floats:
         return by_row(features.corrected + _terms(features, self.views)[0].logits(self.coefficients))

@@ -28,12 +28,12 @@ class Correction:
     @classmethod
     def fit(cls, candidates: Candidates, pooled: Floats, truth: Truth) -> Self:
         consensus = log_softmax(pooled.mean(axis=0))
-        groups = list(_term_groups(candidates, consensus))
-        scales = [_standardise(group, np.exp(consensus)) for group in groups]
-        sizes = [len(group) for group in groups]
+        sizes = [len(group) for group in _term_groups(candidates.first_row, consensus[:, :1])]
         terms = np.empty((sum(sizes), *consensus.shape), np.float32)
-        for part in np.split(terms, np.cumsum(sizes)[:-1]):
-            part[:] = groups.pop(0)  # Frees each group as it is copied.
+        parts, groups = np.split(terms, np.cumsum(sizes)[:-1]), _term_groups(candidates, consensus)
+        for part in parts:
+            part[:] = next(groups)
+        scales = [_standardise(part, np.exp(consensus)) for part in parts]
         posterior = minimise(
             truth.linear(terms, consensus),
             Prior.gaussian([_FIRST_PRECISION] * len(terms)),
@@ -50,11 +50,11 @@ class Correction:
 
 
 def _term_groups(candidates: Candidates, level: Floats) -> Iterator[Floats]:
-    """Fresh `(terms, m, n)` arrays. `level` is the consensus's log-probability."""
+    """`(terms, m, n)` arrays. `level` is the consensus's log-probability."""
     logs, given, base = candidates.logs, candidates.probabilities, np.exp(level)
     yield np.concatenate([level[None], candidates.tilts[1:]])
     yield logs - level
-    yield np.log((given + _SOFT_FLOOR) / (base + _SOFT_FLOOR))
+    yield _soft_log_ratio(given, base)
     yield given - base
     mean, spread, highest = given.mean(axis=0), given.std(axis=0), given.max(axis=0)
     yield np.stack([mean, spread, highest - given.min(axis=0), mean * spread, mean**2, spread**2])
@@ -63,6 +63,12 @@ def _term_groups(candidates: Candidates, level: Floats) -> Iterator[Floats]:
     disagreement = np.einsum("kmn,kmn->n", given, logs) / len(given) - (mean * log_mean).sum(axis=0)
     extremes = [floored_log(highest) - level, log_mean - level, logs.std(axis=0)]
     yield np.stack([level * entropy, level * disagreement, *extremes])
+
+
+def _soft_log_ratio(given: Floats, base: Floats) -> Floats:
+    ratios: Floats = given + _SOFT_FLOOR
+    ratios /= base + _SOFT_FLOOR
+    return np.log(ratios, out=ratios)
 
 
 def _standardise(group: Floats, base: Floats) -> float:

@@ -118,14 +118,10 @@ class Pooling:
         )
 
     @property
-    def evidences(self) -> list[Evidence]:
-        fits: tuple[Mixture | LogLinear, ...] = (
-            self.mixture,
-            *self.calibration.models,
-            self.calibrated_mixture,
-            self.log_linear,
-        )
-        return [fit.evidence for fit in fits]
+    def complexity(self) -> float:
+        """The mean of the three pools', as their consensus is a mean."""
+        pools = (self.mixture.evidence, self.calibrated_mixture.evidence, self.log_linear.evidence)
+        return sum(pool.complexity for pool in pools) / len(pools)
 
     def logits(self, candidates: Candidates) -> Floats:
         """`(3, m, n)` log-probabilities: the mixture, the calibrated mixture and the log-linear pool."""

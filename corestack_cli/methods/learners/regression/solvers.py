@@ -40,7 +40,7 @@ def simplex_least_squares(errors: Floats, weights: Floats) -> Solution:
         )
 
     posterior = minimise(objective, Prior.gamma(len(errors), _SIMPLEX_PSEUDO_ROWS))
-    return Solution(posterior.mode / posterior.mode.sum(), -posterior.loss - posterior.log_evidence)
+    return Solution(posterior.mode / posterior.mode.sum(), posterior.evidence.complexity)
 
 
 def fit_noise(design: Floats, residuals: Floats, weights: Floats) -> Floats:
