@@ -1,7 +1,7 @@
 """How `--metric` bears on the choice of models and on the weights of the blend."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import astuple
+from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 
@@ -9,9 +9,9 @@ import numpy as np
 
 from corestack_cli.core.arrays import Floats, Ints
 from corestack_cli.methods.metrics import METRICS, ConfusionMetric, Metric, RowMetric, confusion, ranking
-from corestack_cli.methods.metrics.confusion import Confusion, macro
+from corestack_cli.methods.metrics.confusion import macro, sum_by
 from corestack_cli.methods.table import Sample
-from corestack_cli.methods.thresholds import Thresholds, classes_at, is_multilabel, observed_counts
+from corestack_cli.methods.thresholds import Thresholds, is_multilabel, observed_counts, true_classes
 
 Scorer = Callable[[Floats], float]
 """One set of predictions' score or loss, given `(n,)` row weights."""
@@ -96,29 +96,38 @@ def _confusion_scorer(metric: ConfusionMetric, decisions: Ints, sample: Sample) 
     table = sample.table
 
     def score(weights: Floats) -> float:
-        counts = observed_counts(decisions, Sample(table, sample.labels, weights, sample.groups))
+        counts = observed_counts(decisions, replace(sample, weights=weights))
         if is_multilabel(table) and metric.name == "f1":
             return float(macro(confusion.f1_by_class(counts)[1::2][counts.actual[1::2] > 0]))
-        if table.class_ids is None:
-            counts = Confusion(*(total[:-1] for total in astuple(counts)))
         return float(metric.from_confusion(counts))
 
     return score
 
 
 def _ranking_scorer(metric_name: str, predictions: Floats, sample: Sample) -> Scorer:
-    """The mean over classes of one against the rest, each among the rows that have it as a candidate."""
+    """The mean over classes of one against the rest, with the rows that do not shortlist it tied last."""
     table, width = sample.table, predictions.shape[1]
-    truth = classes_at(sample.labels, table)
+    truth = true_classes(sample)
     ids = np.broadcast_to(np.arange(width) if table.class_ids is None else table.class_ids, predictions.shape)
     cells = np.argsort(ids, axis=None, kind="stable")
     bounds = np.searchsorted(ids.ravel()[cells], np.arange(table.n_classes + 1))
-    rankings = []
+    rankings = {}
     for class_id, (start, stop) in enumerate(pairwise(bounds)):
         if start < stop and (width > 2 or class_id % 2 == 1):
             rows, positions = np.divmod(cells[start:stop], width)
-            rankings.append((rows, ranking.Ranking.of(predictions[rows, positions], truth[rows] == class_id)))
-    from_levels = _FROM_LEVELS[metric_name]
-    return lambda weights: float(
-        macro(np.array([from_levels(*ranked.levels(weights[rows])) for rows, ranked in rankings]))
-    )
+            rankings[class_id] = (
+                rows,
+                ranking.Ranking.of(predictions[rows, positions], truth[rows] == class_id),
+            )
+
+    def score(weights: Floats) -> float:
+        sizes, scores = sum_by(truth, weights, table.n_classes), []
+        for class_id, (rows, ranked) in rankings.items():
+            positives, negatives = ranked.levels(weights[rows])
+            if table.is_shortlist:
+                positives = np.append(positives, max(sizes[class_id] - positives.sum(), 0))
+                negatives = np.append(negatives, max(sizes.sum() - sizes[class_id] - negatives.sum(), 0))
+            scores.append(_FROM_LEVELS[metric_name](positives, negatives))
+        return float(macro(np.array(scores)))
+
+    return score

@@ -36,7 +36,7 @@ class Thresholds:
     def fit(cls, predictions: Floats, sample: Sample, metric_name: str) -> "Thresholds":
         """From cross-fitted `(n, m)` probabilities. The counts are found by Frank-Wolfe steps."""
         rule_at = _RULES.get(metric_name)
-        if rule_at is None or np.ptp(classes_at(sample.labels, sample.table)) == 0:
+        if rule_at is None or np.ptp(true_classes(sample)) == 0:
             return cls()
         if is_multilabel(sample.table):
             rule_at = _for_each_labels_f1
@@ -50,15 +50,19 @@ class Thresholds:
     def decide(self, probabilities: Floats, class_ids: Ints | None = None) -> Ints:
         """`(n, m)` to the `(n,)` position of each chosen candidate. `class_ids` are as in a `Table`."""
         if self.scale is None or self.offset is None:
-            return np.asarray(probabilities.argmax(axis=1))
+            # The last candidate of a shortlist is a sum of classes, and cannot be chosen.
+            named = (
+                probabilities[:, :-1] if class_ids is not None and class_ids.shape[1] > 2 else probabilities
+            )
+            return np.asarray(named.argmax(axis=1))
         ids = np.arange(len(self.scale)) if class_ids is None else class_ids
         gains = probabilities * self.scale.take(ids, mode="clip") + self.offset.take(ids, mode="clip")
-        named = ids < len(self.scale)
+        is_named = ids < len(self.scale)
         if self.slope is not None:
-            known = probabilities * named
+            known = probabilities * is_named
             expected = (known * ids).sum(axis=1) / np.maximum(known.sum(axis=1), 1e-12)
             gains += expected[:, None] * self.slope.take(ids, mode="clip")
-        return np.asarray(np.where(named, gains, -np.inf).argmax(axis=1))
+        return np.asarray(np.where(is_named, gains, -np.inf).argmax(axis=1))
 
     @property
     def cuts(self) -> Floats | None:
@@ -78,34 +82,41 @@ def is_multilabel(table: Table) -> bool:
     return table.class_ids is not None and table.class_ids.shape[1] == 2
 
 
-def classes_at(positions: Ints, table: Table) -> Ints:
+def _classes_at(positions: Ints, table: Table) -> Ints:
     """The class that each row's candidate at `positions` stands for."""
     return positions if table.class_ids is None else table.class_ids[np.arange(len(positions)), positions]
 
 
+def true_classes(sample: Sample) -> Ints:
+    return _classes_at(sample.labels, sample.table) if sample.classes is None else sample.classes
+
+
 def observed_counts(decisions: Ints, sample: Sample) -> Confusion:
-    """The counts of the classes, and last of those left off shortlists, for `(n,)` chosen positions."""
+    """The counts of the classes, for `(n,)` chosen positions. A shortlist's tail is no class."""
     table = sample.table
-    chosen, truth = classes_at(decisions, table), classes_at(sample.labels, table)
-    return Confusion.of(chosen, truth, table.n_classes + 1, sample.weights)
+    counts = Confusion.of(
+        _classes_at(decisions, table), true_classes(sample), table.n_classes, sample.weights
+    )
+    return Confusion(*(total[: table.n_classes] for total in astuple(counts)))
 
 
 def _smoothed_counts(decisions: Ints, predictions: Floats, sample: Sample) -> Confusion:
     """The observed counts, drawn for rare classes towards those that the probabilities lead one to expect."""
-    table, width = sample.table, sample.table.n_classes + 1
-    ids = np.arange(width - 1) if table.class_ids is None else table.class_ids
+    table, n_classes = sample.table, sample.table.n_classes
+    ids = np.arange(n_classes) if table.class_ids is None else table.class_ids
     ids = np.broadcast_to(ids, predictions.shape).ravel()
     mass = predictions * sample.weights[:, None]
-    hits = sum_by(classes_at(decisions, table), mass[np.arange(len(sample)), decisions], width)
-    actual = sum_by(ids, mass.ravel(), width)
+    hits = sum_by(_classes_at(decisions, table), mass[np.arange(len(sample)), decisions], n_classes)
+    actual = sum_by(ids, mass.ravel(), n_classes + 1)
+    actual = actual[:-1] + actual[-1] / n_classes
     seen = observed_counts(decisions, sample)
     size = np.maximum(seen.actual, actual)
     trust = size / (size + _PRIOR_ROWS)
     return Confusion(
-        (hits + trust * (seen.hits - hits))[:-1],
-        (actual + trust * (seen.actual - actual))[:-1],
-        seen.chosen[:-1],
-        seen.squared_distance[:-1],
+        hits + trust * (seen.hits - hits),
+        actual + trust * (seen.actual - actual),
+        seen.chosen,
+        seen.squared_distance,
     )
 
 

@@ -1,8 +1,10 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from sklearn import metrics as oracle
 
-from corestack_cli.methods.steering import loss_of, steer
+from corestack_cli.methods.steering import loss_of, loss_of_decisions, steer
 from corestack_cli.methods.table import Sample, Table
 
 
@@ -35,6 +37,25 @@ def test_a_shortlist_is_scored_by_class_and_not_by_position():
     )
     for name in ("f1", "mcc", "quadratic_kappa", "balanced_accuracy"):
         assert loss_of(name, listed, short) == pytest.approx(loss_of(name, p, sample_of(p, labels)))
+
+
+def test_a_true_class_left_off_the_shortlist_still_counts_against_that_class():
+    rng = np.random.default_rng(0)
+    p = rng.dirichlet(np.ones(8), 300)
+    labels = (np.log(p) + rng.gumbel(size=p.shape)).argmax(axis=1)
+    top = np.argsort(-p, axis=1)[:, :3]
+    listed = np.take_along_axis(p, top, axis=1)
+    values, ids = np.c_[listed, 1 - listed.sum(axis=1)], np.c_[top, np.full(300, 8)]
+    positions = np.c_[top == labels[:, None], np.ones(300)].argmax(axis=1)
+    short = replace(sample_of(values, positions, ids, n_classes=8), classes=labels)
+    truncated = np.where(p >= listed[:, -1:], p, 0)
+    assert 1 - loss_of("roc_auc", values, short) == pytest.approx(
+        oracle.roc_auc_score(np.eye(8)[labels], truncated)
+    )
+    assert 1 - loss_of("accuracy", values, short) == pytest.approx(np.mean(top[:, 0] == labels))
+    assert 1 - loss_of_decisions("f1", np.zeros(300, int), short) == pytest.approx(
+        oracle.f1_score(labels, top[:, 0], average="macro")
+    )
 
 
 def test_cells_are_ranked_label_by_label():
