@@ -5,7 +5,7 @@ independent as sums over groups, so resampling the units estimates the same vari
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import NormalDist
@@ -65,6 +65,18 @@ class Statistic:
 
 
 @dataclass(frozen=True)
+class Allowance:
+    """What an interval must allow for beyond the luck of the rows."""
+
+    variance: float = 0.0
+    shortfall: float = 0.0
+    """How much too low the estimate may be. Only the upper end moves, so no gain is claimed by it."""
+
+
+NO_ALLOWANCE = Allowance()
+
+
+@dataclass(frozen=True)
 class Difference:
     estimate: float
     low: float
@@ -90,7 +102,9 @@ class Bootstrap:
             batch[:] = np.bincount(cells.ravel(), minlength=batch.size).reshape(batch.shape)
         return counts
 
-    def difference(self, first: Statistic, second: Statistic) -> Difference | None:
+    def difference(
+        self, first: Statistic, second: Statistic, allowance: Allowance = NO_ALLOWANCE
+    ) -> Difference | None:
         """`first − second` with its percentile interval, or `None` where the rows leave it undefined.
 
         The percentile interval is too narrow for few units, so it is widened about the estimate by
@@ -99,21 +113,46 @@ class Bootstrap:
         estimate, n = first.value - second.value, self.n_units
         if n < 2 or not math.isfinite(estimate):
             return None
-        counts = self.counts[: min(first.resamples, second.resamples)]
-        draws = first.resample(counts) - second.resample(counts)
-        draws = draws[np.isfinite(draws)]
+        draws = np.subtract(*self._draws([first, second]))
         if len(draws) < 2:
             return None
-        tail, unbiased = (1 - LEVEL) / 2, math.sqrt(n / (n - 1))
-        beyond = _student_tails(n - 1)
-        critical = math.sqrt(n - 1) * math.tan(np.interp(LEVEL - 1, -beyond, _ANGLES))
-        widening = unbiased * critical / NormalDist().inv_cdf(1 - tail)
-        low, high = estimate + widening * (np.quantile(draws, [tail, 1 - tail]) - estimate)
-        error = unbiased * float(draws.std())
-        p_value = float(np.interp(math.atan2(abs(estimate), error * math.sqrt(n - 1)), _ANGLES, beyond))
-        return Difference(
-            estimate, float(min(low, estimate)), float(max(high, estimate)), p_value, len(counts)
+        tail, unbiased, beyond = (1 - LEVEL) / 2, math.sqrt(n / (n - 1)), _student_tails(n - 1)
+        z = NormalDist().inv_cdf(1 - tail)
+        t = math.sqrt(n - 1) * math.tan(np.interp(LEVEL - 1, -beyond, _ANGLES))
+        reaches = np.maximum((np.quantile(draws, [tail, 1 - tail]) - estimate) * [-1, 1], 0)
+        below, above = unbiased * t * np.sqrt((reaches / z) ** 2 + allowance.variance)
+        error = unbiased * math.sqrt(draws.var() + allowance.variance)
+        from_zero = max(estimate, -estimate - allowance.shortfall, 0)
+        p_value = float(np.interp(math.atan2(from_zero, error * math.sqrt(n - 1)), _ANGLES, beyond))
+        low, high = estimate - below, estimate + allowance.shortfall + above
+        return Difference(estimate, float(low), float(high), p_value, min(first.resamples, second.resamples))
+
+    def refit_variance(self, refits: Sequence[Statistic]) -> float:
+        """The variance that a cross-validated score has beyond what resampling its rows shows.
+
+        Noise in the fit adds to the variance of a row's loss, and adds as much again to the covariance
+        between folds, as each is fitted on the others. It is found by a jackknife over the F `refits`, each
+        made without one fold and scored on all the rows: `(F − 1) / F · Σ_f Var(score_f − mean score)`.
+        """
+        draws = self._draws(refits)
+        return (
+            float((len(refits) - 1) * (draws - draws.mean(axis=0)).var(axis=1).mean()) if draws.size else 0.0
         )
+
+    def optimism(self, contenders: Sequence[Statistic], higher_is_better: bool) -> float:
+        """How much the best of `contenders` is flattered by being picked on the rows it is scored on.
+
+        This is Efron's optimism: pick again in each resample, and see how much worse the pick is on all rows.
+        """
+        sign = -1 if higher_is_better else 1
+        losses, draws = sign * np.array([one.value for one in contenders]), sign * self._draws(contenders)
+        return max(float(np.mean(losses[draws.argmin(axis=0)] - draws.min(axis=0))), 0) if draws.size else 0.0
+
+    def _draws(self, statistics: Sequence[Statistic]) -> Floats:
+        """`(len(statistics), R)`, on the resamples that all can afford and that leave none undefined."""
+        counts = self.counts[: min(statistic.resamples for statistic in statistics)]
+        draws = np.array([statistic.resample(counts) for statistic in statistics])
+        return draws[:, np.isfinite(draws).all(axis=0)]
 
 
 def _student_tails(freedom: int) -> Floats:

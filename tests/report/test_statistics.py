@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import optimize, stats
@@ -52,6 +54,36 @@ def test_units_keep_groups_whole_and_are_all_used():
     units = Units.deal(groups, counted, seed=3)
     assert units.count == MOST_UNITS == len(np.unique(units.of_item[counted]))
     assert len(set(zip(groups[counted], units.of_item[counted], strict=True))) == len(set(groups[counted]))
+
+
+def test_the_optimism_of_equal_models_is_the_expected_largest_of_their_noises():
+    noise = np.random.default_rng(0).normal(size=(4, 400))
+    noise -= noise.mean(axis=1, keepdims=True)
+    units, bootstrap = Units.deal(None, np.ones(400, bool), 0), Bootstrap(400, 0)
+    tied = [mean_of(values, units) for values in noise]
+    largest_of_four_normals = 1.0294
+    for higher_is_better in (False, True):
+        assert bootstrap.optimism(tied, higher_is_better) == pytest.approx(
+            largest_of_four_normals / 20, rel=0.1
+        )
+    assert bootstrap.optimism([mean_of(noise[0] - 1, units), *tied[1:]], False) < 0.002
+
+
+def test_with_the_refit_variance_a_cross_validated_gain_has_its_true_variance():
+    """Fit 10 means whose true value is 0: the error of the estimated gain is then twice the bootstrap's."""
+    rng, folds = np.random.default_rng(0), np.arange(100) % 5
+    units, bootstrap = Units.deal(None, np.ones(100, bool), 0), Bootstrap(100, 0)
+    errors, naive, extra = [], [], []
+    for _ in range(300):
+        targets = rng.normal(size=(100, 10))
+        fits = [targets[folds != fold].mean(axis=0) for fold in range(5)]
+        excess = np.array([((targets - fit) ** 2 - targets**2).sum(axis=1) for fit in fits])
+        held_out = excess[folds, np.arange(100)]
+        errors.append(held_out.mean() - np.square(fits).sum(axis=1).mean())
+        naive.append(held_out.var() / 100)
+        extra.append(bootstrap.refit_variance([replace(mean_of(row, units), resamples=50) for row in excess]))
+    assert np.var(errors) > 1.5 * np.mean(naive)
+    assert np.var(errors) == pytest.approx(np.mean(naive) + np.mean(extra), rel=0.2)
 
 
 def test_a_gain_that_is_clear_alone_may_not_survive_bonferroni():

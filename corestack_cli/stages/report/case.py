@@ -1,6 +1,6 @@
 """What a report is made from."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import PurePath
@@ -49,6 +49,10 @@ class Case:
     def tests(self) -> dict[str, str]:
         """The test pools' addresses, by the names to show."""
         return dict(zip(short_names(self.settings.test), self.settings.test, strict=True))
+
+    def best_first(self, scores: Mapping[str, float]) -> list[str]:
+        sign = -1 if self.assessor.measures[self.metric].higher_is_better else 1
+        return sorted(scores, key=lambda name: (sign * scores[name], name))
 
     @cached_property
     def earlier_pool_store(self) -> Store | None:

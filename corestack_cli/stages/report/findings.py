@@ -23,6 +23,7 @@ from corestack_cli.stages.report import stress
 from corestack_cli.stages.report.against import compare
 from corestack_cli.stages.report.case import Case
 from corestack_cli.stages.report.judgement import Judgement, defined
+from corestack_cli.stages.report.nested import allowance_of, nested_trial
 from corestack_cli.stages.report.opening import Opener
 from corestack_cli.stages.report.overlap import overlap
 from corestack_cli.stages.report.refits import Refits
@@ -31,7 +32,6 @@ from corestack_cli.stages.report.trials import (
     cross_fitted_trial,
     held_out_trial,
     relative_cost,
-    units_of,
     with_models,
 )
 from corestack_cli.stages.report.verdict import beaten_by, caveat, verdict
@@ -57,7 +57,7 @@ def examine(case: Case, runtime: Runtime, stack: ExitStack) -> tuple[Report, Map
     new_field = field if len(shared) == len(pool.models) else case.assessor.field(_narrowed(study, shared))
     strange = _doubts_of(new_field, held_out_trial(blend, ood, case.seed)) if ood else None
     refitted = _refitted_tables(case, pool, field, runtime)
-    own = Judgement.of(case, pool, field, _own_trial(case, pool, runtime), "out of fold")
+    own = _out_of_fold(case, pool, field, runtime)
     headline = own
     scored_tests: dict[str, Scored] = {}
     for name, test in reversed(tests.items()):
@@ -126,12 +126,13 @@ def _narrowed(study: Study, models: Sequence[str]) -> Study:
     return replace(study, pool=with_models(study.pool, models), singles=singles)
 
 
-def _own_trial(case: Case, pool: Pool, runtime: Runtime) -> Trial:
+def _out_of_fold(case: Case, pool: Pool, field: Field, runtime: Runtime) -> Judgement:
     if not case.settings.nested:
-        return cross_fitted_trial(case.blend, pool, case.seed)
-    parts, answered = Refits(case.blend, runtime).nested(pool)
-    scored = pool if answered.all() else pool.fitting_only(answered)
-    return Trial(scored, parts, units_of(scored, case.seed), case.blend.predictor.folds)
+        return Judgement.of(case, pool, field, cross_fitted_trial(case.blend, pool, case.seed), "out of fold")
+    trial = nested_trial(case, pool, runtime)
+    return Judgement.of(
+        case, pool, field, trial, "out of fold", allowance_of(case, trial, field.singles, runtime)
+    )
 
 
 def _doubts_of(field: Field, trial: Trial) -> dict[str, Floats]:
@@ -155,7 +156,6 @@ def _refitted_tables(case: Case, pool: Pool, field: Field, runtime: Runtime) -> 
 
 def _models(case: Case, pool: Pool, singles: Mapping[str, float]) -> dict[str, Model]:
     shares, dropped = case.blend.manifest["blend"]["shares"], case.blend.manifest["prune"]["dropped"]
-    sign = -1 if case.assessor.measures[case.metric].higher_is_better else 1
     return {
         name: Model(
             score=defined(singles[name]),
@@ -164,7 +164,7 @@ def _models(case: Case, pool: Pool, singles: Mapping[str, float]) -> dict[str, M
             share=shares.get(name),
             reason=dropped[name]["reason"] if name in dropped else None,
         )
-        for name in sorted(pool.models, key=lambda name: sign * singles[name])
+        for name in case.best_first(singles)
     }
 
 

@@ -1,12 +1,12 @@
 """Every method's scores in one trial, and the blend's gains there."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.pool import Pool
 from corestack_cli.core.report import BEST_SINGLE, BLEND, Basis, Gain, Method, Scored
-from corestack_cli.methods.bootstrap import Bootstrap
+from corestack_cli.methods.bootstrap import NO_ALLOWANCE, Allowance, Bootstrap
 from corestack_cli.stages.report.case import Case
 from corestack_cli.stages.report.trials import counted, relative_cost
 from corestack_cli.stages.report.verdict import gain_over
@@ -20,15 +20,24 @@ class Judgement:
     scores: Scores
     bootstrap: Bootstrap
     scored: Scored
+    allowance: Allowance
 
     @classmethod
-    def of(cls, case: Case, pool: Pool, field: Field, trial: Trial, where: str) -> "Judgement":
+    def of(
+        cls,
+        case: Case,
+        pool: Pool,
+        field: Field,
+        trial: Trial,
+        where: str,
+        allowance: Allowance = NO_ALLOWANCE,
+    ) -> "Judgement":
         measures, metric, item_name = case.assessor.measures, case.metric, case.assessor.item_name
         if trial.units.count < 2:
             raise InputError(f"An interval needs at least two {item_name} or groups {where}.")
         scores, bootstrap = field.score(trial), Bootstrap(trial.units.count, case.seed)
         best, blend = (scores.statistics[method][metric] for method in (BEST_SINGLE, BLEND))
-        gain = gain_over(best, blend, metric, measures[metric], bootstrap)
+        gain = gain_over(best, blend, metric, measures[metric], bootstrap, allowance=allowance)
         if gain is None:
             raise InputError(
                 f"The labels {where} leave {measures[metric].label} undefined. Score on more of them."
@@ -42,7 +51,7 @@ class Judgement:
         }
         basis: Basis = "test" if trial.folds is None else "nested" if case.settings.nested else "cross-fitted"
         scored = Scored(basis, int(counted(trial.pool).sum()), methods, gain, about)
-        return cls(case, trial, scores, bootstrap, scored)
+        return cls(case, trial, scores, bootstrap, scored, allowance)
 
     def over_baselines(self) -> dict[str, Gain]:
         baselines = [key for key in self.scored.methods if key != BLEND]
@@ -56,7 +65,11 @@ class Judgement:
 
     def _gain(self, baseline: str, metric: str, tests: int) -> Gain | None:
         rival, blend = (self.scores.statistics[method][metric] for method in (baseline, BLEND))
-        return gain_over(rival, blend, metric, self.case.assessor.measures[metric], self.bootstrap, tests)
+        allowance = self.allowance if metric == self.case.metric else NO_ALLOWANCE
+        if baseline != BEST_SINGLE:
+            allowance = replace(allowance, shortfall=0.0)
+        measure = self.case.assessor.measures[metric]
+        return gain_over(rival, blend, metric, measure, self.bootstrap, tests, allowance)
 
 
 def defined(score: float) -> float | None:

@@ -1,22 +1,18 @@
-"""The checks that fit the blend again: inside each fold, and at other values of τ."""
+"""Fitting the blend again: without a fold, or at other values of τ."""
 
 from dataclasses import dataclass, replace
 from functools import partial
 
-import numpy as np
-
 from corestack_cli.core.arrays import Bools
-from corestack_cli.core.errors import InputError
 from corestack_cli.core.feedback import track
 from corestack_cli.core.pool import Pool
 from corestack_cli.core.records import from_plain
 from corestack_cli.core.report import Measure, Table
 from corestack_cli.core.settings.ensemble import BlendSettings, FitSettings, PruneSettings
 from corestack_cli.core.settings.runtime import Runtime
-from corestack_cli.methods.folds import training_mask
 from corestack_cli.stages import steps
 from corestack_cli.stages.inputs import OpenBlend
-from corestack_cli.stages.report.trials import counted, relative_cost
+from corestack_cli.stages.report.trials import relative_cost
 from corestack_cli.tasks.assessor import Part
 
 _SWEPT = ("0.7", "0.8", "0.85", "0.9", "0.95", "0.99", "auto")
@@ -29,19 +25,12 @@ class Refits:
     blend: OpenBlend
     runtime: Runtime
 
-    def nested(self, pool: Pool) -> tuple[tuple[Part, ...], Bools]:
-        """A blend made without each fold, and the items that they answer for: not the first span of time."""
-        folds, parts = self.blend.predictor.folds, []
-        for fold in track(np.unique(folds).tolist(), "Refitting without each fold", len(np.unique(folds))):
-            training = training_mask(folds, fold, pool.time_ordered) & counted(pool)
-            if training.any():
-                rest = pool.fitting_only(training)
-                blended = self._finished(rest, self._pruned(rest))
-                predictor = self.blend.task.ensembler.predictor(blended.state)
-                parts.append(Part(tuple(blended.manifest["prune"]["retained"]), predictor.predict, fold))
-        if not parts:
-            raise InputError("--nested needs labelled rows in at least two folds.")
-        return tuple(parts), np.isin(folds, [part.fold for part in parts if part.fold is not None])
+    def without(self, pool: Pool, fold: int, training: Bools) -> Part:
+        """The blend that the `training` items alone give, to answer for `fold`."""
+        rest = pool.fitting_only(training)
+        blended = self._finished(rest, self._pruned(rest))
+        predictor = self.blend.task.ensembler.predictor(blended.state)
+        return Part(tuple(blended.manifest["prune"]["retained"]), predictor.predict, fold)
 
     def tau_sweep(self, pool: Pool, metric: str, measure: Measure) -> Table:
         rows: dict[str, dict[str, float | int | None]] = {}

@@ -4,17 +4,24 @@ import math
 from collections.abc import Mapping
 
 from corestack_cli.core.report import BEST_SINGLE, Basis, Finding, Gain, Measure, Method
-from corestack_cli.methods.bootstrap import LEVEL, Bootstrap, Statistic
+from corestack_cli.methods.bootstrap import LEVEL, NO_ALLOWANCE, Allowance, Bootstrap, Statistic
 
 _ROUNDING = 1e-6
 """Scores that differ by less than this share of their size are equal but for float32's rounding."""
 
 
 def gain_over(
-    rival: Statistic, blend: Statistic, metric: str, measure: Measure, bootstrap: Bootstrap, tests: int = 1
+    rival: Statistic,
+    blend: Statistic,
+    metric: str,
+    measure: Measure,
+    bootstrap: Bootstrap,
+    tests: int = 1,
+    allowance: Allowance = NO_ALLOWANCE,
 ) -> Gain | None:
     """As one of several `tests`, a gain is clear only if it survives Bonferroni's correction."""
-    found = bootstrap.difference(*((blend, rival) if measure.higher_is_better else (rival, blend)))
+    ahead, behind = (blend, rival) if measure.higher_is_better else (rival, blend)
+    found = bootstrap.difference(ahead, behind, allowance)
     if found is None:
         return None
     p_value = min(1.0, tests * found.p_value)
@@ -56,8 +63,8 @@ def caveat(basis: Basis, item_name: str, test_name: str | None) -> str:
         )
     if basis == "nested":
         return (
-            "Nested: each fold is scored by a blend pruned and fitted without it. The pick of the best "
-            f"single model saw all the {item_name}, which flatters it; settings you tuned flatter the blend."
+            "Nested: each fold is scored by a blend pruned and fitted without it. The interval allows for "
+            f"the noise of refitting. Only settings that you tuned on these {item_name} flatter the blend."
         )
     return (
         f"Scored on the test pool {test_name}, which took no part in any fit. That is optimistic only if you "
