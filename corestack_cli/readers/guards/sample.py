@@ -10,6 +10,7 @@ from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.methods.gauge.agreement import FEWEST_ROWS
 from corestack_cli.methods.gauge.gauges import Scale
 from corestack_cli.methods.gauge.orders import ROWS_A_CLASS
+from corestack_cli.storage.blocks import pass_bytes
 from corestack_cli.storage.memory import require_memory
 
 _MOST_ROWS = 2**14
@@ -70,7 +71,8 @@ def draw_sample(pool: Pool, with_labels: bool, runtime: Runtime | None) -> RowSa
     if runtime is not None:
         # The sample, a mended copy of some of it, and the working arrays of a few models.
         needed = int(1.5 * len(pool.models) + 10) * wanted * max(columns, 4) * 4
-        require_memory(runtime, needed, "Checking the order of rows and classes")
+        # A pass over the pool follows, and one refusal should ask for enough for both.
+        require_memory(runtime, max(needed, pass_bytes(pool)), "Checking the order of rows and classes")
     picks = _pick_rows(pool, wanted)
     is_wide = scale_of(pool) == "classes" and 0 < wanted < min(
         pool.n_rows, _ROWS_A_CLASS_TO_RELY_ON * columns
