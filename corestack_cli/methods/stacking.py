@@ -22,7 +22,7 @@ def stacking_weights(cross_fitted: Floats, sample: Sample) -> Floats:
     else:
         objective, pseudo_rows = _categorical(cross_fitted, sample), _CLASS_PSEUDO_ROWS
     weights = minimise(objective, Prior.gamma(len(cross_fitted), pseudo_rows)).mode
-    return weights / weights.sum()
+    return np.asarray(weights / weights.sum())
 
 
 def mean_share(sample: Sample) -> float:

@@ -54,7 +54,7 @@ def fit(
     final = everything.fitted
     assert final is not None
     held_out = cross_fitted(by_fold, table, row_folds, final.learners)
-    bases = [fit.fitted and fit.fitted.basis for fit in by_fold]
+    bases = [fit.fitted.basis if fit.fitted else None for fit in by_fold]
     shares = true_shares(pool, models, drawn, row_folds, bases, runtime) if table.is_shortlist else None
     familiar = Familiar.of(layout, retained, sample, whole)
     fits = Fits(
@@ -63,7 +63,7 @@ def fit(
         is_regression=table.is_regression,
         width=recipe.shortlist,
         final=final.pack(),
-        by_fold=tuple(fit.fitted and fit.fitted.pack() for fit in by_fold),
+        by_fold=tuple(fit.fitted.pack() if fit.fitted else None for fit in by_fold),
         folds=folds,
         time_ordered=pool.time_ordered,
         familiar=(familiar,) if pruned is None else (familiar, unpack(pruned, Familiar)),
@@ -91,4 +91,4 @@ def _fit_bytes(table: Table) -> int:
     n_models = len(table.predictions)
     by_candidate = 2500 + 85 * n_models if table.is_regression else max(600, 250 + 46 * n_models)
     curvatures = 32 * (table.n_classes + 3) * (2 * n_models + 2) ** 2
-    return by_candidate * table.predictions[0].size + curvatures
+    return by_candidate * table.predictions.size // n_models + curvatures

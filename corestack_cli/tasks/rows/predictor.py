@@ -63,7 +63,7 @@ class RowPredictor:
     def _apply(self, learners: FittedFamily | None, rule: Rule, predictions: Floats) -> Predicted:
         table = self.layout.table(predictions, self.blended.fits.width)
         outputs = {} if learners is None else predict_in_pieces(learners, table, rule.mix.active)
-        guide = tail_guide(learners and learners.basis, table, predictions)
+        guide = tail_guide(learners.basis if learners else None, table, predictions)
         values = self.layout.restore(rule.bounded(rule.mix.apply(outputs, table)), table, guide)
         # Binary output is one column, whose complement float32 would round to 0.
         values = values.astype(np.float64 if values.shape[1] <= 2 else np.float32, copy=False)
