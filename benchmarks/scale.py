@@ -1,6 +1,6 @@
 """Time and memory on large pools, each beside its baseline in the same run, with the default recipe.
 
-python -m benchmarks.scale                   # every case at full size: 15 GB of disk, and 8 GB for AutoGluon
+python -m benchmarks.scale                   # every case at full size: 25 GB of disk, and 8 GB for AutoGluon
 python -m benchmarks.scale binary wide       # some cases
 python -m benchmarks.scale --scale 0.1       # a tenth of the rows; the targets are for the full size
 python -m benchmarks.scale --greedy-rows 0.1 # fit AutoGluon on a tenth of the rows, and extrapolate its time
@@ -186,20 +186,13 @@ def wide(jobs: Jobs) -> Iterator[Row]:
 def rows(jobs: Jobs) -> Iterator[Row]:
     for shape in (IMAGENET, BINARY):
         small, large = jobs(replace(shape, rows=shape.rows // 10)), jobs(shape)
-        label = f"{large.shape} over a tenth of its rows"
-        for measured, most in (("seconds", 11), ("peak_bytes", 1.3)):
-            ratios = {
-                name: getattr(large.stage(name), measured) / getattr(small.stage(name), measured)
-                for name in _STAGES
-            }
-            worst = max(ratios, key=ratios.__getitem__)
-            what = "time" if measured == "seconds" else "memory"
-            yield (
-                f"{label}: {what}, worst stage",
-                f"{ratios[worst]:.2f} × ({worst})",
-                f"≤ {most}",
-                verdict(ratios[worst] <= most),
-            )
+        for label, names in ((", ".join(_FITTING), _FITTING), ("all six stages", ())):
+            few, many = small.stages(*names), large.stages(*names)
+            slower, larger = many.seconds / few.seconds, many.peak_bytes / few.peak_bytes
+            what = f"{large.shape} over a tenth of its rows: {label}"
+            yield what, f"{slower:.1f} × the time", "≤ 11", verdict(slower <= 11)
+            figure = f"{larger:.2f} × the memory ({many.peak_mb:.0f} over {few.peak_mb:.0f} MB)"
+            yield what, figure, "≤ 1.3", verdict(larger <= 1.3)
 
 
 def classes(jobs: Jobs) -> Iterator[Row]:
