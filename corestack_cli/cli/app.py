@@ -6,11 +6,11 @@ import sys
 import traceback
 import warnings
 from collections.abc import Sequence
-from importlib import import_module
 from typing import Annotated, NoReturn
 
 import typer
 
+from corestack_cli.cli import blend, fit, folds, gauge, info, oof, predict, prune, report, run
 from corestack_cli.cli.options import examples
 from corestack_cli.cli.output import complain
 from corestack_cli.core.errors import GateError, InputError
@@ -28,15 +28,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for _name in ("run", "oof", "prune", "fit", "blend", "predict", "report", "folds", "info", "gauge"):
-    try:  # WIRING
-        _module = import_module(f"corestack_cli.cli.{_name}")
-    except ModuleNotFoundError:
-        continue
-    if _name == "gauge":
-        app.add_typer(_module.app, name=_name)
-    else:
-        app.command(_name, epilog=getattr(_module, "EXAMPLES", None))(_module.command)
+for _module in (run, oof, prune, fit, blend, predict, report, folds, info):
+    app.command(_module.__name__.rpartition(".")[2], epilog=_module.EXAMPLES)(_module.command)
+app.add_typer(gauge.app, name="gauge")
 
 
 def _print_version(wanted: bool) -> None:

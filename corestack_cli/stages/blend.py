@@ -7,10 +7,15 @@ from corestack_cli.core.settings.ensemble import BlendSettings
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.stages import steps
 from corestack_cli.stages.inheritance import with_seed
+from corestack_cli.stages.inputs import STATE
 from corestack_cli.stages.result import Result
 from corestack_cli.storage.address import default_output
 from corestack_cli.storage.commit import Draft, produce
+from corestack_cli.storage.memory import require_memory
 from corestack_cli.storage.store import is_store, open_store
+
+_COPIES = 4
+"""Of the fitted state: as read, unpacked, split by fold, and worked on."""
 
 
 def run(source: str, output: str | None, settings: BlendSettings, runtime: Runtime) -> Result:
@@ -22,6 +27,7 @@ def run(source: str, output: str | None, settings: BlendSettings, runtime: Runti
         store.follow("pool")
 
     def build(draft: Draft) -> Mapping[str, Any]:
+        require_memory(runtime, _COPIES * store.record.arrays[STATE].stored_bytes, "Blending")
         step = steps.blend(steps.Step.stored_in(store), settings)
         return step.save(draft, pool_address, store.link_fingerprint("pool"))
 

@@ -71,13 +71,14 @@ def run(
     address = done("fit", fit.run(address, None, settings.fit, runtime))
     address = done("blend", blend.run(address, None, settings.blend, runtime))
     scored: tuple[str, ...] = ()
+    align = settings.predict.align or settings.oof.align
     if tests:
         output = join(folder, usual_output(results["blend"].manifest))
-        predicting = replace(settings.predict, align=settings.predict.align or settings.oof.align)
+        predicting = replace(settings.predict, align=align)
         done("predict", predict.run(address, tests, output, predicting, runtime))
         scored = tests if len(tests) == 1 and results["predict"].manifest["predict"]["labelled"] else ()
     reporting = replace(
-        settings.report, test=scored, html=settings.report.html or join(folder, "report.html")
+        settings.report, test=scored, align=align, html=settings.report.html or join(folder, "report.html")
     )
     done("report", report.run(address, None, reporting, runtime))
     return combined(list(results.values()), address)
