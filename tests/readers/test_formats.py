@@ -247,3 +247,17 @@ def test_past_a_limit_the_input_is_refused(limit, value, name, content, monkeypa
     monkeypatch.setattr(limits, limit, value)
     at(f"oof/{name}").write_bytes(content())
     refused(name, "limit")
+
+
+def test_values_that_overflow_when_summed_raise_no_warning():
+    values = np.log(M0)
+    values[3] = 1e308, 1e308, -np.inf
+    values[4] = -1e308, -1e308, 1e308
+    np.savez(at("oof/m0.npz"), logits=values, y=MULTI_Y)
+    assert read().values["m0"][3:5].tolist() == [[0.5, 0.5, 0], [0, 0, 1]]
+
+
+def test_yaml_that_only_one_of_the_two_parsers_takes():
+    save_csv("oof/m0.csv", COLUMNS)
+    at("costs.yaml").write_text("m0:\t1\n")
+    refused("costs.yaml", "cannot read this YAML", costs="costs.yaml")

@@ -7,7 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import count, islice
 from pathlib import Path
 
 from corestack_cli.core.errors import InputError
@@ -20,7 +20,8 @@ ONE_COLUMN = "\x1f"
 """Stands in for the separator of a file that has none."""
 
 _SEPARATORS = ("\t", ";", "|", ",", WHITESPACE)
-_SAMPLE_BYTES = 2**18
+_SAMPLE_BYTES = 2**16
+_GLANCE_BYTES = 2**12
 _SAMPLE_LINES = 64
 _BOMS = {
     codecs.BOM_UTF32_LE: "utf-32",
@@ -98,13 +99,13 @@ def _last_rows(
 ) -> list[list[str]]:
     """Rows beyond those seen: sorted files and time splits start with rows unlike the rest."""
     size = Path(path).stat().st_size
-    if size > 2 * _SAMPLE_BYTES + 4 * len(sample) and not encoding.startswith(("utf-16", "utf-32")):
+    if size > 5 * len(sample) and not encoding.startswith(("utf-16", "utf-32")):
         with Path(path).open("rb") as file:
-            file.seek(size - _SAMPLE_BYTES)
+            file.seek(size - len(sample))
             text, lines_seen = file.read().decode(encoding, "replace"), 1
     else:
         with Path(path).open(encoding=encoding, errors="replace", newline="") as file:
-            text = file.read(2 * _SAMPLE_BYTES + 4 * len(sample))
+            text = file.read(5 * len(sample))
     lines = list(io.StringIO(text, newline=""))[lines_seen:-1][-_SAMPLE_LINES:]
     # A line with an odd number of quotation marks is part of a longer row.
     if any(line.count('"') % 2 for line in lines):
@@ -145,7 +146,7 @@ def _sample(path: str, shown: str) -> tuple[str, str, bool]:
     """The first lines, their encoding, and whether they are the whole file."""
     with Path(path).open("rb") as file:
         data = file.read(_SAMPLE_BYTES)
-        while data.count(b"\n") + data.count(b"\r") < _SAMPLE_LINES and len(data) <= limits.LINE_BYTES:
+        while _shows_little(data) and len(data) <= limits.LINE_BYTES:
             if not (more := file.read(len(data))):
                 break
             data += more
@@ -154,11 +155,17 @@ def _sample(path: str, shown: str) -> tuple[str, str, bool]:
         limits.at_most(len(data), limits.LINE_BYTES, "bytes in a line", shown)
     encoding = _encoding(data, whole)
     text = codecs.getincrementaldecoder(encoding)("replace").decode(data, whole)
-    if _CONTROL.search(text):
+    if _CONTROL.search(text, 0, _GLANCE_BYTES):
         raise InputError(
             f"{shown} is not text, nor any binary format that is read (.npy, .npz, Parquet, .pt)."
         )
     return text, encoding, whole
+
+
+def _shows_little(data: bytes) -> bool:
+    """Whether these are a few long lines, or hardly more than separators."""
+    lines = max(data.count(b"\n"), data.count(b"\r"))
+    return lines < _SAMPLE_LINES or len(data.translate(None, b',;|"\t\r\n')) < _GLANCE_BYTES
 
 
 def _encoding(data: bytes, whole: bool) -> str:
@@ -179,7 +186,7 @@ def _separator(text: str, shown: str) -> str:
     """The separator that splits most rows alike. In a tie, a comma may be decimal and a space is text."""
     if declared := re.match(r'"?sep=([,;|\t])"?\s*[\r\n]', text):
         return declared[1]
-    lines = [line for line in islice(io.StringIO(text, newline=""), 8 * _SAMPLE_LINES) if line.strip()]
+    lines = [line for line in islice(io.StringIO(text, newline=""), 2 * _SAMPLE_LINES) if line.strip()]
     first = lines[0].strip() if lines else ""
     if all(_COMMA_NUMBER.fullmatch(line.strip()) for line in lines[1:]) and (
         "," not in first or _are_fractions(lines)
@@ -259,9 +266,9 @@ def _with_faulty_rows(
         cells = records[index][1]
         if len(cells) != len(columns):
             break
-        names = [cell for cell in cells if cell.strip()]
-        if len(set(names)) == len(names) and not any(map(is_like_body, cells, range(len(cells)))):
-            return index + 1 if all(cells[at].strip() for at in numeric if at) else first
+        names = [cell.strip() for cell, column in zip(cells, columns, strict=True) if any(column)]
+        if all(names[1:]) and len(set(names)) == len(names) and not any(map(is_like_body, cells, count())):
+            return index + 1
     return first
 
 

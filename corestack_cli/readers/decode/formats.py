@@ -15,7 +15,7 @@ from corestack_cli.core.errors import InputError
 from corestack_cli.readers import limits
 from corestack_cli.readers.decode.lazy import Scratch
 from corestack_cli.readers.decode.npy import open_npy, open_npz
-from corestack_cli.readers.decode.table import Table
+from corestack_cli.readers.decode.table import Arrays, Table
 from corestack_cli.storage.address import is_remote
 from corestack_cli.storage.medium import medium_of
 
@@ -57,7 +57,8 @@ def decode(path: str | Path, scratch: Scratch) -> Table:
         # In full, because a worker may read it from another folder.
         address = str(path) if is_remote(str(path)) else str(Path(path).absolute())
         table = _decode(address, str(path), scratch)
-        limits.at_most(len(table.columns), limits.COLUMNS, "columns", table.path)
+        names = table.arrays if isinstance(table, Arrays) else table.columns  # The latter reads every head.
+        limits.at_most(len(names), limits.COLUMNS, "columns", table.path)
     return table
 
 
