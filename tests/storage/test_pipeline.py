@@ -1,6 +1,7 @@
 """The promises of storage, kept by the real stages."""
 
 import shutil
+import signal
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ import xarray
 import zarr
 
 from corestack_cli.core import pool
+from corestack_cli.storage.journal import Entries
 from corestack_cli.storage.store import open_store
 from tests.storage.builders import DAMAGE, run_stages, snapshot
 from tests.support import run_corestack, save_job
@@ -94,3 +96,33 @@ def test_a_blend_needs_no_pool(job, out):
 def test_info_describes_every_store(job):
     for path in (job / "out").glob("*.zarr"):
         assert "m0, m1, m2, m3" in run_corestack("info", path, "--verify").out
+
+
+@pytest.mark.parametrize("output", ["preds.zarr", "blended.csv", "blended.zarr"])
+def test_ctrl_c_is_quiet_and_only_unfinished_blocks_are_redone(job, out, monkeypatch, output):
+    oof = ("oof", job / "oof", "--labels", job / "labels.npy")
+    command = oof if output == "preds.zarr" else ("predict", "out/preds.blend.zarr", job / "test")
+    computed, add = [], Entries.add
+
+    def add_until_ctrl_c(entries, index, value):
+        add(entries, index, value)
+        computed.append(index)
+        if computed == [0, 1]:
+            signal.raise_signal(signal.SIGINT)
+
+    monkeypatch.setattr(Entries, "add", add_until_ctrl_c)
+    assert "Traceback" not in run_corestack(*command, "-o", out / output, "--force", status=130).err
+    assert snapshot(job / "out").items() <= snapshot(out).items()
+    assert "resuming, with 2 of" in run_corestack(*command, "-o", out / output, "--force").err
+    assert computed == ([0, 1, 2, 3] if command is oof else [0, 1, 2])
+    assert snapshot(out) == snapshot(job / "out")
+
+
+@pytest.mark.parametrize(
+    "command",
+    [*READERS_OF_THE_POOL, ("blend", "out/preds.fit.zarr", "--force")],
+    ids=lambda command: command[0],
+)
+def test_too_little_memory_is_refused_with_what_is_needed(job, out, command):
+    assert "Give --memory" in run_corestack(*command, "--memory", "10MB", status=2).err
+    assert snapshot(out) == snapshot(job / "out")

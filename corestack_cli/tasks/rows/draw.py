@@ -1,6 +1,6 @@
 """One pass over a pool that draws the rows to fit on, as many as a fixed budget of memory allows."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -51,9 +51,18 @@ class _Part:
 
 
 def draw(
-    pool: Pool, layout: Layout, models: Sequence[int], width: int | None, seed: int, runtime: Runtime
+    pool: Pool,
+    layout: Layout,
+    models: Sequence[int],
+    width: int | None,
+    seed: int,
+    runtime: Runtime,
+    work_on: Callable[[int], int] = lambda values: 0,
 ) -> tuple[Drawn, Floats]:
-    """The sample of `models`, and a few thousand of its rows whole, as `(K, n, C)`."""
+    """The sample of `models`, and a few thousand of its rows whole, as `(K, n, C)`.
+
+    `work_on` gives the bytes that the caller will need, from the values in one model's table.
+    """
     weights = np.ones(pool.n_items, np.float32) if pool.weights is None else pool.weights
     sizes = np.ones(1) if pool.offsets is None else np.diff(pool.offsets)
     eligible = max(1, int(((weights > 0) * sizes).sum()))
@@ -73,6 +82,7 @@ def draw(
             models=models,
             per_item={"weights": weights},
             held_bytes=2 * values * pool.dtype.itemsize,
+            later_bytes=work_on(min(rows, eligible) * candidates),
         )
     )
     items = np.concatenate([part.items for part in parts])

@@ -12,7 +12,6 @@ from corestack_cli.methods.crossfit import cross_fitted, fit_fold
 from corestack_cli.methods.folds import blender_folds
 from corestack_cli.methods.recipes import RECIPES
 from corestack_cli.methods.spectrum import spectrum_of
-from corestack_cli.methods.table import Table
 from corestack_cli.storage.blocks import map_ordered
 from corestack_cli.tasks.rows.draw import draw
 from corestack_cli.tasks.rows.layout import Layout
@@ -36,12 +35,18 @@ def fit(
 ) -> Outcome:
     recipe, metric, seed = RECIPES[str(settings.recipe)], str(settings.metric), settings.seed or 0
     models = pool.indices_of(retained)
-    drawn, whole = draw(pool, layout, models, recipe.shortlist, seed, runtime)
+    fit_bytes = partial(_fit_bytes, len(models), len(pool.classes), pool.task == "regression")
+    drawn, whole = draw(pool, layout, models, recipe.shortlist, seed, runtime, fit_bytes)
     sample, table = drawn.sample, drawn.sample.table
+    familiar = Familiar.of(layout, retained, sample, whole)
+    spectrum = spectrum_of(table.predictions if drawn.true_probabilities is None else whole)
+    del whole  # Often larger than the table, and the fits need the room.
     folds = blender_folds(pool.n_items, pool.folds, pool.groups, pool.time_ordered, seed)
     n_folds, row_folds = int(folds.max()) + 1, folds[drawn.items]
     family = recipe.family(table.is_regression, metric)
-    job_bytes = _fit_bytes(table)
+    job_bytes = _fit_bytes(
+        len(models), table.n_classes, table.is_regression, table.predictions.size // len(models)
+    )
     jobs = max(1, min(runtime.threads, _MOST_BYTES // job_bytes))
     # No row is in fold `n_folds`, so holding it out gives the fit on all the rows.
     *by_fold, everything = map_ordered(
@@ -56,7 +61,6 @@ def fit(
     held_out = cross_fitted(by_fold, table, row_folds, final.learners)
     bases = [fit.fitted.basis if fit.fitted else None for fit in by_fold]
     shares = true_shares(pool, models, drawn, row_folds, bases, runtime) if table.is_shortlist else None
-    familiar = Familiar.of(layout, retained, sample, whole)
     fits = Fits(
         recipe=str(settings.recipe),
         metric=metric,
@@ -68,7 +72,6 @@ def fit(
         time_ordered=pool.time_ordered,
         familiar=(familiar,) if pruned is None else (familiar, unpack(pruned, Familiar)),
     )
-    spectrum = spectrum_of(table.predictions if drawn.true_probabilities is None else whole)
     summary = {
         "lambda_star": spectrum.lambda_star,
         "lambda_floored": spectrum.floored,
@@ -86,9 +89,8 @@ def fit(
     return Outcome(summary, pack(Fitted(fits, drawn, held_out, shares)))
 
 
-def _fit_bytes(table: Table) -> int:
+def _fit_bytes(n_models: int, n_classes: int, is_regression: bool, candidates: int) -> int:
     """The most that one fit of any family holds: measured bytes for each candidate, and a few curvatures."""
-    n_models = len(table.predictions)
-    by_candidate = 2500 + 85 * n_models if table.is_regression else max(600, 250 + 46 * n_models)
-    curvatures = 32 * (table.n_classes + 3) * (2 * n_models + 2) ** 2
-    return by_candidate * table.predictions.size // n_models + curvatures
+    by_candidate = 2500 + 85 * n_models if is_regression else max(600, 250 + 46 * n_models)
+    curvatures = 32 * (n_classes + 3) * (2 * n_models + 2) ** 2
+    return by_candidate * candidates + curvatures

@@ -40,9 +40,9 @@ class _Choice:
 def prune(layout: Layout, pool: Pool, settings: PruneSettings, runtime: Runtime) -> Outcome:
     limits, metric, seed = limits_of(pool, settings), str(settings.metric), settings.seed or 0
     everyone = range(len(pool.models))
-    drawn, whole = draw(pool, layout, everyone, RECIPES["auto"].shortlist, seed, runtime)
-    n_models, n_values = len(pool.models), drawn.sample.table.predictions.size
-    require_memory(runtime, _BYTES_A_VALUE * n_values + _BYTES_A_PAIR * n_models**2, "Pruning")
+    needed = partial(_pruning_bytes, len(everyone))
+    drawn, whole = draw(pool, layout, everyone, RECIPES["auto"].shortlist, seed, runtime, needed)
+    require_memory(runtime, needed(drawn.sample.table.predictions[0].size), "Pruning")
     losses = model_losses(drawn, metric)
     chooser = _Chooser(pool, drawn.sample, whole, losses, limits.keep, settings)
     rule = settings.tau if settings.tau in ("auto", "elbow") else "fixed"
@@ -61,6 +61,10 @@ def prune(layout: Layout, pool: Pool, settings: PruneSettings, runtime: Runtime)
         "curve": choice.curve,
     }
     return Outcome(summary, pack(Familiar.of(layout, pool.models, drawn.sample, whole)))
+
+
+def _pruning_bytes(n_models: int, candidates: int) -> int:
+    return _BYTES_A_VALUE * n_models * candidates + _BYTES_A_PAIR * n_models**2
 
 
 @dataclass(frozen=True)
