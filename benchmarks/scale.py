@@ -86,7 +86,7 @@ class Job:
         return total([self.stage(name) for name in names or _STAGES])
 
     def with_least_memory(self, name: str) -> tuple[list[int], float]:
-        """Give a stage too little, then what it asks for until it runs. Returns the asks and the peak, in MB."""
+        """Give a stage what it asks for until it runs. Returns the asks and the peak, in MB."""
         self.stage(name)
         asked = [1]
         while True:
