@@ -121,6 +121,10 @@ class Assessor(Protocol):
 
     def field(self, study: Study) -> Field: ...
 
+    def alone(self, block: Block) -> Predicted:
+        """A block of one model, untouched, in the form of a blend's output."""
+        ...
+
     def score_blend(self, trial: Trial, metric: str, runtime: Runtime) -> Statistic:
         """The blend alone, reading only its models."""
         ...

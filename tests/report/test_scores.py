@@ -10,8 +10,14 @@ from scipy.special import softmax
 from sklearn import metrics
 
 from corestack_cli.core import pool as pool_module
+from corestack_cli.core.settings.runtime import Runtime
+from corestack_cli.stages.report.trials import units_of
+from corestack_cli.storage.pools import load_pool
+from corestack_cli.storage.store import open_store
+from corestack_cli.tasks import task_named
+from corestack_cli.tasks.assessor import Part, Trial
 from tests.report.jobs import OOF, ROWS, TEST, folds_of, make_blend, make_pool, write_csv
-from tests.support import read_manifest, save_models, simulate
+from tests.support import SAMPLES, read_manifest, save_models, simulate
 
 TASKS = ["binary", "multiclass", "regression"]
 
@@ -158,6 +164,20 @@ def test_nested_scores_a_fold_by_a_blend_made_without_it(corestack, report, time
     )
     corestack("predict", make_blend(rest, "--tau", 0.6), "all.zarr", "-o", "rest.npy")
     assert nested[100:] == pytest.approx((np.load("rest.npy") - labels)[100:] ** 2, rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("task", "labels"), [("detection", "train.json"), ("multilabel", "train.csv"), ("segmentation", "masks")]
+)
+def test_a_model_on_its_own_scores_what_oof_measured(corestack, task, labels):
+    sample = SAMPLES / task
+    scores = corestack("oof", sample / "oof", "--labels", sample / labels, "-o", "p.zarr", "--json").json[
+        "oof"
+    ]["scores"]
+    pool, assessor = load_pool(open_store("p.zarr")), task_named(task).assessor()
+    trial = Trial(pool, (Part(pool.models[:1], assessor.alone),), units_of(pool, seed=0))
+    found = assessor.score_blend(trial, task_named(task).metrics[0], Runtime())
+    assert found.value == pytest.approx(scores[pool.models[0]], rel=1e-4)
 
 
 def test_long_tail_corruption_and_out_of_distribution_tables(report, job_for):

@@ -7,7 +7,7 @@ import numpy as np
 
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.feedback import track
-from corestack_cli.core.pool import Block, Pool
+from corestack_cli.core.pool import Pool
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.methods.bootstrap import Allowance, Bootstrap, Statistic
 from corestack_cli.methods.folds import training_mask
@@ -15,7 +15,6 @@ from corestack_cli.stages.report.case import Case
 from corestack_cli.stages.report.refits import Refits
 from corestack_cli.stages.report.trials import counted, units_of
 from corestack_cli.tasks.assessor import Part, Trial
-from corestack_cli.writers.writer import Predicted
 
 _MOST_CONTENDERS = 12
 """Only the best models have a chance to be picked as the best single one."""
@@ -45,13 +44,10 @@ def allowance_of(case: Case, trial: Trial, singles: Mapping[str, float], runtime
 
     refits = [on_every_item(replace(part, fold=None)) for part in trial.blend]
     contenders = [
-        on_every_item(Part((name,), _as_it_is)) for name in case.best_first(singles)[:_MOST_CONTENDERS]
+        on_every_item(Part((name,), case.assessor.alone))
+        for name in case.best_first(singles)[:_MOST_CONTENDERS]
     ]
     bootstrap, measure = Bootstrap(trial.units.count, case.seed), case.assessor.measures[case.metric]
     return Allowance(
         bootstrap.refit_variance(refits), bootstrap.optimism(contenders, measure.higher_is_better)
     )
-
-
-def _as_it_is(block: Block) -> Predicted:
-    return Predicted(block.predictions[0])

@@ -21,6 +21,7 @@ from corestack_cli.storage.blocks import map_ordered, map_pool
 from corestack_cli.tasks.assessor import Baseline, Part, Scores, Study, Trial
 from corestack_cli.tasks.detection.draw import BYTES_A_BOX, counted_images, joined, labelled, read_boxes
 from corestack_cli.tasks.detection.evaluator import can_evaluate, evaluate
+from corestack_cli.writers.writer import Predicted
 
 WBF, NMS = "wbf", "nms"
 _RESAMPLES = 500
@@ -149,6 +150,9 @@ class BoxAssessor:
                 "--class-counts does not apply to detection, whose report has each category's AP."
             )
         return BoxField(study)
+
+    def alone(self, block: Block) -> Predicted:
+        return Predicted(slots.as_table(slots.detections_in(block)[0]))
 
     def score_blend(self, trial: Trial, metric: str, runtime: Runtime) -> Statistic:
         truth = labelled(trial.pool).within(counted_images(trial.pool))

@@ -25,6 +25,7 @@ from corestack_cli.tasks.rows.assessment.tallies import Confidence
 from corestack_cli.tasks.rows.draw import draw
 from corestack_cli.tasks.rows.layout import Layout, ValueLayout
 from corestack_cli.tasks.rows.scores import as_score, model_losses
+from corestack_cli.writers.writer import Predicted
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,9 @@ class RowAssessor:
 
     def field(self, study: Study) -> "RowField":
         return RowField(self.layout, self.scoring, study)
+
+    def alone(self, block: Block) -> Predicted:
+        return Predicted(block.predictions[0], self.layout.decide(block.predictions[0], None))
 
     def score_blend(self, trial: Trial, metric: str, runtime: Runtime) -> Statistic:
         models = tuple(dict.fromkeys(name for part in trial.blend for name in part.models))

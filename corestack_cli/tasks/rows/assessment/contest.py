@@ -70,11 +70,8 @@ class Contest:
         part = next(part for part in self.blend if part.fold in (None, fold))
         position = {name: index for index, name in enumerate(self.models)}
         own = block.predictions[[position[name] for name in part.models]]
-        output = part.predict(replace(block, predictions=own))
-        if output.decisions is None:
-            output = replace(output, decisions=self.layout.decide(output.values, None))
-        yield BLEND, output
-        del own, output
+        yield BLEND, part.predict(replace(block, predictions=own))
+        del own
         if self.rivals is None:
             return
         table = self.layout.table(block.predictions, None)
