@@ -6,7 +6,7 @@ known form, and only a few totals are estimated. A search over cut points would 
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 
 import numpy as np
 
@@ -31,6 +31,8 @@ class Thresholds:
     scale: Floats | None = None
     offset: Floats | None = None
     slope: Floats | None = None
+    cuts: Floats | None = None
+    """For multilabel alone: the same rule, as the probability above which each label is given."""
 
     @classmethod
     def fit(cls, predictions: Floats, sample: Sample, metric_name: str) -> "Thresholds":
@@ -45,7 +47,8 @@ class Thresholds:
             counts = _smoothed_counts(rule.decide(predictions, sample.table.class_ids), predictions, sample)
             running = running + 2 / (done + 2) * (np.array(astuple(counts)) - running)
             rule = rule_at(Confusion(*running))
-        return rule
+        assert rule.offset is not None
+        return replace(rule, cuts=-rule.offset[1::2]) if is_multilabel(sample.table) else rule
 
     def decide(self, probabilities: Floats, class_ids: Ints | None = None) -> Ints:
         """`(n, m)` to the `(n,)` position of each chosen candidate. `class_ids` are as in a `Table`."""
@@ -63,11 +66,6 @@ class Thresholds:
             expected = (known * ids).sum(axis=1) / np.maximum(known.sum(axis=1), 1e-12)
             gains += expected[:, None] * self.slope.take(ids, mode="clip")
         return np.asarray(np.where(is_named, gains, -np.inf).argmax(axis=1))
-
-    @property
-    def cuts(self) -> Floats | None:
-        """For multilabel, the `(C,)` probabilities above which each label is given."""
-        return None if self.offset is None else -self.offset[1::2]
 
     @property
     def cut(self) -> float | None:

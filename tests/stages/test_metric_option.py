@@ -63,6 +63,7 @@ def predict(corestack, *arguments):
 def test_hard_labels_suit_their_metric(corestack, metric, n_classes):
     (labels, truth), score = save_imbalanced(corestack, n_classes), OF_LABELS[metric]
     summary = blend(corestack, metric)
+    assert "thresholds" not in summary
     assert summary["score"] == pytest.approx(score(labels, predict(corestack, "--oof", "--write", "labels")))
     chosen, probabilities = predict(corestack, "test", "--write", "labels"), predict(corestack, "test")
     likeliest = probabilities > 0.5 if n_classes == 2 else probabilities.argmax(axis=1)
