@@ -44,8 +44,8 @@ def usable_rows(values: Array) -> Floats:
     """As float64, without the rows that hold no prediction: those with NaN, and those all zero."""
     with np.errstate(invalid="ignore"):
         rows = values.astype(np.float64)
-    usable = (rows < np.inf).all(axis=1)
-    return rows[usable & rows.any(axis=1) if rows.shape[1] > 1 else usable]
+    rows = rows[(rows < np.inf).all(axis=1)]
+    return rows[rows.any(axis=1)] if rows.shape[1] > 1 else rows
 
 
 def detect_scale(values: Array, exclusive: bool, known: Scale | None = None) -> Scale | None:

@@ -350,3 +350,18 @@ def test_classes_named_like_other_columns():
     read("letters").check(models, labels)
     save_csv("truths/m0.csv", {"False": 1 - BINARY["m0"], "True": BINARY["m0"], "y": BINARY_Y == 1})
     read("truths").check({"m0": BINARY["m0"]}, BINARY_Y)
+
+
+def test_a_compound_key_with_no_telling_names():
+    key = {"store": np.arange(ROWS) // 10, "item": np.arange(ROWS) % 10}
+    save_csv("train.csv", key | {"sales": REGRESSION_Y})
+    for seed, (name, values) in enumerate(REGRESSION.items()):
+        save_csv(f"oof/{name}.csv", key | {"pred": values}, shuffled(seed))
+    read(labels="train.csv").check(REGRESSION, REGRESSION_Y)
+
+
+def test_a_model_whose_probabilities_are_all_zero_or_one_is_still_a_model():
+    models = MULTI | {"tree_best_params": np.eye(3)[MULTI["m0"].argmax(axis=1)]}
+    for name, values in models.items():
+        save_csv(f"oof/{name}.csv", {"id": IDS, "label": ANIMALS[MULTI_Y]} | by_class(values))
+    read().check(models, MULTI_Y)

@@ -30,6 +30,7 @@ from tests.readers.forms import (
     refused,
     safetensors_bytes,
     save_csv,
+    save_npy,
     torch_bytes,
 )
 from tests.support import SAMPLES
@@ -261,3 +262,18 @@ def test_yaml_that_only_one_of_the_two_parsers_takes():
     save_csv("oof/m0.csv", COLUMNS)
     at("costs.yaml").write_text("m0:\t1\n")
     refused("costs.yaml", "cannot read this YAML", costs="costs.yaml")
+
+
+def test_signalling_nan_and_impossible_characters_are_no_fault_of_ours():
+    values, ids = M0.copy(), IDS.copy()
+    values.view(np.uint64)[0] = 0x7FF0000000000001
+    ids.view(np.uint32)[0] = 0x7FFFFFFF
+    np.savez(at("oof/m0.npz"), probs=values, y=MULTI_Y, ids=ids)
+    refused("1 row", "id '\ufffd000'")
+
+
+def test_blank_rows_in_a_table_of_nothing_but_fractions():
+    save_npy("y.npy", MULTI_Y)
+    lines = csv_text(by_class(M0, names="012")).splitlines()
+    at("oof/m0.csv").write_text("\n".join([*lines[:5], ",,", "", *lines[5:]]))
+    read(labels="y.npy").check({"m0": M0}, MULTI_Y)

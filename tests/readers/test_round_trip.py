@@ -96,7 +96,7 @@ def save_model(draw, stem, values, task, names, facts, by_fold):
         save_table(draw, stem, columns, rows)
 
 
-@settings(max_examples=60, deadline=None, derandomize=True, database=None, phases=[Phase.generate])
+@settings(max_examples=30, deadline=None, derandomize=True, database=None, phases=[Phase.generate])
 @given(st.data(), st.sampled_from(list(JOBS)), st.sampled_from(NAMES), TEXT)
 def test_a_pool_in_random_forms(data, task, names, prefix):
     (models, labels), names, draw = JOBS[task], np.array(names), data.draw

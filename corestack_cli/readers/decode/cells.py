@@ -1,5 +1,6 @@
 """A whole column of ids, labels or folds, kept as it came until its use is known."""
 
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -52,7 +53,12 @@ class ArrayCells:
     def of(values: Array) -> "ArrayCells":
         if values.ndim > 1 and values.size == len(values):
             values = values.reshape(len(values))
-        if values.dtype.kind == "S":
+        if values.dtype.kind == "U":
+            # NumPy takes any four bytes for a character.
+            points = np.ascontiguousarray(values, values.dtype.newbyteorder("=")).view(np.uint32)
+            unsound = (points > sys.maxunicode) | (points >> 11 == 0xD800 >> 11)
+            values = np.where(unsound, np.uint32(0xFFFD), points).view(values.dtype.newbyteorder("="))
+        elif values.dtype.kind == "S":
             values = np.strings.decode(values, "utf-8", "replace")
         return ArrayCells(values if values.dtype.kind in "biufU" else _as_text(values))
 

@@ -10,7 +10,7 @@ from corestack_cli.core.arrays import Floats, Ints
 from corestack_cli.core.errors import InputError
 from corestack_cli.readers.decode.cells import Cells
 from corestack_cli.readers.decode.numerals import is_missing
-from corestack_cli.readers.meaning.class_names import as_integers, class_key
+from corestack_cli.readers.meaning.class_names import class_key
 from corestack_cli.readers.naming import words_of
 
 NO_FOLD = -1
@@ -106,4 +106,4 @@ def _is_irregular(labels: Floats) -> bool:
 def _partition(folds: Ints) -> bytes:
     """The same for folds that part the rows alike, however they are numbered."""
     _, firsts, inverse = np.unique(folds, return_index=True, return_inverse=True)
-    return hashlib.blake2b(firsts[inverse]).digest()
+    return hashlib.blake2b(firsts[inverse].tobytes()).digest()

@@ -14,7 +14,7 @@ from corestack_cli.readers.decode.lazy import Scratch, average, gather
 from corestack_cli.readers.join.facts import NO_FOLD, UNKNOWN_FOLD, fold_numbers
 from corestack_cli.readers.join.labels import Labels, Placement
 from corestack_cli.readers.join.sheets import Sheet
-from corestack_cli.readers.join.values import Member
+from corestack_cli.readers.join.values import Member, missing_rows
 from corestack_cli.readers.meaning.classes import Classes
 from corestack_cli.readers.wording import rows_text
 
@@ -167,6 +167,12 @@ class Frame:
     def _place(self, sheet: Sheet) -> Placement | None:
         """`None` when the sheet's rows are the frame's, in order."""
         if not sheet.ids or self.keys is None:
+            # In a table with nothing but fractions, a blank row cannot be told from one of NaN until now.
+            if (
+                sheet.rows > self.rows
+                and (filled := ~missing_rows(sheet.members[0].values)).sum() == self.rows
+            ):
+                return Placement.of(np.where(filled, np.cumsum(filled) - 1, -1), self.rows)
             self._require_rows(sheet)
             return None
         theirs = keys_of(sheet.ids)

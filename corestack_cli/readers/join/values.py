@@ -75,7 +75,7 @@ class Converted:
         else:
             present = finite.all(axis=1)
         if self._exclusive and self.scale != "logits":
-            present &= raw.any(axis=1)
+            present &= (raw != 0).any(axis=1)
         values = np.full(raw.shape, np.nan)
         rows = np.flatnonzero(present)
         if len(rows) and (converted := to_probabilities(raw[rows], self.scale, self._exclusive)) is not None:
@@ -169,10 +169,10 @@ def sample_of(array: LazyArray) -> Array:
 
 
 def leading_zero_rows(array: LazyArray) -> int:
-    if array[0:1].any():
+    if (array[0:1] != 0).any():
         return 0
     for rows in spans_of(array):
-        if (filled := array[rows].any(axis=1)).any():
+        if (filled := (array[rows] != 0).any(axis=1)).any():
             return int(rows.start + filled.argmax())
     return array.shape[0]
 

@@ -46,17 +46,10 @@ _LOOSE = {".txt", ".dat", ".json"}
 """May hold predictions, or anything at all."""
 _TRAINED = {"model", "checkpoint", "ckpt", "weights", "state", "scaler", "encoder", "vectorizer", "tokenizer"}
 _TRAINED |= {"pipeline", "study", "optimizer", "best", "last", "epoch", "learner"}
-_SUMMARIES = {
-    "leaderboard",
-    "metrics",
-    "importance",
-    "importances",
-    "history",
-    "params",
-    "config",
-    "confusion",
-}
+_SUMMARIES = {"leaderboard", "importance", "importances", "confusion"}
 _OTHER_DATA = {"x", "features", "embeddings", "classes", "thresholds", "costs", "readme", "requirements"}
+_OTHER_DATA |= {"metrics", "history", "params", "config"}
+"""Unless the name says more: `xgb_best_params` is a model."""
 _SIDE_WORDS = {"train", "oof", "val", "valid", "validation", "test", "all", "cv"}
 _ID_WORDS = {"id", "ids", "index", "idx", "indices", "filenames"}
 _FOLD_WORDS = {"fold", "folds", "kfold", "kfolds", "split", "splits", "assignment", "assignments"}

@@ -117,6 +117,8 @@ def _with_predictions(
     """A file with no fractions holds hard labels, or the true ones, or nothing of use."""
     kept = []
     bare = [file for file in files if not file.roles.predictions and file.roles.labels]
+    if any(file.roles.predictions and file.roles.labels for file in files):
+        bare = [file for file in bare if not file.roles.spare]
     for file in files:
         if _is_summary(file, files):
             skipped[file.input.file] = "a summary, by its few rows"

@@ -180,6 +180,9 @@ def _take_ids(free: dict[str, Column], table: Table, known: Sequence[str], numbe
         first = usable[:1] if usable[:1] == list(free)[:1] and not numbered else []
         unnamed_ids = [*first, *(name for name in usable if not free[name].numeric)]
         ids = [name for name in unnamed_ids if _is_unique(table, name, known)][:1]
+        if not ids and table.named and not numbered and any(not column.discrete for column in free.values()):
+            leading = (usable[:count] for count in range(2, 5) if usable[:count] == list(free)[:count])
+            ids = next((key for key in leading if _tell_rows_apart(table, [*key, *known])), [])
     return tuple(free.pop(name).name for name in list(free) if name in ids)
 
 
