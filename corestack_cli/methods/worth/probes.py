@@ -14,7 +14,10 @@ from corestack_cli.methods.table import Sample
 _CLASS_PRECISION = 10.0
 _REGRESSION_PRECISION = 30.0
 _SOFT_FLOOR = 0.02
-_REGRESSION_COMPANY = 10
+_FEWEST_NATS = 60.0
+_UNRANKED_MODELS = 20
+_REGRESSION_COMPANY = 12
+_STUDENT_FREEDOM = 4
 
 
 @dataclass(frozen=True)
@@ -67,7 +70,6 @@ class ClassProbe:
     tilts: Floats
     truth: Truth
     single_losses: Floats
-    fewest: int = 1
 
     @classmethod
     def of(cls, sample: Sample) -> Self:
@@ -77,6 +79,12 @@ class ClassProbe:
         np.log(terms[:, 1], out=terms[:, 1])
         true_logs = candidates.logs.reshape(len(terms), -1).take(truth.positions, axis=1)
         return cls(terms, candidates.tilts, truth, -true_logs @ truth.weights / truth.weights.sum())
+
+    @property
+    def fewest(self) -> int:
+        """Models are ranked by their errors, so nearly separable rows say as little as a few rows do."""
+        nats = self.single_losses.min() * self.truth.weights.sum()
+        return min(len(self.terms), _UNRANKED_MODELS) if nats < _FEWEST_NATS else 1
 
     def fit(self, models: Ints, start: tuple[Floats, Floats] | None = None) -> JointFit:
         size = 2 * len(models)
@@ -114,6 +122,9 @@ class RegressionProbe:
         shares = sample.weights / sample.weights.sum()
         spread = errors.std(axis=0)
         trust = 1 / (spread + 0.3 * spread.mean()) if spread.any() else np.ones(len(sample))
+        # Student's t weights, so that a few rows which every model misses do not choose the models.
+        missed = np.median(errors, axis=0) ** 2
+        trust /= 1 + missed / (_STUDENT_FREEDOM * (shares @ missed) or 1.0)
         weights = sample.weights * trust / (shares @ trust)
         squares = errors**2 @ weights / weights.sum()
         scaled = errors * np.sqrt(weights / (max(squares.min(), 1e-9 * np.median(squares)) or 1.0))
@@ -121,13 +132,14 @@ class RegressionProbe:
 
     @property
     def fewest(self) -> int:
-        """Half of the models that beat a constant, or ten if that is fewer.
+        """Two thirds of the models that beat a constant, or twelve if that is fewer.
 
         This probe is linear, while the learners also read from the models' disagreement where to correct.
         """
         labels, weights = self.sample.labels, self.sample.weights
         variance = np.average((labels - np.average(labels, weights=weights)) ** 2, weights=weights)
-        return min((int((self.single_losses**2 < variance).sum()) + 1) // 2, _REGRESSION_COMPANY)
+        skilled = int((self.single_losses**2 < variance).sum())
+        return min((2 * skilled + 2) // 3, _REGRESSION_COMPANY)
 
     def fit(self, models: Ints, start: tuple[Floats, Floats] | None = None) -> JointFit:
         products = self.products[np.ix_(models, models)]
