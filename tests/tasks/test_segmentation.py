@@ -1,4 +1,5 @@
 import shutil
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,8 @@ from sklearn import metrics
 
 from corestack_cli.core.images import IMAGE_SIZES
 from corestack_cli.core.pool import Pool
+from corestack_cli.readers.decode.lazy import Scratch
+from corestack_cli.readers.maps.pictures import open_arrays
 from corestack_cli.storage.pools import load_pool
 from corestack_cli.storage.store import open_store
 from corestack_cli.tasks.segmentation import ROWS_AN_IMAGE, PixelLayout
@@ -133,6 +136,15 @@ def test_large_images_are_read_in_strips_of_any_axis_order(corestack):
     assert_holds(ingest(corestack, labels="oof/masks.npy"), maps, masks)
 
 
+def test_opening_a_stack_reads_none_of_it(tmp_path):
+    save(tmp_path / "unet.npy", np.zeros((4, 256, 256, 8), np.float32))
+    tracemalloc.start()
+    open_arrays(str(tmp_path / "unet.npy"), Scratch())
+    _, peak_bytes = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak_bytes < 2**20
+
+
 def test_the_sums_tell_the_axes_of_a_cube_apart_and_logits_are_refused(corestack):
     maps, masks = scenes([(4, 4)] * 30, classes=4)
     for name, images in maps.items():
@@ -252,6 +264,28 @@ def test_a_stack_in_another_order_is_refused(corestack):
         save(f"oof/{name}.npy", images[::-1] if name == "psp" else images)
     save("masks.npy", masks)
     assert "psp" in corestack("oof", "oof", "--labels", "masks.npy", "-o", "preds.zarr", status=2).err
+
+
+@pytest.mark.parametrize("form", ["stacks", "keys", "files"])
+def test_new_binary_maps_are_read_in_any_layout(corestack, form):
+    maps, masks = scenes(classes=2)
+    foreground = {name: np.array(images)[..., 1] for name, images in maps.items()}
+    for name, stack in foreground.items():
+        save(f"oof/{name}.npy", stack)
+    save("masks.npy", masks)
+    ingest(corestack, labels="masks.npy")
+    corestack("fit", "preds.zarr", "--recipe", "prototype")
+    corestack("blend", "preds.fit.zarr")
+    corestack("predict", "preds.blend.zarr", "preds.zarr", "-o", "expected.npy")
+    for name, stack in foreground.items():
+        if form == "stacks":
+            save(f"test/{name}/output.npy", stack)
+        elif form == "keys":
+            save("test/all.npz", foreground)
+        else:
+            save_each(f"test/{name}/{{}}.npy", stack[:, None])
+    corestack("predict", "preds.blend.zarr", "test", "-o", "found.npy")
+    np.testing.assert_allclose(np.load("found.npy"), np.load("expected.npy"), atol=1e-6)
 
 
 def test_priors_count_images_and_not_pixels():
