@@ -52,6 +52,13 @@ def test_few_rows_remove_nothing_unless_a_limit_asks(task):
     assert len(prune_by_worth(sample, max_models=3).retained) <= 3
 
 
+def test_nearly_separable_rows_are_too_few_errors_to_prune_by():
+    rng = np.random.default_rng(4)
+    truth = 30 * rng.normal(size=(400, 2))
+    sample = pool_of("multiclass", truth + rng.normal(size=(8, 400, 2)), truth, rng)
+    assert len(prune_by_worth(sample).retained) == 8
+
+
 @pytest.mark.parametrize("task", TASKS)
 @pytest.mark.parametrize("seed", range(4))
 def test_a_budget_buys_nearly_the_best_set_that_an_exhaustive_search_finds(task, seed):
