@@ -133,7 +133,7 @@ def _without_shared_columns(files: Sequence[Opened]) -> Sequence[Opened]:
     if len(files) < 2 or any(file.input.source for file in files):
         return files
     first = files[0]
-    unmarked = [name for name in first.roles.predictions if not vocabulary.is_prediction(name)]
+    unmarked = [name for name in first.roles.predictions if not vocabulary.is_surely_prediction(name)]
     shared = [
         name for name in unmarked if first.table.columns[name].distinct > 1 and _same_in_all(files, name)
     ]

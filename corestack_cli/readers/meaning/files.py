@@ -76,8 +76,13 @@ def sort_files(
     skipped = {file: why for file, why in reasons if why}
     rest = [file for file in found if file not in skipped]
     stems = Counter(file.parts[-1] for file in rest)
-    named = ((file, _companion_kind(file, folders[file.parts[:-1]], stems)) for file in rest)
-    kinds = {file: kind for file, kind in named if kind and not _holds_predictions(file, kind, decode)}
+    named = {file: _companion_kind(file, folders[file.parts[:-1]], stems) for file in rest}
+    among_models = any(not kind and role_of(file.parts[-1:]) != "test" for file, kind in named.items())
+    kinds = {
+        file: kind
+        for file, kind in named.items()
+        if kind and not _holds_predictions(file, kind, among_models, decode)
+    }
     candidates = [file for file in rest if file not in kinds]
     predictions = files_of_side(candidates, side)
     other_side = "not out-of-fold, by its name" if side == "oof" else "not of the test rows, by its name"
@@ -102,6 +107,14 @@ def listed_inputs(sources: Sources) -> list[Input]:
     return inputs
 
 
+def is_table(file: Found) -> bool:
+    return suffix_of(file.path) in _TABLES
+
+
+def is_template(file: Found) -> bool:
+    return {"sample", "submission"} <= set(words_of(file.parts[-1]))
+
+
 def may_be_anything(file: Found) -> bool:
     """Whether a failure to read it only shows that it holds no predictions."""
     return not file.named and suffix_of(file.path) in _LOOSE and role_of(file.parts[-1:]) == "plain"
@@ -112,7 +125,7 @@ def _why_not_data(file: Found, siblings: Sequence[Found]) -> str | None:
     words = set(words_of(stem))
     if suffix not in _DATA | _OBJECTS | _LOOSE and not is_zarr(Path(file.path)):
         return "not a format of predictions"
-    if {"sample", "submission"} <= words:
+    if is_template(file):
         return "a template"
     if words & PREDICTION_WORDS - {"score", "scores"}:
         return None
@@ -138,7 +151,7 @@ def _companion_kind(file: Found, siblings: Sequence[Found], stems: Counter[str])
     if words and words <= _ID_WORDS:
         return "id"
     is_training_set = stem.lower() == "train" and stems[stem] == 1 < stems.total()
-    return "label" if is_training_set and suffix_of(file.path) in _TABLES else None
+    return "label" if is_training_set and is_table(file) else None
 
 
 def _has_twin(file: Found, siblings: Sequence[Found]) -> bool:
@@ -150,7 +163,7 @@ def _has_twin(file: Found, siblings: Sequence[Found]) -> bool:
     )
 
 
-def _holds_predictions(file: Found, kind: Kind, decode: Callable[[str], Table]) -> bool:
+def _holds_predictions(file: Found, kind: Kind, among_models: bool, decode: Callable[[str], Table]) -> bool:
     """As `oof_all_folds.csv` does, for all that its name suggests."""
     try:
         columns = decode(file.path).columns.values()
@@ -159,6 +172,8 @@ def _holds_predictions(file: Found, kind: Kind, decode: Callable[[str], Table]) 
     fractional = [column for column in columns if not column.discrete]
     if kind != "label" and fractional and not any(vocabulary.is_fold(column.name) for column in columns):
         return True
+    if file.parts[-1].lower() == "train" and among_models:
+        return any(vocabulary.is_surely_prediction(column.name) for column in fractional)
     return any(set(words_of(column.name)) & PREDICTION_WORDS - {"score", "scores"} for column in fractional)
 
 

@@ -25,6 +25,7 @@ from corestack_cli.readers.meaning.files import (
     named_inputs,
     sort_files,
 )
+from corestack_cli.readers.meaning.label_name import find_label_name
 from corestack_cli.readers.meaning.opened import Input, Opened, as_hard_labels, open_input
 from corestack_cli.readers.meaning.roles import Hints, side_by_side
 from corestack_cli.readers.meaning.sources import read_sources
@@ -52,8 +53,10 @@ def open_oof_job(sources: Sequence[str], settings: OofSettings, scratch: Scratch
     hints, listed = hints_of(settings), read_sources(sources)
     decode = cache(partial(formats.decode, scratch=scratch))
     paths: dict[Kind, str | None] = {"label": settings.labels, "fold": settings.folds}
-    given = {kind: open_given(path, kind, "oof", hints, decode) for kind, path in paths.items() if path}
     folder = Sorted() if listed else sort_files(sources, "oof", [*paths.values(), settings.costs], decode)
+    if not hints.labels and (label := find_label_name(folder, settings.labels, hints, decode)):
+        hints = replace(hints, labels=[label])
+    given = {kind: open_given(path, kind, "oof", hints, decode) for kind, path in paths.items() if path}
     found, skipped = open_found(folder, "oof", hints, decode), folder.skipped
     known = list(({kind: found[kind][0] for kind in paths if len(found[kind]) == 1} | given).values())
     labelled = next((one for one in known if one.table.named and len(one.roles.labels) == 1), None)

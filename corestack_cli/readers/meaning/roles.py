@@ -141,7 +141,9 @@ def _says_side(column: Column) -> bool:
 
 
 def _take_label(free: dict[str, Column], classes: Collection[str]) -> tuple[str, ...]:
-    best = max((name for name in free if name not in classes), key=vocabulary.label_rank, default=None)
+    is_coordinate = {"x", "z"} <= {name.lower() for name in free}
+    usable = (name for name in free if name not in classes and not (is_coordinate and name.lower() == "y"))
+    best = max(usable, key=vocabulary.label_rank, default=None)
     return (free.pop(best).name,) if best is not None and vocabulary.label_rank(best) else ()
 
 

@@ -37,6 +37,12 @@ def is_prediction(name: str) -> bool:
     return bool(PREDICTION_WORDS.intersection(words) or "hat" in words or re.fullmatch(r"p(_?\d+)?", name))
 
 
+def is_surely_prediction(name: str) -> bool:
+    """As `y_prob` and `lgb_pred` are. `FloodProbability` and `exam_score` may be what is predicted."""
+    doubtful = {"score", "scores", *(("prob", "probability") if own_words(name) else ())}
+    return is_prediction("_".join(word for word in words_of(name) if word not in doubtful))
+
+
 def label_rank(name: str) -> int:
     """0 for a name that is not a label's, and up to 3 for one that can be nothing else."""
     words = set(words_of(name)) - _SIDES

@@ -1,0 +1,88 @@
+"""A competition's folder, whose training table has features, and a label that may be called anything."""
+
+import numpy as np
+import pytest
+
+from tests.readers.forms import (
+    BINARY,
+    BINARY_Y,
+    FOLDS,
+    IDS,
+    REGRESSION,
+    REGRESSION_Y,
+    ROWS,
+    read,
+    read_new,
+    refused,
+    save_csv,
+    save_npy,
+    understand,
+)
+
+pytestmark = pytest.mark.usefixtures("corestack")
+
+NOISE = np.random.default_rng(0).random(ROWS)
+LABELS = {
+    "Exited": (BINARY, BINARY_Y),
+    "correct": (BINARY, BINARY_Y),
+    "Listening_Time": (REGRESSION, REGRESSION_Y),
+    "FloodProbability": (REGRESSION, REGRESSION_Y),
+    "Weight": (REGRESSION, REGRESSION_Y),
+}
+MISLEADING = {"y": NOISE, "Class": FOLDS % 2, "default_prob": NOISE}
+
+
+def save_folder(label, clue, features):
+    models, labels = LABELS[label]
+    save_csv("train.csv", {"id": IDS, "age": FOLDS, **features, label: labels})
+    if clue == "template":
+        save_csv("sample_submission.csv", {"id": IDS, label: 0 * FOLDS})
+    if clue == "test table":
+        save_csv("test.csv", {"id": IDS, "age": FOLDS, **features})
+    for name, values in models.items():
+        save_csv(f"oof_{name}.csv", {"id": IDS, label if clue == "prediction" else "pred": values})
+        if clue == "submissions":
+            save_csv(f"sub_{name}.csv", {"id": IDS, label: values})
+    return models, labels
+
+
+@pytest.mark.parametrize("clue", ["template", "test table", "submissions", "prediction"])
+@pytest.mark.parametrize("label", LABELS)
+@pytest.mark.parametrize("features", [{}, MISLEADING], ids=["plain", "misleading"])
+def test_the_other_files_name_the_label(label, clue, features):
+    models, labels = save_folder(label, clue, features)
+    assert read(".").check(models, labels).understood["columns"]["labels"] == [label]
+
+
+@pytest.mark.parametrize("label", LABELS)
+def test_submissions_name_their_prediction_as_the_label(label):
+    models, _ = save_folder(label, "submissions", MISLEADING)
+    assert read_new(understand("."), ".").check(models).labels is None
+
+
+def test_with_no_clue_a_coordinate_is_not_the_label():
+    save_folder("Exited", None, {"x": NOISE, "y": NOISE, "z": NOISE})
+    refused("Which column", "--label-col", args=["."])
+
+
+def test_a_label_file_may_hold_predictions_too():
+    save_csv("first.csv", {"id": IDS, "y": BINARY_Y, "pred": BINARY["m0"]})
+    save_csv("oof/m1.csv", {"id": IDS, "pred": BINARY["m1"]})
+    read(labels="first.csv").check({"m1": BINARY["m1"]}, BINARY_Y)
+
+
+def test_arrays_take_the_label_that_the_template_names():
+    save_csv("train.csv", {"id": IDS, "age": FOLDS, "Exited": BINARY_Y})
+    save_csv("sampleSubmission.csv", {"id": IDS, "Exited": 0 * FOLDS})
+    for name, values in BINARY.items():
+        save_npy(f"oof_{name}.npy", values)
+    read(".").check(BINARY, BINARY_Y)
+
+
+@pytest.mark.parametrize(("label", "template"), [("loss", True), ("exam_score", False)])
+def test_a_label_named_like_a_result_beside_the_predictions(label, template):
+    if template:
+        save_csv("sample_submission.csv", {"id": IDS, label: 0 * FOLDS})
+    for name, values in REGRESSION.items():
+        save_csv(f"oof_{name}.csv", {"id": IDS, label: REGRESSION_Y, "oof_pred": values})
+    read(".").check(REGRESSION, REGRESSION_Y)
