@@ -33,7 +33,7 @@ class Found:
     @cached_property
     def parts(self) -> tuple[str, ...]:
         """The folders above the file, from the root, and then its stem."""
-        path = Path(os.path.normpath(Path(self.path).absolute()))
+        path = Path(absolute(Path(self.path)))
         return (*path.parts[1:-1], stem_of(path.name))
 
 
@@ -51,10 +51,10 @@ def find_files(sources: Sequence[str], suffixes: Collection[str] | None = None) 
             continue
         for match in _matches(source):
             is_folder = match.is_dir() and not is_zarr(match)
-            roots.append(_absolute(match if is_folder else match.parent))
+            roots.append(absolute(match if is_folder else match.parent))
             for path in _walk(match, set()) if is_folder else [match]:
                 if not is_folder or suffixes is None or suffix_of(path.name) in suffixes or path.is_dir():
-                    key = _absolute(path)
+                    key = absolute(path)
                     found[key] = (str(path), not is_folder or found.get(key, ("", False))[1])
                     limits.at_most(len(found), limits.FILES, "files", source)
     root = _common_folder(roots)
@@ -111,7 +111,8 @@ def _is_ours(path: Path) -> bool:
     return store.is_dir() and is_zarr(store) and is_store(str(store))
 
 
-def _absolute(path: Path) -> str:
+def absolute(path: Path) -> str:
+    """Links are not followed, as a link's own name may be the model's."""
     return os.path.normpath(path.absolute())
 
 

@@ -42,10 +42,6 @@ def read_pool(job: Job, settings: OofSettings, runtime: Runtime, scratch: Scratc
     _require_distinct(frame.members)
     coverage = cover(frame, settings.on_missing)
     pool, odd_folds = _pool_of(frame, coverage, settings)
-    if unknown := [name for name in settings.trust if name not in pool.models]:
-        raise InputError(
-            f"--trust {unknown[0]}: there is no such model. There are {listing(pool.models, 20)}."
-        )
     guarded = guard_oof(
         pool,
         align=settings.align,

@@ -1,13 +1,17 @@
-"""What a stage asks of the reader of a task's files."""
+"""What a stage asks of the reader of a task's files, and what all the readers do alike."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+from corestack_cli.core.errors import InputError
 from corestack_cli.core.pool import Pool
 from corestack_cli.core.settings.oof import OofSettings
 from corestack_cli.core.settings.runtime import Runtime
+from corestack_cli.readers.wording import listing
+from corestack_cli.storage.pools import load_pool
+from corestack_cli.storage.store import is_store, open_store
 
 
 @dataclass(frozen=True)
@@ -51,3 +55,31 @@ class Reader(Protocol):
     ) -> AbstractContextManager[Reading]:
         """Read test predictions as the OOF files were read, with the classes in the same order."""
         ...
+
+
+def refuse_inapplicable(settings: OofSettings, task: str, reasons: Mapping[str, str]) -> None:
+    """`reasons` says, for each option that the task cannot use, why not."""
+    for name, why in reasons.items():
+        if getattr(settings, name) != getattr(OofSettings(), name):
+            raise InputError(f"--{name.replace('_', '-')} does not apply to {task}: {why}.")
+
+
+def lone_store(sources: Sequence[str]) -> str | None:
+    """The address, if the sources are one store that corestack wrote."""
+    return sources[0] if len(sources) == 1 and is_store(sources[0]) else None
+
+
+def stored_pool(address: str, task: str) -> Pool:
+    """A pool store, as the new predictions for a blend of this task."""
+    pool = load_pool(open_store(address, ["pool"]))
+    if pool.task != task:
+        raise InputError(
+            f"{address} is a {pool.task} pool, but the blend is for {task}. Make it with "
+            f"`oof --task {task}`, or give the files themselves."
+        )
+    return pool
+
+
+def check_trusted(trusted: Collection[str], models: Collection[str]) -> None:
+    if unknown := [name for name in trusted if name not in models]:
+        raise InputError(f"--trust names {listing(unknown)}, but the models are {listing(models, 20)}.")

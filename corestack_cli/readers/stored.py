@@ -23,10 +23,8 @@ from corestack_cli.readers.meaning.known import Known
 from corestack_cli.readers.meaning.roles import Hints
 from corestack_cli.readers.naming import respelt
 from corestack_cli.readers.new_pool import MissingModelError
-from corestack_cli.readers.reader import Expected, Reading
+from corestack_cli.readers.reader import Expected, Reading, stored_pool
 from corestack_cli.readers.wording import listing
-from corestack_cli.storage.pools import load_pool
-from corestack_cli.storage.store import open_store
 
 
 @dataclass(frozen=True)
@@ -49,13 +47,8 @@ class _Rearranged:
 def read_stored(
     address: str, expected: Expected, wanted: Sequence[str], runtime: Runtime, scratch: Scratch
 ) -> Reading:
-    store, known = open_store(address, ["pool"]), Known(expected.oof)
-    pool, classes = load_pool(store), known.classes
-    if pool.task != classes.task:
-        raise InputError(
-            f"{address} is a {pool.task} pool, but the blend is {classes.task}. Make it with `oof --task "
-            f"{classes.task}`, or give `predict` the files themselves."
-        )
+    known = Known(expected.oof)
+    pool, classes = stored_pool(address, known.classes.task), known.classes
     names = respelt(pool.models, known.oof["models"])
     if missing := [model for model in wanted if model not in names]:
         raise MissingModelError(

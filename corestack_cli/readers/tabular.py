@@ -15,9 +15,8 @@ from corestack_cli.readers.meaning.new_job import open_new_job
 from corestack_cli.readers.meaning.oof_job import open_oof_job
 from corestack_cli.readers.new_pool import MissingModelError, read_new_pool
 from corestack_cli.readers.oof_pool import read_pool
-from corestack_cli.readers.reader import Expected, Reading
+from corestack_cli.readers.reader import Expected, Reading, lone_store
 from corestack_cli.readers.stored import read_stored
-from corestack_cli.storage.store import is_store
 
 
 class TabularReader:
@@ -34,8 +33,8 @@ class TabularReader:
         with closing(Scratch()) as scratch:
 
             def read(wanted: Sequence[str]) -> Reading:
-                if len(sources) == 1 and is_store(sources[0]):
-                    return read_stored(sources[0], expected, wanted, runtime, scratch)
+                if address := lone_store(sources):
+                    return read_stored(address, expected, wanted, runtime, scratch)
                 job, clue = open_new_job(sources, Known(expected.oof), wanted, expected.labels, scratch)
                 return read_new_pool(job, expected, wanted, runtime, scratch, clue)
 

@@ -14,9 +14,7 @@ from corestack_cli.core.settings.folds import FoldsSettings
 from corestack_cli.readers.decode.cells import Cells
 from corestack_cli.readers.decode.formats import decode, reading
 from corestack_cli.readers.decode.lazy import Scratch
-from corestack_cli.readers.decode.table import Table
-from corestack_cli.readers.meaning.roles import NO_IDS, Hints, assign_roles, find_columns
-from corestack_cli.readers.wording import listing
+from corestack_cli.readers.meaning.roles import NO_IDS, Hints, assign_roles, named_column
 
 
 @dataclass(frozen=True)
@@ -33,11 +31,11 @@ class TrainingTable:
 def read_training_table(path: str, settings: FoldsSettings) -> TrainingTable:
     with closing(Scratch()) as scratch, reading(path):
         table = decode(path, scratch)
-        label = _column(table, settings.label_col, "--label-col")
-        group = _column(table, settings.group_col, "--group-col")
-        time = _column(table, settings.time_col, "--time-col")
+        label = named_column(table, settings.label_col, "--label-col")
+        group = named_column(table, settings.group_col, "--group-col")
+        time = named_column(table, settings.time_col, "--time-col")
         for name in set(settings.id_col) - {NO_IDS}:
-            _column(table, name, "--id-col")
+            named_column(table, name, "--id-col")
         roles = assign_roles(table, Hints(settings.id_col, [label] if label else ()), labels_only=True)
         guessed = list(table.columns) if len(table.columns) == 1 and not roles.ids else roles.labels
         label = None if time else label or next(iter(guessed), None)
@@ -53,13 +51,6 @@ def read_training_table(path: str, settings: FoldsSettings) -> TrainingTable:
             groups=None if group is None else _codes(cells[group], group, path),
             times=None if time is None else _times(cells[time], time, path),
         )
-
-
-def _column(table: Table, name: str | None, option: str) -> str | None:
-    found = find_columns(table, [name])
-    if name is not None and not found:
-        raise InputError(f"{option} {name}: {table.path} has only {listing(list(table.columns))}.")
-    return next(iter(found), None)
 
 
 def _codes(cells: Cells, name: str, path: str) -> Ints:

@@ -7,15 +7,14 @@ from dataclasses import dataclass
 from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
-from typing import IO
 
 import numpy as np
-from numpy.lib import format as npy_format
 
 from corestack_cli.core.arrays import Array
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.images import IMAGE_SIZES, pieces_by_image
 from corestack_cli.core.pool import Pool
+from corestack_cli.writers.npy import write_pieces
 from corestack_cli.writers.writer import Export, Writer
 
 _UNSAFE_NAME = re.compile(r'[<>:"/\\|?*\x00-\x1f]|^\.')
@@ -78,7 +77,7 @@ def write_stack(export: Export, path: Path) -> None:
             "The images differ in size, so they are not one array. Give -o a folder or an .npz file."
         )
     with path.open("wb") as file:
-        _write_npy(file, (export.pool.n_items, *shapes.pop()), maps.dtype, maps.blocks())
+        write_pieces(file, (export.pool.n_items, *shapes.pop()), maps.dtype, maps.blocks())
 
 
 def write_archive(export: Export, path: Path) -> None:
@@ -88,7 +87,7 @@ def write_archive(export: Export, path: Path) -> None:
         for name, shape, pieces in maps.images():
             # A member made from its `ZipInfo` has no time of writing, so the bytes repeat.
             with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True) as file:
-                _write_npy(file, shape, maps.dtype, pieces)
+                write_pieces(file, shape, maps.dtype, pieces)
 
 
 def write_folder(export: Export, path: Path) -> None:
@@ -105,15 +104,7 @@ def write_folder(export: Export, path: Path) -> None:
             Image.fromarray(np.concatenate(list(pieces)).reshape(shape)).save(path / f"{name}.png")
         else:
             with (path / f"{name}.npy").open("wb") as file:
-                _write_npy(file, shape, maps.dtype, pieces)
-
-
-def _write_npy(
-    file: IO[bytes], shape: tuple[int, ...], dtype: np.dtype[np.generic], pieces: Iterable[Array]
-) -> None:
-    npy_format.write_array_header_1_0(file, {"descr": dtype.str, "fortran_order": False, "shape": shape})
-    for piece in pieces:
-        file.write(piece.reshape(-1).view(np.uint8).data)
+                write_pieces(file, shape, maps.dtype, pieces)
 
 
 def _names(pool: Pool) -> list[str]:

@@ -5,10 +5,10 @@ from itertools import chain
 from pathlib import Path
 
 import numpy as np
-from numpy.lib import format as npy_format
 
 from corestack_cli.core.arrays import Array
 from corestack_cli.core.errors import InputError
+from corestack_cli.writers.npy import write_pieces
 from corestack_cli.writers.writer import Export, Predicted, Writer
 
 
@@ -31,11 +31,8 @@ def write_npy(export: Export, path: Path) -> None:
         raise InputError(f"{option} needs named columns. Give -o a name that ends in .csv or .parquet.")
     blocks = (array_of(block, export) for block in export.blocks)
     first = next(blocks)
-    header = {"descr": npy_format.dtype_to_descr(first.dtype), "fortran_order": False}
     with path.open("wb") as file:
-        npy_format.write_array_header_1_0(file, header | {"shape": (export.pool.n_rows, *first.shape[1:])})
-        for values in chain([first], blocks):
-            file.write(np.ascontiguousarray(values, first.dtype).tobytes())
+        write_pieces(file, (export.pool.n_rows, *first.shape[1:]), first.dtype, chain([first], blocks))
 
 
 def array_of(block: Predicted, export: Export) -> Array:

@@ -29,8 +29,7 @@ from corestack_cli.readers.coco.sources import (
 )
 from corestack_cli.readers.coco.stored import StoredBoxes
 from corestack_cli.readers.naming import model_names
-from corestack_cli.readers.reader import Expected, Reading
-from corestack_cli.storage.store import is_store
+from corestack_cli.readers.reader import Expected, Reading, check_trusted, lone_store, refuse_inapplicable
 
 _GLANCED_FILES = 8
 _FIXED_KEYS = "COCO's keys are fixed"
@@ -66,9 +65,7 @@ class CocoReader:
 
 
 def _read_oof(sources: Sequence[str], settings: OofSettings, runtime: Runtime) -> Reading:
-    for name, why in _INAPPLICABLE.items():
-        if getattr(settings, name) != getattr(OofSettings(), name):
-            raise InputError(f"--{name.replace('_', '-')} does not apply to detection: {why}.")
+    refuse_inapplicable(settings, "detection", _INAPPLICABLE)
     found = decode_all(json_files(sources, "oof", settings.labels), runtime)
     if not found.results:
         raise InputError(
@@ -76,6 +73,7 @@ def _read_oof(sources: Sequence[str], settings: OofSettings, runtime: Runtime) -
             "with an image_id, a category_id, a bbox and a score."
         )
     results = by_model(found.results, model_names(list(found.results)))
+    check_trusted(settings.trust, results)
     dataset = _annotations(settings.labels, found.datasets, results)
     annotations = None if dataset is None else _checked(dataset, results, None)
     gathered = _gather(results, annotations, None)
@@ -145,8 +143,8 @@ def _new_results(
 
     The optional detectors serve only as baselines, so they are read only where there are annotations.
     """
-    if len(sources) == 1 and is_store(sources[0]):
-        stored = StoredBoxes(sources[0])
+    if address := lone_store(sources):
+        stored = StoredBoxes(address)
         names = renamed(stored.pool.models, expected.oof["models"])
         datasets = list(filter(None, [stored.annotations()]))
         wanted = _wanted(expected, names, datasets)

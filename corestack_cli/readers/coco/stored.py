@@ -6,21 +6,16 @@ import msgspec
 import numpy as np
 
 from corestack_cli.core.arrays import Ints
-from corestack_cli.core.errors import InputError
-from corestack_cli.core.pool import Pool
 from corestack_cli.methods.detection import slots
 from corestack_cli.methods.detection.boxes import Boxes, concatenate
 from corestack_cli.readers.coco.decode import Column, Dataset, Id, Listing
-from corestack_cli.storage.pools import load_pool
-from corestack_cli.storage.store import open_store
+from corestack_cli.readers.reader import stored_pool
 
 
 class StoredBoxes:
     def __init__(self, address: str) -> None:
         self.address = address
-        self.pool: Pool = load_pool(open_store(address, ["pool"]))
-        if self.pool.task != "detection":
-            raise InputError(f"{address} is a {self.pool.task} pool, but the blend is for detection.")
+        self.pool = stored_pool(address, "detection")
         self.images, self.categories = self._ids(slots.IMAGE_IDS), self._ids(slots.CATEGORY_IDS)
 
     def results(self, model: str) -> Listing:

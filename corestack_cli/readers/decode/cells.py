@@ -17,6 +17,11 @@ class Coded:
     values: tuple[str, ...]
     codes: Ints
 
+    def texts(self) -> list[str]:
+        """Each row's value, or "" for an empty cell."""
+        spelt = [*self.values, ""]
+        return [spelt[code] for code in self.codes.tolist()]
+
 
 class Cells(Protocol):
     def __len__(self) -> int: ...

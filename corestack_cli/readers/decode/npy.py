@@ -5,7 +5,7 @@ import struct
 import warnings
 import zipfile
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 from numpy.lib import format as npy_format
@@ -17,13 +17,20 @@ from corestack_cli.readers.decode.table import Arrays, unnamed
 
 _LOCAL_HEADER = struct.Struct("<26xHH")
 _COPY_BYTES = 4 * 2**20
-_Header = tuple[tuple[int, ...], bool, np.dtype[Any]]
+
+
+class Header(NamedTuple):
+    shape: tuple[int, ...]
+    fortran_order: bool
+    dtype: np.dtype[Any]
+    size: int
+    """In bytes: where the values start."""
 
 
 def open_npy(path: str, shown: str) -> Arrays:
     with Path(path).open("rb") as file:
-        shape, fortran_order, dtype = _read_header(file, Path(path).stat().st_size, shown)
-        array = FileArray(path, file.tell(), shape, dtype, fortran_order)
+        shape, fortran_order, dtype, skip = _read_header(file, Path(path).stat().st_size, shown)
+    array = FileArray(path, skip, shape, dtype, fortran_order)
     if dtype.names:
         records = array[:]
         return Arrays(shown, {name: _checked(records[name], shown) for name in dtype.names})
@@ -36,14 +43,17 @@ def open_npz(path: str, shown: str, archive: zipfile.ZipFile, scratch: Scratch) 
         name = member.filename.removesuffix(".npy")
         if name == member.filename:
             continue
-        with archive.open(member) as file:
-            shape, fortran_order, dtype = _read_header(file, member.file_size, f"{shown} (key {name!r})")
-            header_size = file.tell()
+        shape, fortran_order, dtype, header_size = member_header(archive, member, f"{shown} (key {name!r})")
         values = member_array(path, archive, member, header_size, shape, dtype, scratch, fortran_order)
         arrays[name] = _checked(values, shown)
     if list(arrays) == ["arr_0"]:
         return Arrays(shown, {unnamed(0): arrays["arr_0"]}, named=False)
     return Arrays(shown, arrays)
+
+
+def member_header(archive: zipfile.ZipFile, member: zipfile.ZipInfo, where: str) -> Header:
+    with archive.open(member) as file:
+        return _read_header(file, member.file_size, where)
 
 
 def member_array(
@@ -75,7 +85,7 @@ def member_array(
     return values.reshape(shape, order="F" if fortran_order else "C")
 
 
-def _read_header(file: IO[bytes], size: int, where: str) -> _Header:
+def _read_header(file: IO[bytes], size: int, where: str) -> Header:
     try:
         with warnings.catch_warnings(action="ignore"):
             old = npy_format.read_magic(file) == (1, 0)
@@ -93,7 +103,7 @@ def _read_header(file: IO[bytes], size: int, where: str) -> _Header:
     limits.at_most(dtype.itemsize, limits.CELL_BYTES, "bytes in a cell", where)
     if file.tell() + math.prod(max(1, length) for length in shape) * dtype.itemsize > size and all(shape):
         raise InputError(f"{where} is cut short: it is too small for its shape {shape}. Save it again.")
-    return (shape or (1,)) if all(shape) else (0,), fortran_order, dtype
+    return Header((shape or (1,)) if all(shape) else (0,), fortran_order, dtype, file.tell())
 
 
 def _checked(array: LazyArray, where: str) -> LazyArray:

@@ -78,7 +78,7 @@ def _anchors_in(path: str) -> Iterator[tuple[str, int]]:
         loaded = table.load([[sign]], [source], scratch)
         names = names_of(loaded.cells[source], f"{path}, column {source!r}")
         signs = _signs(loaded.numbers[0], len(names.codes), f"{path}, column {sign!r}")
-    return ((names.values[code], int(value)) for code, value in zip(names.codes, signs, strict=True))
+    return zip(names.texts(), map(int, signs), strict=True)
 
 
 def _numbers(matrix: LazyArray, rows: int, where: str) -> Floats:

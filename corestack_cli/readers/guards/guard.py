@@ -24,6 +24,7 @@ from corestack_cli.readers.guards.repaired import repaired
 from corestack_cli.readers.guards.sample import RowSample, draw_sample, rows_by_fold, scale_of, truth_of
 from corestack_cli.readers.guards.wide import wide_orders
 from corestack_cli.readers.guards.wording import Wording, listed
+from corestack_cli.readers.reader import check_trusted
 
 _EMPTY: Mapping[str, Any] = MappingProxyType({})
 
@@ -56,7 +57,7 @@ def guard_oof(
     `files` names each model's file in messages, and `model_folds` has the folds of the models that do not
     share the pool's. Where rows were joined by id, a model that knows nothing is only warned about.
     """
-    _check_names(trusted, pool.models)
+    check_trusted(trusted, pool.models)
     sample, scale = draw_sample(pool, with_labels=True, runtime=runtime), scale_of(pool)
     if sample.labels is None or len(sample.items) < FEWEST_ROWS:
         return _unchecked(pool, "there are no labels" if pool.labels is None else _too_few(sample))
@@ -201,9 +202,3 @@ def _too_few(sample: RowSample) -> str:
 
 def _unchecked(pool: Pool, reason: str) -> Guarded:
     return Guarded(pool, {"repairs": [], "unchecked": [f"Row and class order were not checked: {reason}."]})
-
-
-def _check_names(trusted: Collection[str], models: Sequence[str]) -> None:
-    if unknown := [repr(name) for name in trusted if name not in models]:
-        known = listed([repr(name) for name in models])
-        raise InputError(f"--trust names {listed(unknown)}, but the models are {known}.")

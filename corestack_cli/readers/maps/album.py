@@ -52,9 +52,8 @@ def album_of_stack(where: str, stack: LazyArray, beside: Mapping[str, LazyArray]
     keys = [key for key in beside if beside[key].shape == (count,) and (is_id(key) or key in _IMAGE_KEYS)]
     if not keys:
         return Album(where, images, None)
-    coded = ArrayCells.of(beside[keys[0]][:]).coded()
-    ids = [image_id(coded.values[code]) for code in coded.codes.tolist() if code >= 0]
-    if len(ids) < count:
+    ids = [image_id(text) for text in ArrayCells.of(beside[keys[0]][:]).coded().texts()]
+    if not all(ids):
         raise InputError(f"{where}: {keys[0]!r} has an empty image id.")
     return _by_id(where, zip(ids, (entry for (entry,) in images), strict=True))
 

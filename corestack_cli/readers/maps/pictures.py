@@ -5,15 +5,15 @@ import zipfile
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
-from numpy.lib import format as npy_format
 
 from corestack_cli.core.arrays import Array
 from corestack_cli.core.errors import InputError
 from corestack_cli.readers.decode.formats import decode
 from corestack_cli.readers.decode.lazy import LazyArray, Scratch, Spool, plane
+from corestack_cli.readers.decode.npy import member_header
 from corestack_cli.readers.decode.table import Arrays
 from corestack_cli.readers.discover import suffix_of
 
@@ -62,7 +62,7 @@ def most_dimensions(path: str) -> int:
     try:
         if suffix == ".npz":
             with zipfile.ZipFile(path) as archive:
-                return max(_dimensions(archive.open(member)) for member in archive.infolist())
+                return max(len(member_header(archive, member, path).shape) for member in archive.infolist())
         if suffix not in ARRAY_SUFFIXES:
             return 2 if suffix in IMAGE_SUFFIXES else 0
         return max(len(array.shape) for array in open_arrays(path, scratch).values())
@@ -70,12 +70,6 @@ def most_dimensions(path: str) -> int:
         return 0
     finally:
         scratch.close()
-
-
-def _dimensions(file: IO[bytes]) -> int:
-    with file, warnings.catch_warnings(action="ignore"):
-        old = npy_format.read_magic(file) == (1, 0)
-        return len((npy_format.read_array_header_1_0 if old else npy_format.read_array_header_2_0)(file)[0])
 
 
 def _open_image(path: str, scratch: Scratch) -> LazyArray:

@@ -20,9 +20,7 @@ from corestack_cli.readers.maps.pictures import IMAGE_SUFFIXES, SUFFIXES, most_d
 from corestack_cli.readers.maps.sheet import read_sheet
 from corestack_cli.readers.maps.sources import Search, find_albums, map_files, names_recur
 from corestack_cli.readers.meaning.costs import read_costs
-from corestack_cli.readers.reader import Expected, Reading
-from corestack_cli.storage.pools import load_pool
-from corestack_cli.storage.store import is_store, open_store
+from corestack_cli.readers.reader import Expected, Reading, lone_store, refuse_inapplicable, stored_pool
 
 _INAPPLICABLE = {
     "model_col": "a model is a file, a key or a folder",
@@ -53,9 +51,7 @@ class MapReader:
 
     @contextmanager
     def read_oof(self, sources: Sequence[str], settings: OofSettings, runtime: Runtime) -> Iterator[Reading]:
-        for name, why in _INAPPLICABLE.items():
-            if getattr(settings, name) != getattr(OofSettings(), name):
-                raise InputError(f"--{name.replace('_', '-')} does not apply to segmentation: {why}.")
+        refuse_inapplicable(settings, "segmentation", _INAPPLICABLE)
         with closing(Scratch()) as scratch:
             masks = (
                 None if settings.labels is None else find_masks(settings.labels, settings.label_col, scratch)
@@ -101,13 +97,17 @@ class MapReader:
     @contextmanager
     def read_new(self, sources: Sequence[str], expected: Expected, runtime: Runtime) -> Iterator[Reading]:
         with closing(Scratch()) as scratch:
-            stored = len(sources) == 1 and is_store(sources[0])
+            address = lone_store(sources)
             pool, places, understood = (
-                (_stored(sources[0], expected), {}, {}) if stored else _new_files(sources, expected, scratch)
+                (_stored(address, expected), {}, {}) if address else _new_files(sources, expected, scratch)
             )
-            reference = expected.oof.get("gauge")
             guarded = guard_new(
-                pool, reference, align=expected.align, files=places, trusted=expected.trust, runtime=runtime
+                pool,
+                expected.oof.get("gauge"),
+                align=expected.align,
+                files=places,
+                trusted=expected.trust,
+                runtime=runtime,
             )
             yield Reading(guarded.pool, understood | {"gauge": guarded.summary}, guarded.warnings)
 
@@ -141,12 +141,9 @@ def _new_files(
 
 
 def _stored(address: str, expected: Expected) -> Pool:
-    pool, classes = load_pool(open_store(address, ["pool"])), tuple(expected.oof["classes"])
-    if pool.task != "segmentation" or len(pool.classes) != len(classes):
-        raise InputError(
-            f"{address} is a {pool.task} pool of {len(pool.classes)} classes, and the blend is for the "
-            f"segmentation of {len(classes)}."
-        )
+    pool, classes = stored_pool(address, "segmentation"), tuple(expected.oof["classes"])
+    if len(pool.classes) != len(classes):
+        raise InputError(f"{address} has {len(pool.classes)} classes, but the blend has {len(classes)}.")
     _wanted(pool.models, expected, [address])
     return replace(pool, classes=classes)
 

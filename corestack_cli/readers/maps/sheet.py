@@ -9,12 +9,12 @@ from corestack_cli.core.arrays import Floats, Ints
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.settings.oof import OofSettings
 from corestack_cli.readers.decode.cells import Cells
-from corestack_cli.readers.decode.formats import decode
+from corestack_cli.readers.decode.formats import decode, reading
 from corestack_cli.readers.decode.lazy import Scratch
 from corestack_cli.readers.decode.table import Table
 from corestack_cli.readers.maps.album import image_id, positions_of
 from corestack_cli.readers.meaning.class_names import in_class_order
-from corestack_cli.readers.meaning.roles import find_columns
+from corestack_cli.readers.meaning.roles import NO_IDS, named_column
 from corestack_cli.readers.meaning.vocabulary import is_fold, is_id
 
 
@@ -34,18 +34,23 @@ def read_sheet(settings: OofSettings, ids: Sequence[str] | None, n_images: int, 
             )
         return Sheet()
     table = decode(settings.folds, scratch)
-    group, weight = _column(table, settings.group_col), _column(table, settings.weight_col)
+    group, weight = (
+        named_column(table, settings.group_col, "--group-col"),
+        named_column(table, settings.weight_col, "--weight-col"),
+    )
     free = [name for name in table.columns if name not in (group, weight)]
-    fold = _column(table, settings.fold_col) or next(filter(is_fold, free), None)
+    fold = named_column(table, settings.fold_col, "--fold-col") or next(filter(is_fold, free), None)
     if fold is None and len(free) == len(table.columns):
         if len(free) > 1:
             raise InputError(f"{table.path} has no column named like a fold. Name it with --fold-col.")
         fold = free[0]
     free = [name for name in free if name != fold]
-    key = _column(table, next(iter(settings.id_col), None)) or next(
-        filter(is_id, free), next(iter(free), None)
-    )
-    cells = table.load([], list({name for name in (fold, group, weight, key) if name}), scratch).cells
+    key = None
+    if NO_IDS not in settings.id_col:
+        named = named_column(table, next(iter(settings.id_col), None), "--id-col")
+        key = named or next(filter(is_id, free), next(iter(free), None))
+    with reading(table.path):
+        cells = table.load([], list({name for name in (fold, group, weight, key) if name}), scratch).cells
 
     if key is not None and ids is not None:
         own = [image_id(name) for name in _texts(cells[key], key, table)]
@@ -62,18 +67,11 @@ def read_sheet(settings: OofSettings, ids: Sequence[str] | None, n_images: int, 
     return Sheet(folds, groups, _weights(cells[weight].take(rows), weight, table) if weight else None)
 
 
-def _column(table: Table, name: str | None) -> str | None:
-    found = find_columns(table, [name])
-    if name is not None and not found:
-        raise InputError(f"{table.path} has no column {name!r}, only {', '.join(list(table.columns)[:20])}.")
-    return next(iter(found), None)
-
-
 def _texts(cells: Cells, column: str, table: Table) -> list[str]:
     coded = cells.coded()
     if (coded.codes < 0).any():
         raise InputError(f"{table.path} has an empty cell in {column!r}.")
-    return [coded.values[code] for code in coded.codes.tolist()]
+    return coded.texts()
 
 
 def _codes(cells: Cells, column: str, table: Table) -> Ints:

@@ -11,7 +11,7 @@ from corestack_cli.core.errors import InputError
 from corestack_cli.core.feedback import log
 from corestack_cli.readers import limits
 from corestack_cli.readers.decode.lazy import LazyArray, Scratch
-from corestack_cli.readers.discover import Found, find_files, suffix_of
+from corestack_cli.readers.discover import Found, absolute, find_files, suffix_of
 from corestack_cli.readers.maps.album import (
     Album,
     album_of_files,
@@ -152,7 +152,7 @@ def _by_folder(files: Sequence[Found], search: Search, scratch: Scratch) -> dict
     """A model is the highest folder in which no image repeats, so its images may lie in subfolders."""
     folders: dict[Path, list[Found]] = {}
     for file in files:
-        folders.setdefault(Path(os.path.normpath(Path(file.path).absolute())).parent, []).append(file)
+        folders.setdefault(Path(absolute(Path(file.path))).parent, []).append(file)
     wanted = _without_masks([_stand_in(folder) for folder in folders], lambda file: file.parts[-2])
     parents = [Path(file.path).parent for file in files_of_side(wanted, search.side)]
     top, deepest = len(Path(os.path.commonpath(parents)).parts), max(len(path.parts) for path in parents)

@@ -70,19 +70,17 @@ def _require_columns(job: Job, hints: Hints) -> None:
 def _require_one_data_set(files: Sequence[Opened]) -> None:
     """Said before anything else, since files of two data sets differ in their classes and labels too."""
     whole = [f for f in files if f.input.fold is None and not (f.roles.ids or f.roles.model or f.roles.side)]
-    short = min((file for file in whole if file.first_column.rows), key=_fewest_rows, default=None)
-    long = max(whole, key=_fewest_rows, default=None)
-    if short is not None and long is not None and _fewest_rows(long) > _fewest_rows(short):
-        count = f"{'' if long.first_column.rows else 'at least '}{_fewest_rows(long):,}"
+    short = min(
+        (file for file in whole if file.first_column.rows), key=lambda file: file.rows_seen, default=None
+    )
+    long = max(whole, key=lambda file: file.rows_seen, default=None)
+    if short is not None and long is not None and long.rows_seen > short.rows_seen:
+        count = f"{'' if long.first_column.rows else 'at least '}{long.rows_seen:,}"
         raise InputError(
-            f"{short.path} has {_fewest_rows(short):,} rows, but {long.path} has {count}, and there are no "
+            f"{short.path} has {short.rows_seen:,} rows, but {long.path} has {count}, and there are no "
             "ids to join them by. All the files must be of the same rows of one data set: a glob can "
             "choose them."
         )
-
-
-def _fewest_rows(file: Opened) -> int:
-    return file.first_column.rows or len(file.first_column.head)
 
 
 def _with_shared_ids(files: Sequence[Opened], hints: Hints) -> list[Opened]:

@@ -90,7 +90,7 @@ def _take_names(
             distinct = len(coded.values) == array.shape[0]
             if distinct and len(arrays) > 1 and (array.shape[0] in sizes or array.shape[0] == 2):
                 del arrays[name]
-                return tuple(coded.values[code] for code in coded.codes)
+                return tuple(coded.texts())
     return None
 
 

@@ -151,20 +151,16 @@ def _with_predictions(
 
 def _is_summary(file: Opened, files: Sequence[Opened]) -> bool:
     """Whether it is a short table about the models, such as a leaderboard, and not one of them."""
-    rows, columns = _rows_seen(file), file.roles.predictions
+    rows, columns = file.rows_seen, file.roles.predictions
     if not file.table.named or file.input.fold is not None or file.input.source or 2 * rows >= HEAD_ROWS:
         return False
-    longer = [other for other in files if _rows_seen(other) > 2 * rows and other.roles.predictions]
+    longer = [other for other in files if other.rows_seen > 2 * rows and other.roles.predictions]
     if not longer or any(set(other.table.columns) == set(file.table.columns) for other in longer):
         return False
     words = {word for name in columns for word in words_of(name)}
     numeric = bool(columns) and all(file.table.columns[name].numeric for name in columns)
     predicts = bool(words & PREDICTION_WORDS - {"score", "scores", "oof"})
     return not predicts and not (numeric and is_distribution(side_by_side(file.table, columns)))
-
-
-def _rows_seen(file: Opened) -> int:
-    return file.first_column.rows or len(file.first_column.head)
 
 
 def _numbered_folds(files: Sequence[Opened], rows: set[int]) -> list[Opened]:
@@ -184,7 +180,7 @@ def _numbered_folds(files: Sequence[Opened], rows: set[int]) -> list[Opened]:
 
 def _hold_different_rows(files: Sequence[Opened], rows: set[int]) -> bool:
     if not all(len(file.roles.ids) == 1 for file in files):
-        return all(file.first_column.rows for file in files) and sum(map(_rows_seen, files)) in rows
+        return all(file.first_column.rows for file in files) and sum(file.rows_seen for file in files) in rows
     columns = [file.table.columns[file.roles.ids[0]] for file in files]
     # The first rows of shuffled files differ by chance, but not those of sorted or short ones.
     telling = all(c.rows == len(c.head) or (c.head[1:] >= c.head[:-1]).all() for c in columns)

@@ -46,6 +46,11 @@ class Opened:
     def first_column(self) -> Column:
         return next(iter(self.table.columns.values()))
 
+    @property
+    def rows_seen(self) -> int:
+        """All its rows, or the fewest that it can have where only reading it would tell."""
+        return self.first_column.rows or len(self.first_column.head)
+
     def with_roles(self, **changes: Any) -> "Opened":
         return replace(self, roles=replace(self.roles, **changes))
 

@@ -7,11 +7,13 @@ from fnmatch import fnmatchcase
 import numpy as np
 
 from corestack_cli.core.arrays import Array
+from corestack_cli.core.errors import InputError
 from corestack_cli.readers.decode.table import Column, Table, unnamed
 from corestack_cli.readers.meaning import vocabulary
 from corestack_cli.readers.meaning.class_names import class_names
 from corestack_cli.readers.naming import role_of, words_of
 from corestack_cli.readers.scales import is_distribution
+from corestack_cli.readers.wording import listing
 
 _ALPHABET = 8
 NO_IDS = "none"
@@ -62,6 +64,14 @@ def find_columns(table: Table, names: Sequence[str | None]) -> tuple[str, ...]:
         else:
             found += [column for column in table.columns if fnmatchcase(column, name)]
     return tuple(dict.fromkeys(found))
+
+
+def named_column(table: Table, name: str | None, option: str) -> str | None:
+    """The column that an option names, if it was given."""
+    found = find_columns(table, [name])
+    if name is not None and not found:
+        raise InputError(f"{option} {name}: {table.path} has only {listing(table.columns, 20)}.")
+    return next(iter(found), None)
 
 
 def assign_roles(table: Table, hints: Hints, labels_only: bool = False) -> Roles:
