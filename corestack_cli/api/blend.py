@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from corestack_cli.core.arrays import Array
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.feedback import log
+from corestack_cli.core.repairs import repairs_in
 from corestack_cli.core.settings.ensemble import BlendSettings, FitSettings, PruneSettings
 from corestack_cli.core.settings.keywords import refuse_unknown, settings_from
 from corestack_cli.core.settings.oof import OofSettings
@@ -21,7 +22,7 @@ from corestack_cli.readers.memory import new_pool_from_arrays, pool_from_arrays
 from corestack_cli.stages import steps
 from corestack_cli.stages.applying import Application, shift_warning
 from corestack_cli.stages.inheritance import with_recipe, with_seed
-from corestack_cli.stages.inputs import STATE, expected_by, task_of
+from corestack_cli.stages.inputs import STATE, announce, expected_by, task_of
 from corestack_cli.stages.oof import summarise
 from corestack_cli.storage.commit import Draft, produce
 from corestack_cli.storage.record import FORMAT
@@ -79,8 +80,7 @@ class Blend:
         reading = new_pool_from_arrays(predictions, expected)
         application = Application(self._task, self._predictor, self.retained, settings, Runtime())
         blocks, summary = application.apply(reading.pool, journal=None)
-        for warning in filter(None, (*reading.warnings, shift_warning(summary))):
-            log.warning(warning)
+        announce(reading.understood, filter(None, (*reading.warnings, shift_warning(summary))))
         export = Export(blocks, reading.pool, manifest["oof"], settings)
         return np.concatenate([array_of(block, export) for block in blocks])
 
@@ -118,6 +118,8 @@ def ensemble(
     if pool.labels is None:
         raise InputError("A blend is fitted on labels, and none were given.")
     manifest: dict[str, Any] = {"format": FORMAT, "oof": summarise(reading, gathering, runtime)}
+    for repair in repairs_in(manifest["oof"]):
+        log.info(repair)
     for warning in manifest["oof"]["warnings"]:
         log.warning(warning)
     task, oof = task_of(manifest), manifest["oof"]

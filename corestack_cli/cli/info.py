@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from corestack_cli.cli.options import examples, with_settings
+from corestack_cli.cli.options import examples, with_settings, without
 from corestack_cli.cli.output import Display, print_json
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.render.info import render_info
@@ -13,6 +13,7 @@ from corestack_cli.render.terminal import console
 EXAMPLES = examples("corestack info preds.blend.zarr", "corestack info s3://bucket/preds.zarr --verify")
 
 
+@without("force")
 @with_settings
 def command(
     store: Annotated[str, typer.Argument(help="Any store, or its manifest.")],

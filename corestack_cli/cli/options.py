@@ -47,6 +47,17 @@ def with_settings(command: Callable[..., None]) -> Callable[..., None]:
     return expanded
 
 
+def without(*names: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Above `with_settings`, leave out the options that would do nothing in this command."""
+
+    def trimmed(command: Callable[..., None]) -> Callable[..., None]:
+        kept = [one for one in inspect.signature(command).parameters.values() if one.name not in names]
+        command.__signature__ = inspect.Signature(kept)  # type: ignore[attr-defined]
+        return command
+
+    return trimmed
+
+
 def examples(*lines: str) -> str:
     """An epilog for `--help`. Typer keeps a line break only between paragraphs."""
     return "\n\n".join(["Examples:", *lines])
@@ -90,5 +101,6 @@ def _collect(kind: type, values: dict[str, Any]) -> object:
         **{
             field.name: tuple(values[field.name] or ()) if field.default == () else values[field.name]
             for field in dataclasses.fields(kind)
+            if field.name in values
         }
     )

@@ -68,16 +68,20 @@ def reporting(display: Display) -> Iterator[None]:
 
 
 class _NoteHandler(logging.Handler):
+    """Says each thing once, though `run` reads the test files twice."""
+
     def __init__(self) -> None:
         super().__init__()
-        self._warned: set[str] = set()
+        self._said: set[str] = set()
 
     def emit(self, record: logging.LogRecord) -> None:
         message = record.getMessage()
+        if message in self._said:
+            return
+        self._said.add(message)
         if record.levelno < logging.WARNING:
             console(stderr=True).print(Text(printable(message, lines=True), "dim"), soft_wrap=True)
-        elif message not in self._warned:
-            self._warned.add(message)
+        else:
             complain("warning", message, "bold yellow")
 
 

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from corestack_cli.cli.options import examples, with_settings
+from corestack_cli.cli.options import examples, with_settings, without
 from corestack_cli.cli.output import Display, print_json
 from corestack_cli.core.feedback import log
 from corestack_cli.core.settings.ensemble import BlendSettings, PruneSettings
@@ -25,6 +25,7 @@ EXAMPLES = examples(
 )
 
 
+@without("pool")
 @with_settings
 def command(
     context: typer.Context,
@@ -43,7 +44,8 @@ def command(
     test: Annotated[
         list[str] | None,
         typer.Option(
-            metavar="FILES", help="Test predictions to blend. If they hold labels, they are scored too."
+            metavar="FILES",
+            help="Test predictions to blend: a folder, a quoted glob or a pool. With labels, they are scored too.",
         ),
     ] = None,
     like: Annotated[
@@ -60,7 +62,10 @@ def command(
     def finished(stage: str, result: Result) -> None:
         results[stage] = result
         if not (display.json or display.quiet):
-            console().print(render_stage(stage, result.manifest, result.up_to_date), soft_wrap=True)
+            screen = console()
+            screen.print(
+                render_stage(stage, result.manifest, result.up_to_date, screen.width), soft_wrap=True
+            )
 
     try:
         run.run(sources, output, settings, runtime, finished)

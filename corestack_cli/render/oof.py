@@ -5,6 +5,7 @@ from typing import Any
 
 from rich.console import Group, RenderableType
 
+from corestack_cli.core.repairs import repairs_in
 from corestack_cli.render.terminal import counted, line, table
 
 _MOST_NAMES = 10
@@ -21,6 +22,20 @@ def render_oof(manifest: Mapping[str, Any]) -> RenderableType:
     )
 
 
+def understood(oof: Mapping[str, Any]) -> Iterator[str]:
+    """Every guess, conversion and omission, in short sentences, for `run`."""
+    facts = dict(_facts(oof))
+    if not (oof["folds"] or oof["time_ordered"]):
+        del facts["folds"]
+    yield from (f"{name.capitalize()}: {text}." for name, text in facts.items() if name != "files")
+    by_scale: dict[str, list[str]] = {}
+    for model, source in (oof.get("sources") or oof.get("maps", {})).items():
+        if source.get("scale") not in (None, "values", "probabilities"):
+            by_scale.setdefault(source["scale"], []).append(model)
+    yield from (f"Read as {scale}: {_few(models, 5)}." for scale, models in by_scale.items())
+    yield from _notes(oof)
+
+
 def _size(oof: Mapping[str, Any]) -> str:
     nouns = [noun for noun in ("image", "object") if f"{noun}s" in oof] or ["row"]
     return ", ".join(counted(oof[f"{noun}s"], noun) for noun in nouns)
@@ -35,9 +50,9 @@ def _facts(oof: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
         yield "columns", read.pop()
     if oof["task"] != "regression":
         positive = f"; the positive class is {oof['positive']}" if "positive" in oof else ""
-        yield "classes", f"{len(oof['classes']):,}: {_few(oof['classes'])}{positive}"
+        yield "classes", _few(oof["classes"]) + positive
     if "joined_by" in oof:
-        yield "ids", f"{_few(columns.get('ids', ())) or 'none'}; rows joined by {oof['joined_by']}"
+        yield "ids", f"{_place(columns.get('ids', ()), None) or 'none'}; rows joined by {oof['joined_by']}"
     labels = _place(columns.get("labels", ()), oof.get("labels_file"))
     yield "labels", labels or ("given" if oof["scores"] else "none")
     order = ", in time order" * oof["time_ordered"]
@@ -81,9 +96,7 @@ def _notes(oof: Mapping[str, Any]) -> Iterator[str]:
     yield from oof.get("notes", ())
     if len(oof["models"]) == 1:
         yield "With one model, the blend is that model calibrated."
-    yield from (f"Mended: {repair['model']} {repair['text']}" for repair in gauge.get("repairs", ()))
-    if gauge.get("repairs") and (mass := gauge.get("aligned_mass")):
-        yield f"Aligned mass: {mass['before']:.2f} before, {mass['after']:.2f} after."
+    yield from repairs_in(oof)
     yield from gauge.get("unchecked", ())
     if "unused_columns" in oof:
         yield f"Columns not used: {_few(oof['unused_columns'])}."

@@ -1,22 +1,36 @@
-"""One line for each stage of `run`."""
+"""One line for each stage of `run`, and under the first what was understood of the files."""
 
 from collections.abc import Callable, Mapping
+from textwrap import fill
 from typing import Any
 
 from rich.text import Text
 
+from corestack_cli.render.oof import understood
 from corestack_cli.render.predict import predicted
 from corestack_cli.render.prune import cost_of_tau, kept_of
 from corestack_cli.render.terminal import counted, printable
 
 _MOST_NAMES = 6
+_MARGIN = 8
 
 Manifest = Mapping[str, Any]
 
 
-def render_stage(stage: str, manifest: Manifest, up_to_date: bool) -> Text:
-    summary = printable(_SUMMARIES[stage](manifest))
-    return Text.assemble((f"{stage:<8}", "bold"), summary, (" (up to date)" * up_to_date, "dim"))
+def render_stage(stage: str, manifest: Manifest, up_to_date: bool, width: int) -> Text:
+    """Long lines wrap clear of the stages' names."""
+    summary = _SUMMARIES[stage](manifest) + " (up to date)" * up_to_date
+    text = Text.assemble((f"{stage:<{_MARGIN}}", "bold"), _wrapped(summary, width).lstrip())
+    for detail in understood(manifest["oof"]) if stage == "oof" else ():
+        text.append("\n" + _wrapped(detail, width), "dim")
+    return text
+
+
+def _wrapped(text: str, width: int) -> str:
+    margin = " " * _MARGIN
+    return fill(
+        printable(text), width, initial_indent=margin, subsequent_indent=margin, break_on_hyphens=False
+    )
 
 
 def _gathered(manifest: Manifest) -> str:

@@ -83,8 +83,6 @@ class Application:
 
     def _watch(self, models: Sequence[str]) -> Watch | None:
         watch, settings = self.predictor.watch(models), self.settings
-        if watch is None and (settings.on_shift != "warn" or settings.uncertainty or settings.reference):
-            raise InputError(f"--on-shift, --reference and --uncertainty do not apply to {self.task.name}.")
         if len(models) == 1 and settings.on_shift != "warn":
             raise InputError(
                 f"--on-shift {settings.on_shift} compares models with each other, and only {models[0]} was "

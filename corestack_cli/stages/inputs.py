@@ -1,6 +1,6 @@
 """Opening the stores that earlier stages wrote."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,6 +9,7 @@ from typing import Any
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.feedback import log
 from corestack_cli.core.pool import Pool
+from corestack_cli.core.repairs import repairs_in
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.readers.reader import Expected, Reading
 from corestack_cli.storage.pools import load_pool
@@ -24,9 +25,11 @@ def task_of(manifest: Mapping[str, Any]) -> Task:
     return task_named(manifest["oof"]["task"])
 
 
-def usual_output(manifest: Mapping[str, Any]) -> str:
-    """The name of a file in which this pool's predictions fit."""
-    return "predictions" + str(manifest["oof"].get("write_as") or next(iter(task_of(manifest).writers())))
+def usual_output(manifest: Mapping[str, Any], uncertainty: bool = False) -> str:
+    """The name of a file in which this pool's predictions fit. An array has no room for `uncertainty`."""
+    if as_array := manifest["oof"].get("write_as"):
+        return f"predictions{'.zarr' if uncertainty else as_array}"
+    return f"predictions{next(iter(task_of(manifest).writers()))}"
 
 
 def labelled_pool(store: Store) -> Pool:
@@ -34,6 +37,14 @@ def labelled_pool(store: Store) -> Pool:
     if not store.manifest["oof"].get("scores"):
         raise InputError(f"{store.address} has no labels to fit on. Make it again with `oof --labels FILE`.")
     return pool
+
+
+def announce(understood: Mapping[str, Any], warnings: Iterable[str]) -> None:
+    """Tell what was mended in new predictions, and what is in doubt."""
+    for repair in repairs_in(understood, "Mended in the new predictions"):
+        log.info(repair)
+    for warning in warnings:
+        log.warning(warning)
 
 
 def expected_by(manifest: Mapping[str, Any], **options: Any) -> Expected:
@@ -76,6 +87,5 @@ class OpenBlend:
     def read_new(self, sources: Sequence[str], runtime: Runtime, **options: Any) -> Iterator[Reading]:
         """Users' files or a pool, read as the out-of-fold files were. `options` are fields of `Expected`."""
         with self.task.reader().read_new(sources, expected_by(self.manifest, **options), runtime) as reading:
-            for warning in reading.warnings:
-                log.warning(warning)
+            announce(reading.understood, reading.warnings)
             yield reading

@@ -13,7 +13,8 @@ from corestack_cli.core.settings.predict import PredictSettings
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.stages.applying import Application, shift_warning
 from corestack_cli.stages.inheritance import recorded, with_seed
-from corestack_cli.stages.inputs import OpenBlend
+from corestack_cli.stages.inputs import OpenBlend, announce
+from corestack_cli.stages.refusals import STORE_SUFFIXES, refuse_lacking, refuse_missing_files, refuse_output
 from corestack_cli.stages.result import Result
 from corestack_cli.storage.blocks import Journal
 from corestack_cli.storage.commit import Draft, produce
@@ -22,8 +23,6 @@ from corestack_cli.storage.fingerprint import fingerprint_sources
 from corestack_cli.storage.pools import load_pool
 from corestack_cli.writers.store import write_store
 from corestack_cli.writers.writer import Export, Writer
-
-_STORE_SUFFIXES = (".zarr", ".yaml")
 
 
 def run(
@@ -38,6 +37,12 @@ def run(
     if oof == bool(sources):
         raise InputError("Give either the models' test predictions, or --oof for the cross-fitted ones.")
     blend = OpenBlend.at(source)
+    writers = blend.task.writers()
+    is_named = isinstance(output, str) and not output.startswith("/dev/")
+    suffix = PurePath(str(output)).suffix.lower() if is_named else next(iter(writers))
+    refuse_lacking(blend.task, settings)
+    refuse_missing_files(settings)
+    refuse_output(blend.task, str(output) if is_named else "-", suffix, settings)
     settings = with_seed(settings, blend.manifest["blend"])
     inputs = [blend.pool_store().address] if oof else list(sources)
     aids = [path for path in (settings.template, settings.reference) if path is not None]
@@ -48,13 +53,13 @@ def run(
         return summary
 
     if not isinstance(output, str):
-        summary = _to_stream(output, next(iter(blend.task.writers().values())), export)
+        summary = _to_stream(output, writers[suffix], export)
         return _finish(None, blend, summary, up_to_date=False)
 
     fingerprints = [fingerprint_sources(paths) for paths in (inputs, *([path] for path in aids))]
     identity = [blend.store.fingerprint, fingerprints, oof, _without_paths(settings)]
     inputs += [blend.store.address, *aids]
-    if PurePath(output).suffix in _STORE_SUFFIXES and ".npy" in blend.task.writers():
+    if suffix in STORE_SUFFIXES:
 
         def build(draft: Draft) -> Mapping[str, Any]:
             return {
@@ -65,11 +70,10 @@ def run(
         store, up_to_date = produce(output, "predictions", identity, build, runtime.force, inputs)
         return _finish(store.address, blend, store.manifest["predict"], up_to_date)
 
-    writer = _writer_for(output, blend)
     summary, up_to_date = produce_file(
         output,
         identity,
-        lambda scratch, journal: export(journal, lambda ready: writer(ready, scratch)),
+        lambda scratch, journal: export(journal, lambda ready: writers[suffix](ready, scratch)),
         runtime.force,
         inputs,
     )
@@ -120,17 +124,6 @@ def _to_stream(
     return summary
 
 
-def _writer_for(output: str, blend: OpenBlend) -> Writer:
-    writers = blend.task.writers()
-    suffix = PurePath(output).suffix.lower()
-    if output.startswith("/dev/"):
-        return next(iter(writers.values()))
-    if suffix not in writers:
-        endings = [*filter(None, writers), *([".zarr"] if ".npy" in writers else [])]
-        raise InputError(f"-o {output}: for {blend.task.name}, the name must end in {', '.join(endings)}.")
-    return writers[suffix]
-
-
 def _without_paths(settings: PredictSettings) -> PredictSettings:
     """Their content counts, not where they lie."""
     template, reference = (path and PurePath(path).name for path in (settings.template, settings.reference))
@@ -138,7 +131,8 @@ def _without_paths(settings: PredictSettings) -> PredictSettings:
 
 
 def _finish(output: str | None, blend: OpenBlend, summary: dict[str, Any], up_to_date: bool) -> Result:
-    for warning in (*(summary.get("warnings", ()) if up_to_date else ()), shift_warning(summary)):
-        if warning is not None:
-            log.warning(warning)
+    if up_to_date:
+        announce(summary, summary.get("warnings", ()))
+    if warning := shift_warning(summary):
+        log.warning(warning)
     return Result(output, {**blend.manifest, "predict": summary}, up_to_date)

@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import PurePath
 from typing import Any
 
 from corestack_cli.core.errors import InputError
+from corestack_cli.core.feedback import log
 from corestack_cli.core.records import to_plain
 from corestack_cli.core.settings.ensemble import BlendSettings, FitSettings, PruneSettings
 from corestack_cli.core.settings.keywords import settings_from
@@ -12,12 +14,17 @@ from corestack_cli.core.settings.oof import OofSettings
 from corestack_cli.core.settings.predict import PredictSettings
 from corestack_cli.core.settings.report import ReportSettings
 from corestack_cli.core.settings.runtime import Runtime
-from corestack_cli.stages import blend, fit, oof, predict, prune, report
-from corestack_cli.stages.inputs import usual_output
+from corestack_cli.stages import blend, fit, oof, predict, prune, refusals, report
+from corestack_cli.stages.inputs import task_of, usual_output
 from corestack_cli.stages.like import settings_like
+from corestack_cli.stages.report.gates import Condition
 from corestack_cli.stages.result import Result
 from corestack_cli.storage.address import join, resolve, store_address
 from corestack_cli.storage.store import is_store, open_store
+from corestack_cli.tasks import task_named
+from corestack_cli.tasks.task import Task
+
+_FILE_SUFFIXES = (".csv", ".parquet", ".npy", ".npz", ".json", ".html", ".zarr", ".yaml")
 
 
 @dataclass(frozen=True)
@@ -57,8 +64,7 @@ def run(
 ) -> Result:
     """Calls `finished` after each stage. The result is the blend's, with every stage's section."""
     tests = settings.report.test
-    if not tests and (settings.predict.template or settings.predict.on_shift == "fail"):
-        raise InputError("--template and --on-shift fail apply to test predictions. Give them with --test.")
+    _refuse_slips(sources, folder, settings)
     results: dict[str, Result] = {}
 
     def done(stage: str, result: Result) -> str:
@@ -67,16 +73,17 @@ def run(
         return str(result.output)
 
     address = done("oof", _gather(sources, join(folder, "preds.zarr"), settings.oof, runtime))
+    _refuse_for_task(task_of(results["oof"].manifest), settings)
     address = done("prune", prune.run(address, None, settings.prune, runtime))
     address = done("fit", fit.run(address, None, settings.fit, runtime))
     address = done("blend", blend.run(address, None, settings.blend, runtime))
     scored: tuple[str, ...] = ()
     align = settings.predict.align or settings.oof.align
     if tests:
-        output = join(folder, usual_output(results["blend"].manifest))
+        output = join(folder, usual_output(results["blend"].manifest, settings.predict.uncertainty))
         predicting = replace(settings.predict, align=align)
         done("predict", predict.run(address, tests, output, predicting, runtime))
-        scored = tests if len(tests) == 1 and results["predict"].manifest["predict"]["labelled"] else ()
+        scored = _to_score(settings.report, results["predict"].manifest["predict"]["labelled"])
     reporting = replace(
         settings.report, test=scored, align=align, html=settings.report.html or join(folder, "report.html")
     )
@@ -90,6 +97,45 @@ def combined(results: Sequence[Result], output: str | None) -> Result:
     if isinstance(last := results[-1], report.ReportResult):
         sections["report"] = to_plain(last.report)
     return Result(output, sections, all(result.up_to_date for result in results))
+
+
+def _refuse_slips(sources: Sequence[str], folder: str, settings: RunSettings) -> None:
+    """All that can be told before a file is read."""
+    if PurePath(folder).suffix.lower() in _FILE_SUFFIXES:
+        raise InputError(f"-o {folder}: run writes a folder of results. Give one, such as -o out/.")
+    if not settings.report.test:
+        for name in refusals.options_given(replace(settings.predict, seed=None, align=False, trust=())):
+            raise InputError(f"{refusals.flag(name)} applies to test predictions. Give them with --test.")
+    refusals.refuse_missing_files(settings.predict)
+    refusals.refuse_missing_files(settings.report)
+    refusals.refuse_spilt_glob(sources, settings.report.test)
+    for text in settings.report.require:
+        Condition.parse(text)
+    if settings.report.against is not None:
+        open_store(settings.report.against, ["blend"])
+    if settings.oof.task is not None:
+        _refuse_for_task(task_named(settings.oof.task), settings)
+
+
+def _refuse_for_task(task: Task, settings: RunSettings) -> None:
+    refusals.refuse_lacking(task, settings.predict)
+    refusals.refuse_lacking(task, settings.report)
+    for text in settings.report.require:
+        Condition.parse(text, task.assessor().measures)
+
+
+def _to_score(settings: ReportSettings, labelled: bool) -> tuple[str, ...]:
+    """The report's `test`. A gate is never quietly judged on other rows than those it was given."""
+    if labelled and len(settings.test) == 1:
+        return settings.test
+    as_one = "give --test one folder, quoted pattern or pool"
+    if labelled and (settings.require or settings.against):
+        raise InputError(f"For --require or --against to be judged on the test labels, {as_one}.")
+    if labelled:
+        log.info(f"To score the test predictions on their labels, {as_one}.")
+    elif settings.require:
+        log.info("--test has no labels, so --require is judged out of fold.")
+    return ()
 
 
 def _gather(sources: Sequence[str], output: str, settings: OofSettings, runtime: Runtime) -> Result:

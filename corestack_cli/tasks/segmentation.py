@@ -32,4 +32,5 @@ SEGMENTATION = Task(
     reader=on_demand("readers.maps.reader:READER"),
     writers=on_demand("writers.maps:WRITERS"),
     assessor=on_demand("tasks.rows.assessment.pixels:PIXEL_ASSESSOR"),
+    lacks=("template", "class_counts"),
 )

@@ -118,6 +118,8 @@ class Task:
     writers: Callable[[], Mapping[str, Writer]]
     """By file suffix. The first serves stdout; the suffix "" is a folder."""
     assessor: Callable[[], "Assessor"]
+    lacks: tuple[str, ...] = ()
+    """The settings of `predict` and `report` that mean nothing for it, and are refused."""
 
 
 def on_demand(name: str) -> Callable[[], Any]:

@@ -5,7 +5,6 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from corestack_cli.core.errors import InputError
 from corestack_cli.methods.detection.slots import CATEGORY_IDS, IMAGE_IDS
 from corestack_cli.writers.writer import Export, Writer
 
@@ -22,8 +21,6 @@ class _Result(msgspec.Struct, gc=False):
 
 def write_results(export: Export, path: Path) -> None:
     """By image and then by falling score, with the ids as they came."""
-    if export.settings.template is not None or export.settings.write is not None:
-        raise InputError("--template and --write do not apply to detection, which writes COCO results.")
     images, categories = (
         np.array([msgspec.Raw(token.encode()) for token in export.pool.extras[key].tolist()] + [None], object)
         for key in (IMAGE_IDS, CATEGORY_IDS)

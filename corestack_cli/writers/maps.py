@@ -27,12 +27,6 @@ class _Maps:
     export: Export
     as_masks: bool
 
-    def __post_init__(self) -> None:
-        if self.export.settings.template is not None:
-            raise InputError("--template shapes a table, and does not apply to segmentation.")
-        if self.export.settings.uncertainty:
-            raise InputError("For segmentation, --uncertainty needs -o to end in .zarr.")
-
     @property
     def mask_values(self) -> Array:
         values = np.array(self.export.pool.classes, np.int64)

@@ -5,15 +5,12 @@ from itertools import chain
 import numpy as np
 
 from corestack_cli.core.arrays import Array
-from corestack_cli.core.errors import InputError
 from corestack_cli.storage.commit import Draft
 from corestack_cli.storage.pools import write_row_names
 from corestack_cli.writers.writer import Export, Predicted
 
 
 def write_store(export: Export, draft: Draft) -> None:
-    if export.settings.template is not None:
-        raise InputError("--template shapes a table. Give -o a name that ends in .csv or .parquet.")
     pool, blocks = export.pool, iter(export.blocks)
     first = next(blocks)
     arrays = {

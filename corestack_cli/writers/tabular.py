@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 
 from corestack_cli.core.arrays import Array
-from corestack_cli.core.errors import InputError
 from corestack_cli.writers.npy import write_pieces
 from corestack_cli.writers.writer import Export, Predicted, Writer
 
@@ -26,9 +25,6 @@ def write_parquet(export: Export, path: Path) -> None:
 
 def write_npy(export: Export, path: Path) -> None:
     """`(N,)` for binary and regression, else `(N, C)`. Hard labels are as the OOF labels were spelt."""
-    if export.settings.template is not None or export.settings.uncertainty:
-        option = "--uncertainty" if export.settings.uncertainty else "--template"
-        raise InputError(f"{option} needs named columns. Give -o a name that ends in .csv or .parquet.")
     blocks = (array_of(block, export) for block in export.blocks)
     first = next(blocks)
     with path.open("wb") as file:

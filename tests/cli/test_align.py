@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import numpy as np
@@ -24,13 +25,22 @@ def test_align_restores_the_clean_result_and_without_it_the_file_is_refused(core
     assert "--align" in refusal
     assert not Path("mended/predictions.csv").exists()
 
-    assert "AlignedMass" in corestack(*RUN, "-o", "mended", "--align").err
+    for _fresh_then_up_to_date in range(2):
+        finished = corestack(*RUN, "-o", "mended", "--align")
+        assert len(re.findall(r"Mended.*: m0 ", finished.out + finished.err)) == 1
     clean, mended = (
         np.loadtxt(f"{out}/predictions.csv", delimiter=",", skiprows=1) for out in ("clean", "mended")
     )
     np.testing.assert_allclose(mended, clean, atol=1e-4)
     repairs = read_manifest("mended/preds.yaml")["oof"]["gauge"]["repairs"]
     assert [repair["model"] for repair in repairs] == (["m0"] if folder == "oof" else [])
+
+
+def test_oof_says_each_repair_once(corestack):
+    save_job(task="binary")
+    spoil("oof/m0.npy")
+    finished = corestack("oof", "oof", "--labels", "labels.npy", "--align")
+    assert (finished.out + finished.err).count("is flipped") == 1
 
 
 def test_a_fault_in_the_test_file_of_a_dropped_model_is_refused_too(corestack):

@@ -40,7 +40,7 @@ def test_the_documented_makefile_promotes_a_good_dump_and_keeps_failing_on_a_wor
     assert first.returncode == 0, first.stderr
     baseline = (tmp_path / "baseline" / "preds.blend.yaml").read_bytes()
     dump(noise=6)
-    assert "not significantly worse than the earlier blend" in make("promote").stderr
+    assert "must not be significantly worse" in make("promote").stderr
     assert make("--question").returncode == 1
     assert (tmp_path / "baseline" / "preds.blend.yaml").read_bytes() == baseline
     assert "worse than the earlier one" in (tmp_path / "out" / "report.md").read_text("utf-8")

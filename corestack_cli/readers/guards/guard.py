@@ -10,7 +10,6 @@ import numpy as np
 
 from corestack_cli.core.arrays import Floats, Ints
 from corestack_cli.core.errors import InputError
-from corestack_cli.core.feedback import log
 from corestack_cli.core.pool import Pool
 from corestack_cli.core.records import from_plain, to_plain
 from corestack_cli.core.settings.runtime import Runtime
@@ -170,9 +169,6 @@ def _outcome(
     if diagnosis.faults:
         varied = sample.predictions[pairs.diagonal() > 0] if pairs.trace() else sample.predictions
         before = aligned_mass(pairwise([comparable(model, scale_of(wording.pool)) for model in varied]))
-        for fault in diagnosis.faults:
-            log.info(f"Aligned: {wording.fault(fault)}")
-        log.info(f"AlignedMass, as a share of its greatest value: {before:.3f} before, {after:.3f} after.")
     return {
         "repairs": [to_plain(wording.repair(fault)) for fault in diagnosis.faults],
         "aligned_mass": {"before": rounded(before), "after": rounded(after)},

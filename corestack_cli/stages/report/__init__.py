@@ -17,6 +17,7 @@ from corestack_cli.core.report import BLEND, Report
 from corestack_cli.core.settings.report import ReportSettings
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.stages.inheritance import with_seed
+from corestack_cli.stages.refusals import refuse_lacking, refuse_missing_files
 from corestack_cli.stages.report.case import Case
 from corestack_cli.stages.report.gates import Condition, check_gates
 from corestack_cli.stages.result import Result
@@ -48,7 +49,9 @@ class FailedGateError(GateError):
 
 def run(source: str, output: str | None, settings: ReportSettings, runtime: Runtime) -> ReportResult:
     """Gates are checked even when the store is up to date. If one fails, no output looks fresh to Make."""
+    refuse_missing_files(settings)
     case = Case.open(source, settings)
+    refuse_lacking(case.blend.task, settings)
     case = replace(case, settings=with_seed(settings, case.blend.manifest["blend"]))
     conditions = [Condition.parse(text, case.assessor.measures) for text in settings.require]
     output = store_address(output or default_output(source, "report"))

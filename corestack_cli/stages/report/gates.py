@@ -33,7 +33,8 @@ class Condition:
     limit: str
 
     @classmethod
-    def parse(cls, text: str, metrics: Collection[str]) -> Self:
+    def parse(cls, text: str, metrics: Collection[str] | None = None) -> Self:
+        """Without `metrics`, any name passes."""
         match = _CONDITION.fullmatch(text)
         if match is None:
             raise InputError(
@@ -41,7 +42,8 @@ class Condition:
                 "in quotes so that the shell leaves it alone: --require 'log_loss<=0.2'."
             )
         condition = cls(match[1].lower(), match[2], match[3])
-        condition._refuse_unknown(metrics)
+        if metrics is not None:
+            condition._refuse_unknown(metrics)
         return condition
 
     def __str__(self) -> str:
@@ -75,6 +77,10 @@ def check_gates(report: Report, conditions: Sequence[Condition]) -> list[Gate]:
             f"{report.metrics[against.gain.metric].label} went from {against.old:.6g} to {against.new:.6g}"
         )
         gates.append(
-            Gate("not significantly worse than the earlier blend", against.gain.finding != "worse", found)
+            Gate(
+                "must not be significantly worse than the earlier blend",
+                against.gain.finding != "worse",
+                found,
+            )
         )
     return gates

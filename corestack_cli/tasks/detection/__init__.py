@@ -13,4 +13,15 @@ DETECTION = Task(
     reader=on_demand("readers.coco.reader:READER"),
     writers=on_demand("writers.coco:WRITERS"),
     assessor=on_demand("tasks.detection.assessor:ASSESSOR"),
+    lacks=(
+        "template",
+        "write",
+        "uncertainty",
+        "on_shift",
+        "reference",
+        "align",
+        "ood",
+        "class_counts",
+        "ablation",
+    ),
 )

@@ -52,4 +52,5 @@ MULTILABEL = Task(
     reader=on_demand("readers.tabular:READER"),
     writers=on_demand("writers.tabular:WRITERS"),
     assessor=on_demand("tasks.multilabel.scoring:ASSESSOR"),
+    lacks=("class_counts",),
 )

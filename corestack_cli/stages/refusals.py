@@ -1,0 +1,76 @@
+"""Slips in the options that can be told at once, so that they do not cost a long run."""
+
+import glob
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from corestack_cli.core.errors import InputError
+from corestack_cli.core.settings.predict import PredictSettings
+from corestack_cli.core.settings.report import ReportSettings
+from corestack_cli.readers.discover import stem_of
+from corestack_cli.readers.naming import role_of
+from corestack_cli.storage.address import is_remote
+from corestack_cli.storage.store import is_store
+from corestack_cli.tasks.task import Task
+
+STORE_SUFFIXES = (".zarr", ".yaml")
+_TABLE_SUFFIXES = (".csv", ".parquet")
+_INPUTS = ("test", "template", "reference", "ood", "class_counts")
+
+
+def options_given(settings: PredictSettings | ReportSettings) -> list[str]:
+    """The names of the fields that differ from their defaults."""
+    return [name for name, default in vars(type(settings)()).items() if getattr(settings, name) != default]
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def refuse_missing_files(settings: PredictSettings | ReportSettings) -> None:
+    for name in filter(_INPUTS.__contains__, options_given(settings)):
+        given = getattr(settings, name)
+        for address in [given] if isinstance(given, str) else given:
+            if not (is_remote(address) or is_store(address) or _is_there(address)):
+                raise InputError(f"{flag(name)} {address}: there is no such file or folder.")
+
+
+def refuse_lacking(task: Task, settings: PredictSettings | ReportSettings) -> None:
+    for name in filter(task.lacks.__contains__, options_given(settings)):
+        raise InputError(f"{flag(name)} does not apply to {task.name}. Leave it out.")
+
+
+def refuse_output(task: Task, output: str, suffix: str, settings: PredictSettings) -> None:
+    """An ending that the task cannot write, or whose format has no room for what is asked."""
+    writers = task.writers()
+    endings = [*writers, *(STORE_SUFFIXES if ".npy" in writers else ())]
+
+    def refuse_unless(allowed: tuple[str, ...], when: str) -> None:
+        if suffix not in allowed:
+            *others, last = (end for end in endings if end in allowed and end not in ("", ".yaml"))
+            either = " or ".join(filter(None, (", ".join(others), last)))
+            raise InputError(f"-o {output}: {when}, the name must end in {either}.")
+
+    refuse_unless(tuple(endings), f"for {task.name}")
+    if settings.template is not None:
+        refuse_unless(_TABLE_SUFFIXES, "with --template")
+    if settings.uncertainty:
+        refuse_unless(_TABLE_SUFFIXES + STORE_SUFFIXES, "with --uncertainty")
+
+
+def refuse_spilt_glob(sources: Sequence[str], tests: Sequence[str]) -> None:
+    """The shell turns `--test sub_*.csv` into one test file, and the rest into out-of-fold ones."""
+    if len(tests) != 1 or not sources:
+        return
+    test, last = Path(tests[0]), Path(sources[-1])
+    follows = test.is_file() and last.is_file() and last.parent == test.parent and last.name > test.name
+    if follows and role_of([last.parent.name, stem_of(last.name)]) == "test":
+        raise InputError(
+            f"--test took only {test}, and {last} was left among the out-of-fold files. "
+            "Give --test a folder, or put its pattern in quotes: --test 'sub_*.csv'."
+        )
+
+
+def _is_there(path: str) -> bool:
+    return os.path.lexists(path) or any(glob.iglob(path, recursive=True))  # noqa: PTH207 (it may be absolute)
