@@ -1,6 +1,5 @@
 """From the files, folders and globs that a user names to the files that may hold predictions."""
 
-import glob
 import os
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
@@ -9,6 +8,7 @@ from pathlib import Path
 
 from corestack_cli.core.errors import InputError
 from corestack_cli.readers import limits
+from corestack_cli.storage.address import as_text, expand
 from corestack_cli.storage.store import is_store
 
 _ZARR_MARKERS = ("zarr.json", ".zarray", ".zgroup")
@@ -33,7 +33,7 @@ class Found:
     @cached_property
     def parts(self) -> tuple[str, ...]:
         """The folders above the file, from the root, and then its stem."""
-        path = Path(absolute(Path(self.path)))
+        path = Path(as_text(absolute(Path(self.path))))
         return (*path.parts[1:-1], stem_of(path.name))
 
 
@@ -58,7 +58,7 @@ def find_files(sources: Sequence[str], suffixes: Collection[str] | None = None) 
                     found[key] = (str(path), not is_folder or found.get(key, ("", False))[1])
                     limits.at_most(len(found), limits.FILES, "files", source)
     root = _common_folder(roots)
-    return [Found(path, _shown(key, root), named) for key, (path, named) in sorted(found.items())]
+    return [Found(path, as_text(_shown(key, root)), named) for key, (path, named) in sorted(found.items())]
 
 
 def suffix_of(name: str) -> str:
@@ -79,9 +79,7 @@ def is_zarr(path: Path) -> bool:
 
 
 def _matches(source: str) -> list[Path]:
-    if os.path.lexists(source):
-        return [Path(source)]
-    matches = sorted(glob.glob(source, recursive=True))  # noqa: PTH207 (the pattern may be absolute)
+    matches = expand(source)
     if not matches:
         cause = "matches no file" if any(mark in source for mark in "*?[") else "does not exist"
         raise InputError(f"{source} {cause}.")

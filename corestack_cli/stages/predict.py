@@ -11,6 +11,7 @@ from corestack_cli.core.errors import InputError
 from corestack_cli.core.feedback import log
 from corestack_cli.core.settings.predict import PredictSettings
 from corestack_cli.core.settings.runtime import Runtime
+from corestack_cli.readers.meaning.sources import with_listed_files
 from corestack_cli.stages.applying import Application, shift_warning
 from corestack_cli.stages.inheritance import recorded, with_seed
 from corestack_cli.stages.inputs import OpenBlend, announce
@@ -44,7 +45,7 @@ def run(
     refuse_missing_files(settings)
     refuse_output(blend.task, str(output) if is_named else "-", suffix, settings)
     settings = with_seed(settings, blend.manifest["blend"])
-    inputs = [blend.pool_store().address] if oof else list(sources)
+    inputs = [blend.pool_store().address] if oof else with_listed_files(sources)
     aids = [path for path in (settings.template, settings.reference) if path is not None]
 
     def export(journal: Journal, write: Callable[[Export], None]) -> dict[str, Any]:
@@ -56,7 +57,9 @@ def run(
         summary = _to_stream(output, writers[suffix], export)
         return _finish(None, blend, summary, up_to_date=False)
 
-    fingerprints = [fingerprint_sources(paths) for paths in (inputs, *([path] for path in aids))]
+    fingerprints = [
+        fingerprint_sources(paths) for paths in (inputs, *(with_listed_files([aid]) for aid in aids))
+    ]
     identity = [blend.store.fingerprint, fingerprints, oof, _without_paths(settings)]
     inputs += [blend.store.address, *aids]
     if suffix in STORE_SUFFIXES:

@@ -1,8 +1,9 @@
 """Where things are. An address is a local path or an `s3://bucket/key` URL, always as text."""
 
+import glob
 import os
 import posixpath
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from corestack_cli.core.errors import InputError
 
@@ -38,11 +39,38 @@ def resolve(address: str) -> str:
     return os.path.realpath(address)
 
 
+def folders_above(address: str) -> list[str]:
+    """The nearest first, up to the bucket or the root."""
+    if not is_remote(address):
+        return [str(folder) for folder in Path(resolve(address)).parents]
+    return [f"{_S3}{folder}" for folder in PurePosixPath(resolve(address).removeprefix(_S3)).parents[:-1]]
+
+
 def contains(folder: str, address: str) -> bool:
     """Whether `address` is `folder` or lies in it."""
     if is_remote(folder) or is_remote(address):
         return f"{resolve(address)}/".startswith(f"{resolve(folder)}/")
     return Path(resolve(address)).is_relative_to(resolve(folder))
+
+
+def expand(source: str) -> list[str]:
+    """The local paths that a name or a glob stands for. A name that exists is never taken for a glob."""
+    if os.path.lexists(source):
+        return [source]
+    return sorted(glob.glob(source, recursive=True))  # noqa: PTH207 (the pattern may be absolute)
+
+
+def relative_to(folder: str, path: str) -> str:
+    """A local path from `folder` with forward slashes, or in full when it is on another drive."""
+    try:
+        return Path(os.path.relpath(path, folder)).as_posix()
+    except ValueError:
+        return str(Path(path).absolute())
+
+
+def as_text(name: str) -> str:
+    """A file's name, with escapes for any bytes that are not UTF-8, so that it can be stored and printed."""
+    return name.encode(errors="backslashreplace").decode()
 
 
 def hidden_beside(address: str, role: str) -> str:
@@ -78,8 +106,7 @@ def link_from(store: str, target: str) -> str:
     if is_remote(folder) or is_remote(target):
         same_bucket = folder.split("/")[:3] == target.split("/")[:3]
         return posixpath.relpath(f"/{target}", f"/{folder}") if same_bucket else target
-    same_drive = Path(folder).drive == Path(target).drive
-    return Path(os.path.relpath(target, folder)).as_posix() if same_drive else target
+    return relative_to(folder, target)
 
 
 def follow_link(store: str, link: str) -> str:

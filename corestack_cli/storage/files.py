@@ -12,13 +12,13 @@ import msgspec
 
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.feedback import log
-from corestack_cli.storage.address import contains, hidden_beside, is_remote, split
+from corestack_cli.storage.address import hidden_beside, is_remote, split
 from corestack_cli.storage.disk import Disk, explaining
 from corestack_cli.storage.fingerprint import fingerprint_file, identify, watch_files
 from corestack_cli.storage.journal import Journal
 from corestack_cli.storage.manifest import dump_yaml, parse_yaml
 from corestack_cli.storage.medium import medium_of
-from corestack_cli.storage.ownership import DESKTOP_LITTER, foreign, refuse_inputs
+from corestack_cli.storage.ownership import DESKTOP_LITTER, foreign, refuse_among_inputs, refuse_inputs
 from corestack_cli.storage.record import digest
 from corestack_cli.storage.workspace import Workspace, workspace
 
@@ -104,9 +104,8 @@ def _write_receipt(receipt: _Receipt, work: Workspace) -> None:
 def _refuse_foreign(address: str, receipt: _Receipt | None, inputs: Sequence[str]) -> list[str]:
     """Returns the files in the output, if it is a folder."""
     medium = medium_of(address)
-    for source in inputs:
-        if receipt is None and contains(source, address) and medium.is_file(address):
-            raise InputError(f"{address} is among the inputs in {source}. Give -o another name.")
+    if receipt is None and medium.is_file(address):
+        refuse_among_inputs(address, inputs)
     names = sorted(set(medium.sizes(address)).difference(DESKTOP_LITTER))
     if not set(names) <= set(receipt.names if receipt else ()):
         raise foreign(address)

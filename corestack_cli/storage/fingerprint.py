@@ -1,6 +1,5 @@
 """Fingerprints of content. A name, a size or a time never stands in for a file's bytes."""
 
-import glob
 import os
 import stat
 from collections.abc import Callable, Iterator, Sequence
@@ -12,7 +11,7 @@ import xxhash
 
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.version import VERSION
-from corestack_cli.storage.address import is_remote, resolve
+from corestack_cli.storage.address import as_text, expand, is_remote, resolve
 from corestack_cli.storage.disk import explaining
 from corestack_cli.storage.medium import medium_of
 from corestack_cli.storage.ownership import is_our_manifest
@@ -39,7 +38,7 @@ def fingerprint_sources(paths: Sequence[str]) -> str:
     shared = os.path.commonprefix(files).rfind("/") + 1  # noqa: RUF071 (cut back to a whole folder)
     with ThreadPoolExecutor(_FILES_AT_ONCE) as threads:
         contents = list(threads.map(fingerprint_file, files))
-    return digest([stores, [file[shared:] for file in files], contents])
+    return digest([stores, [as_text(file[shared:]) for file in files], contents])
 
 
 def watch_files(paths: Sequence[str]) -> Callable[[], None]:
@@ -84,7 +83,7 @@ def _files_of(source: str) -> list[str]:
         files = [source] if medium.is_file(source) else [f"{source}/{key}" for key in medium.sizes(source)]
         if files:
             return files
-    elif matches := [source] if Path(source).exists() else glob.glob(source, recursive=True):  # noqa: PTH207
+    elif matches := [match for match in expand(source) if Path(match).exists()]:
         return [file.as_posix() for match in matches for file in _walk(Path(match).absolute(), frozenset())]
     raise InputError(f"{source}: there is no such file or folder.")
 

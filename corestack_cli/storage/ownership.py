@@ -7,7 +7,14 @@ from pathlib import Path
 import msgspec
 
 from corestack_cli.core.errors import InputError
-from corestack_cli.storage.address import contains, is_remote, manifest_address, resolve, split, store_address
+from corestack_cli.storage.address import (
+    contains,
+    expand,
+    folders_above,
+    is_remote,
+    manifest_address,
+    store_address,
+)
 from corestack_cli.storage.errors import DamagedError
 from corestack_cli.storage.layout import MARK, METADATA
 from corestack_cli.storage.manifest import HEADER
@@ -24,10 +31,16 @@ def refuse_inputs(address: str, inputs: Sequence[str]) -> None:
         manifests = [manifest_address(named)] if named.rstrip("/").endswith(".zarr") else []
         if any(contains(address, name) or _same_file(address, name) for name in (source, named, *manifests)):
             raise InputError(f"Writing {address} would destroy the input {source}. Give -o another name.")
-    folder = resolve(address)
-    while folder.count("/") > (2 if is_remote(folder) else 0) and folder != (folder := split(folder)[0]):
+    for folder in folders_above(address):
         if folder.endswith(".zarr") and medium_of(folder).is_file(f"{folder}/{METADATA}"):
             raise InputError(f"{address} is inside the store {folder}. Give -o a place outside it.")
+
+
+def refuse_among_inputs(address: str, inputs: Sequence[str]) -> None:
+    """Refuse an existing file that an input's folder holds or its glob matches."""
+    for source in inputs:
+        if any(contains(place, address) for place in ([source] if is_remote(source) else expand(source))):
+            raise InputError(f"{address} is among the inputs in {source}. Give -o another name.")
 
 
 def refuse_foreign_store(address: str) -> None:

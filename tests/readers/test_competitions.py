@@ -1,5 +1,7 @@
 """A competition's folder, whose training table has features, and a label that may be called anything."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -86,3 +88,26 @@ def test_a_label_named_like_a_result_beside_the_predictions(label, template):
     for name, values in REGRESSION.items():
         save_csv(f"oof_{name}.csv", {"id": IDS, label: REGRESSION_Y, "oof_pred": values})
     read(".").check(REGRESSION, REGRESSION_Y)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("log.txt", "fold 0 auc 0.81\nfold 1 auc 0.82\nfold 2 auc 0.83\n"),
+        ("train_log.txt", "Training started\nEarly stopping\n"),
+        ("oof_scores.txt", "m0: 0.81\nm1: 0.83\n"),
+        ("cv_scores.txt", "0.81\n0.83\n0.82\n"),
+        ("cv_results.json", '{"m0": 0.81, "m1": 0.83}'),
+    ],
+)
+def test_logs_and_scores_among_the_predictions_are_skipped(name, text):
+    models, labels = save_folder("Exited", "template", {})
+    Path(name).write_text(text)
+    assert name in read(".").check(models, labels).understood["skipped"]
+
+
+def test_a_text_file_of_predictions_that_is_cut_short_is_no_log():
+    save_npy("y.npy", BINARY_Y)
+    for name, values in BINARY.items():
+        np.savetxt(f"{name}.txt", values[: 5 if name == "m1" else None])
+    refused("m1.txt has 5 rows", args=["."])

@@ -58,6 +58,8 @@ def decode(path: str | Path, scratch: Scratch) -> Table:
         address = str(path) if is_remote(str(path)) else str(Path(path).absolute())
         table = _decode(address, str(path), scratch)
         names = table.arrays if isinstance(table, Arrays) else table.columns  # The latter reads every head.
+        if not names:
+            raise InputError(f"{table.path} holds no values.")
         limits.at_most(len(names), limits.COLUMNS, "columns", table.path)
     return table
 

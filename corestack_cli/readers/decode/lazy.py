@@ -143,7 +143,10 @@ class Scratch:
 
     def new_file(self) -> Path:
         with self._lock:
-            self._folder = self._folder or tempfile.TemporaryDirectory(prefix="corestack-")
+            self._folder = self._folder or tempfile.TemporaryDirectory(
+                prefix="corestack-",
+                ignore_cleanup_errors=True,  # Windows cannot remove a file that is still open.
+            )
             self._files += 1
             return Path(self._folder.name, str(self._files))
 

@@ -47,6 +47,7 @@ _LOOSE = {".txt", ".dat", ".json"}
 _TRAINED = {"model", "checkpoint", "ckpt", "weights", "state", "scaler", "encoder", "vectorizer", "tokenizer"}
 _TRAINED |= {"pipeline", "study", "optimizer", "best", "last", "epoch", "learner"}
 _SUMMARIES = {"leaderboard", "importance", "importances", "confusion"}
+_NOTES = {"log", "logs", "result", "results", "score", "scores", "summary", "report"}
 _OTHER_DATA = {"x", "features", "embeddings", "classes", "thresholds", "costs", "readme", "requirements"}
 _OTHER_DATA |= {"metrics", "history", "params", "config"}
 """Unless the name says more: `xgb_best_params` is a model."""
@@ -117,7 +118,9 @@ def is_template(file: Found) -> bool:
 
 def may_be_anything(file: Found) -> bool:
     """Whether a failure to read it only shows that it holds no predictions."""
-    return not file.named and suffix_of(file.path) in _LOOSE and role_of(file.parts[-1:]) == "plain"
+    stem = file.parts[-1]
+    is_unmarked = role_of([stem]) == "plain" or not _NOTES.isdisjoint(words_of(stem))
+    return not file.named and suffix_of(file.path) in _LOOSE and is_unmarked
 
 
 def _why_not_data(file: Found, siblings: Sequence[Found]) -> str | None:

@@ -14,7 +14,7 @@ from corestack_cli.readers import limits
 from corestack_cli.readers.decode import formats
 from corestack_cli.readers.decode.lazy import Scratch
 from corestack_cli.readers.decode.table import HEAD_ROWS, Arrays, Table
-from corestack_cli.readers.discover import Found
+from corestack_cli.readers.discover import Found, suffix_of
 from corestack_cli.readers.meaning import vocabulary
 from corestack_cli.readers.meaning.companions import Job, make_job, open_found, open_given
 from corestack_cli.readers.meaning.files import (
@@ -152,15 +152,21 @@ def _with_predictions(
 def _is_summary(file: Opened, files: Sequence[Opened]) -> bool:
     """Whether it is a short table about the models, such as a leaderboard, and not one of them."""
     rows, columns = file.rows_seen, file.roles.predictions
-    if not file.table.named or file.input.fold is not None or file.input.source or 2 * rows >= HEAD_ROWS:
+    could_be = file.table.named or may_be_anything(file.input.file)
+    if not could_be or file.input.fold is not None or file.input.source or 2 * rows >= HEAD_ROWS:
         return False
     longer = [other for other in files if other.rows_seen > 2 * rows and other.roles.predictions]
-    if not longer or any(set(other.table.columns) == set(file.table.columns) for other in longer):
+    if not longer or any(_are_alike(file, other) for other in longer):
         return False
     words = {word for name in columns for word in words_of(name)}
     numeric = bool(columns) and all(file.table.columns[name].numeric for name in columns)
     predicts = bool(words & PREDICTION_WORDS - {"score", "scores", "oof"})
     return not predicts and not (numeric and is_distribution(side_by_side(file.table, columns)))
+
+
+def _are_alike(file: Opened, other: Opened) -> bool:
+    same_format = file.table.named or suffix_of(file.path) == suffix_of(other.path)
+    return same_format and set(file.table.columns) == set(other.table.columns)
 
 
 def _numbered_folds(files: Sequence[Opened], rows: set[int]) -> list[Opened]:

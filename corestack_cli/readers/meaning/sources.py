@@ -1,6 +1,5 @@
 """The sources YAML, in which a user says what cannot be guessed."""
 
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
@@ -15,6 +14,7 @@ from corestack_cli.readers.discover import suffix_of
 from corestack_cli.readers.meaning.yaml_text import load_as_text
 from corestack_cli.readers.scales import Scale
 from corestack_cli.readers.wording import listing
+from corestack_cli.storage.address import expand, is_remote, relative_to
 from corestack_cli.storage.store import is_store
 
 PATH_SETTINGS = ("labels", "folds", "costs")
@@ -76,13 +76,19 @@ def read_sources(sources: Sequence[str]) -> Sources | None:
     )
 
 
+def with_listed_files(sources: Sequence[str]) -> list[str]:
+    """All that reading `sources` may open. A file that is listed but absent is its reader's to refuse."""
+    listed = read_sources(sources)
+    return [*sources, *(file for file in (listed.files if listed else ()) if is_remote(file) or expand(file))]
+
+
 def draft_sources(
     oof: Mapping[str, Any], paths: Mapping[str, str], settings: OofSettings, target: str
 ) -> dict[str, Any]:
     """What was understood, as a sources file to be kept at `target`. `paths` has each file's real path."""
 
     def relative(path: str) -> str:
-        return path if "://" in path else Path(os.path.relpath(path, Path(target).parent)).as_posix()
+        return path if "://" in path else relative_to(str(Path(target).parent), path)
 
     plain = OofSettings()
     chosen = {

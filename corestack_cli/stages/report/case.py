@@ -8,6 +8,7 @@ from typing import Any, Self
 
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.settings.report import ReportSettings
+from corestack_cli.readers.meaning.sources import with_listed_files
 from corestack_cli.stages.inputs import OpenBlend
 from corestack_cli.storage.fingerprint import fingerprint_sources
 from corestack_cli.storage.store import Store, is_store, open_store
@@ -99,7 +100,11 @@ class Case:
     def identity(self) -> object:
         settings = self.settings
         sources = [*settings.test, settings.ood, settings.class_counts, settings.against]
-        fingerprints = [source and fingerprint_sources([source]) for source in sources]
+        models = {*settings.test, settings.ood}
+        fingerprints = [
+            source and fingerprint_sources(with_listed_files([source]) if source in models else [source])
+            for source in sources
+        ]
         return [self.blend.store.fingerprint, fingerprints, self.earlier_pool_store is None, self.recorded]
 
 
