@@ -111,3 +111,27 @@ def test_a_text_file_of_predictions_that_is_cut_short_is_no_log():
     for name, values in BINARY.items():
         np.savetxt(f"{name}.txt", values[: 5 if name == "m1" else None])
     refused("m1.txt has 5 rows", args=["."])
+
+
+def save_prices(folder, convert):
+    for name, values in REGRESSION.items():
+        save_npy(f"{folder}/{name}.npy", convert(values / 4 + 10))
+
+
+@pytest.mark.parametrize(
+    ("convert", "warned"),
+    [(np.expm1, False), (lambda logs: np.expm1(10.1 + (logs - 10) / 50), False), (np.asarray, True)],
+    ids=["prices", "weak models", "logarithms"],
+)
+def test_predictions_of_a_logarithm_beside_plain_labels(convert, warned):
+    save_npy("y.npy", np.expm1(REGRESSION_Y / 4 + 10))
+    save_prices("oof", convert)
+    assert ("other units" in read(labels="y.npy").warnings) == warned
+
+
+@pytest.mark.parametrize(("convert", "warned"), [(np.asarray, False), (np.expm1, True)])
+def test_submissions_whose_logarithm_was_undone(convert, warned):
+    save_npy("y.npy", REGRESSION_Y / 4 + 10)
+    save_prices("oof", np.asarray)
+    save_prices("test", convert)
+    assert ("other units" in read_new(understand(labels="y.npy")).warnings) == warned

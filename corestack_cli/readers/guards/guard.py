@@ -21,6 +21,7 @@ from corestack_cli.methods.gauge.unlabelled import Unlabelled, diagnose_unlabell
 from corestack_cli.readers.guards.record import Record, record_of, rounded
 from corestack_cli.readers.guards.repaired import repaired
 from corestack_cli.readers.guards.sample import RowSample, draw_sample, rows_by_fold, scale_of, truth_of
+from corestack_cli.readers.guards.units import unit_warnings
 from corestack_cli.readers.guards.wide import wide_orders
 from corestack_cli.readers.guards.wording import Wording, listed
 from corestack_cli.readers.reader import check_trusted
@@ -79,6 +80,9 @@ def guard_oof(
 
     wording = Wording(pool, files, labelled=True)
     warnings = _enforce(diagnosis, wording, align)
+    if scale == "values":
+        usual = [(float(truth.mean()), spread(truth))] * len(pool.models)
+        warnings += unit_warnings(np.asarray(mended.predictions), usual, exempt, wording)
     pairs = pairwise(mended.compared)
     pairs[diagnosis.unchecked] = pairs[:, diagnosis.unchecked] = 0
     record = record_of(pool.models, mended.predictions, pairs, diagnosis.unchecked, scale)
@@ -130,6 +134,9 @@ def guard_new(
 
     wording = Wording(pool, files, labelled=False)
     warnings = _enforce(diagnosis, wording, align)
+    if scale == "values":
+        usual = [(record.mean_of(owner), record.models[owner].spread) for owner in owners]
+        warnings += unit_warnings(np.asarray(mended.predictions), usual, exempt, wording)
     by_fold = {repair.model for repair in record.repairs if repair.fold is not None}
     if averaged := [repr(owner) for owner in files_of if owner in by_fold and files_of[owner] == 1]:
         warnings += (

@@ -52,8 +52,12 @@ class Record:
         profile = self.models[model]
         if scale in ("classes", "labels"):
             return Habit(np.array(self.balance), profile.spread, profile.offset)
-        mean = self.balance[-1] + profile.offset * profile.spread
+        mean = self.mean_of(model)
         return Habit(np.array([1 - mean, mean] if scale == "binary" else [mean]), profile.spread)
+
+    def mean_of(self, model: str) -> float:
+        """Of a model that gives a single score."""
+        return self.balance[-1] + self.models[model].offset * self.models[model].spread
 
     def pairs(self, models: Sequence[str]) -> Floats:
         """The agreement to expect of every two files. Folds of a model share what it shared with others."""
