@@ -9,7 +9,7 @@ from pathlib import Path
 from corestack_cli.core.errors import InputError
 from corestack_cli.readers import limits
 from corestack_cli.storage.address import as_text, expand
-from corestack_cli.storage.store import is_store
+from corestack_cli.storage.ownership import is_our_output
 
 _ZARR_MARKERS = ("zarr.json", ".zarray", ".zgroup")
 _PACKED = (".gz", ".bz2", ".xz", ".zst", ".zip")
@@ -40,8 +40,8 @@ class Found:
 def find_files(sources: Sequence[str], suffixes: Collection[str] | None = None) -> list[Found]:
     """Every file of `sources`, once each and in path order. A Zarr store counts as one file.
 
-    Folders are searched at any depth for `suffixes`, or for all files. Hidden files, and the stores that
-    corestack wrote, are passed over unless they are named.
+    Folders are searched at any depth for `suffixes`, or for all files. Hidden files, and the stores
+    and runs that corestack wrote, are passed over unless they are named.
     """
     found: dict[str, tuple[str, bool]] = {}
     roots = []
@@ -95,18 +95,12 @@ def _walk(folder: Path, visited: set[Path]) -> Iterator[Path]:
     except OSError as error:
         raise InputError(f"Cannot read {folder}: {error.strerror}.") from None
     for entry in entries:
-        if entry.name.startswith((".", "~$")) or entry.name in _NEVER_DATA or _is_ours(entry):
+        if entry.name.startswith((".", "~$")) or entry.name in _NEVER_DATA or is_our_output(entry):
             continue
         if entry.is_dir() and not is_zarr(entry):
             yield from _walk(entry, visited)
         elif entry.is_dir() or entry.is_file() or entry.is_symlink():
             yield entry
-
-
-def _is_ours(path: Path) -> bool:
-    """Whether it is a store that corestack wrote, or the manifest of one."""
-    store = path.with_suffix(".zarr") if path.suffix == ".yaml" else path
-    return store.is_dir() and is_zarr(store) and is_store(str(store))
 
 
 def absolute(path: Path) -> str:

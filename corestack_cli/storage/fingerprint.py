@@ -14,7 +14,7 @@ from corestack_cli.core.version import VERSION
 from corestack_cli.storage.address import as_text, expand, is_remote, resolve
 from corestack_cli.storage.disk import explaining
 from corestack_cli.storage.medium import medium_of
-from corestack_cli.storage.ownership import is_our_manifest
+from corestack_cli.storage.ownership import is_our_output
 from corestack_cli.storage.record import digest
 from corestack_cli.storage.store import is_store, open_store
 
@@ -102,6 +102,4 @@ def _walk(path: Path, above: frozenset[Path]) -> Iterator[Path]:
 def _is_source(path: Path) -> bool:
     if path.name.startswith("."):
         return path.name in (".zarray", ".zattrs", ".zgroup")
-    if path.is_dir():
-        return not is_store(str(path))
-    return path.is_file() and not (path.suffix == ".yaml" and is_our_manifest(str(path)))
+    return (path.is_dir() or path.is_file()) and not is_our_output(path)

@@ -21,6 +21,8 @@ from corestack_cli.storage.manifest import HEADER
 from corestack_cli.storage.medium import medium_of
 from corestack_cli.storage.store import is_store, open_store
 
+_RUN_POOL = "preds.zarr"
+_RUN_FILES = ("predictions", "report")
 DESKTOP_LITTER = (".DS_Store", "Thumbs.db", "desktop.ini")
 
 
@@ -72,6 +74,18 @@ def is_our_manifest(address: str) -> bool:
     """An absent or empty file counts, as nothing is lost with it."""
     start = medium_of(address).read(address, len(HEADER) - 1)
     return not start or start == HEADER.encode()[:-1]
+
+
+def is_our_output(path: Path) -> bool:
+    """Whether it is a store, a manifest or the folder of a `run`: no input, in whichever folder it lies."""
+    if not path.is_dir():
+        return path.suffix == ".yaml" and path.is_file() and is_our_manifest(str(path))
+    if is_store(str(path)):
+        return True
+    if not is_store(str(path / _RUN_POOL)):
+        return False
+    names = (name for name in medium_of(str(path)).children(str(path)) if not name.startswith("."))
+    return all(Path(name).stem in _RUN_FILES or is_our_output(path / name) for name in names)
 
 
 def foreign(address: str) -> InputError:

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from corestack_cli.readers.discover import find_files
 from tests.support import read_manifest, save_job
 
 
@@ -47,3 +48,13 @@ def test_file_names_that_are_not_utf8(corestack):
 def test_an_archive_of_nothing_is_refused(corestack):
     np.savez("empty.npz")
     assert "holds no values" in corestack("folds", "empty.npz", "-o", "folds.csv", status=2).err
+
+
+def test_a_run_inside_its_own_sources_is_no_source(corestack):
+    save_job(task="binary", models=2, rows=100, test_rows=60)
+    corestack("run", "oof", "--labels", "labels.npy", "--test", "test", "-o", "oof/out")
+    assert [file.shown for file in find_files(["oof"])] == ["m0.npy", "m1.npy"]
+    assert "p to date" in corestack("oof", "oof", "--labels", "labels.npy", "-o", "oof/out/preds.zarr").err
+
+    np.save("oof/out/m2.npy", np.load("oof/m0.npy"))
+    assert "out/m2.npy" in [file.shown for file in find_files(["oof"])]
