@@ -15,10 +15,10 @@ from corestack_cli.readers.discover import Found
 from corestack_cli.readers.meaning.companions import Job
 from corestack_cli.readers.meaning.opened import Input, Opened
 from corestack_cli.readers.meaning.roles import Roles
-from corestack_cli.readers.meaning.sources import ModelSource
 from corestack_cli.readers.new_pool import read_new_pool
 from corestack_cli.readers.oof_pool import read_pool
 from corestack_cli.readers.reader import Expected, Reading
+from corestack_cli.readers.sources_file import ModelSource
 from corestack_cli.readers.tabular import with_optional
 
 

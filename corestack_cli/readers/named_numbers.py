@@ -10,8 +10,8 @@ from corestack_cli.core.arrays import Floats
 from corestack_cli.core.errors import InputError
 from corestack_cli.readers.decode.formats import decode, reading
 from corestack_cli.readers.decode.lazy import Scratch
+from corestack_cli.readers.decode.yaml_text import load_as_text
 from corestack_cli.readers.discover import suffix_of
-from corestack_cli.readers.meaning.yaml_text import load_as_text
 from corestack_cli.readers.wording import listing
 
 

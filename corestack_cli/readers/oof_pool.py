@@ -12,6 +12,7 @@ from corestack_cli.core.pool import Pool
 from corestack_cli.core.records import to_plain
 from corestack_cli.core.settings.oof import OofSettings
 from corestack_cli.core.settings.runtime import Runtime
+from corestack_cli.readers.costs import read_costs
 from corestack_cli.readers.decode.lazy import Scratch
 from corestack_cli.readers.guards import guard_oof
 from corestack_cli.readers.join.assembly import assemble, shared_sheets
@@ -24,7 +25,6 @@ from corestack_cli.readers.join.values import Member, Members
 from corestack_cli.readers.meaning.agreement import agree_on_oof
 from corestack_cli.readers.meaning.classes import settle_classes
 from corestack_cli.readers.meaning.companions import Job
-from corestack_cli.readers.meaning.costs import read_costs
 from corestack_cli.readers.meaning.oof_job import hints_of
 from corestack_cli.readers.meaning.opened import Opened
 from corestack_cli.readers.meaning.plan import Planned, heads_of, is_alone, plan_files

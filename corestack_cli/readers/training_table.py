@@ -14,7 +14,8 @@ from corestack_cli.core.settings.folds import FoldsSettings
 from corestack_cli.readers.decode.cells import Cells
 from corestack_cli.readers.decode.formats import decode, reading
 from corestack_cli.readers.decode.lazy import Scratch
-from corestack_cli.readers.meaning.roles import NO_IDS, Hints, assign_roles, named_column
+from corestack_cli.readers.meaning.columns import named_column
+from corestack_cli.readers.meaning.roles import NO_IDS, Hints, assign_roles
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import numpy as np
 
 from corestack_cli.core.arrays import Array
 from corestack_cli.storage.errors import DamagedError
-from corestack_cli.storage.layout import CHECKSUM_BYTES, Layout, checksum, chunk_key
+from corestack_cli.storage.layout import CHECKSUM_BYTES, ArrayLayout, checksum, chunk_key
 from corestack_cli.storage.medium import medium_of
 
 
@@ -25,7 +25,7 @@ class ChunkedArray:
     store: str
     """The store as the user named it."""
     name: str
-    layout: Layout
+    layout: ArrayLayout
     checksums: bytes | None = None
     """Of every chunk as committed, in C order. `None` in a draft."""
     fixed: tuple[int, ...] = ()

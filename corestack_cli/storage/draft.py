@@ -13,7 +13,7 @@ from corestack_cli.core.arrays import Array
 from corestack_cli.core.records import to_plain
 from corestack_cli.storage.address import is_remote, link_from
 from corestack_cli.storage.chunked import ChunkedArray
-from corestack_cli.storage.layout import CHECKSUM_BYTES, METADATA, TEXT, Layout, data_type_of
+from corestack_cli.storage.layout import CHECKSUM_BYTES, METADATA, TEXT, ArrayLayout, data_type_of
 from corestack_cli.storage.medium import medium_of
 from corestack_cli.storage.record import FORMAT, Link, Record, StoredArray, encode_record
 from corestack_cli.storage.store import Store
@@ -51,7 +51,9 @@ class Draft:
         if chunks is None:
             chunks = _even_chunks(shape, _TEXT_BYTES if data_type == TEXT else np.dtype(dtype).itemsize)
         compress = compress and data_type != TEXT
-        layout = Layout(tuple(map(int, shape)), tuple(map(int, chunks)), data_type, tuple(dims), compress)
+        layout = ArrayLayout(
+            tuple(map(int, shape)), tuple(map(int, chunks)), data_type, tuple(dims), compress
+        )
         root = self._work.draft
         medium_of(root).write(f"{root}/{name}/{METADATA}", msgspec.json.encode(layout.metadata()))
         self._arrays[name] = ChunkedArray(root, self._address, name, layout)

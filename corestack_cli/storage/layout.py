@@ -25,7 +25,7 @@ _BLOSC_LEVEL = 1
 
 
 @dataclass(frozen=True)
-class Layout:
+class ArrayLayout:
     shape: tuple[int, ...]
     chunks: tuple[int, ...]
     data_type: str

@@ -10,7 +10,7 @@ import msgspec
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.records import to_plain
 from corestack_cli.storage.chunked import damaged
-from corestack_cli.storage.layout import METADATA, Layout
+from corestack_cli.storage.layout import METADATA, ArrayLayout
 
 FORMAT = 1
 
@@ -20,7 +20,7 @@ _SIGNS = re.compile(rb'"corestack":\s*\{\s*"format":|"seal":\s*"[0-9a-f]{32}"')
 
 @dataclass(frozen=True)
 class StoredArray:
-    layout: Layout
+    layout: ArrayLayout
     stored_bytes: int
     checksums: bytes
 

@@ -12,15 +12,15 @@ from corestack_cli.writers.writer import Export, Predicted, Writer
 
 
 def write_csv(export: Export, path: Path) -> None:
-    from corestack_cli.writers import tables
+    from corestack_cli.writers import table_files
 
-    tables.write_csv(export, path)
+    table_files.write_csv(export, path)
 
 
 def write_parquet(export: Export, path: Path) -> None:
-    from corestack_cli.writers import tables
+    from corestack_cli.writers import table_files
 
-    tables.write_parquet(export, path)
+    table_files.write_parquet(export, path)
 
 
 def write_npy(export: Export, path: Path) -> None:

@@ -18,16 +18,23 @@ from corestack_cli.readers.join.keys import Keys
 from corestack_cli.readers.meaning import vocabulary
 from corestack_cli.readers.meaning.class_names import as_integers, class_names, positions_in
 from corestack_cli.readers.meaning.classes import Shape
+from corestack_cli.readers.meaning.columns import find_columns
 from corestack_cli.readers.meaning.known import Known
-from corestack_cli.readers.meaning.roles import find_columns
 from corestack_cli.readers.wording import listing, rows_text
-from corestack_cli.writers.layout import IdCells, LabelCells, Layout, OutputColumn, class_column, with_extras
+from corestack_cli.writers.table_layout import (
+    IdCells,
+    LabelCells,
+    OutputColumn,
+    TableLayout,
+    class_column,
+    with_extras,
+)
 from corestack_cli.writers.writer import Export
 
 _DECISION_METRICS = ("accuracy", "balanced_accuracy", "f1", "mcc", "quadratic_kappa")
 
 
-def template_layout(export: Export, path: str) -> Layout:
+def template_layout(export: Export, path: str) -> TableLayout:
     with closing(Scratch()) as scratch:
         table = decode(path, scratch)
         if not table.named:
@@ -43,7 +50,7 @@ def template_layout(export: Export, path: str) -> Layout:
     columns = [IdCells(ids.index(name)) if name in ids else by_name[name] for name in table.columns]
     headers = ["" if name == f"#{at + 1}" else name for at, name in enumerate(table.columns)]
     return with_extras(
-        export, Layout(headers, columns, texts, _order(export, texts, len(cells[targets[0]]), path))
+        export, TableLayout(headers, columns, texts, _order(export, texts, len(cells[targets[0]]), path))
     )
 
 

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from corestack_cli.storage.chunked import ChunkedArray
 from corestack_cli.storage.commit import produce
-from corestack_cli.storage.layout import Layout
+from corestack_cli.storage.layout import ArrayLayout
 from corestack_cli.storage.pools import load_pool
 from tests.storage.builders import make_pool, snapshot, values
 
@@ -75,7 +75,7 @@ def test_slices_are_numpys(handle, start, stop):
 
 @pytest.mark.parametrize("rows", [slice(1, 3), slice(0, 4)])
 def test_part_of_a_chunk_cannot_be_written(tmp_path, rows):
-    array = ChunkedArray(str(tmp_path), "s.zarr", "a", Layout((7,), (3,), "float64", ("row",)))
+    array = ChunkedArray(str(tmp_path), "s.zarr", "a", ArrayLayout((7,), (3,), "float64", ("row",)))
     with pytest.raises(ValueError, match="not whole chunks"):
         array[rows] = np.zeros(7)[rows]
 

@@ -11,7 +11,7 @@ from corestack_cli.core.arrays import Bools, Floats, Ints
 from corestack_cli.core.errors import InputError
 from corestack_cli.methods.detection.boxes import Boxes, Truth
 from corestack_cli.readers import limits
-from corestack_cli.readers.coco.decode import Column, Dataset, Id, Listing, key_of
+from corestack_cli.readers.coco.decode import Dataset, Id, IdColumn, Listing, key_of
 
 MOST_BOXES_AN_IMAGE = 10_000
 _THINNEST = 1e-4
@@ -46,10 +46,10 @@ class Catalogue:
     def __len__(self) -> int:
         return len(self.ids)
 
-    def lacking(self, column: Column) -> list[Id]:
+    def lacking(self, column: IdColumn) -> list[Id]:
         return [identifier for identifier in column.ids if key_of(identifier) not in self.positions]
 
-    def indices(self, column: Column, path: str) -> Ints:
+    def indices(self, column: IdColumn, path: str) -> Ints:
         if unknown := self.lacking(column):
             raise InputError(
                 f"{path}: {len(unknown):,} of its {len(column.ids):,} {self.kind} ids are not in "

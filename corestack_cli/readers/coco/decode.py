@@ -54,7 +54,7 @@ class _Dataset(msgspec.Struct):
 
 
 @dataclass(frozen=True)
-class Column:
+class IdColumn:
     """Ids, each given once, and which of them every box has."""
 
     ids: list[Id]
@@ -66,8 +66,8 @@ class Listing:
     """A file's boxes in its own order."""
 
     path: str
-    images: Column
-    categories: Column
+    images: IdColumn
+    categories: IdColumn
     bboxes: Floats
     scores: Floats
 
@@ -170,7 +170,7 @@ def _listing(path: str, boxes: Sequence[_Result] | Sequence[_Annotation], scores
     return Listing(path, _column(boxes, "image_id"), _column(boxes, "category_id"), bboxes, scores)
 
 
-def _column(boxes: Sequence[object], field: str) -> Column:
+def _column(boxes: Sequence[object], field: str) -> IdColumn:
     values = list(map(attrgetter(field), boxes))
     code_of = {value: code for code, value in enumerate(dict.fromkeys(values))}
-    return Column(list(code_of), np.fromiter(map(code_of.__getitem__, values), np.int64, len(values)))
+    return IdColumn(list(code_of), np.fromiter(map(code_of.__getitem__, values), np.int64, len(values)))

@@ -17,8 +17,7 @@ from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.readers.coco import checks
 from corestack_cli.readers.coco.catalogue import Annotations, Catalogue
 from corestack_cli.readers.coco.decode import Dataset, Listing, looks_like_coco
-from corestack_cli.readers.coco.gathered import Gathered
-from corestack_cli.readers.coco.sources import (
+from corestack_cli.readers.coco.detectors import (
     by_model,
     decode_all,
     decode_annotations,
@@ -27,6 +26,7 @@ from corestack_cli.readers.coco.sources import (
     new_files,
     renamed,
 )
+from corestack_cli.readers.coco.gathered import Gathered
 from corestack_cli.readers.coco.stored import StoredBoxes
 from corestack_cli.readers.naming import model_names
 from corestack_cli.readers.reader import Expected, Reading, check_trusted, lone_store, refuse_inapplicable
@@ -279,7 +279,7 @@ def _codes(annotations: Annotations | None, key: str | None, option: str) -> Int
 def _costs(path: str | None, models: Sequence[str]) -> Floats | None:
     if path is None:
         return None
-    from corestack_cli.readers.meaning.costs import read_costs  # It loads pyarrow.
+    from corestack_cli.readers.costs import read_costs  # It loads pyarrow.
 
     return read_costs(path, models)
 

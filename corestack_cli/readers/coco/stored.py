@@ -8,7 +8,7 @@ import numpy as np
 from corestack_cli.core.arrays import Ints
 from corestack_cli.methods.detection import slots
 from corestack_cli.methods.detection.boxes import Boxes, concatenate
-from corestack_cli.readers.coco.decode import Column, Dataset, Id, Listing
+from corestack_cli.readers.coco.decode import Dataset, Id, IdColumn, Listing
 from corestack_cli.readers.reader import stored_pool
 
 
@@ -37,6 +37,6 @@ class StoredBoxes:
         return Listing(path, *columns, boxes.bboxes, boxes.scores)
 
 
-def _column(ids: Sequence[Id], indices: Ints) -> Column:
+def _column(ids: Sequence[Id], indices: Ints) -> IdColumn:
     used, codes = np.unique(indices, return_inverse=True)
-    return Column([ids[index] for index in used], codes)
+    return IdColumn([ids[index] for index in used], codes)

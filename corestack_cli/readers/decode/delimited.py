@@ -15,7 +15,8 @@ from corestack_cli.core.arrays import Array
 from corestack_cli.core.errors import InputError
 from corestack_cli.readers import limits
 from corestack_cli.readers.decode import arrow
-from corestack_cli.readers.decode.dialect import Dialect, is_blank, is_comment, read_records, sniff
+from corestack_cli.readers.decode.dialect import Dialect, is_blank, read_records, sniff
+from corestack_cli.readers.decode.header import is_comment
 from corestack_cli.readers.decode.lazy import Scratch
 from corestack_cli.readers.decode.numerals import (
     MISSING,

@@ -18,12 +18,12 @@ from corestack_cli.methods.gauge.consensus import Diagnosis
 from corestack_cli.methods.gauge.labelled import Labelled, diagnose_labelled
 from corestack_cli.methods.gauge.orders import ROWS_A_CLASS
 from corestack_cli.methods.gauge.unlabelled import Unlabelled, diagnose_unlabelled
-from corestack_cli.readers.guards.record import Record, record_of, rounded
+from corestack_cli.readers.guards.messages import Wording, listed
+from corestack_cli.readers.guards.record import GuardRecord, record_of, rounded
 from corestack_cli.readers.guards.repaired import repaired
 from corestack_cli.readers.guards.sample import RowSample, draw_sample, rows_by_fold, scale_of, truth_of
 from corestack_cli.readers.guards.units import unit_warnings
 from corestack_cli.readers.guards.wide import wide_orders
-from corestack_cli.readers.guards.wording import Wording, listed
 from corestack_cli.readers.reader import check_trusted
 
 _EMPTY: Mapping[str, Any] = MappingProxyType({})
@@ -107,7 +107,7 @@ def guard_new(
 
     Where a model has a file for each fold, each is a model of `pool`, and `model_of` says whose it is.
     """
-    record = from_plain(reference or {}, Record, "oof.gauge in the manifest")
+    record = from_plain(reference or {}, GuardRecord, "oof.gauge in the manifest")
     owners = [model_of.get(name, name) for name in pool.models]
     if not set(owners) <= record.models.keys():
         return _unchecked(pool, "how the models agreed out of fold is not known")

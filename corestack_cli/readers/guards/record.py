@@ -40,7 +40,7 @@ class Profile:
 
 
 @dataclass(frozen=True)
-class Record:
+class GuardRecord:
     rows: int = 1
     """How many were sampled."""
     models: Mapping[str, Profile] = field(default_factory=dict)
@@ -76,7 +76,7 @@ class Record:
 
 def record_of(
     names: Sequence[str], predictions: Sequence[Floats], pairs: Floats, flat: Sequence[int], scale: Scale
-) -> Record:
+) -> GuardRecord:
     means = np.array([model.mean(axis=0, dtype=np.float64) for model in predictions])
     balance = [_significant(share) for share in means.mean(axis=0)]
     offsets = (
@@ -97,7 +97,7 @@ def record_of(
         )
         for model, name in enumerate(names)
     }
-    return Record(len(predictions[0]), profiles, balance)
+    return GuardRecord(len(predictions[0]), profiles, balance)
 
 
 def rounded(value: float, digits: int = 3) -> float:

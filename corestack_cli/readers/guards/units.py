@@ -6,7 +6,7 @@ import numpy as np
 
 from corestack_cli.core.arrays import Floats
 from corestack_cli.methods.gauge.agreement import FEWEST_ROWS
-from corestack_cli.readers.guards.wording import Wording
+from corestack_cli.readers.guards.messages import Wording
 
 _FAR_SPREADS = 3.0
 _NEAR_SPREADS = 0.2

@@ -18,7 +18,7 @@ from corestack_cli.readers.maps.understanding import Clues, understand
 
 
 @dataclass(frozen=True)
-class Joined:
+class JoinedMaps:
     models: Mapping[str, ModelMaps]
     masks: Sequence[Picture] | None
     ids: Sequence[str] | None

@@ -10,16 +10,16 @@ from corestack_cli.core.errors import InputError
 from corestack_cli.core.pool import Pool
 from corestack_cli.core.settings.oof import OofSettings
 from corestack_cli.core.settings.runtime import Runtime
+from corestack_cli.readers.costs import read_costs
 from corestack_cli.readers.decode.lazy import Scratch
 from corestack_cli.readers.discover import find_files, suffix_of
 from corestack_cli.readers.guards import guard_new, guard_oof
 from corestack_cli.readers.maps.album import Album
-from corestack_cli.readers.maps.joining import Joined
+from corestack_cli.readers.maps.fold_file import read_fold_file
+from corestack_cli.readers.maps.joining import JoinedMaps
 from corestack_cli.readers.maps.masks import Legend, check_legend, find_masks, guess_legend, values_in
+from corestack_cli.readers.maps.models import Search, find_albums, map_files, names_recur
 from corestack_cli.readers.maps.pictures import IMAGE_SUFFIXES, SUFFIXES, most_dimensions
-from corestack_cli.readers.maps.sheet import read_sheet
-from corestack_cli.readers.maps.sources import Search, find_albums, map_files, names_recur
-from corestack_cli.readers.meaning.costs import read_costs
 from corestack_cli.readers.reader import Expected, Reading, lone_store, refuse_inapplicable, stored_pool
 
 _INAPPLICABLE = {
@@ -58,20 +58,20 @@ class MapReader:
             )
             search = Search("oof", settings.pred_col, mask_ids=None if masks is None else masks.ids)
             albums = _albums(sources, [settings.labels, settings.folds], search, scratch)
-            joined = Joined.of(albums, masks)
+            joined = JoinedMaps.of(albums, masks)
             seen = values_in(joined.masks or [])
             legend = guess_legend(seen, joined.n_classes, settings.ignore_label)
             check_legend(seen, legend)
             if seen.keys() == {legend.ignored}:
                 raise InputError(f"Every pixel of {settings.labels} is {legend.ignored}, which is ignored.")
             pool = joined.pool(legend)
-            sheet = read_sheet(settings, joined.ids, pool.n_items, scratch)
+            facts = read_fold_file(settings, joined.ids, pool.n_items, scratch)
             pool = replace(
                 pool,
-                folds=joined.folds if sheet.folds is None else sheet.folds,
+                folds=joined.folds if facts.folds is None else facts.folds,
                 time_ordered=settings.time_ordered,
-                groups=sheet.groups,
-                weights=sheet.weights,
+                groups=facts.groups,
+                weights=facts.weights,
                 costs=None if settings.costs is None else read_costs(settings.costs, pool.models),
             )
             guarded = guard_oof(
@@ -131,7 +131,7 @@ def _new_files(
     search = Search("test", settings.get("pred_col", ()), oof["models"], binary=len(oof["classes"]) == 2)
     found = _albums(sources, [expected.labels], search, scratch)
     albums = {name: found[name] for name in _wanted(found, expected, sources)}
-    joined = Joined.of(albums, masks, oof)
+    joined = JoinedMaps.of(albums, masks, oof)
     legend = Legend(tuple(map(int, oof["classes"])), oof["ignore_label"])
     seen = values_in(joined.masks or [])
     if legend.ignored is None:
@@ -162,7 +162,7 @@ def _places(albums: Mapping[str, Album]) -> dict[str, str]:
     return {name: album.where for name, album in albums.items()}
 
 
-def _doubts(joined: Joined) -> list[str]:
+def _doubts(joined: JoinedMaps) -> list[str]:
     return [
         f"The channels of {name!r} do not sum to 1, so each pixel is divided by its sum. If its classes can "
         "overlap, blend each as a binary mask of its own."

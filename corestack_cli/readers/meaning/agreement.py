@@ -9,9 +9,10 @@ import numpy as np
 from corestack_cli.core.errors import InputError
 from corestack_cli.readers.meaning import vocabulary
 from corestack_cli.readers.meaning.class_names import class_names, positions_in
+from corestack_cli.readers.meaning.columns import find_columns
 from corestack_cli.readers.meaning.companions import Job
 from corestack_cli.readers.meaning.opened import Opened
-from corestack_cli.readers.meaning.roles import NO_IDS, Hints, find_columns
+from corestack_cli.readers.meaning.roles import NO_IDS, Hints
 from corestack_cli.readers.naming import words_of
 from corestack_cli.readers.wording import listing
 

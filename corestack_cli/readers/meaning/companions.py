@@ -8,9 +8,10 @@ from corestack_cli.core.errors import InputError
 from corestack_cli.readers.decode.table import Arrays, Table
 from corestack_cli.readers.discover import Found
 from corestack_cli.readers.meaning import vocabulary
+from corestack_cli.readers.meaning.columns import find_columns
 from corestack_cli.readers.meaning.files import Kind, Sorted
 from corestack_cli.readers.meaning.opened import Input, Opened
-from corestack_cli.readers.meaning.roles import Hints, Roles, assign_roles, find_columns
+from corestack_cli.readers.meaning.roles import Hints, Roles, assign_roles
 from corestack_cli.readers.naming import Side, fold_of, role_of, without_fold
 from corestack_cli.readers.wording import listing
 

@@ -11,7 +11,6 @@ from corestack_cli.readers.decode.table import Table
 from corestack_cli.readers.discover import Found, find_files, is_zarr, suffix_of
 from corestack_cli.readers.meaning import vocabulary
 from corestack_cli.readers.meaning.opened import Input
-from corestack_cli.readers.meaning.sources import Sources
 from corestack_cli.readers.naming import (
     PREDICTION_WORDS,
     Side,
@@ -21,6 +20,7 @@ from corestack_cli.readers.naming import (
     without_fold,
     words_of,
 )
+from corestack_cli.readers.sources_file import SourcesFile
 
 Kind = Literal["label", "fold", "id"]
 """What a companion holds: a file with no predictions, but something about each row."""
@@ -99,7 +99,7 @@ def named_inputs(files: Sequence[Found], names: Sequence[str]) -> list[Input]:
     return [Input(file, name, fold_of(file)) for file, name in zip(files, names, strict=True)]
 
 
-def listed_inputs(sources: Sources) -> list[Input]:
+def listed_inputs(sources: SourcesFile) -> list[Input]:
     together = {file.path: file for file in find_files(sources.files)}
     inputs = []
     for name, source in sources.models.items():

@@ -11,7 +11,7 @@ from corestack_cli.core.arrays import Array
 from corestack_cli.core.errors import InputError
 from corestack_cli.readers.decode.table import Table
 from corestack_cli.readers.meaning.class_names import as_integers, class_names, positions_in
-from corestack_cli.readers.meaning.roles import side_by_side
+from corestack_cli.readers.meaning.columns import side_by_side
 from corestack_cli.readers.naming import words_of
 from corestack_cli.readers.scales import is_distribution, usable_rows
 

@@ -16,8 +16,8 @@ from corestack_cli.readers.meaning.known import Known
 from corestack_cli.readers.meaning.oof_job import without_doubles
 from corestack_cli.readers.meaning.opened import Input, Opened, as_hard_labels, open_input
 from corestack_cli.readers.meaning.plan import Planned, is_alone, is_positional, plan_file, short_names
-from corestack_cli.readers.meaning.sources import read_sources
 from corestack_cli.readers.naming import match_names, respelt, without_role
+from corestack_cli.readers.sources_file import read_sources
 from corestack_cli.readers.wording import listing
 
 _MOST_FOLDS = 25

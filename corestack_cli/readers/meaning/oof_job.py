@@ -16,6 +16,7 @@ from corestack_cli.readers.decode.lazy import Scratch
 from corestack_cli.readers.decode.table import HEAD_ROWS, Arrays, Table
 from corestack_cli.readers.discover import Found, suffix_of
 from corestack_cli.readers.meaning import vocabulary
+from corestack_cli.readers.meaning.columns import side_by_side
 from corestack_cli.readers.meaning.companions import Job, make_job, open_found, open_given
 from corestack_cli.readers.meaning.files import (
     Kind,
@@ -27,10 +28,10 @@ from corestack_cli.readers.meaning.files import (
 )
 from corestack_cli.readers.meaning.label_name import find_label_name
 from corestack_cli.readers.meaning.opened import Input, Opened, as_hard_labels, open_input
-from corestack_cli.readers.meaning.roles import Hints, side_by_side
-from corestack_cli.readers.meaning.sources import read_sources
+from corestack_cli.readers.meaning.roles import Hints
 from corestack_cli.readers.naming import PREDICTION_WORDS, model_names, words_of
 from corestack_cli.readers.scales import is_distribution
+from corestack_cli.readers.sources_file import read_sources
 from corestack_cli.readers.wording import listing
 
 _FORMATS = "CSV, TSV, Parquet, Feather, JSON, .npy, .npz, .safetensors, .pt or Zarr"

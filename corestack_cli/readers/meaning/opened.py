@@ -10,9 +10,10 @@ from corestack_cli.readers.decode.lazy import Scratch
 from corestack_cli.readers.decode.table import Column, Table
 from corestack_cli.readers.discover import Found
 from corestack_cli.readers.meaning.arrays import unpack
-from corestack_cli.readers.meaning.roles import Hints, Roles, assign_roles, find_columns
-from corestack_cli.readers.meaning.sources import ModelSource
+from corestack_cli.readers.meaning.columns import find_columns
+from corestack_cli.readers.meaning.roles import Hints, Roles, assign_roles
 from corestack_cli.readers.naming import Side
+from corestack_cli.readers.sources_file import ModelSource
 from corestack_cli.readers.wording import listing
 
 

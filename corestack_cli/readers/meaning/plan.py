@@ -9,9 +9,9 @@ from corestack_cli.core.errors import InputError
 from corestack_cli.readers.meaning import vocabulary
 from corestack_cli.readers.meaning.class_names import class_names
 from corestack_cli.readers.meaning.classes import Shape
+from corestack_cli.readers.meaning.columns import side_by_side
 from corestack_cli.readers.meaning.grouping import ModelColumns, Target, split_models
 from corestack_cli.readers.meaning.opened import Opened
-from corestack_cli.readers.meaning.roles import side_by_side
 from corestack_cli.readers.naming import without_fold, without_role
 from corestack_cli.readers.wording import listing
 

@@ -2,18 +2,14 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
-from fnmatch import fnmatchcase
 
-import numpy as np
-
-from corestack_cli.core.arrays import Array
-from corestack_cli.core.errors import InputError
 from corestack_cli.readers.decode.table import Column, Table, unnamed
 from corestack_cli.readers.meaning import vocabulary
 from corestack_cli.readers.meaning.class_names import class_names
+from corestack_cli.readers.meaning.columns import find_columns, side_by_side
+from corestack_cli.readers.meaning.predictions import prediction_columns
 from corestack_cli.readers.naming import role_of, words_of
 from corestack_cli.readers.scales import is_distribution
-from corestack_cli.readers.wording import listing
 
 _ALPHABET = 8
 NO_IDS = "none"
@@ -49,29 +45,6 @@ class Roles:
     predictions: tuple[str, ...] = ()
     spare: tuple[str, ...] = ()
     """Columns that nothing explains, of which one may be the label."""
-
-
-def find_columns(table: Table, names: Sequence[str | None]) -> tuple[str, ...]:
-    """The columns that `names` stand for: exactly, in any letter case, as a list `a,b`, or as a glob."""
-    found: list[str] = []
-    for name in filter(None, names):
-        if name in table.columns:
-            found.append(name)
-        elif alike := [column for column in table.columns if column.casefold() == name.casefold()]:
-            found += alike[:1]
-        elif "," in name:
-            found += find_columns(table, [part.strip() for part in name.split(",")])
-        else:
-            found += [column for column in table.columns if fnmatchcase(column, name)]
-    return tuple(dict.fromkeys(found))
-
-
-def named_column(table: Table, name: str | None, option: str) -> str | None:
-    """The column that an option names, if it was given."""
-    found = find_columns(table, [name])
-    if name is not None and not found:
-        raise InputError(f"{option} {name}: {table.path} has only {listing(table.columns, 20)}.")
-    return next(iter(found), None)
 
 
 def assign_roles(table: Table, hints: Hints, labels_only: bool = False) -> Roles:
@@ -110,13 +83,6 @@ def assign_roles(table: Table, hints: Hints, labels_only: bool = False) -> Roles
     spare = [name for name in free if name not in used and not vocabulary.is_derived(name)]
     spare = spare if labels_only else [name for name in spare if not vocabulary.is_prediction(name)]
     return replace(roles, spare=tuple(spare))
-
-
-def side_by_side(table: Table, names: Sequence[str]) -> Array:
-    """The first rows of these columns, as one matrix."""
-    heads = [table.columns[name].head for name in names]
-    rows = min(map(len, heads))
-    return np.hstack([head[:rows].reshape(rows, -1) for head in heads])
 
 
 def _tidymodels_fold(free: dict[str, Column]) -> str | None:
@@ -205,55 +171,13 @@ def _is_unique(table: Table, name: str, known: Sequence[str]) -> bool:
 
 
 def _with_predictions(roles: Roles, free: Sequence[Column], table: Table) -> Roles:
-    numeric = [column for column in free if column.numeric]
-    fractions = [column.name for column in numeric if not column.discrete]
-    named = [column for column in free if vocabulary.is_prediction(column.name)]
-    chosen = _distribution(table, [c for c in named if c.numeric]) or _distribution(table, numeric)
-    if not chosen or any(name not in chosen for name in fractions if vocabulary.is_prediction(name)):
-        chosen = _by_name(named, numeric)
-    if chosen:
+    if chosen := prediction_columns(table, free):
         labels = roles.labels or _label_for_each(table, chosen, free)
         return replace(roles, predictions=chosen, labels=labels)
     if roles.labels and not any(table.columns[name].discrete for name in roles.labels):
         # A submission names its prediction as the label is named.
         return replace(roles, predictions=roles.labels, labels=())
     return roles
-
-
-def _distribution(table: Table, columns: Sequence[Column]) -> tuple[str, ...]:
-    """The columns that add up to 1, once any hard labels and derived columns before them are left out."""
-    single = [column for column in columns if column.width == 1]
-    if len(single) < len(columns) or all(column.discrete for column in single):
-        return ()
-    underived = [column for column in single if not vocabulary.is_derived(column.name)]
-    fractional = [column for column in underived if not column.discrete]
-    options = [single, underived, *(underived[start:] for start in (1, 2, 3)), underived[:-1], fractional]
-    names = ([column.name for column in option] for option in options if len(option) > 1)
-    return next((tuple(option) for option in names if is_distribution(side_by_side(table, option))), ())
-
-
-def _by_name(named: Sequence[Column], numeric: Sequence[Column]) -> tuple[str, ...]:
-    sound = [column for column in named if not vocabulary.is_derived(column.name)]
-    others = [c for c in numeric if c not in named and not vocabulary.is_derived(c.name)]
-    soft = [column for column in sound if not column.discrete]
-    if not soft:
-        unnamed_soft = [c for c in others if not c.discrete and not vocabulary.mentions_label(c.name)]
-        chances = unnamed_soft and all(c.filled.min() >= 0 and c.filled.max() <= 1 for c in unnamed_soft)
-        wide = [column for column in others if column.width > 1 and not column.discrete]
-        soft = wide or (unnamed_soft if chances or not sound else [])
-        soft = soft or [column for column in others if not column.discrete and not sound]
-        if soft and not sound:
-            return _with_siblings(soft, others)
-    if not soft:
-        return tuple(column.name for column in sound)
-    covered = {vocabulary.own_words(column.name) for column in soft} | {()}
-    hard = [column for column in sound if column.numeric and vocabulary.own_words(column.name) not in covered]
-    return tuple(column.name for column in numeric if column in soft or column in hard)
-
-
-def _with_siblings(soft: Sequence[Column], others: Sequence[Column]) -> tuple[str, ...]:
-    """A class that is never predicted has a column of zeros, which still belongs with the fractions."""
-    return tuple(c.name for c in others if c in soft or (len(soft) > 1 and not c.filled.any()))
 
 
 def _label_for_each(table: Table, predictions: Sequence[str], free: Sequence[Column]) -> tuple[str, ...]:

@@ -11,7 +11,7 @@ from corestack_cli.core.arrays import Ints
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.readers import limits
-from corestack_cli.readers.coco.decode import Column, Dataset, Listing, decode, key_of
+from corestack_cli.readers.coco.decode import Dataset, IdColumn, Listing, decode, key_of
 from corestack_cli.readers.discover import Found, find_files
 from corestack_cli.readers.naming import Side, files_of_side, fold_of, match_names, words_of
 from corestack_cli.readers.reader import Expected
@@ -23,7 +23,7 @@ _LAST_WORD = re.compile(r"(.+)[_.\- ]([^_.\- ]+)")
 
 
 @dataclass(frozen=True)
-class Sources:
+class Contents:
     results: dict[Found, Listing] = field(default_factory=dict)
     datasets: list[Dataset] = field(default_factory=list)
     skipped: dict[str, str] = field(default_factory=dict)
@@ -37,12 +37,12 @@ def json_files(sources: Sequence[str], side: Side, labels: str | None) -> list[F
     return files_of_side(files, side)
 
 
-def decode_all(files: Sequence[Found], runtime: Runtime) -> Sources:
+def decode_all(files: Sequence[Found], runtime: Runtime) -> Contents:
     """JSON cannot be read in parts, so all the boxes are held at once."""
     sizes = [Path(file.path).stat().st_size for file in files if Path(file.path).is_file()]
     needed = _HELD_PER_BYTE * sum(sizes) + _DECODING_PER_BYTE * max(sizes, default=0)
     require_memory(runtime, int(needed), "Reading the COCO files")
-    found = Sources()
+    found = Contents()
     for file in files:
         content = decode(file.path)
         if isinstance(content, Listing):
@@ -119,7 +119,7 @@ def _joined(name: str, parts: Sequence[Listing]) -> Listing:
     )
 
 
-def _joined_column(columns: Sequence[Column]) -> Column:
+def _joined_column(columns: Sequence[IdColumn]) -> IdColumn:
     starts: Ints = np.cumsum([0, *(len(column.ids) for column in columns[:-1])])
     codes = np.concatenate([column.codes + start for column, start in zip(columns, starts, strict=True)])
-    return Column([identifier for column in columns for identifier in column.ids], codes)
+    return IdColumn([identifier for column in columns for identifier in column.ids], codes)

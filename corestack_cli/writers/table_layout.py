@@ -47,7 +47,7 @@ class LabelCells:
 
 
 @dataclass(frozen=True)
-class Layout:
+class TableLayout:
     headers: Sequence[str]
     columns: Sequence[OutputColumn]
     ids: Sequence[Any] | None = None
@@ -70,7 +70,7 @@ def packed(block: Predicted) -> Floats:
     return np.column_stack([block.values, *decisions, *block.columns.values()]).astype(np.float64, copy=False)
 
 
-def default_layout(export: Export) -> Layout:
+def default_layout(export: Export) -> TableLayout:
     """The ids, then a column for each class, or one that is named as the label was."""
     pool = export.pool
     hard = export.settings.write == "labels" and pool.task != "regression"
@@ -90,7 +90,7 @@ def default_layout(export: Export) -> Layout:
         ]
     id_headers = ["id" if name.startswith("#") and len(pool.ids) == 1 else name for name in pool.ids]
     return with_extras(
-        export, Layout([*id_headers, *headers], [*map(IdCells, range(len(pool.ids))), *columns])
+        export, TableLayout([*id_headers, *headers], [*map(IdCells, range(len(pool.ids))), *columns])
     )
 
 
@@ -104,7 +104,7 @@ def class_column(export: Export, index: int, hard: bool) -> OutputColumn:
     return LabelCells(len(pool.classes), [str(int(other == index)) for other in range(len(pool.classes))])
 
 
-def with_extras(export: Export, layout: Layout) -> Layout:
+def with_extras(export: Export, layout: TableLayout) -> TableLayout:
     """Add the columns that `--uncertainty` asks for."""
     names = list(next(iter(export.blocks)).columns) if export.settings.uncertainty else []
     headers = [*layout.headers, *names]
@@ -114,7 +114,7 @@ def with_extras(export: Export, layout: Layout) -> Layout:
             f"Two columns would both be named {twice!r}. Name them in a --template, or write .npy."
         )
     extras = [NumberCells(index - len(names), np.float32) for index in range(len(names))]
-    return Layout(headers, [*layout.columns, *extras], layout.ids, layout.order)
+    return TableLayout(headers, [*layout.columns, *extras], layout.ids, layout.order)
 
 
 def _reordered(export: Export, order: Ints) -> Iterator[Floats]:

@@ -10,8 +10,8 @@ import msgspec
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.records import from_plain
 from corestack_cli.core.settings.oof import OofSettings
+from corestack_cli.readers.decode.yaml_text import load_as_text
 from corestack_cli.readers.discover import suffix_of
-from corestack_cli.readers.meaning.yaml_text import load_as_text
 from corestack_cli.readers.scales import Scale
 from corestack_cli.readers.wording import listing
 from corestack_cli.storage.address import expand, is_remote, relative_to
@@ -33,7 +33,7 @@ class ModelSource(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 @dataclass(frozen=True)
-class Sources:
+class SourcesFile:
     models: Mapping[str, ModelSource]
     settings: Mapping[str, Any]
 
@@ -49,7 +49,7 @@ class Sources:
         )
 
 
-def read_sources(sources: Sequence[str]) -> Sources | None:
+def read_sources(sources: Sequence[str]) -> SourcesFile | None:
     """The sources YAML, if that is what the user gave."""
     paths = [path for path in sources if suffix_of(path) in (".yaml", ".yml") and not is_store(path)]
     if not paths:
@@ -71,7 +71,7 @@ def read_sources(sources: Sequence[str]) -> Sources | None:
         )
     parsed = from_plain(given, OofSettings, path)
     values = {key: getattr(parsed, key) for key in given}
-    return Sources(
+    return SourcesFile(
         models, values | {key: _beside(path, values[key]) for key in PATH_SETTINGS if key in values}
     )
 

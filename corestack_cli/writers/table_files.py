@@ -1,4 +1,4 @@
-"""The columns of a table of predictions, and their encoding as CSV or Parquet."""
+"""A table of predictions, encoded as CSV or Parquet."""
 
 from collections.abc import Iterator, Sequence
 from itertools import chain
@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from corestack_cli.core.feedback import log
 from corestack_cli.readers.decode.arrow import strings, to_numpy
-from corestack_cli.writers.layout import Layout, default_layout
+from corestack_cli.writers.table_layout import TableLayout, default_layout
 from corestack_cli.writers.template import template_layout
 from corestack_cli.writers.writer import Export
 
@@ -59,12 +59,12 @@ def write_parquet(export: Export, path: Path) -> None:
             writer.write_batch(batch)
 
 
-def _layout(export: Export) -> Layout:
+def _layout(export: Export) -> TableLayout:
     template = export.settings.template
     return default_layout(export) if template is None else template_layout(export, template)
 
 
-def _batches(export: Export, layout: Layout) -> Iterator[list[Any]]:
+def _batches(export: Export, layout: TableLayout) -> Iterator[list[Any]]:
     step = max(1, _BATCH_CELLS // len(layout.headers))
     for ids, values in layout.rows(export):
         for start in range(0, len(values), step):

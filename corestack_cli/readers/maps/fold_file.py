@@ -14,25 +14,28 @@ from corestack_cli.readers.decode.lazy import Scratch
 from corestack_cli.readers.decode.table import Table
 from corestack_cli.readers.maps.album import image_id, positions_of
 from corestack_cli.readers.meaning.class_names import in_class_order
-from corestack_cli.readers.meaning.roles import NO_IDS, named_column
+from corestack_cli.readers.meaning.columns import named_column
+from corestack_cli.readers.meaning.roles import NO_IDS
 from corestack_cli.readers.meaning.vocabulary import is_fold, is_id
 
 
 @dataclass(frozen=True)
-class Sheet:
+class ImageFacts:
     folds: Ints | None = None
     groups: Ints | None = None
     weights: Floats | None = None
 
 
-def read_sheet(settings: OofSettings, ids: Sequence[str] | None, n_images: int, scratch: Scratch) -> Sheet:
+def read_fold_file(
+    settings: OofSettings, ids: Sequence[str] | None, n_images: int, scratch: Scratch
+) -> ImageFacts:
     """Joined by id where both sides have one, else by position."""
     if settings.folds is None:
         if settings.fold_col or settings.group_col or settings.weight_col:
             raise InputError(
                 "For segmentation, --fold-col, --group-col and --weight-col need a --folds file."
             )
-        return Sheet()
+        return ImageFacts()
     table = decode(settings.folds, scratch)
     group, weight = (
         named_column(table, settings.group_col, "--group-col"),
@@ -64,7 +67,7 @@ def read_sheet(settings: OofSettings, ids: Sequence[str] | None, n_images: int, 
         if len(rows) != n_images:
             raise InputError(f"{table.path} has {len(rows):,} rows, and the maps have {n_images:,} images.")
     folds, groups = (_codes(cells[name].take(rows), name, table) if name else None for name in (fold, group))
-    return Sheet(folds, groups, _weights(cells[weight].take(rows), weight, table) if weight else None)
+    return ImageFacts(folds, groups, _weights(cells[weight].take(rows), weight, table) if weight else None)
 
 
 def _texts(cells: Cells, column: str, table: Table) -> list[str]:
