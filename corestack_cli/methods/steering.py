@@ -11,7 +11,7 @@ from corestack_cli.core.arrays import Floats, Ints
 from corestack_cli.methods.metrics import METRICS, ConfusionMetric, Metric, RowMetric, confusion, ranking
 from corestack_cli.methods.metrics.confusion import macro, sum_by
 from corestack_cli.methods.table import Sample
-from corestack_cli.methods.thresholds import Thresholds, is_multilabel, observed_counts, true_classes
+from corestack_cli.methods.thresholds import Thresholds, observed_counts, true_classes
 
 Scorer = Callable[[Floats], float]
 """One set of predictions' score or loss, given `(n,)` row weights."""
@@ -97,7 +97,7 @@ def _confusion_scorer(metric: ConfusionMetric, decisions: Ints, sample: Sample) 
 
     def score(weights: Floats) -> float:
         counts = observed_counts(decisions, replace(sample, weights=weights))
-        if is_multilabel(table) and metric.name == "f1":
+        if table.is_multilabel and metric.name == "f1":
             return float(macro(confusion.f1_by_class(counts)[1::2][counts.actual[1::2] > 0]))
         return float(metric.from_confusion(counts))
 

@@ -32,6 +32,11 @@ class Table:
         return self.class_ids is not None and bool((self.class_ids[:1, -1] == self.n_classes).any())
 
     @property
+    def is_multilabel(self) -> bool:
+        """Whether a row's two candidates are the absence and the presence of one label."""
+        return self.class_ids is not None and self.class_ids.shape[1] == 2
+
+    @property
     def listed(self) -> Ints:
         """`(n, m - 1)` classes that a shortlist names."""
         assert self.class_ids is not None

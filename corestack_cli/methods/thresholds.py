@@ -40,7 +40,7 @@ class Thresholds:
         rule_at = _RULES.get(metric_name)
         if rule_at is None or np.ptp(true_classes(sample)) == 0:
             return cls()
-        if is_multilabel(sample.table):
+        if sample.table.is_multilabel:
             rule_at = _for_each_labels_f1
         rule, running = cls(), np.zeros(1)
         for done in range(_ROUNDS):
@@ -48,7 +48,7 @@ class Thresholds:
             running = running + 2 / (done + 2) * (np.array(astuple(counts)) - running)
             rule = rule_at(Confusion(*running))
         assert rule.offset is not None
-        return replace(rule, cuts=-rule.offset[1::2]) if is_multilabel(sample.table) else rule
+        return replace(rule, cuts=-rule.offset[1::2]) if sample.table.is_multilabel else rule
 
     def decide(self, probabilities: Floats, class_ids: Ints | None = None) -> Ints:
         """`(n, m)` to the `(n,)` position of each chosen candidate. `class_ids` are as in a `Table`."""
@@ -74,10 +74,6 @@ class Thresholds:
             return None
         tilt = 0 if self.slope is None else self.slope[1] - self.slope[0]
         return float((self.scale[0] + self.offset[0] - self.offset[1]) / (self.scale.sum() + tilt))
-
-
-def is_multilabel(table: Table) -> bool:
-    return table.class_ids is not None and table.class_ids.shape[1] == 2
 
 
 def _classes_at(positions: Ints, table: Table) -> Ints:

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from benchmarks.simulated_detectors import Detector
+from corestack_cli.methods.bootstrap import Bootstrap
 from corestack_cli.methods.detection import slots
 from tests.detection.support import TRIO, changed, coco_scores, load, random_boxes, save_split, simulate
 from tests.support import SAMPLES, read_manifest, run_corestack
@@ -163,6 +164,21 @@ def test_a_nested_report_prunes_and_fits_again_without_each_fold(corestack):
     assert report["basis"] == "nested"
     assert report["methods"]["blend"]["ap"] == pytest.approx(manifest["blend"]["score"], abs=0.05)
     assert report["methods"]["best_single"] == pytest.approx(coco_scores(LABELS, RESULTS["a"]))
+
+
+def test_a_nested_report_picks_again_among_the_detectors_own_scores(corestack, monkeypatch):
+    contenders = []
+
+    def optimism(_, statistics, higher_is_better):
+        contenders.extend(statistic.value for statistic in statistics)
+        return 0.0
+
+    monkeypatch.setattr(Bootstrap, "optimism", optimism)
+    labels = LABELS | {"images": [image | {"half": image["id"] % 2} for image in LABELS["images"]]}
+    fuse("--max-models", "1", labels=labels, oof=["--fold-col", "half"])
+    corestack("report", "preds.blend.zarr", "--nested")
+    expected = [coco_scores(LABELS, boxes)["ap"] for boxes in RESULTS.values()]
+    assert sorted(contenders) == pytest.approx(sorted(expected))
 
 
 def test_the_sample_runs(corestack):

@@ -64,6 +64,7 @@ def test_hard_labels_suit_their_metric(corestack, metric, n_classes):
     (labels, truth), score = save_imbalanced(corestack, n_classes), OF_LABELS[metric]
     summary = blend(corestack, metric)
     assert "thresholds" not in summary
+    assert ("threshold" in summary) == (n_classes == 2 and metric != "accuracy")
     assert summary["score"] == pytest.approx(score(labels, predict(corestack, "--oof", "--write", "labels")))
     chosen, probabilities = predict(corestack, "test", "--write", "labels"), predict(corestack, "test")
     likeliest = probabilities > 0.5 if n_classes == 2 else probabilities.argmax(axis=1)
@@ -73,6 +74,18 @@ def test_hard_labels_suit_their_metric(corestack, metric, n_classes):
     assert score(truth, chosen) > score(truth, likeliest) + 0.01
     if n_classes == 2:
         assert np.array_equal(chosen, probabilities > summary["threshold"])
+
+
+def test_the_first_span_of_time_is_never_given_a_shortlists_tail(corestack):
+    rng = np.random.default_rng(0)
+    labels = rng.integers(30, size=ROWS)
+    logits = 0.1 * rng.normal(size=(2, ROWS, 30)) + 0.5 * np.eye(30)[labels]
+    save_models("oof", dict(zip("ab", softmax(logits, axis=2), strict=True)))
+    np.save("labels.npy", labels)
+    corestack("oof", "oof", "--labels", "labels.npy", "--time-ordered", "-o", "p.zarr")
+    recorded = blend(corestack, "accuracy")["score"]
+    chosen = predict(corestack, "--oof", "--write", "labels")
+    assert recorded == pytest.approx(oracle.accuracy_score(labels, chosen))
 
 
 @pytest.mark.parametrize("metric", OF_PROBABILITIES)

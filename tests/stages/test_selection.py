@@ -22,6 +22,13 @@ def test_of_two_copies_the_first_by_name_stays(prune):
     assert prune()["dropped"]["twin"]["like"] == "m0"
 
 
+def test_without_a_budget_no_model_is_said_to_go_for_its_cost(prune, corestack):
+    np.save("oof/noise.npy", np.random.default_rng(0).dirichlet([300] * 3, 600))
+    Path("costs.csv").write_text(Path("costs.csv").read_text() + "noise,1\n")
+    corestack("oof", "oof", "--labels", "labels.npy", "--costs", "costs.csv", "-o", "preds.zarr")
+    assert prune()["dropped"]["noise"] == {"reason": "adds too little to the others"}
+
+
 def test_an_explicit_tau_is_obeyed_and_its_cost_is_told(prune, corestack):
     pruned = prune("--tau", "0.05")
     assert pruned["retained"] == [pruned["best_single"]]

@@ -61,8 +61,9 @@ def test_the_published_recipe_beats_a_single_model(corestack, truth):
 
 
 def test_thresholds_raise_f1_and_never_give_the_empty_label(corestack, truth):
-    blend(corestack, "--metric", "f1")
+    cuts = blend(corestack, "--metric", "f1")["blend"]["thresholds"]
     chosen, above_half = predict(corestack, "--write", "labels"), predict(corestack) > 0.5
+    assert np.array_equal(chosen, predict(corestack) > cuts)
     tuned, plain = (
         oracle.f1_score(truth[:, :EMPTY], each[:, :EMPTY], average="macro") for each in (chosen, above_half)
     )

@@ -62,9 +62,7 @@ def _cross_fitted_loss(fitted: Fitted, final: FittedFamily, rules: Sequence[Rule
         blended[rows] = values = rule.bounded(
             rule.mix.apply(_by_name(final, fitted.held_out[:, rows]), table)
         )
-        decisions[rows] = (
-            rule.thresholds.decide(values, table.class_ids) if rule.thresholds else values.argmax(axis=1)
-        )
+        decisions[rows] = (rule.thresholds or Thresholds()).decide(values, table.class_ids)
     if METRICS[metric].needs_decisions:
         return loss_of_decisions(metric, decisions, sample)
     return loss_on(sample, blended, metric, fitted.true_shares)

@@ -153,4 +153,4 @@ class _Chooser:
             return "least worth, to meet --max-models"
         if budget is not None and costs is not None and costs[sorted(models)].sum() > budget:
             return "least worth for its cost, to meet --budget"
-        return "adds too little to the others" + ("" if costs is None else " for its cost")
+        return "adds too little to the others"
