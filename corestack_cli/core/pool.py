@@ -10,7 +10,7 @@ from typing import Protocol
 
 import numpy as np
 
-from corestack_cli.core.arrays import Array, Floats, Ints
+from corestack_cli.core.arrays import Array, Bools, Floats, Ints
 
 UNLABELLED = -1
 """The label of a row that has no class, such as a void pixel."""
@@ -75,6 +75,11 @@ class Pool:
     @property
     def n_items(self) -> int:
         return self.n_rows if self.offsets is None else len(self.offsets) - 1
+
+    @property
+    def counted(self) -> Bools:
+        """The items that take part in fits and scores."""
+        return np.ones(self.n_items, bool) if self.weights is None else self.weights > 0
 
     @property
     def dtype(self) -> np.dtype[np.floating]:

@@ -6,15 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from corestack_cli.core.arrays import Floats
-from corestack_cli.methods.learners.paper.basis import SMALLEST_PROBABILITY
-from corestack_cli.methods.learners.paper.least_squares import NormalEquations
-from corestack_cli.methods.metrics.rows import SMALLEST_PROBABILITY as LOG_LOSS_CLIP
+from corestack_cli.methods.laplace import inverse_loss_weights
+from corestack_cli.methods.learners.paper.least_squares import PENALTIES, NormalEquations
+from corestack_cli.methods.metrics.rows import SMALLEST_PROBABILITY
+from corestack_cli.methods.probabilities import renormalised
 from corestack_cli.methods.shift import Fallback
 from corestack_cli.methods.table import Sample
 
 GREEDY_STEPS = 50
-
-_RIDGE_PENALTIES = np.logspace(-3, 5, 33)
 
 
 @dataclass(frozen=True)
@@ -35,8 +34,7 @@ class Stack:
         if self.intercept is not None:
             values += self.intercept
             if values.shape[1] > 1:
-                np.maximum(values, SMALLEST_PROBABILITY, out=values)
-                values /= values.sum(axis=1, keepdims=True)
+                values = renormalised(values)
         return values if self.temperature is None else self.temperature.predict(values[None])
 
 
@@ -54,14 +52,12 @@ class Errors:
         shares = (self.weights / self.weights.sum()).astype(values.dtype)
         if self.are_residuals:
             return np.asarray(np.sqrt(np.square(values) @ shares))
-        return np.asarray(-np.log(np.maximum(values, LOG_LOSS_CLIP)) @ shares)
+        return np.asarray(-np.log(np.maximum(values, SMALLEST_PROBABILITY)) @ shares)
 
 
 def performance_weights(errors: Errors) -> Floats:
     """In proportion to one over each model's loss. Perfect models share all the weight."""
-    losses = errors.losses(errors.values).astype(np.float64)
-    weights = 1 / losses if losses.min() > 0 else (losses <= 0).astype(np.float64)
-    return np.asarray(weights / weights.sum())
+    return inverse_loss_weights(errors.losses(errors.values))
 
 
 def greedy_weights(errors: Errors, steps: int = GREEDY_STEPS) -> Floats:
@@ -80,9 +76,8 @@ def greedy_weights(errors: Errors, steps: int = GREEDY_STEPS) -> Floats:
 def least_squares(sample: Sample) -> NormalEquations:
     """Of the one-hot or real targets on the models, with a cell for each candidate of each row."""
     n_models, _, width = sample.table.predictions.shape
-    targets = sample.labels if width == 1 else sample.labels[:, None] == np.arange(width)
     columns = sample.table.predictions.reshape(n_models, -1)
-    return NormalEquations.of(columns, targets.ravel(), np.repeat(sample.weights, width))
+    return NormalEquations.of(columns, sample.targets.ravel(), np.repeat(sample.weights, width))
 
 
 def ridge(equations: NormalEquations, models: Sequence[int] | None = None) -> Stack:
@@ -93,7 +88,7 @@ def ridge(equations: NormalEquations, models: Sequence[int] | None = None) -> St
     eigenvalues, vectors = np.linalg.eigh(equations.gram[np.ix_(used, used)] * np.outer(scale, scale))
     eigenvalues = np.maximum(eigenvalues, 0)
     pull = vectors.T @ (equations.scatter[used, -1] * scale)
-    inverse = 1 / (eigenvalues + _RIDGE_PENALTIES[:, None])
+    inverse = 1 / (eigenvalues + PENALTIES[:, None])
     explained = (pull**2 * inverse * (2 - eigenvalues * inverse)).sum(axis=1)
     residual = np.maximum(equations.scatter[-1, -1] - explained, 0)
     free = np.maximum(equations.count - 1 - inverse @ eigenvalues, 1e-3)

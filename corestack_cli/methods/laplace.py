@@ -24,8 +24,8 @@ def laplace_weights(log_evidences: Sequence[float] | Floats) -> Floats:
     return np.asarray(weights / weights.sum())
 
 
-def inverse_rmse_weights(errors: Sequence[float] | Floats) -> Floats:
-    """Weights in proportion to 1 / RMSE. Learners without any error share all the weight."""
-    rmse = np.asarray(errors, np.float64)
-    weights = rmse.min() / rmse if rmse.min() > 0 else (rmse == 0).astype(np.float64)
+def inverse_loss_weights(losses: Sequence[float] | Floats) -> Floats:
+    """Weights in proportion to 1 / loss. Those without any loss share all the weight."""
+    sizes = np.asarray(losses, np.float64)
+    weights = sizes.min() / sizes if sizes.min() > 0 else (sizes <= 0).astype(np.float64)
     return np.asarray(weights / weights.sum())

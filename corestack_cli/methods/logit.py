@@ -13,16 +13,15 @@ import numpy as np
 
 from corestack_cli.core.arrays import Floats, Ints
 from corestack_cli.methods.newton import Evaluation, Objective
+from corestack_cli.methods.probabilities import FLOOR, LOWEST_LOGIT, softmax
 from corestack_cli.methods.table import Sample
-
-FLOOR = 1e-6
-"""Added before every logarithm of a model's probability, since real files hold exact zeros."""
 
 ROUNDING = 1e-6
 """Added in proportion to the diagonal of a float32 Gram matrix, to keep it positive definite."""
 
-_LOWEST_LOGIT = -40.0
-"""Below this, float32 products become subnormal numbers, which are very slow."""
+CANDIDATES = -2
+"""The axis that a softmax runs along."""
+
 _CACHED_VALUES = 2**18
 
 
@@ -33,30 +32,12 @@ def by_candidate(predictions: Floats) -> Floats:
 
 def by_row(logits: Floats) -> Floats:
     """`(m, n)` logits to `(n, m)` probabilities, in float64 so that those near 1 keep their order."""
-    return np.ascontiguousarray(softmax(logits.astype(np.float64)).T)
+    return np.ascontiguousarray(softmax(logits.astype(np.float64), CANDIDATES).T)
 
 
 def floored_log(probabilities: Floats) -> Floats:
     logs: Floats = probabilities + np.float32(FLOOR)
     return np.log(logs, out=logs)
-
-
-def log_softmax(logits: Floats) -> Floats:
-    shifted = _shifted(logits)
-    shifted -= np.log(np.exp(shifted).sum(axis=-2, keepdims=True))
-    return shifted
-
-
-def softmax(logits: Floats) -> Floats:
-    shifted = _shifted(logits)
-    np.exp(shifted, out=shifted)
-    shifted /= shifted.sum(axis=-2, keepdims=True)
-    return shifted
-
-
-def _shifted(logits: Floats) -> Floats:
-    shifted: Floats = logits - logits.max(axis=-2, keepdims=True)
-    return np.maximum(shifted, _LOWEST_LOGIT, out=shifted)
 
 
 def combine(coefficients: Floats, features: Floats) -> Floats:
@@ -90,7 +71,7 @@ class Truth:
         """The weighted log loss, and the probabilities."""
         shifted = logits - logits.max(axis=0)
         true_logits = shifted.take(self.positions)
-        probabilities = np.exp(np.maximum(shifted, _LOWEST_LOGIT, out=shifted), out=shifted)
+        probabilities = np.exp(np.maximum(shifted, LOWEST_LOGIT, out=shifted), out=shifted)
         totals = probabilities.sum(axis=0)
         probabilities /= totals
         return float(self.weights @ (np.log(totals) - true_logits)), probabilities

@@ -8,7 +8,7 @@ import numpy as np
 from corestack_cli.core.arrays import Floats
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.settings.ensemble import BlendMethod
-from corestack_cli.methods.laplace import inverse_rmse_weights, laplace_weights
+from corestack_cli.methods.laplace import inverse_loss_weights, laplace_weights
 from corestack_cli.methods.stacking import mean_share, stacking_weights
 from corestack_cli.methods.steering import steer
 from corestack_cli.methods.table import Sample, Table
@@ -69,7 +69,7 @@ def mix_learners(
             raise InputError("None of these learners has a Laplace evidence. Use --method stacking.")
         weights = laplace_weights([-np.inf if value is None else value for value in evidence.values()])
     elif method == "inverse-rmse":
-        weights = inverse_rmse_weights([_rmse(values, sample) for values in held_out])
+        weights = inverse_loss_weights([_rmse(values, sample) for values in held_out])
     else:
         weights = np.full(len(evidence), 1 / len(evidence))
     lean = mean_share(sample) if method == "stacking" else 0.0
@@ -77,7 +77,4 @@ def mix_learners(
 
 
 def _rmse(values: Floats, sample: Sample) -> float:
-    """For classes, against one-hot targets."""
-    labels = sample.labels[:, None]
-    targets = labels if sample.table.is_regression else labels == np.arange(values.shape[1])
-    return float(np.sqrt(np.average(np.square(values - targets).mean(axis=1), weights=sample.weights)))
+    return float(np.sqrt(np.average(np.square(values - sample.targets).mean(axis=1), weights=sample.weights)))

@@ -143,6 +143,20 @@ def minimise(
     return Posterior(point, curvature, prior, here.loss)
 
 
+def quadratic_in_shares(products: Floats) -> Objective:
+    """`½ wᵀ products w` of the shares w = θ / Σ θ, which a gamma prior keeps on the simplex."""
+
+    def objective(point: Floats) -> Evaluation:
+        shares = point / point.sum()
+        jacobian = (np.eye(len(point)) - shares) / point.sum()
+        return Evaluation(
+            float(shares @ products @ shares / 2),
+            lambda: (jacobian @ products @ shares, jacobian @ products @ jacobian.T),
+        )
+
+    return objective
+
+
 def tuned_precision(groups: Ints, determined: Floats, squares: Floats) -> Floats:
     """MacKay's update of each group's precision: Σ γ / Σ θ², γ being how far the data determine each θ.
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from importlib import import_module
+from pkgutil import resolve_name
 
 from corestack_cli.core.settings.ensemble import BlendMethod, Similarity
 from corestack_cli.methods.learners.family import Family
@@ -23,10 +23,8 @@ class Recipe:
     """Candidates in a row when there are many classes; `None` keeps every class."""
 
     def family(self, is_regression: bool, metric: str) -> Family:
-        package, name = self.by_metric.get(metric, self.regression if is_regression else self.classes).split(
-            "."
-        )
-        family: Family = getattr(import_module(f"corestack_cli.methods.learners.{package}"), name)
+        name = self.by_metric.get(metric, self.regression if is_regression else self.classes)
+        family: Family = resolve_name(f"corestack_cli.methods.learners.{name}")
         return family
 
 

@@ -9,6 +9,7 @@ from typing import Self
 import numpy as np
 
 from corestack_cli.core.arrays import Floats
+from corestack_cli.methods.probabilities import FLOOR, entropy, softmax
 from corestack_cli.methods.table import Sample
 
 TOLERATED_RATIO = 1.1
@@ -18,16 +19,8 @@ FEWEST_ROWS = 5
 _STANDARD_ERRORS = 3
 _ROUNDING = 1e-5
 """Nats by which identical float32 models can seem to disagree."""
-_FLOOR = 1e-6
 _PRIOR_ROWS = 4
 _NEWTON_STEPS = 30
-
-
-def entropy(probabilities: Floats) -> Floats:
-    """`−Σ_c p_c log p_c` over the last axis, in nats."""
-    logs = np.maximum(probabilities, np.finfo(probabilities.dtype).tiny)
-    np.log(logs, out=logs)
-    return 0 - np.asarray(np.einsum("...c,...c->...", probabilities, logs), dtype=np.float64)
 
 
 def disagreement(predictions: Floats) -> Floats:
@@ -93,11 +86,11 @@ class Fallback:
         """Maximise the log likelihood of `softmax(b log mean)` plus `4 (log b − b)`, by Newton in `log b`."""
         if sample.table.is_regression:
             return cls()
-        logs = np.log(sample.table.predictions.mean(axis=0, dtype=np.float64) + _FLOOR)
+        logs = np.log(sample.table.predictions.mean(axis=0, dtype=np.float64) + FLOOR)
         logs -= logs[np.arange(len(sample)), sample.labels][:, None]
         power = 1.0
         for _ in range(_NEWTON_STEPS):
-            tempered = _softmax(power * logs)
+            tempered = softmax(power * logs, axis=1)
             first, second = (tempered * logs).sum(axis=1), (tempered * logs**2).sum(axis=1)
             slope = power * (sample.weights @ first + _PRIOR_ROWS) - _PRIOR_ROWS
             curvature = power**2 * (sample.weights @ (second - first**2)) + _PRIOR_ROWS + max(slope, 0)
@@ -109,9 +102,6 @@ class Fallback:
     def predict(self, predictions: Floats) -> Floats:
         """`(K, n, C)` to `(n, C)`."""
         mean: Floats = predictions.mean(axis=0)
-        return mean if mean.shape[1] == 1 else _softmax(self.inverse_temperature * np.log(mean + _FLOOR))
-
-
-def _softmax(logits: Floats) -> Floats:
-    powers = np.exp(logits - logits.max(axis=1, keepdims=True))
-    return np.asarray(powers / powers.sum(axis=1, keepdims=True))
+        return (
+            mean if mean.shape[1] == 1 else softmax(self.inverse_temperature * np.log(mean + FLOOR), axis=1)
+        )

@@ -6,10 +6,10 @@ The choice never looks at a label, so a likelihood on the shortlist is an honest
 import numpy as np
 
 from corestack_cli.core.arrays import Floats, Ints
+from corestack_cli.methods.probabilities import softmax
 from corestack_cli.methods.table import Table
 
 _TINY = 1e-30
-_LOWEST_LOGIT = -40.0
 
 
 def shortlist(predictions: Floats, width: int | None) -> Table:
@@ -41,10 +41,7 @@ def positions(table: Table, labels: Ints) -> Ints:
 def tail_shares(logits: Floats, listed: Ints) -> Floats:
     """The softmax of `(n, C)` logits over the classes that are not `listed`, in place."""
     np.put_along_axis(logits, listed, -np.inf, axis=1)
-    logits -= logits.max(axis=1, keepdims=True)
-    np.exp(np.maximum(logits, _LOWEST_LOGIT, out=logits), out=logits)
-    logits /= logits.sum(axis=1, keepdims=True)
-    return logits
+    return softmax(logits, axis=1, out=logits)
 
 
 def expand(values: Floats, table: Table, predictions: Floats) -> Floats:

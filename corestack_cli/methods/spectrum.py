@@ -32,10 +32,13 @@ class Spectrum:
         return float((gram_eigenvalues / (gram_eigenvalues + self.lambda_star)).sum())
 
     @property
-    def condition_number(self) -> float:
-        """κ: the largest eigenvalue over the smallest that is not zero."""
-        positive = self.eigenvalues[self.eigenvalues > 0]
-        return float(positive[0] / positive[-1]) if len(positive) else 1.0
+    def summary(self) -> dict[str, float | bool]:
+        """What `fit` records of it, in every task."""
+        return {
+            "lambda_star": self.lambda_star,
+            "lambda_floored": self.floored,
+            "degrees_of_freedom": self.degrees_of_freedom,
+        }
 
 
 def spectrum_of(predictions: Floats) -> Spectrum:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from corestack_cli.core.arrays import Floats
-from corestack_cli.methods.newton import Evaluation, Objective, Prior, minimise
+from corestack_cli.methods.newton import Evaluation, Objective, Prior, minimise, quadratic_in_shares
 from corestack_cli.methods.table import Sample
 
 _CLASS_PSEUDO_ROWS = 1.5
@@ -68,13 +68,4 @@ def _gaussian(cross_fitted: Floats, sample: Sample) -> Objective:
     errors /= np.sqrt(shares @ errors.mean(axis=0) ** 2) or 1.0
     kurtosis = shares @ errors.mean(axis=0) ** 4
     products = (errors * sample.weights) @ errors.T * 2 / max(2.0, kurtosis - 1)
-
-    def objective(point: Floats) -> Evaluation:
-        weights = point / point.sum()
-        jacobian = (np.eye(len(point)) - weights) / point.sum()
-        return Evaluation(
-            float(weights @ products @ weights / 2),
-            lambda: (jacobian @ products @ weights, jacobian @ products @ jacobian.T),
-        )
-
-    return objective
+    return quadratic_in_shares(products)

@@ -67,6 +67,12 @@ class Sample:
     def __len__(self) -> int:
         return len(self.labels)
 
+    @property
+    def targets(self) -> Array:
+        """`(n, m)` what a perfect model would predict: one-hot for classes."""
+        labels, width = self.labels[:, None], self.table.predictions.shape[2]
+        return labels if width == 1 else np.asarray(labels == np.arange(width))
+
     def take(self, rows: Ints | Bools | slice) -> "Sample":
         classes = None if self.classes is None else self.classes[rows]
         return Sample(

@@ -8,8 +8,9 @@ import numpy as np
 
 from corestack_cli.core.arrays import Array, Bools, Floats, Ints
 from corestack_cli.core.pool import UNLABELLED, Block, Pool
+from corestack_cli.methods.metrics.rows import cell_log_loss, log_loss, squared_error
+from corestack_cli.methods.probabilities import are_hard
 
-_SMALLEST_PROBABILITY = 1e-15
 _GLANCE_ROWS = 16
 # On real pools the runner-up's loss is at most 1.23 times the best among ten models, and 4 times among few.
 _LEAK_RATIO_AMONG_MANY = 2.0
@@ -81,7 +82,7 @@ class RowSurveyor:
             squares=squares,
             first_row=(models[:, 0] * np.sqrt(np.arange(1.0, models.shape[2] + 1))).sum(axis=1),
             constant=np.array([_holds(_is_constant, model) for model in models]),
-            hard=np.array([self.probabilities and _holds(_is_hard, model) for model in models]),
+            hard=np.array([self.probabilities and _holds(are_hard, model) for model in models]),
             copy_of=_first_copies(models),
         )
 
@@ -111,10 +112,6 @@ def _holds(test: Callable[[Floats], bool], model: Floats) -> bool:
 
 def _is_constant(rows: Floats) -> bool:
     return bool((rows == rows[0]).all())
-
-
-def _is_hard(rows: Floats) -> bool:
-    return bool(((rows == 0) | (rows == 1)).all())
 
 
 def _first_copies(models: Floats) -> Ints:
@@ -172,23 +169,6 @@ def _leak_warnings(
     return []
 
 
-def _class_losses(predictions: Floats, labels: Array) -> Floats:
-    chosen = predictions[np.arange(len(labels)), labels].astype(np.float64)
-    return -np.log(np.maximum(chosen, _SMALLEST_PROBABILITY))
-
-
-def _cell_losses(predictions: Floats, labels: Array) -> Floats:
-    positive = predictions.astype(np.float64)
-    chosen = np.where(labels == 1, positive, 1 - positive)
-    losses: Floats = -np.log(np.maximum(chosen, _SMALLEST_PROBABILITY)).mean(axis=1)
-    return losses
-
-
-def _squared_errors(predictions: Floats, labels: Array) -> Floats:
-    errors: Floats = (predictions[:, 0] - labels) ** 2
-    return errors
-
-
-CLASS_SURVEYOR = RowSurveyor("log_loss", _class_losses)
-MULTILABEL_SURVEYOR = RowSurveyor("log_loss", _cell_losses)
-REGRESSION_SURVEYOR = RowSurveyor("rmse", _squared_errors, probabilities=False)
+CLASS_SURVEYOR = RowSurveyor("log_loss", log_loss)
+MULTILABEL_SURVEYOR = RowSurveyor("log_loss", cell_log_loss)
+REGRESSION_SURVEYOR = RowSurveyor("rmse", squared_error, probabilities=False)

@@ -6,7 +6,7 @@ from pycocotools import mask
 
 from corestack_cli.core.errors import InputError
 from corestack_cli.methods.detection.boxes import Boxes, overlaps
-from corestack_cli.methods.detection.matching import METRICS, match, take_turns
+from corestack_cli.methods.detection.matching import AP_METRICS, match, take_turns
 from corestack_cli.methods.detection.precision import Ranking, mean_precision
 from corestack_cli.tasks.detection.evaluator import evaluate
 from tests.detection.support import as_boxes, as_truth, coco_evaluation, coco_scores
@@ -42,7 +42,7 @@ def crowded(seed, images=5, boxes=300):
 def test_ap_is_that_of_pycocotools(seed, images):
     labels, results = crowded(seed, images)
     boxes, truth, expected = as_boxes(results), as_truth(labels), coco_scores(labels, results)
-    for metric in METRICS:
+    for metric in AP_METRICS:
         assert Ranking.of(boxes, truth).score(metric) == pytest.approx(expected[metric], abs=1e-12)
         assert mean_precision(evaluate(boxes, truth), metric) == pytest.approx(expected[metric], abs=1e-12)
 

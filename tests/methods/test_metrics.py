@@ -1,3 +1,4 @@
+from dataclasses import astuple
 from functools import partial
 
 import numpy as np
@@ -105,9 +106,11 @@ def test_one_class_alone_leaves_scores_undefined_without_warnings():
 def test_counts_add_up_over_blocks_and_match_the_matrix():
     p, y, w = draw(8, 5, weighted=True)
     chosen = p.argmax(axis=1)
-    added = Confusion.of(chosen[:70], y[:70], 8, w[:70]) + Confusion.of(chosen[70:], y[70:], 8, w[70:])
+    blocks = [astuple(Confusion.of(chosen[at], y[at], 8, w[at])) for at in (slice(70), slice(70, None))]
+    totals = np.add(*blocks)
+    added, stacked = Confusion(*totals), Confusion(*np.stack([totals, 3 * totals], axis=1))
     matrix = oracle.confusion_matrix(y, chosen, labels=range(8), sample_weight=w)
-    stacked = Confusion.from_matrix([matrix, 3 * matrix])
+    assert totals[:3] == pytest.approx(np.array([matrix.diagonal(), matrix.sum(axis=1), matrix.sum(axis=0)]))
     for name in ("accuracy", "balanced_accuracy", "f1", "mcc", "quadratic_kappa"):
         whole = METRICS[name].score(p, y, w)
         assert METRICS[name].from_confusion(added) == pytest.approx(whole)
@@ -116,7 +119,7 @@ def test_counts_add_up_over_blocks_and_match_the_matrix():
         oracle.jaccard_score(y, chosen, average="macro", sample_weight=w)
     )
     halves = [Reliability.of(p.max(axis=1)[rows], (chosen == y)[rows], w[rows]) for rows in (y < 4, y >= 4)]
-    assert (halves[0] + halves[1]).ece == pytest.approx(METRICS["ece"].score(p, y, w))
+    assert Reliability(*np.add(*map(astuple, halves))).ece == pytest.approx(METRICS["ece"].score(p, y, w))
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import pytest
 from scipy import integrate, stats
 from sklearn import linear_model
 
-from corestack_cli.methods.laplace import inverse_rmse_weights, laplace_weights
+from corestack_cli.methods.laplace import inverse_loss_weights, laplace_weights
 from corestack_cli.methods.learners.paper import PAPER, PROTOTYPE, paper_family
 from corestack_cli.methods.learners.paper.basis import Design, Units
 from corestack_cli.methods.learners.paper.least_squares import NormalEquations, cross_validated_penalty
@@ -184,8 +184,8 @@ class TestFamilies:
 
 def test_blend_weights():
     assert laplace_weights([-1e6, -1e6 + np.log(3)]) == pytest.approx([0.25, 0.75])
-    assert inverse_rmse_weights([3e-9, 1e-9]) == pytest.approx([0.25, 0.75])
-    assert inverse_rmse_weights([0, 1, 0]) == pytest.approx([0.5, 0, 0.5])
+    assert inverse_loss_weights([3e-9, 1e-9]) == pytest.approx([0.25, 0.75])
+    assert inverse_loss_weights([0, 1, 0]) == pytest.approx([0.5, 0, 0.5])
 
 
 def test_the_gaussian_kl_matches_monte_carlo():

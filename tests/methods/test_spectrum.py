@@ -18,7 +18,6 @@ def test_lambda_star_is_equation_6(origin, unit):
     assert spectrum.eigenvalues == pytest.approx([3, 0.6, 0.22, 0.18])
     assert spectrum.edge == pytest.approx(0.2 * 1.1**2)
     assert spectrum.lambda_star == pytest.approx(3 / (3.6 / 0.4))
-    assert spectrum.condition_number == pytest.approx(3 / 0.18)
     assert not spectrum.floored
 
 

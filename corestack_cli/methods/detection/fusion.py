@@ -16,6 +16,7 @@ from corestack_cli.methods.detection.matching import match
 from corestack_cli.methods.detection.placement import Placement
 from corestack_cli.methods.learners.family import Family
 from corestack_cli.methods.mixing import Mix
+from corestack_cli.methods.probabilities import two_columns
 from corestack_cli.methods.recipes import RECIPES
 from corestack_cli.methods.table import Sample, Table
 
@@ -101,11 +102,6 @@ def mixed(boxes: Boxes, scores: Mapping[str, Floats], mix: Mix) -> Boxes:
     """Rescore clusters' boxes, whose scores are the mean probability, by the mix of the learners' scores."""
     columns = {name: values[:, None] for name, values in scores.items()}
     return replace(boxes, scores=mix.apply(columns, Table(boxes.scores[None, :, None], 1))[:, 0])
-
-
-def two_columns(probabilities: Floats) -> Floats:
-    """A miss and a hit, as the two classes of a binary problem."""
-    return np.stack([1 - probabilities, probabilities], axis=-1)
 
 
 def table_of(clusters: Clusters) -> Table:

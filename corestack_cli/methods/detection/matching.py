@@ -8,7 +8,7 @@ from corestack_cli.core.arrays import Bools, Floats, Ints
 from corestack_cli.methods.detection.boxes import Boxes, Truth, coverage, overlaps
 
 IOU_THRESHOLDS = np.linspace(0.5, 0.95, 10)
-METRICS = {"ap": slice(None), "ap50": slice(0, 1), "ap75": slice(5, 6)}
+AP_METRICS = {"ap": slice(None), "ap50": slice(0, 1), "ap75": slice(5, 6)}
 """The IoU thresholds that each metric averages over."""
 
 _MOST_ROUNDS = 8
@@ -36,7 +36,7 @@ class Matches:
 
 def match(boxes: Boxes, truth: Truth, metric: str = "ap") -> Matches:
     """By falling score, each box takes the free object that it overlaps most, at each threshold."""
-    thresholds = IOU_THRESHOLDS[METRICS[metric]]
+    thresholds = IOU_THRESHOLDS[AP_METRICS[metric]]
     box, target, overlap = _choices(boxes, truth.objects, thresholds[0])
     hits = np.zeros((len(boxes), len(thresholds)), bool)
     for column, threshold in enumerate(thresholds):

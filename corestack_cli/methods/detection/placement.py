@@ -8,6 +8,7 @@ from corestack_cli.core.arrays import Floats, Ints
 from corestack_cli.methods.detection.boxes import Boxes, iou, log_sizes, sides
 from corestack_cli.methods.detection.clustering import Clusters
 from corestack_cli.methods.detection.matching import pair_up
+from corestack_cli.methods.probabilities import softmax
 
 _STEPS = 6
 _PRECISION = 2.0
@@ -82,8 +83,7 @@ def _best_slopes(log_pulls: Floats, traits: Floats, errors: Floats) -> Floats:
     point = np.zeros(to_slopes.shape[1])
     for _ in range(_STEPS):
         logs = log_pulls + np.einsum("mkd,kd->mk", traits, (to_slopes @ point).reshape(-1, 4))
-        pulls = np.exp(logs - logs.max(axis=1, keepdims=True))
-        pulls /= pulls.sum(axis=1, keepdims=True)
+        pulls = softmax(logs, axis=1)
         residuals = np.einsum("mk,mkc->mc", pulls, errors)
         swings = pulls[:, :, None] * (errors - residuals[:, None])
         jacobian = np.einsum("mkc,mkd->mckd", swings, traits).reshape(residuals.size, -1)

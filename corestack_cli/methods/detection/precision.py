@@ -6,7 +6,7 @@ import numpy as np
 
 from corestack_cli.core.arrays import Floats, Ints
 from corestack_cli.methods.detection.boxes import Boxes, Truth, ranks_within
-from corestack_cli.methods.detection.matching import IOU_THRESHOLDS, METRICS, match
+from corestack_cli.methods.detection.matching import AP_METRICS, IOU_THRESHOLDS, match
 
 MOST_BOXES = 100
 """COCO scores this many boxes of each image and class."""
@@ -92,6 +92,6 @@ class Ranking:
 
 def mean_precision(by_class: Floats, metric: str) -> float:
     """Over the metric's thresholds and the classes that have objects; 0 when none has."""
-    table = by_class[METRICS[metric]]
+    table = by_class[AP_METRICS[metric]]
     known = table[~np.isnan(table)]
     return float(known.mean()) if len(known) else 0.0

@@ -32,6 +32,7 @@ from corestack_cli.methods.gauge.consensus import (
 )
 from corestack_cli.methods.gauge.gauges import Gauge, Scale
 from corestack_cli.methods.gauge.orders import least_gain
+from corestack_cli.methods.probabilities import are_hard
 
 _LEAST_HONEST = 0.4
 """Working models of real pools agree at least this much with the rest."""
@@ -221,7 +222,7 @@ class _Jury:
         if not agreement.is_chance:
             return replace(finding, doubt="stray") if usual >= _LEAST_HONEST else None
         # Hard labels are bold however little they know, and so is an overfitted model in a weak pool.
-        limit = min(0.45 * usual, 0.15 if _is_hard(self.sample.predictions[model]) else _LEAST_HONEST)
+        limit = min(0.45 * usual, 0.15 if are_hard(self.sample.predictions[model]) else _LEAST_HONEST)
         if usual < _LEAST_HONEST and (usual < 0.15 or boldness > 1.5):
             limit = 0
         elif np.count_nonzero(self.consensus.weights) > 1:
@@ -253,7 +254,7 @@ class _Jury:
             rows = min(rows, round(2 * rows * self.truth_spread**2))
         if not accused or rows < 4 * FEWEST_ROWS or max(self.skills[m].ceiling for m in accused) > 0.35:
             return
-        soft = [model for model in accused if not _is_hard(self.sample.predictions[model])]
+        soft = [model for model in accused if not are_hard(self.sample.predictions[model])]
         finding = Finding("chance", tuple(accused))
         if len(soft) > 1 and all(self.skills[model].is_chance for model in soft):
             # A calibrated model correlates with the labels by this ratio. Above 1 it is only noise.
@@ -264,7 +265,3 @@ class _Jury:
             elif 0.9 <= claimed <= 1.1 and abs(mutual) < 0.12 and self.sample.scale != "values":
                 finding = replace(finding, certain=True)
         yield finding
-
-
-def _is_hard(predictions: Floats) -> bool:
-    return bool(((predictions == 0) | (predictions == 1)).all())

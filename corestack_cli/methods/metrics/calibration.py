@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from corestack_cli.core.arrays import Array, Floats
+from corestack_cli.core.arrays import Array, Floats, Ints
 from corestack_cli.methods.metrics.confusion import sum_by
 
 BINS = 15
@@ -23,18 +23,17 @@ class Reliability:
     def of(cls, confidence: Floats, correct: Array, weights: Floats | None = None) -> Self:
         """From each row's largest probability, and whether that class was the true one."""
         weights = np.ones(len(confidence)) if weights is None else weights
-        bins = np.minimum((confidence.astype(np.float64) * BINS).astype(np.intp), BINS - 1)
+        bins = bin_of(confidence)
         return cls(*(sum_by(bins, weights * summed, BINS) for summed in (1, confidence, correct)))
-
-    def __add__(self, other: "Reliability") -> "Reliability":
-        return Reliability(
-            self.rows + other.rows, self.confidence + other.confidence, self.correct + other.correct
-        )
 
     @property
     def ece(self) -> Floats:
         """The expected calibration error, `Σ_b |confidence_b − correct_b| / Σ_b rows_b`."""
         return np.asarray(np.abs(self.confidence - self.correct).sum(axis=-1) / self.rows.sum(axis=-1))
+
+
+def bin_of(confidence: Floats) -> Ints:
+    return np.minimum((confidence.astype(np.float64) * BINS).astype(np.intp), BINS - 1)
 
 
 def ece(probabilities: Floats, labels: Array, weights: Floats | None = None) -> float:

@@ -1,4 +1,4 @@
-"""Metrics of hard labels, from counts that add up over blocks and grow with C, not C²."""
+"""Metrics of hard labels, from counts that grow with C, not C²."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -32,26 +32,6 @@ class Confusion:
             actual=sum_by(labels, weights, n_classes),
             chosen=sum_by(decisions, weights, n_classes),
             squared_distance=sum_by(labels, weights * distance**2, n_classes),
-        )
-
-    @classmethod
-    def from_matrix(cls, matrix: Array) -> Self:
-        """From `(..., C, C)` counts, with the true class first."""
-        counts = np.asarray(matrix, dtype=np.float64)
-        classes = np.arange(counts.shape[-1])
-        return cls(
-            hits=np.diagonal(counts, axis1=-2, axis2=-1),
-            actual=counts.sum(axis=-1),
-            chosen=counts.sum(axis=-2),
-            squared_distance=(counts * (classes[:, None] - classes) ** 2).sum(axis=-1),
-        )
-
-    def __add__(self, other: "Confusion") -> "Confusion":
-        return Confusion(
-            self.hits + other.hits,
-            self.actual + other.actual,
-            self.chosen + other.chosen,
-            self.squared_distance + other.squared_distance,
         )
 
 

@@ -9,7 +9,18 @@ SMALLEST_PROBABILITY = 1e-15
 
 def log_loss(probabilities: Floats, labels: Array) -> Floats:
     """`−log p_y`, with `p_y` at least 1e-15."""
-    return np.asarray(-np.log(np.clip(_of_truth(probabilities, labels), SMALLEST_PROBABILITY, 1)))
+    return surprise(probabilities[np.arange(len(labels)), labels])
+
+
+def cell_log_loss(probabilities: Floats, labels: Array) -> Floats:
+    """Multilabel: the mean over a row's labels, which are `(n, C)` zeros and ones."""
+    present = probabilities.astype(np.float64)
+    return np.asarray(surprise(np.where(labels == 1, present, 1 - present)).mean(axis=1))
+
+
+def surprise(likelihoods: Floats) -> Floats:
+    """The log loss of each probability that was given to the truth."""
+    return np.asarray(-np.log(np.clip(likelihoods.astype(np.float64), SMALLEST_PROBABILITY, 1)))
 
 
 def brier(probabilities: Floats, labels: Array) -> Floats:
@@ -44,7 +55,3 @@ def squared_log_error(values: Floats, targets: Array) -> Floats:
 def log_scale(values: Array) -> Floats:
     """`log(1 + max(x, 0))`, the scale on which RMSLE is RMSE."""
     return np.asarray(np.log1p(np.maximum(values, 0, dtype=np.float64)))
-
-
-def _of_truth(probabilities: Floats, labels: Array) -> Floats:
-    return np.asarray(probabilities[np.arange(len(labels)), labels], dtype=np.float64)

@@ -15,7 +15,6 @@ from corestack_cli.stages.report.case import Case
 from corestack_cli.stages.report.opening import Opener
 from corestack_cli.stages.report.overlap import overlap
 from corestack_cli.stages.report.trials import (
-    counted,
     cross_fitted_trial,
     held_out_trial,
     units_of,
@@ -44,7 +43,7 @@ def compare(case: Case, earlier: OpenBlend, pool: Pool, tests: Mapping[str, Pool
     else:
         new, old, rows = _out_of_fold(case, earlier, pool, old_pool)
 
-    items, measure = int(counted(new.pool).sum()), case.assessor.measures[case.metric]
+    items, measure = int(new.pool.counted.sum()), case.assessor.measures[case.metric]
     gain = None
     if new.units.count > 1:
         new_score, old_score = (

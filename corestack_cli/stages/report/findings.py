@@ -28,7 +28,6 @@ from corestack_cli.stages.report.opening import Opener
 from corestack_cli.stages.report.overlap import overlap
 from corestack_cli.stages.report.refits import Refits
 from corestack_cli.stages.report.trials import (
-    counted,
     cross_fitted_trial,
     held_out_trial,
     relative_cost,
@@ -139,7 +138,7 @@ def _doubts_of(field: Field, trial: Trial) -> dict[str, Floats]:
     doubts = field.uncertainty(trial)
     if not doubts:
         raise InputError(f"--ood ranks by the entropy of the classes, which {trial.pool.task} does not have.")
-    return {method: values[counted(trial.pool)] for method, values in doubts.items()}
+    return {method: values[trial.pool.counted] for method, values in doubts.items()}
 
 
 def _refitted_tables(case: Case, pool: Pool, field: Field, runtime: Runtime) -> dict[str, Table]:

@@ -8,7 +8,7 @@ from corestack_cli.core.pool import Pool
 from corestack_cli.core.report import BEST_SINGLE, BLEND, Basis, Gain, Method, Scored
 from corestack_cli.methods.bootstrap import NO_ALLOWANCE, Allowance, Bootstrap
 from corestack_cli.stages.report.case import Case
-from corestack_cli.stages.report.trials import counted, relative_cost
+from corestack_cli.stages.report.trials import relative_cost
 from corestack_cli.stages.report.verdict import gain_over
 from corestack_cli.tasks.assessor import Field, Scores, Trial
 
@@ -50,7 +50,7 @@ class Judgement:
             key: {name: defined(scores.statistics[key][name].value) for name in shown} for key in about
         }
         basis: Basis = "test" if trial.folds is None else "nested" if case.settings.nested else "cross-fitted"
-        scored = Scored(basis, int(counted(trial.pool).sum()), methods, gain, about)
+        scored = Scored(basis, int(trial.pool.counted.sum()), methods, gain, about)
         return cls(case, trial, scores, bootstrap, scored, allowance)
 
     def over_baselines(self) -> dict[str, Gain]:

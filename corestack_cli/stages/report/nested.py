@@ -13,7 +13,7 @@ from corestack_cli.methods.bootstrap import Allowance, Bootstrap, Statistic
 from corestack_cli.methods.folds import training_mask
 from corestack_cli.stages.report.case import Case
 from corestack_cli.stages.report.refits import Refits
-from corestack_cli.stages.report.trials import counted, units_of
+from corestack_cli.stages.report.trials import units_of
 from corestack_cli.tasks.assessor import Part, Trial
 
 _MOST_CONTENDERS = 12
@@ -23,10 +23,10 @@ _MOST_CONTENDERS = 12
 def nested_trial(case: Case, pool: Pool, runtime: Runtime) -> Trial:
     """A fold with too little to fit on, such as the first span of time, is left out."""
     folds, refits = case.blend.predictor.folds, Refits(case.blend, runtime)
-    present = np.unique(folds[counted(pool)]).tolist()
+    present = np.unique(folds[pool.counted]).tolist()
     parts, answered = [], np.zeros(pool.n_items, bool)
     for fold in track(present, "Refitting without each fold", len(present)):
-        training = training_mask(folds, fold, pool.time_ordered) & counted(pool)
+        training = training_mask(folds, fold, pool.time_ordered) & pool.counted
         if units_of(pool.fitting_only(training), case.seed).count > 1:
             parts.append(refits.without(pool, fold, training))
             answered |= folds == fold

@@ -3,17 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-import numpy as np
-
-from corestack_cli.core.arrays import Bools, Floats
+from corestack_cli.core.arrays import Floats
 from corestack_cli.core.pool import Pool, PredictionSource
 from corestack_cli.methods.bootstrap import Units
 from corestack_cli.stages.inputs import OpenBlend
 from corestack_cli.tasks.assessor import Part, Trial
-
-
-def counted(pool: Pool) -> Bools:
-    return np.ones(pool.n_items, bool) if pool.weights is None else pool.weights > 0
 
 
 def relative_cost(pool: Pool, models: Sequence[str]) -> float:
@@ -32,7 +26,7 @@ def with_models(pool: Pool, models: Sequence[str]) -> Pool:
 
 
 def units_of(pool: Pool, seed: int) -> Units:
-    return Units.deal(pool.groups, counted(pool), seed)
+    return Units.deal(pool.groups, pool.counted, seed)
 
 
 def cross_fitted_trial(blend: OpenBlend, pool: Pool, seed: int) -> Trial:

@@ -15,11 +15,11 @@ from corestack_cli.methods.bootstrap import Statistic
 from corestack_cli.methods.detection import slots
 from corestack_cli.methods.detection.baselines import suppress, weighted_and_plain_fusion
 from corestack_cli.methods.detection.boxes import Boxes, Truth, concatenate
-from corestack_cli.methods.detection.matching import METRICS
+from corestack_cli.methods.detection.matching import AP_METRICS
 from corestack_cli.methods.detection.precision import Ranking, mean_precision
 from corestack_cli.storage.blocks import map_ordered, map_pool
 from corestack_cli.tasks.assessor import Baseline, Part, Scores, Study, Trial
-from corestack_cli.tasks.detection.draw import BYTES_A_BOX, counted_images, joined, labelled, read_boxes
+from corestack_cli.tasks.detection.draw import BYTES_A_BOX, joined, labelled, read_boxes
 from corestack_cli.tasks.detection.evaluator import can_evaluate, evaluate
 from corestack_cli.writers.writer import Predicted
 
@@ -52,7 +52,9 @@ class _Scored:
     def _resample(self, metric: str, counts: Floats) -> Floats:
         if (key := counts.tobytes()) not in self._draws:
             tables = [self.ranking.by_class(row[self.unit_of_image]) for row in counts]
-            self._draws[key] = {name: np.array([mean_precision(t, name) for t in tables]) for name in METRICS}
+            self._draws[key] = {
+                name: np.array([mean_precision(t, name) for t in tables]) for name in AP_METRICS
+            }
         return self._draws[key][metric]
 
 
@@ -67,7 +69,7 @@ class BoxField:
         study = self.study
         if study.singles is not None:
             return study.singles
-        images = counted_images(study.pool)
+        images = study.pool.counted
         truth = labelled(study.pool).within(images)
         return {
             name: Ranking.of(read_boxes(study.pool, [index], images, study.runtime)[0], truth).score(
@@ -87,7 +89,7 @@ class BoxField:
         }
 
     def score(self, trial: Trial) -> Scores:
-        pool, runtime, images = trial.pool, self.study.runtime, counted_images(trial.pool)
+        pool, runtime, images = trial.pool, self.study.runtime, trial.pool.counted
         truth = labelled(pool).within(images)
         detections = read_boxes(pool, pool.indices_of(self.study.pool.models), images, runtime)
         weighted, plain = weighted_and_plain_fusion(detections)
@@ -107,7 +109,7 @@ class BoxField:
         )
         scored = dict(zip(methods, results, strict=True))
         statistics = {
-            key: {metric: one.statistic(metric) for metric in METRICS} for key, one in scored.items()
+            key: {metric: one.statistic(metric) for metric in AP_METRICS} for key, one in scored.items()
         }
         return Scores(statistics, tables={"classes": self._by_class(scored, truth, trial)})
 
@@ -142,7 +144,7 @@ class BoxAssessor:
 
     @property
     def measures(self) -> Mapping[str, Measure]:
-        return {metric: Measure(metric.upper(), higher_is_better=True) for metric in METRICS}
+        return {metric: Measure(metric.upper(), higher_is_better=True) for metric in AP_METRICS}
 
     def field(self, study: Study) -> BoxField:
         if study.class_counts is not None:
@@ -155,7 +157,7 @@ class BoxAssessor:
         return Predicted(slots.as_table(slots.detections_in(block)[0]))
 
     def score_blend(self, trial: Trial, metric: str, runtime: Runtime) -> Statistic:
-        truth = labelled(trial.pool).within(counted_images(trial.pool))
+        truth = labelled(trial.pool).within(trial.pool.counted)
         return _Scored.of(_blended(trial, runtime), truth, trial).statistic(metric)
 
 
@@ -163,7 +165,7 @@ def _blended(trial: Trial, runtime: Runtime) -> Boxes:
     pool = trial.pool
     parts: list[Boxes] = []
     for part in trial.blend:
-        wanted = counted_images(pool) & (True if part.fold is None else trial.folds == part.fold)
+        wanted = pool.counted & (True if part.fold is None else trial.folds == part.fold)
         blocks = map_pool(
             partial(_fused, part),
             pool,

@@ -50,7 +50,7 @@ class Drawn:
 def draw(pool: Pool, models: Sequence[int], metric: str, seed: int, runtime: Runtime) -> Drawn:
     """Random images that hold a bounded number of boxes, and the same ones whichever models are read."""
     assert pool.offsets is not None
-    order = np.random.default_rng(seed).permutation(np.flatnonzero(counted_images(pool)))
+    order = np.random.default_rng(seed).permutation(np.flatnonzero(pool.counted))
     sizes = np.diff(pool.offsets)[order]
     images = np.zeros(pool.n_items, bool)
     images[order[np.cumsum(sizes) - sizes < min(_MOST_SLOTS, _MOST_BOXES / len(pool.models))]] = True
@@ -65,11 +65,6 @@ def draw(pool: Pool, models: Sequence[int], metric: str, seed: int, runtime: Run
         np.arange(pool.n_items) if pool.groups is None else np.unique(pool.groups, return_inverse=True)[1]
     )
     return Drawn(sample, Splits(folds, pool.time_ordered, groups, seed), int(images.sum()))
-
-
-def counted_images(pool: Pool) -> Bools:
-    """Weights only ever leave images out, as the folds of a nested report do."""
-    return np.ones(pool.n_items, bool) if pool.weights is None else pool.weights > 0
 
 
 def labelled(pool: Pool) -> Truth:

@@ -39,9 +39,7 @@ def fit(pool: Pool, retained: Sequence[str], settings: FitSettings, runtime: Run
     design = fits.final.design
     spectrum = spectrum_of(cluster_rows(trials, order, seed, _SPECTRUM_ROWS))
     summary = {
-        "lambda_star": spectrum.lambda_star,
-        "lambda_floored": spectrum.floored,
-        "degrees_of_freedom": spectrum.degrees_of_freedom,
+        **spectrum.summary,
         "folds": len(fits.by_fold),
         "iou_threshold": design.iou,
         **({"untouched": retained[order[0]]} if design.untouched else {}),

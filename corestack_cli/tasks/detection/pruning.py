@@ -12,16 +12,15 @@ from corestack_cli.core.pool import Pool
 from corestack_cli.core.settings.ensemble import PruneSettings
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.methods.cka import SAMPLED_ROWS
-from corestack_cli.methods.detection.fusion import Design, two_columns
+from corestack_cli.methods.detection.fusion import Design
 from corestack_cli.methods.detection.selection import Estimate, Room, Step, enough, grow
 from corestack_cli.methods.detection.trials import IOUS, Trials, cross_calibrate
-from corestack_cli.methods.redundancy import COPY_TAU, drop_redundant, elbow, similarity_matrix
+from corestack_cli.methods.probabilities import two_columns
 from corestack_cli.storage.blocks import map_ordered
 from corestack_cli.tasks.detection.draw import BYTES_A_BOX, Drawn, draw
 from corestack_cli.tasks.limits import limits_of
+from corestack_cli.tasks.similarity import Dropped, rule_of, too_alike
 from corestack_cli.tasks.task import Outcome
-
-Dropped = dict[int, dict[str, Any]]
 
 
 @dataclass(frozen=True)
@@ -38,7 +37,7 @@ def prune(pool: Pool, settings: PruneSettings, runtime: Runtime) -> Outcome:
     baselines = drawn.baselines(pool.models)
     order = np.argsort([-score for score in baselines["scores"].values()], kind="stable").tolist()
     room = Room(limits.keep, pool.costs, settings.max_models, settings.budget)
-    rule = settings.tau if settings.tau in ("auto", "elbow") else "fixed"
+    rule = rule_of(settings)
     beside: dict[str, Any] = {}
     if len(limits.keep) == len(order):
         choice = _Choice(1.0, order)
@@ -99,7 +98,9 @@ class _Chooser:
         )
 
     def choose(self, candidates: Sequence[int], rule: str) -> _Choice:
-        tau, redundant = self._redundant(candidates, rule)
+        settings = replace(self.settings, tau=rule)
+        rows = cluster_rows(self.trials, candidates, settings.seed or 0, SAMPLED_ROWS)
+        tau, redundant = too_alike(rows, candidates, candidates, self.room.keep, self.names, settings)
         distinct = [model for model in candidates if model not in redundant]
         if rule == "auto":
             path = grow(distinct, self.estimate, self.room)
@@ -111,29 +112,6 @@ class _Chooser:
             path, retained = [], tuple(distinct)
         spare = {model: {"reason": self._why(retained, model)} for model in distinct if model not in retained}
         return _Choice(tau, retained, redundant | spare, path)
-
-    def _redundant(self, candidates: Sequence[int], rule: str) -> tuple[float, Dropped]:
-        settings, seed = self.settings, self.settings.seed or 0
-        tau = None if rule == "elbow" else COPY_TAU if rule == "auto" else float(rule)
-        rows = cluster_rows(self.trials, candidates, seed, SAMPLED_ROWS)
-        matrix: Floats = np.eye(len(candidates))
-        if rows.shape[1] > 1:
-            matrix = similarity_matrix(
-                rows, settings.similarity or "cka", settings.estimator, settings.lsh, seed, tau
-            )
-        tau = elbow(matrix) if tau is None else tau
-        alike = drop_redundant(
-            matrix, range(len(candidates)), tau, [candidates.index(k) for k in self.room.keep]
-        )
-        measure = "CKA" if settings.similarity == "cka" else "correlation"
-        return tau, {
-            candidates[model]: {
-                "reason": f"{measure} {similarity:.4f} with {self.names[candidates[keeper]]}",
-                "like": self.names[candidates[keeper]],
-                "similarity": similarity,
-            }
-            for model, (keeper, similarity) in alike.items()
-        }
 
     def _why(self, retained: Sequence[int], model: int) -> str:
         if option := self.room.exceeded((*retained, model)):

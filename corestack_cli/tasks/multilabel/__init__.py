@@ -6,6 +6,7 @@ import numpy as np
 
 from corestack_cli.core.arrays import Array, Bools, Floats, Ints
 from corestack_cli.core.pool import UNLABELLED
+from corestack_cli.methods.probabilities import two_columns
 from corestack_cli.methods.table import Table
 from corestack_cli.methods.thresholds import Thresholds
 from corestack_cli.tasks.rows.ensembler import RowEnsembler
@@ -24,7 +25,7 @@ class CellLayout(Layout):
         n_models, n_rows, n_labels = predictions.shape
         present = predictions.reshape(n_models, n_rows * n_labels)
         class_ids = np.tile(np.arange(2 * n_labels, dtype=np.int32).reshape(-1, 2), (n_rows, 1))
-        return Table(np.stack([1 - present, present], axis=2), 2 * n_labels, class_ids)
+        return Table(two_columns(present), 2 * n_labels, class_ids)
 
     def restore(self, values: Floats, table: Table, predictions: Floats) -> Floats:
         # Only presence is stored, and rounded up to 1 it would claim that absence is impossible.

@@ -10,6 +10,7 @@ from corestack_cli.core.report import BEST_SINGLE, BLEND, MEAN, Measure, Table
 from corestack_cli.methods.bootstrap import Statistic
 from corestack_cli.methods.metrics import METRICS, RowMetric, rows
 from corestack_cli.methods.metrics.confusion import macro, sum_by
+from corestack_cli.methods.probabilities import two_columns
 from corestack_cli.tasks.assessor import Study
 from corestack_cli.tasks.multilabel import CellLayout
 from corestack_cli.tasks.rows.assessment.scoring import Scoring
@@ -21,18 +22,8 @@ _MOST_LISTED_LABELS = 50
 _LABELS = {"accuracy": "label accuracy", "f1": "macro F1", "roc_auc": "macro AUC", "average_precision": "mAP"}
 
 
-def _log_loss(values: Floats, labels: Array) -> Floats:
-    return np.asarray(rows.log_loss(*_cells(values, labels)).reshape(values.shape).mean(axis=1))
-
-
 def _brier(values: Floats, labels: Array) -> Floats:
     return np.asarray(np.square(values - labels, dtype=np.float64).mean(axis=1))
-
-
-def _cells(values: Floats, labels: Array) -> tuple[Floats, Ints]:
-    """As `n C` rows of two classes."""
-    present = values.ravel().astype(np.float64)
-    return np.stack([1 - present, present], axis=1), labels.ravel().astype(np.intp)
 
 
 @dataclass(frozen=True)
@@ -40,7 +31,7 @@ class CellConfidence(Confidence):
     """Calibration over all the cells."""
 
     def sums(self, judged: Judged) -> Floats:
-        values, labels = _cells(judged.values, judged.labels)
+        values, labels = two_columns(judged.values.ravel().astype(np.float64)), judged.labels.ravel()
         n_labels = judged.values.shape[1]
         weights, units = np.repeat(judged.weights, n_labels), np.repeat(judged.units, n_labels)
         return super().sums(replace(judged, values=values, labels=labels, weights=weights, units=units))
@@ -97,7 +88,7 @@ class LabelScoring(Scoring):
 
     def tallies(self, n_classes: int, metric: str, tiers: Ints | None) -> Mapping[str, Tally]:
         return {
-            "log_loss": Mean(RowMetric("log_loss", "log loss", False, _log_loss)),
+            "log_loss": Mean(RowMetric("log_loss", "log loss", False, rows.cell_log_loss)),
             "brier": Mean(RowMetric("brier", "Brier score", False, _brier)),
             "counts": LabelCounts(n_classes),
             "confidence": CellConfidence(),
@@ -110,7 +101,7 @@ class LabelScoring(Scoring):
         return values, labels == 1
 
     def loss(self, values: Floats, labels: Array) -> Floats:
-        return _log_loss(values, labels)
+        return rows.cell_log_loss(values, labels)
 
     def tiers(self, study: Study) -> None:
         return None

@@ -13,8 +13,8 @@ from corestack_cli.core.report import BLEND, Measure, Table
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.methods.bootstrap import Statistic
 from corestack_cli.methods.metrics.confusion import sum_by
+from corestack_cli.methods.probabilities import entropy
 from corestack_cli.methods.recipes import RECIPES
-from corestack_cli.methods.shift import entropy
 from corestack_cli.tasks.assessor import Baseline, Scores, Study, Trial
 from corestack_cli.tasks.rows.assessment.contest import Contest
 from corestack_cli.tasks.rows.assessment.evidence import gather_evidence

@@ -73,9 +73,7 @@ def fit(
         familiar=(familiar,) if pruned is None else (familiar, unpack(pruned, Familiar)),
     )
     summary = {
-        "lambda_star": spectrum.lambda_star,
-        "lambda_floored": spectrum.floored,
-        "degrees_of_freedom": spectrum.degrees_of_freedom,
+        **spectrum.summary,
         "folds": n_folds,
         "learners": {
             name: {

@@ -1,11 +1,9 @@
 """S1 for row tasks: drop the models that are too alike, then those not worth their place."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
-
-import numpy as np
 
 from corestack_cli.core.arrays import Floats
 from corestack_cli.core.pool import Pool
@@ -13,7 +11,6 @@ from corestack_cli.core.records import pack
 from corestack_cli.core.settings.ensemble import PruneSettings
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.methods.recipes import RECIPES
-from corestack_cli.methods.redundancy import COPY_TAU, drop_redundant, elbow, similarity_matrix
 from corestack_cli.methods.steering import loss_of
 from corestack_cli.methods.table import Sample
 from corestack_cli.methods.worth import Loss, prune_by_worth, subset_loss
@@ -23,6 +20,7 @@ from corestack_cli.tasks.rows.draw import draw
 from corestack_cli.tasks.rows.layout import Layout
 from corestack_cli.tasks.rows.scores import as_score, baselines, model_losses
 from corestack_cli.tasks.rows.watch import Familiar
+from corestack_cli.tasks.similarity import Dropped, rule_of, too_alike
 from corestack_cli.tasks.task import Outcome
 
 _BYTES_A_VALUE = 32
@@ -33,7 +31,7 @@ _BYTES_A_PAIR = 160
 @dataclass(frozen=True)
 class _Choice:
     retained: list[int]
-    dropped: dict[int, dict[str, Any]]
+    dropped: Dropped
     curve: list[dict[str, Any]] = field(default_factory=list)
 
 
@@ -45,7 +43,7 @@ def prune(layout: Layout, pool: Pool, settings: PruneSettings, runtime: Runtime)
     require_memory(runtime, needed(drawn.sample.table.predictions[0].size), "Pruning")
     losses = model_losses(drawn, metric)
     chooser = _Chooser(pool, drawn.sample, whole, losses, limits.keep, settings)
-    rule = settings.tau if settings.tau in ("auto", "elbow") else "fixed"
+    rule = rule_of(settings)
     summary: dict[str, Any] = {"rule": rule}
     if len(limits.keep) == len(everyone):
         summary["tau"], choice = 1.0, _Choice(list(everyone), {})
@@ -79,7 +77,9 @@ class _Chooser:
     settings: PruneSettings
 
     def choose(self, candidates: Sequence[int], rule: str) -> tuple[float, _Choice]:
-        tau, redundant = self._redundant(candidates, rule)
+        best_first = sorted(candidates, key=self.losses.__getitem__)
+        predictions, settings = self.whole[list(candidates)], replace(self.settings, tau=rule)
+        tau, redundant = too_alike(predictions, candidates, best_first, self.keep, self.pool.models, settings)
         distinct = [model for model in candidates if model not in redundant]
         choice = self._by_worth(distinct, stop=rule == "auto")
         return tau, _Choice(choice.retained, redundant | choice.dropped, choice.curve)
@@ -97,30 +97,6 @@ class _Chooser:
     def _loss(self) -> Loss:
         return partial(loss_of, str(self.settings.metric), sample=self.sample)
 
-    def _redundant(self, candidates: Sequence[int], rule: str) -> tuple[float, dict[int, dict[str, Any]]]:
-        settings = self.settings
-        tau = None if rule == "elbow" else COPY_TAU if rule == "auto" else float(rule)
-        matrix = similarity_matrix(
-            self.whole[list(candidates)],
-            settings.similarity or "cka",
-            settings.estimator,
-            settings.lsh,
-            settings.seed or 0,
-            tau,
-        )
-        tau = elbow(matrix) if tau is None else tau
-        order = np.argsort(self.losses[list(candidates)], kind="stable").tolist()
-        alike = drop_redundant(matrix, order, tau, [candidates.index(model) for model in self.keep])
-        measure = "CKA" if settings.similarity == "cka" else "correlation"
-        return tau, {
-            candidates[model]: {
-                "reason": f"{measure} {similarity:.4f} with {self.pool.models[candidates[keeper]]}",
-                "like": self.pool.models[candidates[keeper]],
-                "similarity": float(similarity),
-            }
-            for model, (keeper, similarity) in alike.items()
-        }
-
     def _by_worth(self, models: list[int], stop: bool) -> _Choice:
         settings = self.settings
         costs = None if self.pool.costs is None else self.pool.costs[models]
@@ -135,7 +111,7 @@ class _Chooser:
         )
         left = set(range(len(models)))
         curve: list[dict[str, Any]] = []
-        dropped: dict[int, dict[str, Any]] = {}
+        dropped: Dropped = {}
         for removed, loss in [(None, worth.full_loss), *worth.steps]:
             if removed is not None:
                 if removed not in worth.retained:

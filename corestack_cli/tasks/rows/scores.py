@@ -8,13 +8,12 @@ import numpy as np
 from corestack_cli.core.arrays import Floats
 from corestack_cli.core.errors import InputError
 from corestack_cli.methods.metrics import METRICS
+from corestack_cli.methods.metrics.rows import surprise
 from corestack_cli.methods.steering import loss_of
 from corestack_cli.methods.table import Sample
 from corestack_cli.tasks.rows.draw import Drawn
 
 NON_NEGATIVE_METRICS = ("rmsle",)
-
-_SMALLEST = 1e-15
 
 
 def loss_on(sample: Sample, values: Floats, metric: str, true_shares: Floats | None) -> float:
@@ -53,4 +52,4 @@ def baselines(drawn: Drawn, names: Sequence[str], losses: Floats, metric: str) -
 
 
 def _log_loss(likelihoods: Floats, sample: Sample) -> float:
-    return -float(np.average(np.log(np.maximum(likelihoods, _SMALLEST), dtype=float), weights=sample.weights))
+    return float(np.average(surprise(likelihoods), weights=sample.weights))

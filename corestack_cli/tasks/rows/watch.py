@@ -7,6 +7,7 @@ from typing import Self
 from corestack_cli.core.arrays import Floats
 from corestack_cli.methods import shift
 from corestack_cli.methods.mixing import Rule
+from corestack_cli.methods.probabilities import entropy
 from corestack_cli.methods.table import Sample
 from corestack_cli.tasks.rows.layout import Layout
 from corestack_cli.writers.writer import Predicted
@@ -43,7 +44,7 @@ class RowWatch:
         table = self.layout.table(predicted.values[None], None)
         if table.is_regression:
             return columns
-        return {"entropy": _by_row(shift.entropy(table.predictions[0]), len(predicted.values)), **columns}
+        return {"entropy": _by_row(entropy(table.predictions[0]), len(predicted.values)), **columns}
 
     def hedge(self, predicted: Predicted, predictions: Floats, weight: float) -> Predicted:
         table = self.layout.table(predictions, None)

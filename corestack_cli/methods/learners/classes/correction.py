@@ -8,8 +8,9 @@ import numpy as np
 
 from corestack_cli.core.arrays import Floats
 from corestack_cli.methods.learners.classes.candidates import Candidates
-from corestack_cli.methods.logit import Truth, combine, floored_log, log_softmax
+from corestack_cli.methods.logit import CANDIDATES, Truth, combine, floored_log
 from corestack_cli.methods.newton import Evidence, Prior, minimise
+from corestack_cli.methods.probabilities import log_softmax
 
 _FIRST_PRECISION = 10.0
 _SOFT_FLOOR = 0.01
@@ -27,7 +28,7 @@ class Correction:
 
     @classmethod
     def fit(cls, candidates: Candidates, pooled: Floats, truth: Truth) -> Self:
-        consensus = log_softmax(pooled.mean(axis=0))
+        consensus = log_softmax(pooled.mean(axis=0), CANDIDATES)
         sizes = [len(group) for group in _term_groups(candidates.first_row, consensus[:, :1])]
         terms = np.empty((sum(sizes), *consensus.shape), np.float32)
         parts, groups = np.split(terms, np.cumsum(sizes)[:-1]), _term_groups(candidates, consensus)
@@ -44,9 +45,9 @@ class Correction:
 
     def logits(self, candidates: Candidates, pooled: Floats) -> Floats:
         """`(m, n)` log-probabilities."""
-        consensus = log_softmax(pooled.mean(axis=0))
+        consensus = log_softmax(pooled.mean(axis=0), CANDIDATES)
         terms = map(combine, self.coefficients, _term_groups(candidates, consensus))
-        return log_softmax(sum(terms, consensus))
+        return log_softmax(sum(terms, consensus), CANDIDATES)
 
 
 def _term_groups(candidates: Candidates, level: Floats) -> Iterator[Floats]:

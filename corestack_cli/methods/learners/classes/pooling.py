@@ -10,8 +10,9 @@ import numpy as np
 
 from corestack_cli.core.arrays import Floats
 from corestack_cli.methods.learners.classes.candidates import Candidates
-from corestack_cli.methods.logit import FLOOR, Truth, combine, floored_log, log_softmax, softmax
+from corestack_cli.methods.logit import CANDIDATES, Truth, combine, floored_log
 from corestack_cli.methods.newton import Evaluation, Evidence, Objective, Prior, minimise
+from corestack_cli.methods.probabilities import FLOOR, log_softmax, softmax
 
 _PSEUDO_ROWS = 4.0
 _TILT_PRECISION = 4.0
@@ -55,7 +56,7 @@ class Calibration:
     def probabilities(self, logs: Floats, tilts: Floats) -> Floats:
         calibrated = np.empty_like(logs)
         for index, model in enumerate(self.models):
-            calibrated[index] = softmax(model.logits(logs[index, None], tilts))
+            calibrated[index] = softmax(model.logits(logs[index, None], tilts), CANDIDATES)
         return calibrated
 
 
@@ -131,4 +132,4 @@ class Pooling:
             self.calibrated_mixture.logits(self.calibration.probabilities(logs, tilts), tilts),
             self.log_linear.logits(logs, tilts),
         ]
-        return log_softmax(np.stack(logits))
+        return log_softmax(np.stack(logits), CANDIDATES)

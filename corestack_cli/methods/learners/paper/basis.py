@@ -15,10 +15,9 @@ from corestack_cli.methods.aggregators import (
 from corestack_cli.methods.gate import Gate
 from corestack_cli.methods.learners.paper.least_squares import NormalEquations, cross_validated_penalty
 from corestack_cli.methods.moments import Standardiser
+from corestack_cli.methods.probabilities import FLOOR, renormalised
 from corestack_cli.methods.spectrum import spectrum_of
 from corestack_cli.methods.table import Sample, Table
-
-SMALLEST_PROBABILITY = 1e-6
 
 
 @dataclass(frozen=True)
@@ -45,15 +44,14 @@ class Units:
     def targets(self, sample: Sample) -> Floats:
         """`(n, m)`: one-hot for classes."""
         if sample.table.is_regression:
-            return (sample.labels.astype(np.float64)[:, None] - self.origin) / self.unit
-        return np.asarray(sample.labels[:, None] == np.arange(sample.table.predictions.shape[2]), np.float32)
+            return (sample.targets.astype(np.float64) - self.origin) / self.unit
+        return sample.targets.astype(np.float32)
 
     def restore(self, fitted: Floats) -> Floats:
         """`(n, m)` outputs of a regression as values, or as probabilities."""
         if fitted.shape[1] == 1:
             return self.origin + self.unit * fitted
-        clipped = np.maximum(fitted, SMALLEST_PROBABILITY)
-        return np.asarray(clipped / clipped.sum(axis=1, keepdims=True))
+        return renormalised(fitted)
 
 
 @dataclass(frozen=True)
@@ -149,7 +147,7 @@ def _best_model(sample: Sample) -> int:
     if sample.table.is_regression:
         return 0
     of_truth = sample.table.predictions[:, np.arange(len(sample)), sample.labels]
-    return int(np.argmax(np.log(of_truth + SMALLEST_PROBABILITY) @ sample.weights))
+    return int(np.argmax(np.log(of_truth + FLOOR) @ sample.weights))
 
 
 def _flat(columns: Floats) -> Floats:

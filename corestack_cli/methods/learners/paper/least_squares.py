@@ -9,7 +9,7 @@ from corestack_cli.core.arrays import Floats, Ints
 from corestack_cli.methods.moments import mean_and_scatter
 
 _FOLDS = 5
-_PENALTIES = np.logspace(-3, 5, 33)
+PENALTIES = np.logspace(-3, 5, 33)
 _SMALLEST_VARIANCE = 1e-12
 
 
@@ -68,16 +68,16 @@ def cross_validated_penalty(
     folds = (np.random.default_rng(seed).permutation(len(names)) % _FOLDS)[members]
     masks = (folds == fold for fold in range(min(_FOLDS, len(names))))
     parts = [NormalEquations.of(columns[:, mask], targets[mask], weights[mask]) for mask in masks]
-    errors = np.zeros(len(_PENALTIES))
+    errors = np.zeros(len(PENALTIES))
     for held_out in parts:
         first, *others = (part for part in parts if part is not held_out)
         training = sum(others, first)
         eigenvalues, vectors = np.linalg.eigh(training.gram)
         pull = vectors.T @ training.scatter[:-1, -1]
-        for index, penalty in enumerate(_PENALTIES):
+        for index, penalty in enumerate(PENALTIES):
             fitted = vectors @ (pull / (eigenvalues + penalty))
             errors[index] += held_out.squared_error(fitted, training.intercept(fitted))
-    return float(_PENALTIES[errors.argmin()])
+    return float(PENALTIES[errors.argmin()])
 
 
 def _solve_lasso(hessian: Floats, pull: Floats, l1: float) -> Floats:

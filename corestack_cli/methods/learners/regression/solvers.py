@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from corestack_cli.core.arrays import Floats, Ints
-from corestack_cli.methods.newton import Evaluation, Prior, minimise
+from corestack_cli.methods.newton import Prior, minimise, quadratic_in_shares
 
 TINY = 1e-12
 
@@ -30,16 +30,7 @@ def simplex_least_squares(errors: Floats, weights: Floats) -> Solution:
     products = (errors * weights) @ errors.T
     variance = min(products.diagonal().min(), products.mean()) / weights.sum()
     products /= max(variance, TINY * products.diagonal().max(), TINY**2)
-
-    def objective(point: Floats) -> Evaluation:
-        shares = point / point.sum()
-        jacobian = (np.eye(len(point)) - shares) / point.sum()
-        return Evaluation(
-            float(shares @ products @ shares / 2),
-            lambda: (jacobian @ products @ shares, jacobian @ products @ jacobian.T),
-        )
-
-    posterior = minimise(objective, Prior.gamma(len(errors), _SIMPLEX_PSEUDO_ROWS))
+    posterior = minimise(quadratic_in_shares(products), Prior.gamma(len(errors), _SIMPLEX_PSEUDO_ROWS))
     return Solution(posterior.mode / posterior.mode.sum(), posterior.evidence.complexity)
 
 

@@ -8,10 +8,9 @@ import numpy as np
 
 from corestack_cli.core.arrays import Floats, Ints
 from corestack_cli.core.report import BEST_SINGLE, BLEND, MEAN, Measure, Table
-from corestack_cli.methods.metrics import METRICS, ConfusionMetric
 from corestack_cli.methods.metrics.confusion import f1_by_class, iou_by_class
 from corestack_cli.tasks.assessor import Study
-from corestack_cli.tasks.rows.assessment.scoring import Scoring, means
+from corestack_cli.tasks.rows.assessment.scoring import Scoring, confusions, means
 from corestack_cli.tasks.rows.assessment.tallies import Confidence, Confusions, Tally
 from corestack_cli.tasks.rows.assessor import RowAssessor
 from corestack_cli.tasks.segmentation import PixelLayout
@@ -31,11 +30,9 @@ class PixelScoring(Scoring):
         return {**first, **every, "accuracy": replace(every["accuracy"], label="pixel accuracy")}
 
     def tallies(self, n_classes: int, metric: str, tiers: Ints | None) -> Mapping[str, Tally]:
-        wanted = {name: METRICS[name] for name in (*_FROM_CONFUSION, metric)}
-        scores = {name: of.from_confusion for name, of in wanted.items() if isinstance(of, ConfusionMetric)}
         return means("log_loss", metric) | {
             "confidence": Confidence(),
-            "confusion": Confusions(n_classes, scores),
+            "confusion": confusions(n_classes, *_FROM_CONFUSION, metric),
         }
 
     def rankings(self, n_classes: int, metric: str) -> tuple[str, ...]:

@@ -42,9 +42,8 @@ class Scoring:
             "confidence": Confidence(),
         }
         usual = ["balanced_accuracy", "f1", "mcc"] if n_classes <= _MOST_CONFUSED_CLASSES else []
-        wanted = {name: METRICS[name] for name in [*usual, metric] if name != "accuracy"}
-        scores = {name: of.from_confusion for name, of in wanted.items() if isinstance(of, ConfusionMetric)}
-        return tallies | ({"confusion": Confusions(n_classes, scores)} if scores else {})
+        confused = confusions(n_classes, *(name for name in [*usual, metric] if name != "accuracy"))
+        return tallies | ({"confusion": confused} if confused.metrics else {})
 
     def rankings(self, n_classes: int, metric: str) -> tuple[str, ...]:
         """Those of `roc_auc` and `average_precision` to measure."""
@@ -119,3 +118,8 @@ class ValueScoring(Scoring):
 
 def means(*names: str) -> dict[str, Tally]:
     return {name: Mean(metric) for name in names if isinstance(metric := METRICS[name], RowMetric)}
+
+
+def confusions(n_classes: int, *names: str) -> Confusions:
+    scores = {name: of.from_confusion for name in names if isinstance(of := METRICS[name], ConfusionMetric)}
+    return Confusions(n_classes, scores)

@@ -11,7 +11,7 @@ from corestack_cli.core.arrays import Array, Floats, Ints
 from corestack_cli.core.report import Calibration
 from corestack_cli.methods.bootstrap import Statistic
 from corestack_cli.methods.metrics import RowMetric
-from corestack_cli.methods.metrics.calibration import BINS, Reliability
+from corestack_cli.methods.metrics.calibration import BINS, Reliability, bin_of
 from corestack_cli.methods.metrics.confusion import Confusion, sum_by
 
 _WIDE_RESAMPLES = 1000
@@ -94,9 +94,7 @@ class Confidence:
     def sums(self, judged: Judged) -> Floats:
         likeliest = judged.values.argmax(axis=1)
         confidence = judged.values[np.arange(len(likeliest)), likeliest].astype(np.float64)
-        by_bin = partial(
-            judged.total, bins=np.minimum((confidence * BINS).astype(np.intp), BINS - 1), n_bins=BINS
-        )
+        by_bin = partial(judged.total, bins=bin_of(confidence), n_bins=BINS)
         return np.hstack([by_bin(), by_bin(confidence), by_bin(likeliest == judged.labels)])
 
     def statistics(self, sums: Floats) -> Mapping[str, Statistic]:

@@ -1,0 +1,54 @@
+"""Small functions of probabilities and logits that several methods share."""
+
+import numpy as np
+
+from corestack_cli.core.arrays import Floats
+
+FLOOR = 1e-6
+"""Keeps a probability that is fitted on away from zero, since real files hold exact zeros."""
+
+LOWEST_LOGIT = -40.0
+"""Below this, float32 products become subnormal numbers, which are very slow."""
+
+
+def softmax(logits: Floats, axis: int, out: Floats | None = None) -> Floats:
+    """No logit counts as more than 40 below the largest."""
+    shifted = _shifted(logits, axis, out)
+    np.exp(shifted, out=shifted)
+    shifted /= shifted.sum(axis=axis, keepdims=True)
+    return shifted
+
+
+def log_softmax(logits: Floats, axis: int) -> Floats:
+    shifted = _shifted(logits, axis)
+    shifted -= np.log(np.exp(shifted).sum(axis=axis, keepdims=True))
+    return shifted
+
+
+def entropy(probabilities: Floats) -> Floats:
+    """`−Σ_c p_c log p_c` over the last axis, in nats."""
+    logs = np.maximum(probabilities, np.finfo(probabilities.dtype).tiny)
+    np.log(logs, out=logs)
+    return 0 - np.asarray(np.einsum("...c,...c->...", probabilities, logs), dtype=np.float64)
+
+
+def renormalised(values: Floats) -> Floats:
+    """The `(n, C)` outputs of a least-squares fit as probabilities, in place."""
+    np.maximum(values, FLOOR, out=values)
+    values /= values.sum(axis=1, keepdims=True)
+    return values
+
+
+def two_columns(probabilities: Floats) -> Floats:
+    """`(...)` chances of an event as the `(..., 2)` classes of a binary problem."""
+    return np.stack([1 - probabilities, probabilities], axis=-1)
+
+
+def are_hard(probabilities: Floats) -> bool:
+    """Whether they are all 0 or 1."""
+    return bool(((probabilities == 0) | (probabilities == 1)).all())
+
+
+def _shifted(logits: Floats, axis: int, out: Floats | None = None) -> Floats:
+    shifted: Floats = np.subtract(logits, logits.max(axis=axis, keepdims=True), out=out)
+    return np.maximum(shifted, LOWEST_LOGIT, out=shifted)
