@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Any
 
 from corestack_cli.core.arrays import Floats
-from corestack_cli.core.errors import InputError
 from corestack_cli.core.pool import Pool
 from corestack_cli.core.report import (
     BEST_SINGLE,
@@ -108,10 +107,6 @@ def _study(case: Case, pool: Pool, runtime: Runtime) -> Study:
     if case.settings.class_counts is not None:
         from corestack_cli.readers.class_counts import read_class_counts
 
-        if pool.task not in ("binary", "multiclass"):
-            raise InputError(
-                f"--class-counts is for binary and multiclass pools, and this one is {pool.task}."
-            )
         class_counts = read_class_counts(case.settings.class_counts, pool.classes)
     blend = case.blend
     singles = blend.manifest["oof"]["scores"] if case.metric == blend.task.metrics[0] else None
@@ -135,17 +130,12 @@ def _out_of_fold(case: Case, pool: Pool, field: Field, runtime: Runtime) -> Judg
 
 
 def _doubts_of(field: Field, trial: Trial) -> dict[str, Floats]:
-    doubts = field.uncertainty(trial)
-    if not doubts:
-        raise InputError(f"--ood ranks by the entropy of the classes, which {trial.pool.task} does not have.")
-    return {method: values[trial.pool.counted] for method, values in doubts.items()}
+    return {method: values[trial.pool.counted] for method, values in field.uncertainty(trial).items()}
 
 
 def _refitted_tables(case: Case, pool: Pool, field: Field, runtime: Runtime) -> dict[str, Table]:
     tables = {}
-    if case.settings.ablation:
-        if (ablation := field.ablation()) is None:
-            raise InputError(f"--ablation is not available for {pool.task}.")
+    if case.settings.ablation and (ablation := field.ablation()):
         tables["ablation"] = ablation
     if case.settings.tau_sweep:
         measure = case.assessor.measures[case.metric]

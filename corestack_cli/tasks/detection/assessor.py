@@ -7,7 +7,6 @@ from functools import cached_property, partial
 import numpy as np
 
 from corestack_cli.core.arrays import Floats, Ints
-from corestack_cli.core.errors import InputError
 from corestack_cli.core.pool import Block
 from corestack_cli.core.report import BEST_SINGLE, BLEND, MEAN, Measure, Table
 from corestack_cli.core.settings.runtime import Runtime
@@ -147,10 +146,6 @@ class BoxAssessor:
         return {metric: Measure(metric.upper(), higher_is_better=True) for metric in AP_METRICS}
 
     def field(self, study: Study) -> BoxField:
-        if study.class_counts is not None:
-            raise InputError(
-                "--class-counts does not apply to detection, whose report has each category's AP."
-            )
         return BoxField(study)
 
     def alone(self, block: Block) -> Predicted:
