@@ -11,7 +11,7 @@ from scipy.special import softmax
 
 from benchmarks.measure import print_table, verdict
 from corestack_cli.core.arrays import Floats
-from corestack_cli.methods.redundancy import COPY_TAU, similarity_matrix
+from corestack_cli.methods.pruning.redundancy import COPY_TAU, similarity_matrix
 
 MODELS, ROWS, CLASSES = 1000, 20_000, 2
 MODELS_IN_A_FAMILY = 20

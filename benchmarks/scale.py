@@ -27,7 +27,7 @@ from benchmarks.correlated_pools import Shape, write_models
 from benchmarks.measure import Usage, corestack, import_zarr, measure, print_table, total, verdict
 from benchmarks.peers_env import peers_python
 from corestack_cli.core.settings.runtime import Runtime
-from corestack_cli.methods.redundancy import similarity_matrix
+from corestack_cli.methods.pruning.redundancy import similarity_matrix
 from corestack_cli.storage.blocks import map_pool
 from corestack_cli.storage.pools import load_pool
 from corestack_cli.storage.store import open_store

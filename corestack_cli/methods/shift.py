@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 
 from corestack_cli.core.arrays import Floats
-from corestack_cli.methods.probabilities import FLOOR, entropy, softmax
+from corestack_cli.methods.numerics.probabilities import FLOOR, entropy, softmax
 from corestack_cli.methods.table import Sample
 
 TOLERATED_RATIO = 1.1

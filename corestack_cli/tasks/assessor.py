@@ -12,7 +12,7 @@ from corestack_cli.core.evidence import Evidence
 from corestack_cli.core.pool import Block, Pool
 from corestack_cli.core.report import Calibration, Measure, Table
 from corestack_cli.core.settings.runtime import Runtime
-from corestack_cli.methods.bootstrap import Statistic, Units
+from corestack_cli.methods.assessment.bootstrap import Statistic, Units
 from corestack_cli.writers.writer import Predicted
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from corestack_cli.core.arrays import Floats
 from corestack_cli.core.settings.ensemble import PruneSettings
-from corestack_cli.methods.redundancy import COPY_TAU, drop_redundant, elbow, similarity_matrix
+from corestack_cli.methods.pruning.redundancy import COPY_TAU, drop_redundant, elbow, similarity_matrix
 
 Dropped = dict[int, dict[str, Any]]
 """By a model's index in the pool, its entry under `dropped` in the manifest."""

@@ -9,7 +9,7 @@ import numpy as np
 from corestack_cli.core.arrays import Array, Bools, Floats, Ints
 from corestack_cli.core.pool import UNLABELLED, Block, Pool
 from corestack_cli.methods.metrics.rows import cell_log_loss, log_loss, squared_error
-from corestack_cli.methods.probabilities import are_hard
+from corestack_cli.methods.numerics.probabilities import are_hard
 
 _GLANCE_ROWS = 16
 # On real pools the runner-up's loss is at most 1.23 times the best among ten models, and 4 times among few.

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import optimize, special, stats
 
-from corestack_cli.methods.probabilities import entropy
+from corestack_cli.methods.numerics.probabilities import entropy
 from corestack_cli.methods.shift import Fallback, Spread, disagreement, judge
 from corestack_cli.methods.table import Sample, Table
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from corestack_cli.core.arrays import Floats, Ints
-from corestack_cli.methods.crossfit import predict_in_pieces
+from corestack_cli.methods.blending.mixing import Mix
 from corestack_cli.methods.detection.boxes import Boxes, BoxSample
 from corestack_cli.methods.detection.calibration import Calibration
 from corestack_cli.methods.detection.clustering import Clusters, gather
@@ -14,9 +14,9 @@ from corestack_cli.methods.detection.correction import corrected, features_of, f
 from corestack_cli.methods.detection.logistic import Logistic
 from corestack_cli.methods.detection.matching import match
 from corestack_cli.methods.detection.placement import Placement
+from corestack_cli.methods.learners.crossfit import predict_in_pieces
 from corestack_cli.methods.learners.family import Family
-from corestack_cli.methods.mixing import Mix
-from corestack_cli.methods.probabilities import two_columns
+from corestack_cli.methods.numerics.probabilities import two_columns
 from corestack_cli.methods.recipes import RECIPES
 from corestack_cli.methods.table import Sample, Table
 

@@ -8,7 +8,7 @@ from corestack_cli.core.arrays import Floats, Ints
 from corestack_cli.methods.detection.boxes import Boxes, iou, log_sizes, sides
 from corestack_cli.methods.detection.clustering import Clusters
 from corestack_cli.methods.detection.matching import pair_up
-from corestack_cli.methods.probabilities import softmax
+from corestack_cli.methods.numerics.probabilities import softmax
 
 _STEPS = 6
 _PRECISION = 2.0

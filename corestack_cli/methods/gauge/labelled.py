@@ -32,7 +32,7 @@ from corestack_cli.methods.gauge.consensus import (
 )
 from corestack_cli.methods.gauge.gauges import Gauge, Scale
 from corestack_cli.methods.gauge.orders import least_gain
-from corestack_cli.methods.probabilities import are_hard
+from corestack_cli.methods.numerics.probabilities import are_hard
 
 _LEAST_HONEST = 0.4
 """Working models of real pools agree at least this much with the rest."""

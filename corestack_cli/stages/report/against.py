@@ -9,7 +9,7 @@ from corestack_cli.core.arrays import Bools, Ints
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.pool import Pool
 from corestack_cli.core.report import Against
-from corestack_cli.methods.bootstrap import Bootstrap, Units
+from corestack_cli.methods.assessment.bootstrap import Bootstrap, Units
 from corestack_cli.stages.inputs import OpenBlend
 from corestack_cli.stages.report.case import Case
 from corestack_cli.stages.report.opening import Opener

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.pool import Pool
 from corestack_cli.core.report import BEST_SINGLE, BLEND, Basis, Gain, Method, Scored
-from corestack_cli.methods.bootstrap import NO_ALLOWANCE, Allowance, Bootstrap
+from corestack_cli.methods.assessment.bootstrap import NO_ALLOWANCE, Allowance, Bootstrap
 from corestack_cli.stages.report.case import Case
 from corestack_cli.stages.report.trials import relative_cost
 from corestack_cli.stages.report.verdict import gain_over

@@ -9,7 +9,7 @@ from corestack_cli.core.errors import InputError
 from corestack_cli.core.feedback import track
 from corestack_cli.core.pool import Pool
 from corestack_cli.core.settings.runtime import Runtime
-from corestack_cli.methods.bootstrap import Allowance, Bootstrap, Statistic
+from corestack_cli.methods.assessment.bootstrap import Allowance, Bootstrap, Statistic
 from corestack_cli.methods.folds import training_mask
 from corestack_cli.stages.report.case import Case
 from corestack_cli.stages.report.refits import Refits

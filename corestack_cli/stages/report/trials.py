@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from corestack_cli.core.arrays import Floats
 from corestack_cli.core.pool import Pool, PredictionSource
-from corestack_cli.methods.bootstrap import Units
+from corestack_cli.methods.assessment.bootstrap import Units
 from corestack_cli.stages.inputs import OpenBlend
 from corestack_cli.tasks.assessor import Part, Trial
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 
 from corestack_cli.core.report import BEST_SINGLE, Basis, Finding, Gain, Measure, Method
-from corestack_cli.methods.bootstrap import LEVEL, NO_ALLOWANCE, Allowance, Bootstrap, Statistic
+from corestack_cli.methods.assessment.bootstrap import LEVEL, NO_ALLOWANCE, Allowance, Bootstrap, Statistic
 
 _ROUNDING = 1e-6
 """Scores that differ by less than this share of their size are equal but for float32's rounding."""

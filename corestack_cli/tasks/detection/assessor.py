@@ -10,7 +10,7 @@ from corestack_cli.core.arrays import Floats, Ints
 from corestack_cli.core.pool import Block
 from corestack_cli.core.report import BEST_SINGLE, BLEND, MEAN, Measure, Table
 from corestack_cli.core.settings.runtime import Runtime
-from corestack_cli.methods.bootstrap import Statistic
+from corestack_cli.methods.assessment.bootstrap import Statistic
 from corestack_cli.methods.detection import slots
 from corestack_cli.methods.detection.baselines import suppress, weighted_and_plain_fusion
 from corestack_cli.methods.detection.boxes import Boxes, Truth, concatenate

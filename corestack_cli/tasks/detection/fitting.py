@@ -14,7 +14,7 @@ from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.methods.detection.boxes import concatenate
 from corestack_cli.methods.detection.fusion import Design, Fusion
 from corestack_cli.methods.detection.trials import IOUS
-from corestack_cli.methods.spectrum import spectrum_of
+from corestack_cli.methods.learners.spectrum import spectrum_of
 from corestack_cli.storage.blocks import map_ordered
 from corestack_cli.tasks.detection.draw import BYTES_A_BOX, Drawn, draw
 from corestack_cli.tasks.detection.pruning import cluster_rows, trials_of

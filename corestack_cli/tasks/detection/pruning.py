@@ -11,11 +11,11 @@ from corestack_cli.core.arrays import Floats
 from corestack_cli.core.pool import Pool
 from corestack_cli.core.settings.ensemble import PruneSettings
 from corestack_cli.core.settings.runtime import Runtime
-from corestack_cli.methods.cka import SAMPLED_ROWS
 from corestack_cli.methods.detection.fusion import Design
 from corestack_cli.methods.detection.selection import Estimate, Room, Step, enough, grow
 from corestack_cli.methods.detection.trials import IOUS, Trials, cross_calibrate
-from corestack_cli.methods.probabilities import two_columns
+from corestack_cli.methods.numerics.probabilities import two_columns
+from corestack_cli.methods.pruning.cka import SAMPLED_ROWS
 from corestack_cli.storage.blocks import map_ordered
 from corestack_cli.tasks.detection.draw import BYTES_A_BOX, Drawn, draw
 from corestack_cli.tasks.limits import limits_of

@@ -6,9 +6,9 @@ import numpy as np
 
 from corestack_cli.core.arrays import Array, Bools, Floats, Ints
 from corestack_cli.core.pool import UNLABELLED
-from corestack_cli.methods.probabilities import two_columns
+from corestack_cli.methods.blending.thresholds import Thresholds
+from corestack_cli.methods.numerics.probabilities import two_columns
 from corestack_cli.methods.table import Table
-from corestack_cli.methods.thresholds import Thresholds
 from corestack_cli.tasks.rows.ensembler import RowEnsembler
 from corestack_cli.tasks.rows.layout import Layout
 from corestack_cli.tasks.survey import MULTILABEL_SURVEYOR

@@ -7,10 +7,10 @@ import numpy as np
 
 from corestack_cli.core.arrays import Array, Bools, Floats, Ints
 from corestack_cli.core.report import BEST_SINGLE, BLEND, MEAN, Measure, Table
-from corestack_cli.methods.bootstrap import Statistic
+from corestack_cli.methods.assessment.bootstrap import Statistic
 from corestack_cli.methods.metrics import METRICS, RowMetric, rows
 from corestack_cli.methods.metrics.confusion import macro, sum_by
-from corestack_cli.methods.probabilities import two_columns
+from corestack_cli.methods.numerics.probabilities import two_columns
 from corestack_cli.tasks.assessor import Study
 from corestack_cli.tasks.multilabel import CellLayout
 from corestack_cli.tasks.rows.assessment.scoring import Scoring

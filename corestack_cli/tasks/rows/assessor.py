@@ -11,9 +11,9 @@ from corestack_cli.core.evidence import Evidence
 from corestack_cli.core.pool import Block
 from corestack_cli.core.report import BLEND, Measure, Table
 from corestack_cli.core.settings.runtime import Runtime
-from corestack_cli.methods.bootstrap import Statistic
+from corestack_cli.methods.assessment.bootstrap import Statistic
 from corestack_cli.methods.metrics.confusion import sum_by
-from corestack_cli.methods.probabilities import entropy
+from corestack_cli.methods.numerics.probabilities import entropy
 from corestack_cli.methods.recipes import RECIPES
 from corestack_cli.tasks.assessor import Baseline, Scores, Study, Trial
 from corestack_cli.tasks.rows.assessment.contest import Contest

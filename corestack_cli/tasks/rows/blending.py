@@ -7,14 +7,14 @@ import numpy as np
 from corestack_cli.core.arrays import Bools, Floats, Ints
 from corestack_cli.core.records import pack, unpack
 from corestack_cli.core.settings.ensemble import BlendSettings
-from corestack_cli.methods.crossfit import predict_in_pieces
+from corestack_cli.methods.blending.mixing import PLAIN_MEAN, Rule, mix_learners
+from corestack_cli.methods.blending.shares import model_shares
+from corestack_cli.methods.blending.steering import loss_of_decisions
+from corestack_cli.methods.blending.thresholds import Thresholds
 from corestack_cli.methods.folds import training_mask
+from corestack_cli.methods.learners.crossfit import predict_in_pieces
 from corestack_cli.methods.learners.family import FittedFamily
 from corestack_cli.methods.metrics import METRICS
-from corestack_cli.methods.mixing import PLAIN_MEAN, Rule, mix_learners
-from corestack_cli.methods.shares import model_shares
-from corestack_cli.methods.steering import loss_of_decisions
-from corestack_cli.methods.thresholds import Thresholds
 from corestack_cli.tasks.rows.scores import NON_NEGATIVE_METRICS, as_score, loss_on
 from corestack_cli.tasks.rows.state import Blended, Fitted
 from corestack_cli.tasks.task import Outcome

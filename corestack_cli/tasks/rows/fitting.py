@@ -8,10 +8,10 @@ from corestack_cli.core.pool import Pool
 from corestack_cli.core.records import pack, unpack
 from corestack_cli.core.settings.ensemble import FitSettings
 from corestack_cli.core.settings.runtime import Runtime
-from corestack_cli.methods.crossfit import cross_fitted, fit_fold
 from corestack_cli.methods.folds import blender_folds
+from corestack_cli.methods.learners.crossfit import cross_fitted, fit_fold
+from corestack_cli.methods.learners.spectrum import spectrum_of
 from corestack_cli.methods.recipes import RECIPES
-from corestack_cli.methods.spectrum import spectrum_of
 from corestack_cli.storage.blocks import map_ordered
 from corestack_cli.tasks.rows.draw import draw
 from corestack_cli.tasks.rows.layout import Layout

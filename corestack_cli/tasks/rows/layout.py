@@ -7,9 +7,9 @@ import numpy as np
 from corestack_cli.core.arrays import Array, Bools, Floats, Ints
 from corestack_cli.core.pool import UNLABELLED
 from corestack_cli.methods import shortlist
+from corestack_cli.methods.blending.thresholds import Thresholds
 from corestack_cli.methods.folds import independent_weights
 from corestack_cli.methods.table import Table
-from corestack_cli.methods.thresholds import Thresholds
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,9 @@ import numpy as np
 
 from corestack_cli.core.arrays import Array, Floats, Ints
 from corestack_cli.core.pool import Block
-from corestack_cli.methods.crossfit import predict_in_pieces
+from corestack_cli.methods.blending.mixing import Rule
+from corestack_cli.methods.learners.crossfit import predict_in_pieces
 from corestack_cli.methods.learners.family import FittedFamily
-from corestack_cli.methods.mixing import Rule
 from corestack_cli.tasks.rows.layout import Layout
 from corestack_cli.tasks.rows.state import Blended
 from corestack_cli.tasks.rows.tail import tail_guide

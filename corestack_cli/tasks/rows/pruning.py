@@ -10,10 +10,10 @@ from corestack_cli.core.pool import Pool
 from corestack_cli.core.records import pack
 from corestack_cli.core.settings.ensemble import PruneSettings
 from corestack_cli.core.settings.runtime import Runtime
+from corestack_cli.methods.blending.steering import loss_of
+from corestack_cli.methods.pruning.worth import Loss, prune_by_worth, subset_loss
 from corestack_cli.methods.recipes import RECIPES
-from corestack_cli.methods.steering import loss_of
 from corestack_cli.methods.table import Sample
-from corestack_cli.methods.worth import Loss, prune_by_worth, subset_loss
 from corestack_cli.storage.memory import require_memory
 from corestack_cli.tasks.limits import limits_of
 from corestack_cli.tasks.rows.draw import draw

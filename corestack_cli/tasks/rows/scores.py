@@ -7,9 +7,9 @@ import numpy as np
 
 from corestack_cli.core.arrays import Floats
 from corestack_cli.core.errors import InputError
+from corestack_cli.methods.blending.steering import loss_of
 from corestack_cli.methods.metrics import METRICS
 from corestack_cli.methods.metrics.rows import surprise
-from corestack_cli.methods.steering import loss_of
 from corestack_cli.methods.table import Sample
 from corestack_cli.tasks.rows.draw import Drawn
 

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from corestack_cli.core.arrays import Floats, Ints
+from corestack_cli.methods.blending.mixing import Rule
 from corestack_cli.methods.learners.family import Family
-from corestack_cli.methods.mixing import Rule
 from corestack_cli.methods.recipes import RECIPES
 from corestack_cli.tasks.rows.draw import Drawn
 from corestack_cli.tasks.rows.watch import Familiar

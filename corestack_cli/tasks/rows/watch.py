@@ -6,8 +6,8 @@ from typing import Self
 
 from corestack_cli.core.arrays import Floats
 from corestack_cli.methods import shift
-from corestack_cli.methods.mixing import Rule
-from corestack_cli.methods.probabilities import entropy
+from corestack_cli.methods.blending.mixing import Rule
+from corestack_cli.methods.numerics.probabilities import entropy
 from corestack_cli.methods.table import Sample
 from corestack_cli.tasks.rows.layout import Layout
 from corestack_cli.writers.writer import Predicted

@@ -10,8 +10,8 @@ from corestack_cli.core.arrays import Floats
 from corestack_cli.methods.learners.classes.candidates import Candidates, fit_tilts
 from corestack_cli.methods.learners.classes.correction import Correction
 from corestack_cli.methods.learners.classes.pooling import Pooling
-from corestack_cli.methods.logit import Truth, floored_log
-from corestack_cli.methods.newton import Evidence
+from corestack_cli.methods.numerics.logit import Truth, floored_log
+from corestack_cli.methods.numerics.newton import Evidence
 from corestack_cli.methods.table import Sample, Table
 
 

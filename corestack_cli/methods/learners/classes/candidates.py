@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from corestack_cli.core.arrays import Floats, Ints
-from corestack_cli.methods.logit import by_candidate, floored_log
+from corestack_cli.methods.numerics.logit import by_candidate, floored_log
 from corestack_cli.methods.table import Sample, Table
 
 

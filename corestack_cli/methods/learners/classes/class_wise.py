@@ -9,7 +9,7 @@ import numpy as np
 from corestack_cli.core.arrays import Floats, Ints
 from corestack_cli.methods.learners.classes.basis import Forecasts
 from corestack_cli.methods.learners.classes.per_class import Terms, fit_per_class
-from corestack_cli.methods.logit import Truth, by_row
+from corestack_cli.methods.numerics.logit import Truth, by_row
 from corestack_cli.methods.table import Sample
 
 _COMPONENTS = 32

@@ -8,9 +8,9 @@ import numpy as np
 
 from corestack_cli.core.arrays import Floats
 from corestack_cli.methods.learners.classes.candidates import Candidates
-from corestack_cli.methods.logit import CANDIDATES, Truth, combine, floored_log
-from corestack_cli.methods.newton import Evidence, Prior, minimise
-from corestack_cli.methods.probabilities import log_softmax
+from corestack_cli.methods.numerics.logit import CANDIDATES, Truth, combine, floored_log
+from corestack_cli.methods.numerics.newton import Evidence, Prior, minimise
+from corestack_cli.methods.numerics.probabilities import log_softmax
 
 _FIRST_PRECISION = 10.0
 _SOFT_FLOOR = 0.01

@@ -11,8 +11,8 @@ from typing import Self
 import numpy as np
 
 from corestack_cli.core.arrays import Floats, Ints
-from corestack_cli.methods.logit import ROUNDING, Truth
-from corestack_cli.methods.newton import TOLERANCE, Evidence, tuned_precision
+from corestack_cli.methods.numerics.logit import ROUNDING, Truth
+from corestack_cli.methods.numerics.newton import TOLERANCE, Evidence, tuned_precision
 
 _FIRST_PRECISION = 3.0
 _DISTINCT_SHARE = 0.5

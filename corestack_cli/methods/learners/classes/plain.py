@@ -5,7 +5,7 @@ from typing import Self
 
 from corestack_cli.core.arrays import Floats
 from corestack_cli.methods.learners.classes.basis import Forecasts
-from corestack_cli.methods.logit import by_row
+from corestack_cli.methods.numerics.logit import by_row
 from corestack_cli.methods.table import Sample
 
 

@@ -10,9 +10,9 @@ import numpy as np
 
 from corestack_cli.core.arrays import Floats
 from corestack_cli.methods.learners.classes.candidates import Candidates
-from corestack_cli.methods.logit import CANDIDATES, Truth, combine, floored_log
-from corestack_cli.methods.newton import Evaluation, Evidence, Objective, Prior, minimise
-from corestack_cli.methods.probabilities import FLOOR, log_softmax, softmax
+from corestack_cli.methods.numerics.logit import CANDIDATES, Truth, combine, floored_log
+from corestack_cli.methods.numerics.newton import Evaluation, Evidence, Objective, Prior, minimise
+from corestack_cli.methods.numerics.probabilities import FLOOR, log_softmax, softmax
 
 _PSEUDO_ROWS = 4.0
 _TILT_PRECISION = 4.0

@@ -7,8 +7,8 @@ import numpy as np
 
 from corestack_cli.core.arrays import Floats
 from corestack_cli.methods.learners.classes.basis import Forecasts
-from corestack_cli.methods.logit import Truth, by_row, combine
-from corestack_cli.methods.newton import Prior, minimise
+from corestack_cli.methods.numerics.logit import Truth, by_row, combine
+from corestack_cli.methods.numerics.newton import Prior, minimise
 from corestack_cli.methods.table import Sample
 
 _KNOTS = 257

@@ -6,17 +6,17 @@ from typing import ClassVar, Self
 import numpy as np
 
 from corestack_cli.core.arrays import Floats
-from corestack_cli.methods.aggregators import (
+from corestack_cli.methods.learners.paper.aggregators import (
     CLASS_AGGREGATORS,
     PROTOTYPE_AGGREGATORS,
     REGRESSION_AGGREGATORS,
     aggregate,
 )
-from corestack_cli.methods.gate import Gate
-from corestack_cli.methods.learners.paper.least_squares import NormalEquations, cross_validated_penalty
-from corestack_cli.methods.moments import Standardiser
-from corestack_cli.methods.probabilities import FLOOR, renormalised
-from corestack_cli.methods.spectrum import spectrum_of
+from corestack_cli.methods.learners.paper.gate import Gate
+from corestack_cli.methods.learners.spectrum import spectrum_of
+from corestack_cli.methods.numerics.least_squares import NormalEquations, cross_validated_penalty
+from corestack_cli.methods.numerics.moments import Standardiser
+from corestack_cli.methods.numerics.probabilities import FLOOR, renormalised
 from corestack_cli.methods.table import Sample, Table
 
 

@@ -7,9 +7,9 @@ from typing import ClassVar, Self
 import numpy as np
 
 from corestack_cli.core.arrays import Floats
-from corestack_cli.methods.laplace import log_evidence
+from corestack_cli.methods.blending.laplace import log_evidence
 from corestack_cli.methods.learners.paper.basis import Design
-from corestack_cli.methods.learners.paper.least_squares import NormalEquations
+from corestack_cli.methods.numerics.least_squares import NormalEquations
 from corestack_cli.methods.table import Sample
 
 

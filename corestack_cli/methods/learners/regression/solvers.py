@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from corestack_cli.core.arrays import Floats, Ints
-from corestack_cli.methods.newton import Prior, minimise, quadratic_in_shares
+from corestack_cli.methods.numerics.newton import Prior, minimise, quadratic_in_shares
 
 TINY = 1e-12
 

@@ -9,14 +9,14 @@ from corestack_cli.core.arrays import Floats, Ints
 from corestack_cli.core.feedback import track
 from corestack_cli.core.report import Table
 from corestack_cli.core.settings.ensemble import BlendMethod, Similarity
-from corestack_cli.methods.crossfit import FoldFit, cross_fitted, fit_fold
+from corestack_cli.methods.blending.mixing import mix_learners
 from corestack_cli.methods.folds import training_mask
+from corestack_cli.methods.learners.crossfit import FoldFit, cross_fitted, fit_fold
 from corestack_cli.methods.learners.paper import paper_family
 from corestack_cli.methods.metrics import METRICS
-from corestack_cli.methods.mixing import mix_learners
-from corestack_cli.methods.moments import correlation_matrix
+from corestack_cli.methods.numerics.moments import correlation_matrix
+from corestack_cli.methods.pruning.redundancy import drop_redundant, similarity_matrix
 from corestack_cli.methods.recipes import RECIPES
-from corestack_cli.methods.redundancy import drop_redundant, similarity_matrix
 from corestack_cli.methods.table import Sample
 from corestack_cli.tasks.assessor import Study
 from corestack_cli.tasks.rows.assessment.evidence import condition_number

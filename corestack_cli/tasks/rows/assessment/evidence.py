@@ -6,14 +6,14 @@ import numpy as np
 
 from corestack_cli.core.arrays import Floats
 from corestack_cli.core.evidence import Bound, Conditioning, Evidence, Penalty, Similarity
-from corestack_cli.methods.baselines import ridge
-from corestack_cli.methods.cka import cka_matrix
+from corestack_cli.methods.assessment.baselines import ridge
+from corestack_cli.methods.assessment.pac_bayes import PacBayes, pac_bayes_bound
 from corestack_cli.methods.learners.paper.basis import PaperBasis
-from corestack_cli.methods.learners.paper.least_squares import NormalEquations, cross_validated_penalty
-from corestack_cli.methods.moments import cosines
-from corestack_cli.methods.pac_bayes import PacBayes, pac_bayes_bound
+from corestack_cli.methods.learners.spectrum import spectrum_of
+from corestack_cli.methods.numerics.least_squares import NormalEquations, cross_validated_penalty
+from corestack_cli.methods.numerics.moments import cosines
+from corestack_cli.methods.pruning.cka import cka_matrix
 from corestack_cli.methods.sampling import pick_rows
-from corestack_cli.methods.spectrum import spectrum_of
 from corestack_cli.methods.table import Sample
 from corestack_cli.tasks.assessor import Study
 

@@ -11,8 +11,8 @@ from corestack_cli.core.arrays import Bools, Floats, Ints
 from corestack_cli.core.feedback import log
 from corestack_cli.core.pool import Block
 from corestack_cli.core.settings.runtime import Runtime
-from corestack_cli.methods.bootstrap import Statistic
-from corestack_cli.methods.influence import linearised
+from corestack_cli.methods.assessment.bootstrap import Statistic
+from corestack_cli.methods.assessment.influence import linearised
 from corestack_cli.methods.metrics.confusion import sum_by
 from corestack_cli.methods.sampling import pick_rows
 from corestack_cli.tasks.assessor import Trial

@@ -8,7 +8,7 @@ import numpy as np
 
 from corestack_cli.core.arrays import Bools, Floats
 from corestack_cli.core.report import BEST_SINGLE, MEAN
-from corestack_cli.methods.baselines import (
+from corestack_cli.methods.assessment.baselines import (
     Errors,
     Stack,
     greedy_weights,
@@ -16,13 +16,13 @@ from corestack_cli.methods.baselines import (
     performance_weights,
     ridge,
 )
+from corestack_cli.methods.blending.thresholds import Thresholds
 from corestack_cli.methods.folds import training_mask
-from corestack_cli.methods.learners.paper.least_squares import NormalEquations
 from corestack_cli.methods.metrics import METRICS
+from corestack_cli.methods.numerics.least_squares import NormalEquations
 from corestack_cli.methods.sampling import pick_rows
 from corestack_cli.methods.shift import Fallback
 from corestack_cli.methods.table import Sample, Table
-from corestack_cli.methods.thresholds import Thresholds
 from corestack_cli.storage.blocks import map_ordered
 from corestack_cli.tasks.assessor import Study
 from corestack_cli.tasks.rows.draw import Drawn

@@ -9,7 +9,7 @@ import numpy as np
 
 from corestack_cli.core.arrays import Array, Floats, Ints
 from corestack_cli.core.report import Calibration
-from corestack_cli.methods.bootstrap import Statistic
+from corestack_cli.methods.assessment.bootstrap import Statistic
 from corestack_cli.methods.metrics import RowMetric
 from corestack_cli.methods.metrics.calibration import BINS, Reliability, bin_of
 from corestack_cli.methods.metrics.confusion import Confusion, sum_by

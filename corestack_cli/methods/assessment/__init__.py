@@ -1,0 +1,1 @@
+"""The maths of the report: baselines, intervals and the bound."""

@@ -1,0 +1,133 @@
+"""How `--metric` bears on the choice of models and on the weights of the blend."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import pairwise
+
+import numpy as np
+
+from corestack_cli.core.arrays import Floats, Ints
+from corestack_cli.methods.blending.thresholds import Thresholds, observed_counts, true_classes
+from corestack_cli.methods.metrics import METRICS, ConfusionMetric, Metric, RowMetric, confusion, ranking
+from corestack_cli.methods.metrics.confusion import macro, sum_by
+from corestack_cli.methods.table import Sample
+
+Scorer = Callable[[Floats], float]
+"""One set of predictions' score or loss, given `(n,)` row weights."""
+
+_OPTIMISED_BY_STACKING = ("log_loss", "rmse")
+_RESAMPLES = 32
+_STEPS = (0.5, 1.0)
+_MOVES = 3
+_STANDARD_ERRORS = 2.0
+_FROM_LEVELS = {
+    "roc_auc": ranking.auc_from_levels,
+    "average_precision": ranking.average_precision_from_levels,
+}
+
+
+def loss_of(metric_name: str, predictions: Floats, sample: Sample) -> float:
+    """The metric of `(n, m)` predictions, turned so that lower is better and 0 is perfect.
+
+    Hard labels are taken after fitted thresholds. A metric that the labels leave undefined gives 1.
+    """
+    return _loss_function(metric_name, predictions, sample)(sample.weights)
+
+
+def loss_of_decisions(metric_name: str, decisions: Ints, sample: Sample) -> float:
+    """As `loss_of`, for a metric of hard labels and the `(n,)` positions that were chosen."""
+    metric = METRICS[metric_name]
+    assert isinstance(metric, ConfusionMetric)
+    return _as_loss(metric, _confusion_scorer(metric, decisions, sample)(sample.weights))
+
+
+def steer(weights: Floats, cross_fitted: Floats, sample: Sample, metric_name: str, seed: int) -> Floats:
+    """Move the `(L,)` stacking weights towards the learners that clearly do better by the metric.
+
+    Ranks and hard labels are far noisier guides than the likelihood that chose `weights`. So a move must
+    gain more than two standard errors, by a paired Bayesian bootstrap over the groups.
+    """
+    if metric_name in _OPTIMISED_BY_STACKING or len(weights) == 1:
+        return weights
+    loss_at = partial(_loss_function, metric_name, sample=sample)
+    here = loss_at(np.tensordot(weights, cross_fitted, 1))
+    for _ in range(_MOVES):
+        moves = [weights + step * (learner - weights) for step in _STEPS for learner in np.eye(len(weights))]
+        best = min(moves, key=lambda move: loss_of(metric_name, np.tensordot(move, cross_fitted, 1), sample))
+        there = loss_at(np.tensordot(best, cross_fitted, 1))
+        gains = [here(resampled) - there(resampled) for resampled in _resamples(sample, seed)]
+        if here(sample.weights) - there(sample.weights) <= _STANDARD_ERRORS * np.std(gains, ddof=1):
+            break
+        weights, here = best, there
+    return weights
+
+
+def _resamples(sample: Sample, seed: int) -> Iterator[Floats]:
+    """Row weights that are never 0, so that no resample loses a rare class."""
+    groups, group_of_row = np.unique(sample.groups, return_inverse=True)
+    rng = np.random.default_rng(seed)
+    for _ in range(_RESAMPLES):
+        yield sample.weights * rng.standard_exponential(len(groups))[group_of_row]
+
+
+def _loss_function(metric_name: str, predictions: Floats, sample: Sample) -> Scorer:
+    metric = METRICS[metric_name]
+    if isinstance(metric, RowMetric):
+        score = _row_scorer(metric, predictions, sample)
+    elif isinstance(metric, ConfusionMetric):
+        thresholds = Thresholds.fit(predictions, sample, metric_name)
+        score = _confusion_scorer(metric, thresholds.decide(predictions, sample.table.class_ids), sample)
+    else:
+        score = _ranking_scorer(metric_name, predictions, sample)
+    return lambda weights: _as_loss(metric, score(weights))
+
+
+def _as_loss(metric: Metric, score: float) -> float:
+    return 1.0 if np.isnan(score) else metric.as_loss(score)
+
+
+def _row_scorer(metric: RowMetric, predictions: Floats, sample: Sample) -> Scorer:
+    per_row = metric.per_row(predictions, sample.labels)
+    return lambda weights: float(metric.from_mean(float(np.average(per_row, weights=weights))))
+
+
+def _confusion_scorer(metric: ConfusionMetric, decisions: Ints, sample: Sample) -> Scorer:
+    table = sample.table
+
+    def score(weights: Floats) -> float:
+        counts = observed_counts(decisions, replace(sample, weights=weights))
+        if table.is_multilabel and metric.name == "f1":
+            return float(macro(confusion.f1_by_class(counts)[1::2][counts.actual[1::2] > 0]))
+        return float(metric.from_confusion(counts))
+
+    return score
+
+
+def _ranking_scorer(metric_name: str, predictions: Floats, sample: Sample) -> Scorer:
+    """The mean over classes of one against the rest, with the rows that do not shortlist it tied last."""
+    table, width = sample.table, predictions.shape[1]
+    truth = true_classes(sample)
+    ids = np.broadcast_to(np.arange(width) if table.class_ids is None else table.class_ids, predictions.shape)
+    cells = np.argsort(ids, axis=None, kind="stable")
+    bounds = np.searchsorted(ids.ravel()[cells], np.arange(table.n_classes + 1))
+    rankings = {}
+    for class_id, (start, stop) in enumerate(pairwise(bounds)):
+        if start < stop and (width > 2 or class_id % 2 == 1):
+            rows, positions = np.divmod(cells[start:stop], width)
+            rankings[class_id] = (
+                rows,
+                ranking.Ranking.of(predictions[rows, positions], truth[rows] == class_id),
+            )
+
+    def score(weights: Floats) -> float:
+        sizes, scores = sum_by(truth, weights, table.n_classes), []
+        for class_id, (rows, ranked) in rankings.items():
+            positives, negatives = ranked.levels(weights[rows])
+            if table.is_shortlist:
+                positives = np.append(positives, max(sizes[class_id] - positives.sum(), 0))
+                negatives = np.append(negatives, max(sizes.sum() - sizes[class_id] - negatives.sum(), 0))
+            scores.append(_FROM_LEVELS[metric_name](positives, negatives))
+        return float(macro(np.array(scores)))
+
+    return score

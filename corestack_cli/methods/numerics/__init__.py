@@ -1,0 +1,1 @@
+"""Solvers and array functions that know nothing of ensembles."""

@@ -1,0 +1,1 @@
+"""S1: which models to retain, by their similarity and by their worth."""

@@ -1,0 +1,74 @@
+"""What the report measures of a segmentation. Counts are pooled over all the labelled pixels."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+import numpy as np
+
+from corestack_cli.core.arrays import Floats, Ints
+from corestack_cli.core.report import BEST_SINGLE, BLEND, MEAN, Measure, Table
+from corestack_cli.methods.metrics.confusion import f1_by_class, iou_by_class
+from corestack_cli.tasks.assessor import Study
+from corestack_cli.tasks.rows.assessment.scoring import Scoring, confusions, means
+from corestack_cli.tasks.rows.assessment.tallies import Confidence, Confusions, Tally
+from corestack_cli.tasks.rows.assessor import RowAssessor
+from corestack_cli.tasks.segmentation import PixelLayout
+
+_FROM_CONFUSION = ("miou", "dice", "accuracy")
+
+
+@dataclass(frozen=True)
+class PixelScoring(Scoring):
+    item_name: ClassVar[str] = "images"
+    error_metric: ClassVar[str] = "miou"
+
+    @property
+    def measures(self) -> Mapping[str, Measure]:
+        every = super().measures
+        first = {name: every[name] for name in ("log_loss", *_FROM_CONFUSION, "ece")}
+        return {**first, **every, "accuracy": replace(every["accuracy"], label="pixel accuracy")}
+
+    def tallies(self, n_classes: int, metric: str, tiers: Ints | None) -> Mapping[str, Tally]:
+        return means("log_loss", metric) | {
+            "confidence": Confidence(),
+            "confusion": confusions(n_classes, *_FROM_CONFUSION, metric),
+        }
+
+    def rankings(self, n_classes: int, metric: str) -> tuple[str, ...]:
+        return ()
+
+    def tiers(self, study: Study) -> None:
+        return None
+
+    def tables(
+        self,
+        study: Study,
+        tallies: Mapping[str, Tally],
+        totals: Mapping[str, Mapping[str, Floats]],
+        labels: Mapping[str, str],
+    ) -> Mapping[str, Table]:
+        tally = tallies["confusion"]
+        assert isinstance(tally, Confusions)
+        counts = {
+            method: tally.confusion(totals["confusion"][method]) for method in (BLEND, BEST_SINGLE, MEAN)
+        }
+        columns = {method: iou_by_class(of) for method, of in counts.items()}
+        columns["dice"] = f1_by_class(counts[BLEND])
+        columns["share"] = counts[BLEND].actual / counts[BLEND].actual.sum()
+        rows: dict[str, dict[str, float | int | None]] = {
+            name: {
+                key: None if np.isnan(values[index]) else float(values[index])
+                for key, values in columns.items()
+            }
+            for index, name in enumerate(study.pool.classes)
+        }
+        headings = {method: labels[method] for method in counts} | {
+            "dice": "blend's Dice",
+            "share": "share of pixels",
+        }
+        note = "A class that is neither in the masks nor predicted has no IoU, and is left out of mIoU."
+        return {"class_iou": Table("IoU of each class", note, "class", headings, rows)}
+
+
+ASSESSOR = RowAssessor(PixelLayout(), PixelScoring())

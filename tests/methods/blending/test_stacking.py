@@ -1,0 +1,39 @@
+import numpy as np
+import pytest
+
+from corestack_cli.methods.blending.stacking import mean_share, stacking_weights
+from tests.methods.samples import sample_of, simulated
+
+WEIGHTS = [0.7, 0.3, 0.0]
+
+
+def test_the_weights_of_a_mixture_that_drew_the_labels_are_found():
+    rng = np.random.default_rng(0)
+    forecasts = rng.dirichlet(np.full(4, 0.3), (3, 20_000))
+    labels = (np.tensordot(WEIGHTS, forecasts, 1).cumsum(axis=1) < rng.random((20_000, 1))).sum(axis=1)
+    assert stacking_weights(forecasts, sample_of(forecasts, labels)) == pytest.approx(WEIGHTS, abs=0.02)
+
+
+@pytest.mark.parametrize("scale", [1e-9, 1, 1e9])
+def test_the_weights_that_made_the_targets_are_found(scale):
+    rng = np.random.default_rng(1)
+    values = rng.normal(size=(3, 20_000))
+    sample = sample_of(scale * values, scale * (WEIGHTS @ values + rng.normal(size=20_000)))
+    assert stacking_weights(sample.table.predictions, sample) == pytest.approx(WEIGHTS, abs=0.02)
+
+
+@pytest.mark.parametrize("task", ["multiclass", "regression"])
+def test_learners_that_agree_share_equally(task):
+    sample = simulated(task).select([0, 0, 0])
+    assert stacking_weights(sample.table.predictions, sample) == pytest.approx([1 / 3] * 3)
+
+
+def test_the_fewer_the_rows_the_nearer_the_plain_mean():
+    shares = [mean_share(simulated(rows=rows)) for rows in (5, 40, 2000)]
+    assert shares == pytest.approx([1, 0.5, 0], abs=0.02)
+
+
+def test_a_diverged_model_does_not_come_back_through_the_plain_mean():
+    sample = simulated("regression", rows=30)
+    sample.table.predictions[0] *= 1e6
+    assert mean_share(sample) < 1e-20
