@@ -49,7 +49,7 @@ def test_a_condition_must_hold_on_every_test_pool(report, job_for):
         (["--test", "unlabelled"], "has no labels"),
         (["--test", "{test}", "--test", "{test}"], "twice"),
         (["--test", "nowhere.zarr"], "nowhere.zarr"),
-        (["--ood", "unlabelled"], "entropy"),
+        (["--ood", "unlabelled"], "--ood does not apply to regression"),
         (["--pool", "{test}"], "has changed"),
         (["--html", "same", "--markdown", "same"], "a name of their own"),
         (["--markdown", "out.report.yaml"], "a name of their own"),
