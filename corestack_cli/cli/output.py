@@ -10,7 +10,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from rich.console import RenderableType
+from rich.console import Console, RenderableType
 from rich.text import Text
 
 from corestack_cli.cli.progress import ProgressBars
@@ -48,30 +48,48 @@ def print_json(plain: object) -> None:
     print(json.dumps(_finite(plain), indent=2, allow_nan=False))
 
 
-def complain(label: str, message: str, style: str) -> None:
+def complain(label: str, message: str, style: str, screen: Console | None = None) -> None:
     line = Text.assemble((f"{label}: ", style), printable(message, lines=True))
-    console(stderr=True).print(line, soft_wrap=True)
+    (screen or console(stderr=True)).print(line, soft_wrap=True)
 
 
 @contextmanager
 def reporting(display: Display) -> Iterator[None]:
     """Show the library's notes, warnings and progress while the block runs."""
-    handler = _NoteHandler()
+    screen = console(stderr=True)  # Shared, so that notes are printed above a live bar and not through it.
+    handler = _NoteHandler(screen)
     with ExitStack() as stack:
         stack.callback(log.setLevel, log.level)
         stack.callback(log.removeHandler, handler)
         log.setLevel(logging.WARNING if display.quiet else logging.INFO)
         log.addHandler(handler)
         if sys.stderr.isatty() and not display.quiet:
-            stack.enter_context(showing_progress(ProgressBars(console(stderr=True)).bar))
+            stack.enter_context(showing_progress(ProgressBars(screen).bar))
         yield
+
+
+@contextmanager
+def replacements_as_one(folder: str) -> Iterator[None]:
+    """Announce once, and not for each store, that results in `folder` are replaced."""
+
+    def reword(record: logging.LogRecord) -> bool:
+        if record.getMessage().startswith("Replaced "):
+            record.msg, record.args = "Replacing different results in %s.", (folder,)
+        return True
+
+    log.addFilter(reword)
+    try:
+        yield
+    finally:
+        log.removeFilter(reword)
 
 
 class _NoteHandler(logging.Handler):
     """Says each thing once, though `run` reads the test files twice."""
 
-    def __init__(self) -> None:
+    def __init__(self, screen: Console) -> None:
         super().__init__()
+        self._screen = screen
         self._said: set[str] = set()
 
     def emit(self, record: logging.LogRecord) -> None:
@@ -80,9 +98,9 @@ class _NoteHandler(logging.Handler):
             return
         self._said.add(message)
         if record.levelno < logging.WARNING:
-            console(stderr=True).print(Text(printable(message, lines=True), "dim"), soft_wrap=True)
+            self._screen.print(Text(printable(message, lines=True), "dim"), soft_wrap=True)
         else:
-            complain("warning", message, "bold yellow")
+            complain("warning", message, "bold yellow", self._screen)
 
 
 def _finite(plain: object) -> object:

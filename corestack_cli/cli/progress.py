@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
 from corestack_cli.render.terminal import printable
 
@@ -16,7 +16,7 @@ class ProgressBars:
         self._progress = Progress(
             TextColumn("{task.description}", markup=False),
             BarColumn(),
-            MofNCompleteColumn(),
+            TaskProgressColumn(),
             TimeElapsedColumn(),
             console=console,
             transient=True,
@@ -25,7 +25,8 @@ class ProgressBars:
 
     @contextmanager
     def bar(self, description: str, total: int) -> Iterator[Callable[[], None]]:
-        task = self._progress.add_task(printable(description), total=total)
+        """A single step has no progress to show, so its bar pulses."""
+        task = self._progress.add_task(printable(description), total=total if total > 1 else None)
         self._progress.start()
         try:
             yield lambda: self._progress.advance(task)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from corestack_cli.cli.options import examples, with_settings, without
-from corestack_cli.cli.output import Display, print_json
+from corestack_cli.cli.output import Display, print_json, replacements_as_one
 from corestack_cli.core.feedback import log
 from corestack_cli.core.settings.ensemble import BlendSettings, PruneSettings
 from corestack_cli.core.settings.oof import OofSettings
@@ -45,7 +45,7 @@ def command(
         list[str] | None,
         typer.Option(
             metavar="FILES",
-            help="Test predictions to blend: a folder, a quoted glob or a pool. With labels, they are scored too.",
+            help="A folder, quoted glob or pool of test predictions. Any labels in it are scored.",
         ),
     ] = None,
     like: Annotated[
@@ -68,7 +68,8 @@ def command(
             )
 
     try:
-        run.run(sources, output, settings, runtime, finished)
+        with replacements_as_one(output):
+            run.run(sources, output, settings, runtime, finished)
     except report.FailedGateError as failure:
         finished("report", failure.result)
         raise

@@ -5,7 +5,7 @@ Notes are `log.info` and warnings are `log.warning`, both plain text and never m
 
 import logging
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from typing import TypeVar
 
@@ -39,3 +39,11 @@ def track(steps: Iterable[T], description: str, total: int) -> Iterator[T]:
         for step in steps:
             yield step
             advance()
+
+
+@contextmanager
+def working(description: str) -> Iterator[None]:
+    """Show that work without countable steps goes on while the block runs."""
+    display = _display.get()
+    with nullcontext() if display is None else display(description, 1):
+        yield

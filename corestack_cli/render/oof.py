@@ -27,7 +27,10 @@ def understood(oof: Mapping[str, Any]) -> Iterator[str]:
     facts = dict(_facts(oof))
     if not (oof["folds"] or oof["time_ordered"]):
         del facts["folds"]
-    yield from (f"{name.capitalize()}: {text}." for name, text in facts.items() if name != "files")
+    facts.pop("files", None)
+    if columns := facts.pop("columns", None):
+        facts = {"predictions": f"from {columns}"} | facts
+    yield from (f"{name.capitalize()}: {text}." for name, text in facts.items())
     by_scale: dict[str, list[str]] = {}
     for model, source in (oof.get("sources") or oof.get("maps", {})).items():
         if source.get("scale") not in (None, "values", "probabilities"):

@@ -6,6 +6,7 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
+from corestack_cli.core.feedback import working
 from corestack_cli.core.pool import Pool
 from corestack_cli.core.records import to_plain
 from corestack_cli.core.settings.ensemble import BlendSettings, FitSettings, PruneSettings
@@ -33,7 +34,7 @@ class Step:
 
 def prune(pool: Pool, manifest: Mapping[str, Any], settings: PruneSettings, runtime: Runtime) -> Step:
     whole = pruning_of_recipe(settings)
-    with _one_blas_thread():
+    with _one_blas_thread(), working("Pruning"):
         outcome = task_of(manifest).ensembler.prune(pool, whole, runtime)
     section = {
         "recipe": whole.recipe,
@@ -54,7 +55,7 @@ def keep_all(pool: Pool, manifest: Mapping[str, Any], settings: FitSettings, run
 
 def fit(pool: Pool, pruned: Step, settings: FitSettings, runtime: Runtime) -> Step:
     manifest = pruned.manifest
-    with _one_blas_thread():
+    with _one_blas_thread(), working("Fitting"):
         outcome = task_of(manifest).ensembler.fit(
             pool, manifest["prune"]["retained"], settings, runtime, pruned.state
         )
@@ -65,7 +66,7 @@ def fit(pool: Pool, pruned: Step, settings: FitSettings, runtime: Runtime) -> St
 def blend(fitted: Step, settings: BlendSettings) -> Step:
     manifest = fitted.manifest
     whole = method_of_recipe(settings, manifest["fit"]["recipe"])
-    with _one_blas_thread():
+    with _one_blas_thread(), working("Blending"):
         outcome = task_of(manifest).ensembler.blend(fitted.state, whole)
     section = {"method": whole.method, **outcome.summary}
     return Step({**manifest, "blend": to_plain(section) | {"settings": recorded(settings)}}, outcome.state)

@@ -12,6 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from corestack_cli.core.arrays import Floats
 from corestack_cli.core.errors import GateError, InputError
+from corestack_cli.core.feedback import working
 from corestack_cli.core.records import pack, to_plain, unpack
 from corestack_cli.core.report import BLEND, Report
 from corestack_cli.core.settings.report import ReportSettings
@@ -60,7 +61,7 @@ def run(source: str, output: str | None, settings: ReportSettings, runtime: Runt
     def build(draft: Draft) -> Mapping[str, Any]:
         from corestack_cli.stages.report.findings import examine
 
-        with ExitStack() as stack, threadpool_limits(1):
+        with ExitStack() as stack, threadpool_limits(1), working("Assessing"):
             report, losses = examine(case, runtime, stack)
         draft.write_bytes(_FINDINGS, pack(report))
         if losses:

@@ -1,6 +1,6 @@
 """What is measured of a row task's methods. A new task overrides what differs."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -14,6 +14,7 @@ from corestack_cli.tasks.rows.assessment.tallies import Accuracy, Confidence, Co
 
 TIERS = ("head", "mid", "tail")
 
+_OF_VALUES = ("rmse", "mae", "rmsle")
 _HEAD_ABOVE, _TAIL_BELOW = 100, 20
 """Training rows of a class, as in the paper's Table 4."""
 _MOST_CONFUSED_CLASSES = 200
@@ -30,7 +31,7 @@ class Scoring:
     @property
     def measures(self) -> Mapping[str, Measure]:
         """In the order to show them."""
-        return {name: Measure(metric.label, metric.higher_is_better) for name, metric in METRICS.items()}
+        return _measures(name for name in METRICS if name not in _OF_VALUES)
 
     def tallies(self, n_classes: int, metric: str, tiers: Ints | None) -> Mapping[str, Tally]:
         """By any key. Among their statistics must be `metric`, unless it is one of `rankings`."""
@@ -106,6 +107,10 @@ class ValueScoring(Scoring):
 
     error_metric: ClassVar[str] = "rmse"
 
+    @property
+    def measures(self) -> Mapping[str, Measure]:
+        return _measures(_OF_VALUES)
+
     def tallies(self, n_classes: int, metric: str, tiers: Ints | None) -> Mapping[str, Tally]:
         return means("rmse", "mae", metric)
 
@@ -114,6 +119,10 @@ class ValueScoring(Scoring):
 
     def loss(self, values: Floats, labels: Array) -> Floats:
         return rows.squared_error(values, labels)
+
+
+def _measures(names: Iterable[str]) -> dict[str, Measure]:
+    return {name: Measure(METRICS[name].label, METRICS[name].higher_is_better) for name in names}
 
 
 def means(*names: str) -> dict[str, Tally]:

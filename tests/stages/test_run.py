@@ -1,0 +1,78 @@
+"""What `run` says, what it refuses at once, and where it judges a gate."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from tests.stages.test_together import quickly, save_task  # noqa: F401 (a fixture)
+from tests.support import save_job
+
+
+@pytest.mark.parametrize(
+    ("options", "phrase"),
+    [
+        (["--test", "tset"], "--test tset"),
+        (["--test", "test", "--template", "sample.csv"], "--template sample.csv"),
+        (["--test", "test/m0.npy", "test/m1.npy"], "in quotes"),
+        (["--write", "labels"], "--test"),
+        (["--require", "log_loss=0.2"], "not a condition"),
+        (["--against", "old.blend.zarr"], "old.blend.zarr"),
+        (["-o", "submission.csv"], "folder"),
+    ],
+)
+def test_run_refuses_a_slip_before_it_writes_anything(corestack, options, phrase):
+    save_job()
+    before = set(Path().iterdir())
+    assert phrase in corestack("run", "oof", "--labels", "labels.npy", *options, status=2).err
+    assert set(Path().iterdir()) == before
+
+
+def test_predict_refuses_a_slip_before_it_looks_for_the_predictions(corestack):
+    corestack("run", "oof", *save_task("binary"))
+    for options, phrase in [
+        (["-o", "new.txt"], "must end in .csv, .parquet, .npy or .zarr."),
+        (["-o", "new.npy", "--template", "rows.csv"], "must end in .csv or .parquet."),
+        (["-o", "new.npy", "--uncertainty"], "must end in .csv, .parquet or .zarr."),
+        (["--template", "sample.csv"], "--template sample.csv"),
+    ]:
+        assert phrase in corestack("predict", "out/preds.blend.zarr", "absent", *options, status=2).err
+
+
+@pytest.mark.parametrize(("task", "gate"), [("binary", "log_loss<0"), ("detection", "ap>1")])
+def test_a_gate_is_judged_on_a_labelled_test(corestack, task, gate):
+    if task == "detection":
+        gathering, labels = save_task(task), "test.json"
+    else:
+        save_job(task=task, models=2)
+        gathering, labels = ("--labels", "labels.npy"), "test_labels.npy"
+    corestack("oof", "test", "--labels", labels, "-o", "held.zarr")
+    run = ("run", "oof", *gathering, "--require", gate, "--test")
+    assert corestack(*run, "held.zarr", status=1).err.endswith("on held\n")
+    assert "--test has no labels" in corestack(*run, "test", status=1).err
+
+
+def test_a_gate_is_not_judged_out_of_fold_when_labelled_files_come_one_by_one(corestack):
+    predictions, labels = save_job(task="binary", models=2)
+    for name, values in predictions.items():
+        rows = "".join(f"{value},{label}\n" for value, label in zip(values, labels, strict=True))
+        Path(f"sub_{name}.csv").write_text("pred,target\n" + rows)
+    run = ("run", "oof", "--labels", "labels.npy", "--require", "log_loss<0", "--test")
+    assert "one folder" in corestack(*run, "sub_m0.csv", "--test", "sub_m1.csv", status=2).err
+    assert corestack(*run, "sub_*.csv", status=1).err.endswith("on sub_*.csv\n")
+
+
+def test_run_says_once_that_it_replaces_results(corestack):
+    run = ("run", "oof", *save_task("regression"))
+    assert "Replac" not in corestack(*run).err
+    assert corestack(*run, "--drop", "m0").err.count("Replac") == 1
+
+
+def test_run_says_what_it_understood_and_skipped(corestack):
+    save_job(task="binary")
+    probabilities = np.load("oof/m1.npy")
+    np.save("oof/m1.npy", np.log(probabilities / (1 - probabilities)))
+    Path("oof/notes.md").write_text("ideas")
+    shown = corestack("run", "oof", "--labels", "labels.npy").out
+    for phrase in ("Labels: labels.npy", "positive class is 1", "Read as logits: m1.", "Skipped notes.md"):
+        assert phrase in shown
