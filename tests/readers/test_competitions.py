@@ -135,3 +135,14 @@ def test_submissions_whose_logarithm_was_undone(convert, warned):
     save_prices("oof", np.asarray)
     save_prices("test", convert)
     assert ("other units" in read_new(understand(labels="y.npy")).warnings) == warned
+
+
+def test_notes_and_warnings_do_not_say_where_the_files_were(tmp_path):
+    save_csv("train.csv", {"id": IDS, "target": REGRESSION_Y})
+    models = REGRESSION | {"noise": NOISE, "cents": 100 * REGRESSION["m0"] + 500}
+    for name, values in models.items():
+        save_csv(f"oof_{name}.csv", {"id": IDS, "pred": values}, slice(100))
+    section = understand(str(tmp_path))
+    assert all(name in str(section["warnings"]) for name in ("oof_noise.csv", "oof_cents.csv"))
+    assert "of train.csv" in str(section["notes"])
+    assert section == understand(".")

@@ -163,9 +163,10 @@ def _enforce(diagnosis: Diagnosis, wording: Wording, align: bool) -> tuple[str, 
             finding for finding in diagnosis.findings if faults and finding.doubt in ("as_oof", "by_balance")
         ]
         raise MisalignedError(wording.refusal(faults, fatal + grounds))
+    stored = wording.for_manifest
     return (
-        *(wording.finding(finding) for finding in diagnosis.findings),
-        *(wording.toss_up(fault) for fault in diagnosis.faults if fault.unsure),
+        *(stored.finding(finding) for finding in diagnosis.findings),
+        *(stored.toss_up(fault) for fault in diagnosis.faults if fault.unsure),
     )
 
 

@@ -1,7 +1,8 @@
 """Saying what the guards found."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import PurePath
 
 import numpy as np
 
@@ -40,6 +41,11 @@ class Wording:
     pool: Pool
     files: Mapping[str, str]
     labelled: bool
+
+    @property
+    def for_manifest(self) -> "Wording":
+        """Without the files' folders, so that moving the files changes no byte of a store."""
+        return replace(self, files={model: PurePath(file).name for model, file in self.files.items()})
 
     def who(self, models: Iterable[int], fold: int | None = None) -> str:
         names = [self.pool.models[model] for model in models]

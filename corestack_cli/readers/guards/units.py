@@ -31,8 +31,8 @@ def unit_warnings(
         return ()
     first, others = odd[0], "the labels" if wording.labelled else "its out-of-fold predictions"
     return (
-        f"{wording.who(odd)} may be in other units: {wording.pool.models[first]!r} predicts "
-        f"{means[first]:.4g} ± {spreads[first]:.3g}, and {others} are {usual_means[first]:.4g} ± "
-        f"{usual_spreads[first]:.3g}. Labels, out-of-fold and test predictions must be on one scale: undo "
-        "any logarithm or scaling, or apply it to all three.",
+        f"{wording.for_manifest.who(odd)} may be in other units: "
+        f"{wording.pool.models[first]!r} predicts {means[first]:.4g} ± {spreads[first]:.3g}, and "
+        f"{others} are {usual_means[first]:.4g} ± {usual_spreads[first]:.3g}. Labels, out-of-fold and test "
+        "predictions must be on one scale: undo any logarithm or scaling, or apply it to all three.",
     )

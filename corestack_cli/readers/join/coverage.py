@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
+from pathlib import PurePath
 
 import numpy as np
 
@@ -51,7 +52,7 @@ def cover(frame: Frame, on_missing: str) -> Coverage:
     coverage = Coverage(listed & ~early, members, frame.starts_late or bool(early.any()))
     if not listed.all():
         coverage.notes.append(
-            f"Left out {rows_text(int((~listed).sum()))} of {frame.file} that no model has."
+            f"Left out {rows_text(int((~listed).sum()))} of {PurePath(frame.file).name} that no model has."
         )
     if early.any():
         coverage.notes.append(
