@@ -20,6 +20,7 @@ from tests.readers.forms import (
     save_npy,
     understand,
 )
+from tests.support import simulate
 
 pytestmark = pytest.mark.usefixtures("corestack")
 
@@ -138,11 +139,13 @@ def test_submissions_whose_logarithm_was_undone(convert, warned):
 
 
 def test_notes_and_warnings_do_not_say_where_the_files_were(tmp_path):
-    save_csv("train.csv", {"id": IDS, "target": REGRESSION_Y})
-    models = REGRESSION | {"noise": NOISE, "cents": 100 * REGRESSION["m0"] + 500}
+    models, labels = simulate("regression", rows=600)
+    models |= {"reversed": models["m0"][::-1], "cents": 100 * models["m1"] + 500}
+    ids = np.arange(600)
+    save_csv("train.csv", {"id": ids, "target": labels})
     for name, values in models.items():
-        save_csv(f"oof_{name}.csv", {"id": IDS, "pred": values}, slice(100))
+        save_csv(f"oof_{name}.csv", {"id": ids, "pred": values}, slice(550))
     section = understand(str(tmp_path))
-    assert all(name in str(section["warnings"]) for name in ("oof_noise.csv", "oof_cents.csv"))
+    assert all(name in str(section["warnings"]) for name in ("oof_reversed.csv", "oof_cents.csv"))
     assert "of train.csv" in str(section["notes"])
     assert section == understand(".")
