@@ -57,7 +57,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         sys.stdout.reconfigure(errors="replace")
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_where: log.warning(str(message))  # type: ignore[assignment]
+            warnings.showwarning = lambda message, *_where: log.warning(str(message))
             app(args=arguments, prog_name="corestack")
     except GateError as error:
         _fail("failed", str(error), status=1)

@@ -26,7 +26,8 @@ class Case:
     @classmethod
     def open(cls, source: str, settings: ReportSettings) -> Self:
         blend = OpenBlend.at(source)
-        if settings.pool is None and not is_store(linked := blend.store.link_address("pool")):
+        follows_link = settings.pool is None and "pool" in blend.store.record.links
+        if follows_link and not is_store(linked := blend.store.link_address("pool")):
             raise InputError(
                 f"{blend.store.address} was made from {linked}, which is no longer there. "
                 "Give its new place with --pool."
