@@ -1,7 +1,6 @@
 """The promises of storage, kept by the real stages."""
 
 import shutil
-import signal
 from pathlib import Path
 
 import numpy as np
@@ -108,7 +107,8 @@ def test_ctrl_c_is_quiet_and_only_unfinished_blocks_are_redone(job, out, monkeyp
         add(entries, index, value)
         computed.append(index)
         if computed == [0, 1]:
-            signal.raise_signal(signal.SIGINT)
+            # Not the signal itself, which a background job ignores.
+            raise KeyboardInterrupt
 
     monkeypatch.setattr(Entries, "add", add_until_ctrl_c)
     assert "Traceback" not in run_corestack(*command, "-o", out / output, "--force", status=130).err
