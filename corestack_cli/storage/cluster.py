@@ -95,9 +95,7 @@ def _check_workers(client: Any) -> None:
     for worker, found in client.run(importlib.metadata.version, "corestack-cli", on_error="return").items():
         if found != VERSION and isinstance(found, str | ImportError):
             has = f"corestack {found}" if isinstance(found, str) else "no corestack"
-            raise InputError(
-                f"The worker {worker} has {has}. Run there: pip install corestack-cli=={VERSION}"
-            )
+            raise InputError(f"The worker {worker} has {has}. Install corestack {VERSION} there.")
 
 
 def _result(future: Any, client: Any, scheduler: str) -> Any:

@@ -73,7 +73,7 @@ def decode_record(data: bytes, store: str) -> Record:
         if sealed["format"] > FORMAT:
             raise InputError(
                 f"{store} has format {sealed['format']}, and this corestack reads up to {FORMAT}. "
-                "Upgrade it: pip install --upgrade corestack-cli"
+                "Upgrade corestack to open it."
             )
         record = msgspec.convert(sealed, Record)
         if sealed["seal"] == digest(record):

@@ -48,7 +48,7 @@ def test_a_workers_refusal_reaches_the_user_as_it_is(cluster):
 
 def test_a_worker_of_another_release_is_refused(cluster, monkeypatch):
     monkeypatch.setattr(dask_map, "VERSION", "99")
-    with pytest.raises(InputError, match="pip install corestack-cli==99"):
+    with pytest.raises(InputError, match="Install corestack 99"):
         list(map_ordered(abs, [0], Runtime(scheduler=cluster.address), "Test", 0))
 
 
