@@ -23,7 +23,7 @@ def contents(folder):
 
 def recomputed(finished):
     stages = finished.out.partition("\n\n")[0].splitlines()
-    return [line.split()[0] for line in stages if "up to date" not in line]
+    return [line.split()[0] for line in stages if line[0] != " " and "up to date" not in line]
 
 
 def test_a_second_run_computes_nothing(corestack, monkeypatch):
