@@ -11,7 +11,7 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 from benchmarks.simulated_detectors import Detector, annotations, detect, make_scenes
-from corestack_cli.methods.detection.boxes import Boxes, BoxSample, Truth
+from corestack_cli.methods.detection.boxes import Boxes, BoxSample, GroundTruth
 
 TRIO = {
     "a": Detector(1, 0.04, 1.4),
@@ -47,7 +47,9 @@ def as_boxes(records):
 
 
 def as_truth(labels):
-    return Truth(*(as_boxes([a for a in labels["annotations"] if a["iscrowd"] == crowd]) for crowd in (0, 1)))
+    return GroundTruth(
+        *(as_boxes([a for a in labels["annotations"] if a["iscrowd"] == crowd]) for crowd in (0, 1))
+    )
 
 
 def simulate(detectors=TRIO, images=40, classes=3, seed=1, **options):

@@ -34,16 +34,6 @@ class PredictionSource(Protocol):
 
 
 @dataclass(frozen=True)
-class InMemory:
-    """Predictions that already are one `(N, C)` array for each model."""
-
-    arrays: Sequence[Floats] | Floats
-
-    def read(self, models: Sequence[int], rows: slice) -> Floats:
-        return np.stack([self.arrays[model][rows] for model in models])
-
-
-@dataclass(frozen=True)
 class Pool:
     """Predictions and what is known about their rows.
 

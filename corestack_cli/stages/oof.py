@@ -28,7 +28,7 @@ from corestack_cli.storage.pools import load_pool, write_pool
 from corestack_cli.storage.store import Store, is_store, open_store
 from corestack_cli.storage.verify import verify_chunks
 from corestack_cli.tasks import READERS, task_named
-from corestack_cli.tasks.survey import Tally
+from corestack_cli.tasks.survey import BlockSurvey
 
 DEFAULT_OUTPUT = "preds.zarr"
 
@@ -61,9 +61,9 @@ def run(
     def build(draft: Draft) -> Mapping[str, Any]:
         with _read(sources, settings, runtime) as reading:
             pool = reading.pool
-            survey = partial(task_named(pool.task).surveyor.tally, weights=pool.weights)
-            tallies = write_pool(draft, pool, runtime, survey, Tally, settings.compress)
-            return {"oof": _section(reading, tallies, settings)}
+            survey = partial(task_named(pool.task).surveyor.survey, weights=pool.weights)
+            surveys = write_pool(draft, pool, runtime, survey, BlockSurvey, settings.compress)
+            return {"oof": _section(reading, surveys, settings)}
 
     # A lone file may be named for a folder above those that the fingerprint sees.
     names = model_names(find_files(paths))
@@ -113,13 +113,13 @@ def _as_it_was_read(store: Store, settings: OofSettings) -> Reading:
 def summarise(reading: Reading, settings: OofSettings, runtime: Runtime) -> dict[str, Any]:
     """The manifest's `oof` section for a pool that is not written."""
     pool = reading.pool
-    survey = partial(task_named(pool.task).surveyor.tally, weights=pool.weights)
+    survey = partial(task_named(pool.task).surveyor.survey, weights=pool.weights)
     return _section(reading, list(map_pool(survey, pool, runtime, "Scoring the models")), settings)
 
 
-def _section(reading: Reading, tallies: Sequence[Tally], settings: OofSettings) -> dict[str, Any]:
+def _section(reading: Reading, surveys: Sequence[BlockSurvey], settings: OofSettings) -> dict[str, Any]:
     pool = reading.pool
-    findings = task_named(pool.task).surveyor.findings(pool, tallies)
+    findings = task_named(pool.task).surveyor.findings(pool, surveys)
     section = {
         "task": pool.task,
         "models": pool.models,

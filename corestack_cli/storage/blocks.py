@@ -112,7 +112,7 @@ def _job_bytes(pool: Pool, n_models: int, n_rows: int, work: float) -> int:
 
 
 @dataclass(frozen=True)
-class _Job:
+class _BlockJob:
     rows: slice
     first_item: int
     per_item: Mapping[str, Array]
@@ -126,7 +126,7 @@ class _BlockReader:
     offsets: Ints | None
     models: tuple[int, ...]
 
-    def read(self, job: _Job) -> Block:
+    def read(self, job: _BlockJob) -> Block:
         items: Ints = np.arange(job.rows.start, job.rows.stop)
         if self.offsets is not None:
             items = np.searchsorted(self.offsets, items, side="right") - 1
@@ -139,14 +139,14 @@ class _BlockReader:
         )
 
 
-def _job(pool: Pool, rows: slice, per_item: Mapping[str, Array]) -> _Job:
+def _job(pool: Pool, rows: slice, per_item: Mapping[str, Array]) -> _BlockJob:
     if rows.stop <= rows.start:
-        return _Job(rows, 0, {name: values[:0] for name, values in per_item.items()})
+        return _BlockJob(rows, 0, {name: values[:0] for name, values in per_item.items()})
     first, last = (int(pool.items_of(slice(row, row + 1))[0]) for row in (rows.start, rows.stop - 1))
-    return _Job(rows, first, {name: values[first : last + 1] for name, values in per_item.items()})
+    return _BlockJob(rows, first, {name: values[first : last + 1] for name, values in per_item.items()})
 
 
-def _apply(function: Callable[[Block], T], reader: _BlockReader, job: _Job) -> T:
+def _apply(function: Callable[[Block], T], reader: _BlockReader, job: _BlockJob) -> T:
     return function(reader.read(job))
 
 

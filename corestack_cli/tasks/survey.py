@@ -20,7 +20,7 @@ _LEAK_STANDARD_ERRORS = 4.0
 
 
 @dataclass(frozen=True)
-class Tally:
+class BlockSurvey:
     """What one block showed of each of the K models."""
 
     weight: float
@@ -47,13 +47,13 @@ class Findings:
 
 
 class Surveyor(Protocol):
-    """Picklable, so that workers can tally."""
+    """Picklable, so that workers can survey."""
 
-    def tally(self, block: Block, weights: Floats | None) -> Tally:
+    def survey(self, block: Block, weights: Floats | None) -> BlockSurvey:
         """`weights` has one value for each item of the pool."""
         ...
 
-    def findings(self, pool: Pool, tallies: Sequence[Tally]) -> Findings: ...
+    def findings(self, pool: Pool, surveys: Sequence[BlockSurvey]) -> Findings: ...
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ class RowSurveyor:
     probabilities: bool = True
     """If not, the score is the root of the mean loss."""
 
-    def tally(self, block: Block, weights: Floats | None) -> Tally:
+    def survey(self, block: Block, weights: Floats | None) -> BlockSurvey:
         models = block.predictions
         row_weights = np.ones(models.shape[1]) if weights is None else weights[block.items].astype(np.float64)
         losses, squares = np.zeros((2, len(models)))
@@ -76,7 +76,7 @@ class RowSurveyor:
             for index, model in enumerate(models):
                 weighted = self.row_losses(model, block.labels) * row_weights
                 losses[index], squares[index] = weighted.sum(), weighted @ weighted
-        return Tally(
+        return BlockSurvey(
             weight=float(row_weights.sum()),
             losses=losses,
             squares=squares,
@@ -86,19 +86,19 @@ class RowSurveyor:
             copy_of=_first_copies(models),
         )
 
-    def findings(self, pool: Pool, tallies: Sequence[Tally]) -> Findings:
-        remarks = _remarks(pool, tallies)
+    def findings(self, pool: Pool, surveys: Sequence[BlockSurvey]) -> Findings:
+        remarks = _remarks(pool, surveys)
         warnings = []
-        if all(tally.hard.all() for tally in tallies):
+        if all(survey.hard.all() for survey in surveys):
             warnings.append(
                 "Every model holds hard labels only, so the blend can do no more than weigh votes. "
                 "Save probabilities (predict_proba) for a better one."
             )
-        weight = sum(tally.weight for tally in tallies)
+        weight = sum(survey.weight for survey in surveys)
         if pool.labels is None or weight == 0:
             return Findings(self.metric, {}, remarks, tuple(warnings))
-        means = np.sum([tally.losses for tally in tallies], axis=0) / weight
-        squares = np.sum([tally.squares for tally in tallies], axis=0) / weight**2
+        means = np.sum([survey.losses for survey in surveys], axis=0) / weight
+        squares = np.sum([survey.squares for survey in surveys], axis=0) / weight**2
         variances = np.maximum(squares - means**2 / pool.n_rows, 0)
         scores = means if self.probabilities else np.sqrt(means)
         warnings += _leak_warnings(pool.models, scores, means, variances, remarks, self.metric)
@@ -125,17 +125,17 @@ def _first_copies(models: Floats) -> Ints:
     return copy_of
 
 
-def _remarks(pool: Pool, tallies: Sequence[Tally]) -> dict[str, str]:
+def _remarks(pool: Pool, surveys: Sequence[BlockSurvey]) -> dict[str, str]:
     remarks = {}
     originals: dict[tuple[int, ...], str] = {}
     for index, name in enumerate(pool.models):
-        original = originals.setdefault(tuple(int(tally.copy_of[index]) for tally in tallies), name)
-        first = tallies[0].first_row[index]
+        original = originals.setdefault(tuple(int(survey.copy_of[index]) for survey in surveys), name)
+        first = surveys[0].first_row[index]
         if original != name:
             remarks[name] = f"a copy of {original}"
-        elif pool.n_rows > 1 and all(t.constant[index] and t.first_row[index] == first for t in tallies):
+        elif pool.n_rows > 1 and all(s.constant[index] and s.first_row[index] == first for s in surveys):
             remarks[name] = "constant"
-        elif all(tally.hard[index] for tally in tallies):
+        elif all(survey.hard[index] for survey in surveys):
             remarks[name] = "hard labels"
     return remarks
 

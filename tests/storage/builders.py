@@ -4,12 +4,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from corestack_cli.core.pool import InMemory, Pool
+from corestack_cli.core.pool import Pool
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.storage.commit import produce
 from corestack_cli.storage.medium import medium_of
 from corestack_cli.storage.pools import load_pool, write_pool
 from corestack_cli.storage.store import open_store
+from tests.memory_pool import InMemory
 from tests.support import run_corestack
 
 ONE_THREAD = Runtime(jobs=1)

@@ -9,10 +9,11 @@ import pyarrow.parquet as pq
 import pytest
 
 from corestack_cli.core.errors import InputError
-from corestack_cli.core.pool import InMemory, Pool
+from corestack_cli.core.pool import Pool
 from corestack_cli.core.settings.predict import PredictSettings
 from corestack_cli.writers.tabular import WRITERS
 from corestack_cli.writers.writer import Export, Predicted
+from tests.memory_pool import InMemory
 
 pytestmark = pytest.mark.usefixtures("corestack")
 

@@ -61,15 +61,15 @@ class Boxes:
 
 
 @dataclass(frozen=True)
-class Truth:
+class GroundTruth:
     """The annotations. Their scores mean nothing."""
 
     objects: Boxes
     crowds: Boxes
     """Regions in which a box is neither right nor wrong."""
 
-    def within(self, images: Bools) -> "Truth":
-        return Truth(self.objects.within(images), self.crowds.within(images))
+    def within(self, images: Bools) -> "GroundTruth":
+        return GroundTruth(self.objects.within(images), self.crowds.within(images))
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ class BoxSample:
     """Each detector's boxes on some images, with the truth about them."""
 
     detections: tuple[Boxes, ...]
-    truth: Truth
+    truth: GroundTruth
     n_classes: int
     metric: str = "ap"
     """The kind of average precision that fits aim at."""

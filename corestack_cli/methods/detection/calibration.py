@@ -46,7 +46,7 @@ class Ranks:
 
 
 @dataclass(frozen=True)
-class Calibration:
+class DetectorCalibration:
     lean: Floats
     """`(4,)` mean error of each corner, in box sizes."""
     variance: float
@@ -56,7 +56,7 @@ class Calibration:
     """To the expected share of IoU thresholds passed: a sum of rising steps, and an intercept a class."""
 
     @classmethod
-    def fit(cls, sample: BoxSample, detector: int, *, moving: bool = True) -> "Calibration":
+    def fit(cls, sample: BoxSample, detector: int, *, moving: bool = True) -> "DetectorCalibration":
         boxes, objects = sample.detections[detector], sample.truth.objects
         found, targets = pair_up(boxes, objects, 0.5)
         errors = (boxes.corners[found] - objects.corners[targets]) / sides(boxes.corners[found])

@@ -8,12 +8,12 @@ import numpy as np
 from corestack_cli.core.arrays import Floats, Ints
 from corestack_cli.methods.blending.mixing import Mix
 from corestack_cli.methods.detection.boxes import Boxes, BoxSample
-from corestack_cli.methods.detection.calibration import Calibration
+from corestack_cli.methods.detection.calibration import DetectorCalibration
 from corestack_cli.methods.detection.clustering import Clusters, gather
 from corestack_cli.methods.detection.correction import corrected, features_of, fit_correction, rows_of
 from corestack_cli.methods.detection.logistic import Logistic
 from corestack_cli.methods.detection.matching import match
-from corestack_cli.methods.detection.placement import Placement
+from corestack_cli.methods.detection.placement import BoxPlacement
 from corestack_cli.methods.learners.crossfit import predict_in_pieces
 from corestack_cli.methods.learners.family import Family
 from corestack_cli.methods.numerics.probabilities import two_columns
@@ -39,8 +39,8 @@ class Design:
 @dataclass(frozen=True)
 class Fusion:
     design: Design
-    calibrations: tuple[Calibration, ...]
-    placement: Placement
+    calibrations: tuple[DetectorCalibration, ...]
+    placement: BoxPlacement
     recipe: str
     correction: Logistic | None = None
     published: bytes | None = None
@@ -50,9 +50,11 @@ class Fusion:
     def fit(cls, sample: BoxSample, design: Design, recipe: str, groups: Ints, seed: int) -> "Fusion":
         """`groups` has one number for each image, shared by images that are not independent."""
         moving = not design.untouched
-        calibrations = tuple(Calibration.fit(sample, index, moving=moving) for index in design.detectors)
+        calibrations = tuple(
+            DetectorCalibration.fit(sample, index, moving=moving) for index in design.detectors
+        )
         clusters = _gathered(sample.detections, design, calibrations)
-        fusion = cls(design, calibrations, Placement.fit(clusters, sample.truth.objects), recipe)
+        fusion = cls(design, calibrations, BoxPlacement.fit(clusters, sample.truth.objects), recipe)
         if design.untouched:
             return fusion
         clusters = fusion.placement(clusters)
@@ -120,7 +122,9 @@ def as_sample(table: Table, targets: Floats, weights: Floats, groups: Ints) -> S
     return Sample(table.take(rows), labels, split, groups[rows])
 
 
-def _gathered(detections: Sequence[Boxes], design: Design, calibrations: Sequence[Calibration]) -> Clusters:
+def _gathered(
+    detections: Sequence[Boxes], design: Design, calibrations: Sequence[DetectorCalibration]
+) -> Clusters:
     calibrated = [
         calibration(detections[index])
         for index, calibration in zip(design.detectors, calibrations, strict=True)

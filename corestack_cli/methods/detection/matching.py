@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from corestack_cli.core.arrays import Bools, Floats, Ints
-from corestack_cli.methods.detection.boxes import Boxes, Truth, coverage, overlaps
+from corestack_cli.methods.detection.boxes import Boxes, GroundTruth, coverage, overlaps
 
 IOU_THRESHOLDS = np.linspace(0.5, 0.95, 10)
 AP_METRICS = {"ap": slice(None), "ap50": slice(0, 1), "ap75": slice(5, 6)}
@@ -34,7 +34,7 @@ class Matches:
         return shares
 
 
-def match(boxes: Boxes, truth: Truth, metric: str = "ap") -> Matches:
+def match(boxes: Boxes, truth: GroundTruth, metric: str = "ap") -> Matches:
     """By falling score, each box takes the free object that it overlaps most, at each threshold."""
     thresholds = IOU_THRESHOLDS[AP_METRICS[metric]]
     box, target, overlap = _choices(boxes, truth.objects, thresholds[0])

@@ -19,7 +19,7 @@ _OWN_TRAITS = 3
 
 
 @dataclass(frozen=True)
-class Placement:
+class BoxPlacement:
     """Multiplies a member's weight by `exp(slopes[detector] · traits)`.
 
     The traits are 1, the cluster's size, the member's log probability and its IoU with the others' mean. So
@@ -32,7 +32,7 @@ class Placement:
     size_spread: float
 
     @classmethod
-    def fit(cls, clusters: Clusters, objects: Boxes) -> "Placement":
+    def fit(cls, clusters: Clusters, objects: Boxes) -> "BoxPlacement":
         """Gauss-Newton on a smoothed absolute corner error, over the clusters that match an object."""
         found, targets = pair_up(clusters.boxes, objects, 0.5)
         n_detectors = clusters.n_detectors

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from corestack_cli.core.arrays import Floats, Ints
-from corestack_cli.methods.detection.boxes import Boxes, Truth, ranks_within
+from corestack_cli.methods.detection.boxes import Boxes, GroundTruth, ranks_within
 from corestack_cli.methods.detection.matching import AP_METRICS, IOU_THRESHOLDS, match
 
 MOST_BOXES = 100
@@ -32,7 +32,7 @@ class _Runs:
 
 
 @dataclass(frozen=True)
-class Ranking:
+class PrecisionCurves:
     """One set of boxes, matched once. Its hits are listed by curve and then by falling score.
 
     A *curve* is one class at one threshold, numbered `threshold * n_classes + class`. Only the classes that
@@ -50,7 +50,7 @@ class Ranking:
     object_classes: Ints
 
     @classmethod
-    def of(cls, boxes: Boxes, truth: Truth) -> "Ranking":
+    def of(cls, boxes: Boxes, truth: GroundTruth) -> "PrecisionCurves":
         classes, object_classes = np.unique(truth.objects.classes, return_inverse=True)
         counted = (ranks_within(boxes.groups, boxes.scores) < MOST_BOXES) & np.isin(boxes.classes, classes)
         boxes = boxes.take(counted)

@@ -56,13 +56,13 @@ class Room:
 
 
 @dataclass(frozen=True)
-class Step:
+class Selection:
     detectors: tuple[int, ...]
     """In the order in which they were added."""
     score: Estimate
 
 
-def grow(candidates: Sequence[int], score: Score, room: Room, *, patient: bool = False) -> list[Step]:
+def grow(candidates: Sequence[int], score: Score, room: Room, *, patient: bool = False) -> list[Selection]:
     """Add the detector that gains most for its cost, again and again. `candidates` are best first.
 
     Under a budget the best detector may leave room for no other, so two cheaper ones are tried as
@@ -75,7 +75,7 @@ def grow(candidates: Sequence[int], score: Score, room: Room, *, patient: bool =
     return max(paths, key=lambda path: max(step.score.value for step in path))
 
 
-def enough(path: Sequence[Step], standard_errors: float = 1.0) -> Step:
+def enough(path: Sequence[Selection], standard_errors: float = 1.0) -> Selection:
     """The step to stop at: the first, unless another clearly beats it.
 
     Past that, detectors are given up only where the images show that it costs little. With few images a
@@ -94,8 +94,8 @@ def enough(path: Sequence[Step], standard_errors: float = 1.0) -> Step:
 
 def _path(
     start: tuple[int, ...], candidates: Sequence[int], score: Score, room: Room, patient: bool
-) -> list[Step]:
-    path = [Step(start, score(start))]
+) -> list[Selection]:
+    path = [Selection(start, score(start))]
     worth = {candidate: math.inf for candidate in candidates if candidate not in start}
     while patient or _still_gaining(path):
         last = path[-1]
@@ -112,9 +112,9 @@ def _path(
             worth[other] = gain / max(room.cost([other]), 1e-12) if gain > 0 else gain
         chosen = max(promising, key=worth.__getitem__)
         del worth[chosen]
-        path.append(Step((*last.detectors, chosen), score((*last.detectors, chosen))))
+        path.append(Selection((*last.detectors, chosen), score((*last.detectors, chosen))))
     return path
 
 
-def _still_gaining(path: Sequence[Step]) -> bool:
+def _still_gaining(path: Sequence[Selection]) -> bool:
     return len(path[-1].detectors) - len(enough(path, 0).detectors) < _PATIENCE

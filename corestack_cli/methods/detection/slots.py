@@ -13,7 +13,7 @@ import numpy as np
 
 from corestack_cli.core.arrays import Bools, Floats, Ints
 from corestack_cli.core.pool import Block, Pool
-from corestack_cli.methods.detection.boxes import Boxes, Truth
+from corestack_cli.methods.detection.boxes import Boxes, GroundTruth
 
 COLUMNS = ("x", "y", "width", "height", "score", "category")
 """Of a slot. A category is an index into `CATEGORY_IDS`."""
@@ -85,10 +85,10 @@ def from_table(table: Floats) -> Boxes:
     return _boxes(table, table[:, -1].astype(np.int64))
 
 
-def truth_of(pool: Pool) -> Truth | None:
+def truth_of(pool: Pool) -> GroundTruth | None:
     if OBJECTS not in pool.extras:
         return None
-    return Truth(from_table(pool.extras[OBJECTS]), from_table(pool.extras[CROWDS]))
+    return GroundTruth(from_table(pool.extras[OBJECTS]), from_table(pool.extras[CROWDS]))
 
 
 def _boxes(slots: Floats, images: Ints) -> Boxes:

@@ -7,12 +7,12 @@ import numpy as np
 
 from corestack_cli.core.arrays import Bools, Ints
 from corestack_cli.methods.detection.boxes import Boxes, BoxSample, concatenate
-from corestack_cli.methods.detection.calibration import Calibration
+from corestack_cli.methods.detection.calibration import DetectorCalibration
 from corestack_cli.methods.detection.clustering import Clusters, gather
 from corestack_cli.methods.detection.correction import corrected, fit_correction, rows_of
 from corestack_cli.methods.detection.fusion import Design
-from corestack_cli.methods.detection.placement import Placement, with_pulls
-from corestack_cli.methods.detection.precision import Ranking
+from corestack_cli.methods.detection.placement import BoxPlacement, with_pulls
+from corestack_cli.methods.detection.precision import PrecisionCurves
 from corestack_cli.methods.detection.selection import Estimate
 from corestack_cli.methods.folds import training_mask
 
@@ -41,10 +41,10 @@ class Splits:
 
     def estimate(self, boxes: Boxes, sample: BoxSample) -> Estimate:
         """The boxes' score, and its value under the same Bayesian bootstrap of the groups on every call."""
-        ranking, rng = Ranking.of(boxes, sample.truth), np.random.default_rng(self.seed)
+        curves, rng = PrecisionCurves.of(boxes, sample.truth), np.random.default_rng(self.seed)
         weights = (rng.exponential(size=self.groups.max() + 1)[self.groups] for _ in range(_RESAMPLES))
         return Estimate(
-            ranking.score(sample.metric), np.array([ranking.score(sample.metric, w) for w in weights])
+            curves.score(sample.metric), np.array([curves.score(sample.metric, w) for w in weights])
         )
 
 
@@ -79,7 +79,7 @@ class Trials:
         pulls = np.empty(len(clusters.members))
         for training, own in self.splits:
             members = own[clusters.members.images]
-            placement = Placement.fit(clusters, self.sample.truth.objects.within(training))
+            placement = BoxPlacement.fit(clusters, self.sample.truth.objects.within(training))
             pulls[members] = placement(clusters).pulls[members]
         clusters = with_pulls(clusters, pulls)
         boxes, rows, scores = clusters.boxes, rows_of(clusters, self.sample), np.empty(len(clusters))
@@ -93,6 +93,6 @@ class Trials:
 def cross_calibrate(sample: BoxSample, splits: Splits, detector: int) -> tuple[Boxes, float]:
     """A detector's boxes, each calibrated without its fold, and the variance of its corners."""
     alone = sample.select([detector])
-    fits = [(Calibration.fit(alone.within(training), 0), own) for training, own in splits]
+    fits = [(DetectorCalibration.fit(alone.within(training), 0), own) for training, own in splits]
     boxes = concatenate([calibration(alone.detections[0].within(own)) for calibration, own in fits])
     return boxes, fits[-1][0].variance

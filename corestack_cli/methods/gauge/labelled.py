@@ -67,13 +67,13 @@ class Labelled:
 
 def diagnose_labelled(sample: Labelled, trusted: Sequence[int]) -> tuple[Diagnosis, Consensus]:
     """What is wrong with each model, and the pool with its faults mended."""
-    jury = _Jury(sample, trusted)
+    jury = _LabelledJury(sample, trusted)
     jury.align()
     flat = [model for model in range(len(sample.predictions)) if model not in jury.varied]
     return Diagnosis(list(jury.faults()), list(jury.findings()), flat), jury.consensus
 
 
-class _Jury:
+class _LabelledJury:
     def __init__(self, sample: Labelled, trusted: Sequence[int]) -> None:
         self.sample = sample
         self.truth = comparable(sample.truth, sample.scale)

@@ -59,7 +59,7 @@ class Unlabelled:
 
 def diagnose_unlabelled(sample: Unlabelled, trusted: Sequence[int]) -> tuple[Diagnosis, Consensus]:
     """What is wrong with each model, and the pool with its faults mended."""
-    jury = _Jury(sample, trusted)
+    jury = _UnlabelledJury(sample, trusted)
     findings = []
     if len(sample.predictions[0]) >= FEWEST_ROWS:
         jury.synchronise()
@@ -71,7 +71,7 @@ def diagnose_unlabelled(sample: Unlabelled, trusted: Sequence[int]) -> tuple[Dia
     return Diagnosis(faults, findings, unchecked), jury.consensus
 
 
-class _Jury:
+class _UnlabelledJury:
     def __init__(self, sample: Unlabelled, trusted: Sequence[int]) -> None:
         self.sample = sample
         self.models = range(len(sample.predictions))

@@ -9,7 +9,7 @@ import numpy as np
 
 from corestack_cli.core.arrays import Bools, Floats, Ints
 from corestack_cli.core.errors import InputError
-from corestack_cli.methods.detection.boxes import Boxes, Truth
+from corestack_cli.methods.detection.boxes import Boxes, GroundTruth
 from corestack_cli.readers import limits
 from corestack_cli.readers.coco.decode import Dataset, Id, IdColumn, Listing, key_of
 
@@ -67,7 +67,7 @@ class Annotations:
     """Of the categories, in their order."""
     entries: list[dict[str, Any]]
     """What the file says of each image, in their order."""
-    truth: Truth
+    truth: GroundTruth
     without_area: int
 
     @classmethod
@@ -90,7 +90,7 @@ class Annotations:
             categories,
             [names.get(key, key) for key in categories.positions],
             [entries.get(key, {}) for key in images.positions],
-            Truth(boxes.take(real & ~dataset.crowd), boxes.take(real & dataset.crowd)),
+            GroundTruth(boxes.take(real & ~dataset.crowd), boxes.take(real & dataset.crowd)),
             int(np.count_nonzero(~real)),
         )
 

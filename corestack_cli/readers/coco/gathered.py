@@ -12,7 +12,7 @@ from corestack_cli.core.errors import InputError
 from corestack_cli.core.feedback import log
 from corestack_cli.core.pool import Pool
 from corestack_cli.methods.detection import slots
-from corestack_cli.methods.detection.boxes import Boxes, Truth, concatenate
+from corestack_cli.methods.detection.boxes import Boxes, GroundTruth, concatenate
 from corestack_cli.readers.coco import checks
 from corestack_cli.readers.coco.catalogue import Catalogue, clean
 from corestack_cli.readers.coco.decode import Id, Listing
@@ -27,7 +27,7 @@ class Gathered:
     images: Catalogue
     categories: Catalogue
     category_names: Sequence[str]
-    truth: Truth | None
+    truth: GroundTruth | None
     detections: dict[str, Boxes]
     paths: Mapping[str, str]
     counts: dict[str, dict[str, int]] = field(default_factory=dict)
@@ -62,7 +62,7 @@ class Gathered:
                 )
 
     def refuse_other_layouts(
-        self, usual_corner_share: float, trusted: Collection[str], truth: Truth | None
+        self, usual_corner_share: float, trusted: Collection[str], truth: GroundTruth | None
     ) -> None:
         """Boxes are held against `truth`, or without it against each other."""
         for name, boxes in self.detections.items():

@@ -13,9 +13,9 @@ from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.methods.assessment.bootstrap import Statistic
 from corestack_cli.methods.detection import slots
 from corestack_cli.methods.detection.baselines import suppress, weighted_and_plain_fusion
-from corestack_cli.methods.detection.boxes import Boxes, Truth, concatenate
+from corestack_cli.methods.detection.boxes import Boxes, GroundTruth, concatenate
 from corestack_cli.methods.detection.matching import AP_METRICS
-from corestack_cli.methods.detection.precision import Ranking, mean_precision
+from corestack_cli.methods.detection.precision import PrecisionCurves, mean_precision
 from corestack_cli.storage.blocks import map_ordered, map_pool
 from corestack_cli.tasks.assessor import Baseline, Part, Scores, Study, Trial
 from corestack_cli.tasks.detection.draw import BYTES_A_BOX, joined, labelled, read_boxes
@@ -32,25 +32,25 @@ _MANY_BOXES = 50_000
 class _Scored:
     """One method's boxes, matched once for all metrics and comparisons."""
 
-    ranking: Ranking
+    curves: PrecisionCurves
     by_class: Floats
     """`(10, classes)`."""
     unit_of_image: Ints
     _draws: dict[bytes, dict[str, Floats]] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, boxes: Boxes, truth: Truth, trial: Trial) -> "_Scored":
-        ranking = Ranking.of(boxes, truth)
-        by_class = evaluate(boxes, truth) if can_evaluate(boxes) else ranking.by_class()
-        return cls(ranking, by_class, trial.units.of_item)
+    def of(cls, boxes: Boxes, truth: GroundTruth, trial: Trial) -> "_Scored":
+        curves = PrecisionCurves.of(boxes, truth)
+        by_class = evaluate(boxes, truth) if can_evaluate(boxes) else curves.by_class()
+        return cls(curves, by_class, trial.units.of_item)
 
     def statistic(self, metric: str) -> Statistic:
-        resamples = _RESAMPLES if len(self.ranking) <= _MANY_BOXES else _FEWEST_RESAMPLES
+        resamples = _RESAMPLES if len(self.curves) <= _MANY_BOXES else _FEWEST_RESAMPLES
         return Statistic(mean_precision(self.by_class, metric), partial(self._resample, metric), resamples)
 
     def _resample(self, metric: str, counts: Floats) -> Floats:
         if (key := counts.tobytes()) not in self._draws:
-            tables = [self.ranking.by_class(row[self.unit_of_image]) for row in counts]
+            tables = [self.curves.by_class(row[self.unit_of_image]) for row in counts]
             self._draws[key] = {
                 name: np.array([mean_precision(t, name) for t in tables]) for name in AP_METRICS
             }
@@ -71,7 +71,7 @@ class BoxField:
         images = study.pool.counted
         truth = labelled(study.pool).within(images)
         return {
-            name: Ranking.of(read_boxes(study.pool, [index], images, study.runtime)[0], truth).score(
+            name: PrecisionCurves.of(read_boxes(study.pool, [index], images, study.runtime)[0], truth).score(
                 study.metric
             )
             for index, name in enumerate(study.pool.models)
@@ -121,7 +121,7 @@ class BoxField:
     def ablation(self) -> None:
         """As `evidence`."""
 
-    def _by_class(self, scored: Mapping[str, _Scored], truth: Truth, trial: Trial) -> Table:
+    def _by_class(self, scored: Mapping[str, _Scored], truth: GroundTruth, trial: Trial) -> Table:
         classes, counts = np.unique(truth.objects.classes, return_counts=True)
         ids, names = (
             trial.pool.extras[key][classes].tolist() for key in (slots.CATEGORY_IDS, slots.CATEGORY_NAMES)

@@ -9,16 +9,16 @@ from corestack_cli.methods.blending.mixing import PLAIN_MEAN, Mix, mix_learners
 from corestack_cli.methods.detection.boxes import concatenate
 from corestack_cli.methods.detection.fusion import Fusion, hits_and_misses, mixed
 from corestack_cli.methods.detection.matching import match
-from corestack_cli.methods.detection.precision import Ranking
+from corestack_cli.methods.detection.precision import PrecisionCurves
 from corestack_cli.methods.folds import training_mask
 from corestack_cli.methods.numerics.probabilities import two_columns
 from corestack_cli.methods.table import Sample, Table
-from corestack_cli.tasks.detection.state import Blended, Fitted
+from corestack_cli.tasks.detection.state import BoxBlended, BoxFitted
 from corestack_cli.tasks.task import Outcome
 
 
 def blend(state: bytes, settings: BlendSettings) -> Outcome:
-    fitted = unpack(state, Fitted)
+    fitted = unpack(state, BoxFitted)
     fits, boxes, scores = fitted.fits, fitted.held_out.boxes, fitted.held_out.scores
     folds, matches = fits.folds[boxes.images], match(boxes, fitted.truth, fitted.metric)
     rows, labels, weights = hits_and_misses(matches.targets, matches.weights)
@@ -50,6 +50,6 @@ def blend(state: bytes, settings: BlendSettings) -> Outcome:
         "weights": final.weights,
         "mean_share": final.mean_share,
         "shares": fitted.shares,
-        "score": Ranking.of(concatenate(blended), fitted.truth).score(fitted.metric),
+        "score": PrecisionCurves.of(concatenate(blended), fitted.truth).score(fitted.metric),
     }
-    return Outcome(summary, pack(Blended(fits, final, by_fold)))
+    return Outcome(summary, pack(BoxBlended(fits, final, by_fold)))

@@ -12,8 +12,8 @@ from corestack_cli.core.pool import Block, Pool
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.methods.detection import slots
 from corestack_cli.methods.detection.baselines import weighted_and_plain_fusion
-from corestack_cli.methods.detection.boxes import Boxes, BoxSample, Truth, concatenate
-from corestack_cli.methods.detection.precision import Ranking
+from corestack_cli.methods.detection.boxes import Boxes, BoxSample, GroundTruth, concatenate
+from corestack_cli.methods.detection.precision import PrecisionCurves
 from corestack_cli.methods.detection.trials import Splits
 from corestack_cli.methods.folds import blender_folds
 from corestack_cli.storage.blocks import map_pool
@@ -24,7 +24,7 @@ _MOST_BOXES = 1_000_000
 
 
 @dataclass(frozen=True)
-class Drawn:
+class DrawnImages:
     sample: BoxSample
     splits: Splits
     n_images: int
@@ -34,7 +34,7 @@ class Drawn:
         return sum(map(len, self.sample.detections))
 
     def score(self, boxes: Boxes) -> float:
-        return Ranking.of(boxes, self.sample.truth).score(self.sample.metric)
+        return PrecisionCurves.of(boxes, self.sample.truth).score(self.sample.metric)
 
     def baselines(self, names: Sequence[str]) -> dict[str, Any]:
         """What a blend has to beat, for the manifest."""
@@ -47,7 +47,7 @@ class Drawn:
         }
 
 
-def draw(pool: Pool, models: Sequence[int], metric: str, seed: int, runtime: Runtime) -> Drawn:
+def draw(pool: Pool, models: Sequence[int], metric: str, seed: int, runtime: Runtime) -> DrawnImages:
     """Random images that hold a bounded number of boxes, and the same ones whichever models are read."""
     assert pool.offsets is not None
     order = np.random.default_rng(seed).permutation(np.flatnonzero(pool.counted))
@@ -64,10 +64,10 @@ def draw(pool: Pool, models: Sequence[int], metric: str, seed: int, runtime: Run
     groups = (
         np.arange(pool.n_items) if pool.groups is None else np.unique(pool.groups, return_inverse=True)[1]
     )
-    return Drawn(sample, Splits(folds, pool.time_ordered, groups, seed), int(images.sum()))
+    return DrawnImages(sample, Splits(folds, pool.time_ordered, groups, seed), int(images.sum()))
 
 
-def labelled(pool: Pool) -> Truth:
+def labelled(pool: Pool) -> GroundTruth:
     if (truth := slots.truth_of(pool)) is None:
         raise InputError("These boxes come without annotations to score them on. Give --labels FILE.")
     return truth

@@ -13,7 +13,7 @@ from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.methods.detection import slots
 from corestack_cli.methods.detection.boxes import concatenate
 from corestack_cli.tasks.detection import blending, fitting, pruning
-from corestack_cli.tasks.detection.state import Blended
+from corestack_cli.tasks.detection.state import BoxBlended
 from corestack_cli.tasks.task import Outcome
 from corestack_cli.writers.writer import Predicted
 
@@ -22,7 +22,7 @@ from corestack_cli.writers.writer import Predicted
 class BoxPredictor:
     """Its `Predicted.values` are not rows of the block, but `slots.as_table` of the fused boxes."""
 
-    blended: Blended
+    blended: BoxBlended
 
     @property
     def folds(self) -> Ints:
@@ -65,4 +65,4 @@ class BoxEnsembler:
         return blending.blend(fitted, settings)
 
     def predictor(self, blended: bytes) -> BoxPredictor:
-        return BoxPredictor(unpack(blended, Blended))
+        return BoxPredictor(unpack(blended, BoxBlended))

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from corestack_cli.core.arrays import Floats
-from corestack_cli.methods.detection.boxes import Boxes, Truth, areas, concatenate, ranks_within
+from corestack_cli.methods.detection.boxes import Boxes, GroundTruth, areas, concatenate, ranks_within
 from corestack_cli.methods.detection.precision import MOST_BOXES
 
 _MOST_BOXES_IN_ALL = 250_000
@@ -17,7 +17,7 @@ def can_evaluate(boxes: Boxes) -> bool:
     return len(boxes) <= _MOST_BOXES_IN_ALL and find_spec("faster_coco_eval") is not None
 
 
-def evaluate(boxes: Boxes, truth: Truth) -> Floats:
+def evaluate(boxes: Boxes, truth: GroundTruth) -> Floats:
     """`(10, classes)` AP at each IoU threshold, for the classes that have objects."""
     from faster_coco_eval import COCO, COCOeval_faster
 

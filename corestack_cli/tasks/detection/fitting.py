@@ -16,9 +16,9 @@ from corestack_cli.methods.detection.fusion import Design, Fusion
 from corestack_cli.methods.detection.trials import IOUS
 from corestack_cli.methods.learners.spectrum import spectrum_of
 from corestack_cli.storage.blocks import map_ordered
-from corestack_cli.tasks.detection.draw import BYTES_A_BOX, Drawn, draw
+from corestack_cli.tasks.detection.draw import BYTES_A_BOX, DrawnImages, draw
 from corestack_cli.tasks.detection.pruning import cluster_rows, trials_of
-from corestack_cli.tasks.detection.state import Fits, Fitted, HeldOut
+from corestack_cli.tasks.detection.state import BoxFits, BoxFitted, HeldOut
 from corestack_cli.tasks.task import Outcome
 
 _SPECTRUM_ROWS = 2**17
@@ -53,17 +53,17 @@ def fit(pool: Pool, retained: Sequence[str], settings: FitSettings, runtime: Run
         **baselines,
     }
     shares = dict(zip(retained, _shares(fits.final, drawn).tolist(), strict=True))
-    state = Fitted(fits, held_out, drawn.sample.truth, metric, pool.time_ordered, shares)
+    state = BoxFitted(fits, held_out, drawn.sample.truth, metric, pool.time_ordered, shares)
     return Outcome(summary, pack(state))
 
 
 @dataclass(frozen=True)
 class _Fitter:
-    drawn: Drawn
+    drawn: DrawnImages
     recipe: str
     runtime: Runtime
 
-    def cross_fit(self, design: Design) -> tuple[Fits, HeldOut]:
+    def cross_fit(self, design: Design) -> tuple[BoxFits, HeldOut]:
         splits, detections = self.drawn.splits, self.drawn.sample.detections
         everything = np.ones(len(splits.folds), bool)
         *by_fold, (final, _) = map_ordered(
@@ -81,14 +81,14 @@ class _Fitter:
             for name in final.evidence
         }
         held_out = HeldOut(concatenate([part.boxes for part in parts]), scores)
-        return Fits(final, tuple(fusion for fusion, _ in by_fold), splits.folds), held_out
+        return BoxFits(final, tuple(fusion for fusion, _ in by_fold), splits.folds), held_out
 
-    def untouched(self, detector: int) -> tuple[Fits, HeldOut]:
+    def untouched(self, detector: int) -> tuple[BoxFits, HeldOut]:
         """No annotation can change its ranking, so one fit serves every fold. Several would blur it."""
         folds = self.drawn.splits.folds
         everything = np.ones(len(folds), bool)
         fusion, held_out = self._fit(Design((detector,), IOUS[0], untouched=True), (everything, everything))
-        return Fits(fusion, (fusion,) * (int(folds.max()) + 1), folds), held_out
+        return BoxFits(fusion, (fusion,) * (int(folds.max()) + 1), folds), held_out
 
     def beats_best_detector(self, held_out: HeldOut, best: int) -> bool:
         sample, estimate = self.drawn.sample, self.drawn.splits.estimate
@@ -105,7 +105,7 @@ class _Fitter:
         return fusion, HeldOut(clusters.boxes, fusion.scores(clusters, fusion.evidence))
 
 
-def _shares(fusion: Fusion, drawn: Drawn) -> Floats:
+def _shares(fusion: Fusion, drawn: DrawnImages) -> Floats:
     """Each detector's part in placing the fused boxes, with the surer boxes counting for more."""
     clusters = fusion.clusters(drawn.sample.detections)
     parts = clusters.by_detector(clusters.pulls) @ clusters.boxes.scores + 1e-12

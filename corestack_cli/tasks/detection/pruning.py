@@ -12,23 +12,23 @@ from corestack_cli.core.pool import Pool
 from corestack_cli.core.settings.ensemble import PruneSettings
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.methods.detection.fusion import Design
-from corestack_cli.methods.detection.selection import Estimate, Room, Step, enough, grow
+from corestack_cli.methods.detection.selection import Estimate, Room, Selection, enough, grow
 from corestack_cli.methods.detection.trials import IOUS, Trials, cross_calibrate
 from corestack_cli.methods.numerics.probabilities import two_columns
 from corestack_cli.methods.pruning.cka import SAMPLED_ROWS
 from corestack_cli.storage.blocks import map_ordered
-from corestack_cli.tasks.detection.draw import BYTES_A_BOX, Drawn, draw
+from corestack_cli.tasks.detection.draw import BYTES_A_BOX, DrawnImages, draw
 from corestack_cli.tasks.limits import limits_of
 from corestack_cli.tasks.similarity import Dropped, rule_of, too_alike
 from corestack_cli.tasks.task import Outcome
 
 
 @dataclass(frozen=True)
-class _Choice:
+class _DetectorChoice:
     tau: float
     retained: Sequence[int]
     dropped: Dropped = field(default_factory=dict)
-    path: Sequence[Step] = ()
+    path: Sequence[Selection] = ()
 
 
 def prune(pool: Pool, settings: PruneSettings, runtime: Runtime) -> Outcome:
@@ -40,9 +40,9 @@ def prune(pool: Pool, settings: PruneSettings, runtime: Runtime) -> Outcome:
     rule = rule_of(settings)
     beside: dict[str, Any] = {}
     if len(limits.keep) == len(order):
-        choice = _Choice(1.0, order)
+        choice = _DetectorChoice(1.0, order)
     else:
-        chooser = _Chooser(pool.models, trials_of(drawn, runtime), order, room, settings)
+        chooser = _DetectorChooser(pool.models, trials_of(drawn, runtime), order, room, settings)
         candidates = [model for model in order if model in limits.candidates]
         choice = chooser.choose(candidates, str(settings.tau))
         if rule != "auto":
@@ -62,7 +62,7 @@ def prune(pool: Pool, settings: PruneSettings, runtime: Runtime) -> Outcome:
     return Outcome(summary, b"")
 
 
-def trials_of(drawn: Drawn, runtime: Runtime) -> Trials:
+def trials_of(drawn: DrawnImages, runtime: Runtime) -> Trials:
     sample = drawn.sample
     calibrated = map_ordered(
         partial(cross_calibrate, sample, drawn.splits),
@@ -83,7 +83,7 @@ def cluster_rows(trials: Trials, detectors: Sequence[int], seed: int, most: int)
 
 
 @dataclass(frozen=True)
-class _Chooser:
+class _DetectorChooser:
     """Detectors are indices into the pool, and lists of them are best first."""
 
     names: Sequence[str]
@@ -97,7 +97,7 @@ class _Chooser:
             Design(tuple(model for model in self.order if model in detectors), IOUS[0])
         )
 
-    def choose(self, candidates: Sequence[int], rule: str) -> _Choice:
+    def choose(self, candidates: Sequence[int], rule: str) -> _DetectorChoice:
         settings = replace(self.settings, tau=rule)
         rows = cluster_rows(self.trials, candidates, settings.seed or 0, SAMPLED_ROWS)
         tau, redundant = too_alike(rows, candidates, candidates, self.room.keep, self.names, settings)
@@ -111,7 +111,7 @@ class _Chooser:
         else:
             path, retained = [], tuple(distinct)
         spare = {model: {"reason": self._why(retained, model)} for model in distinct if model not in retained}
-        return _Choice(tau, retained, redundant | spare, path)
+        return _DetectorChoice(tau, retained, redundant | spare, path)
 
     def _why(self, retained: Sequence[int], model: int) -> str:
         if option := self.room.exceeded((*retained, model)):
@@ -119,7 +119,7 @@ class _Chooser:
         return "adds too little to the others"
 
 
-def _curve(path: Sequence[Step], names: Sequence[str], room: Room) -> list[dict[str, Any]]:
+def _curve(path: Sequence[Selection], names: Sequence[str], room: Room) -> list[dict[str, Any]]:
     """From the most detectors to the fewest, with one less the score as the loss."""
     curve = []
     for step, larger in reversed(list(zip(path, [*path[1:], None], strict=False))):

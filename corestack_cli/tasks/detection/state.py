@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 from corestack_cli.core.arrays import Floats, Ints
 from corestack_cli.methods.blending.mixing import Mix
-from corestack_cli.methods.detection.boxes import Boxes, Truth
+from corestack_cli.methods.detection.boxes import Boxes, GroundTruth
 from corestack_cli.methods.detection.fusion import Fusion
 
 
 @dataclass(frozen=True)
-class Fits:
+class BoxFits:
     """The fusion, fitted on all the images and without each fold."""
 
     final: Fusion
@@ -29,18 +29,18 @@ class HeldOut:
 
 
 @dataclass(frozen=True)
-class Fitted:
-    fits: Fits
+class BoxFitted:
+    fits: BoxFits
     held_out: HeldOut
-    truth: Truth
+    truth: GroundTruth
     metric: str
     time_ordered: bool
     shares: dict[str, float]
 
 
 @dataclass(frozen=True)
-class Blended:
-    fits: Fits
+class BoxBlended:
+    fits: BoxFits
     final: Mix
     by_fold: tuple[Mix, ...]
     """Each chosen without its fold's images."""

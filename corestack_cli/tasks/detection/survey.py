@@ -8,8 +8,8 @@ import numpy as np
 from corestack_cli.core.arrays import Floats
 from corestack_cli.core.pool import Block, Pool
 from corestack_cli.methods.detection import slots
-from corestack_cli.methods.detection.precision import Ranking
-from corestack_cli.tasks.survey import Findings, Tally
+from corestack_cli.methods.detection.precision import PrecisionCurves
+from corestack_cli.tasks.survey import BlockSurvey, Findings
 
 _LEAKED_AP = 0.9
 _LEAK_RATIO = 4.0
@@ -19,11 +19,11 @@ _USELESS_AP = 0.005
 class BoxSurveyor:
     """Average precision is no sum over blocks, so the work is all in `findings`, one detector at a time."""
 
-    def tally(self, block: Block, weights: Floats | None) -> Tally:
+    def survey(self, block: Block, weights: Floats | None) -> BlockSurvey:
         nothing, never = np.zeros(0), np.zeros(0, bool)
-        return Tally(0.0, nothing, nothing, nothing, never, never, np.zeros(0, np.int64))
+        return BlockSurvey(0.0, nothing, nothing, nothing, never, never, np.zeros(0, np.int64))
 
-    def findings(self, pool: Pool, tallies: Sequence[Tally]) -> Findings:
+    def findings(self, pool: Pool, surveys: Sequence[BlockSurvey]) -> Findings:
         truth = slots.truth_of(pool)
         scores, remarks = {}, {}
         originals: dict[bytes, str] = {}
@@ -37,7 +37,7 @@ class BoxSurveyor:
             elif len(boxes) > 1 and np.ptp(boxes.scores) == 0:
                 remarks[name] = "one score for every box"
             if truth is not None:
-                scores[name] = Ranking.of(boxes, truth).score()
+                scores[name] = PrecisionCurves.of(boxes, truth).score()
         return Findings("ap", scores, remarks, tuple(_warnings(scores)))
 
 

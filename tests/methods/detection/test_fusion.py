@@ -1,4 +1,4 @@
-"""Calibration, clustering, placement, scoring, selection and the baselines."""
+"""DetectorCalibration, clustering, placement, scoring, selection and the baselines."""
 
 from dataclasses import replace
 
@@ -10,15 +10,15 @@ from scipy.optimize import minimize
 from benchmarks.simulated_detectors import Detector
 from corestack_cli.methods.blending.mixing import PLAIN_MEAN, Mix
 from corestack_cli.methods.detection.baselines import suppress, weighted_and_plain_fusion
-from corestack_cli.methods.detection.boxes import Boxes, BoxSample, Truth, concatenate, sides
-from corestack_cli.methods.detection.calibration import Calibration
+from corestack_cli.methods.detection.boxes import Boxes, BoxSample, GroundTruth, concatenate, sides
+from corestack_cli.methods.detection.calibration import DetectorCalibration
 from corestack_cli.methods.detection.clustering import gather
 from corestack_cli.methods.detection.fusion import Design, Fusion
 from corestack_cli.methods.detection.logistic import Logistic, Rows
 from corestack_cli.methods.detection.matching import match
-from corestack_cli.methods.detection.placement import Placement
-from corestack_cli.methods.detection.precision import Ranking
-from corestack_cli.methods.detection.selection import Estimate, Room, Step, enough, grow
+from corestack_cli.methods.detection.placement import BoxPlacement
+from corestack_cli.methods.detection.precision import PrecisionCurves
+from corestack_cli.methods.detection.selection import Estimate, Room, Selection, enough, grow
 from tests.detectors import simulate_sample
 
 
@@ -58,14 +58,16 @@ def test_calibration_finds_a_planted_lean_and_spread():
     objects, lean = one_object_an_image(2000, rng), np.array([0.04, -0.02, 0.04, -0.02])
     errors = rng.normal(lean, 0.03, (2000, 4))
     boxes = replace(objects, corners=objects.corners + errors * sides(objects.corners))
-    calibration = Calibration.fit(BoxSample((boxes,), Truth(objects, objects.take(slice(0))), 1), 0)
+    calibration = DetectorCalibration.fit(
+        BoxSample((boxes,), GroundTruth(objects, objects.take(slice(0))), 1), 0
+    )
     np.testing.assert_allclose(calibration.lean, lean, atol=0.003)
     assert calibration.variance == pytest.approx(0.03**2, rel=0.2)
 
 
 def test_calibrated_scores_are_the_share_of_thresholds_passed_on_new_images():
     fitted, new = (simulate_sample({"a": Detector(1, temperature=3)}, 400, seed=seed) for seed in (1, 2))
-    boxes = Calibration.fit(fitted, 0)(new.detections[0])
+    boxes = DetectorCalibration.fit(fitted, 0)(new.detections[0])
     targets = match(boxes, new.truth).targets
     for rows in np.array_split(np.argsort(boxes.scores), 5):
         assert boxes.scores[rows].mean() == pytest.approx(targets[rows].mean(), abs=0.04)
@@ -76,8 +78,8 @@ def test_calibration_ignores_the_scale_of_the_scores(rescale):
     sample = simulate_sample({"a": Detector(1)})
     (boxes,) = sample.detections
     rescaled = replace(boxes, scores=rescale(boxes.scores))
-    expected = Calibration.fit(sample, 0)(boxes).scores
-    found = Calibration.fit(replace(sample, detections=(rescaled,)), 0)(rescaled).scores
+    expected = DetectorCalibration.fit(sample, 0)(boxes).scores
+    found = DetectorCalibration.fit(replace(sample, detections=(rescaled,)), 0)(rescaled).scores
     np.testing.assert_allclose(found, expected, atol=1e-3)
 
 
@@ -86,7 +88,9 @@ def test_calibration_keeps_the_order_of_scores_far_past_their_range(sign):
     sample = simulate_sample({"a": Detector(1)})
     sample = replace(sample, detections=tuple(replace(b, scores=sign * b.scores) for b in sample.detections))
     rising = np.concatenate([[-1e20, -50], np.linspace(-2, 2, 200), [50, 1e20]])
-    scores = Calibration.fit(sample, 0)(in_one_image(*([0, 0, 9, 9, score] for score in rising))).scores
+    scores = DetectorCalibration.fit(sample, 0)(
+        in_one_image(*([0, 0, 9, 9, score] for score in rising))
+    ).scores
     assert (np.diff(scores) > 0).all()
     assert 0 < scores[0] < scores[-1] < 1
 
@@ -117,7 +121,7 @@ def test_placement_learns_which_detector_is_exact_at_which_size():
         for exact in (small, ~small)
     ]
     clusters = gather(detections, [1, 1], 0.5)
-    placed = Placement.fit(clusters, objects.take(slice(300)))(clusters)
+    placed = BoxPlacement.fit(clusters, objects.take(slice(300)))(clusters)
 
     def error(boxes):
         truth = objects.corners[boxes.images]
@@ -131,7 +135,9 @@ def test_an_untouched_detector_keeps_its_corners_and_its_ap():
     fusion = Fusion.fit(sample, Design((1,), 0.5, untouched=True), "auto", np.arange(40), 0)
     fused, own = fusion.fuse(sample.detections, PLAIN_MEAN), sample.detections[1]
     np.testing.assert_array_equal(np.unique(fused.corners, axis=0), np.unique(own.corners, axis=0))
-    assert Ranking.of(fused, sample.truth).score() == pytest.approx(Ranking.of(own, sample.truth).score())
+    assert PrecisionCurves.of(fused, sample.truth).score() == pytest.approx(
+        PrecisionCurves.of(own, sample.truth).score()
+    )
 
 
 def test_an_image_is_fused_alike_whatever_images_come_with_it():
@@ -153,7 +159,7 @@ def test_many_classes_and_unequal_detectors_beat_the_best_one_and_weighted_boxes
     fusion = Fusion.fit(fitted, Design((0, 1, 2), 0.5), "auto", np.arange(300), 0)
     fused = fusion.fuse(new.detections, Mix({"corrected": 1.0}, 0.0))
     ours, best, theirs = (
-        Ranking.of(boxes, new.truth).score()
+        PrecisionCurves.of(boxes, new.truth).score()
         for boxes in (fused, new.detections[0], weighted_and_plain_fusion(new.detections)[0])
     )
     assert ours > max(best, theirs) + 0.03
@@ -199,7 +205,7 @@ def test_the_baselines_are_those_of_plain_loops():
 
 def path_of(values, noise):
     draws = np.random.default_rng(0).normal(0, noise, (len(values), 40))
-    return [Step(tuple(range(n + 1)), Estimate(value, draws[n])) for n, value in enumerate(values)]
+    return [Selection(tuple(range(n + 1)), Estimate(value, draws[n])) for n, value in enumerate(values)]
 
 
 @pytest.mark.parametrize(

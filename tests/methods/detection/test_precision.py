@@ -7,7 +7,7 @@ from pycocotools import mask
 from corestack_cli.core.errors import InputError
 from corestack_cli.methods.detection.boxes import Boxes, overlaps
 from corestack_cli.methods.detection.matching import AP_METRICS, match, take_turns
-from corestack_cli.methods.detection.precision import Ranking, mean_precision
+from corestack_cli.methods.detection.precision import PrecisionCurves, mean_precision
 from corestack_cli.tasks.detection.evaluator import evaluate
 from tests.detectors import as_boxes, as_truth, coco_evaluation, coco_scores
 
@@ -43,7 +43,7 @@ def test_ap_is_that_of_pycocotools(seed, images):
     labels, results = crowded(seed, images)
     boxes, truth, expected = as_boxes(results), as_truth(labels), coco_scores(labels, results)
     for metric in AP_METRICS:
-        assert Ranking.of(boxes, truth).score(metric) == pytest.approx(expected[metric], abs=1e-12)
+        assert PrecisionCurves.of(boxes, truth).score(metric) == pytest.approx(expected[metric], abs=1e-12)
         assert mean_precision(evaluate(boxes, truth), metric) == pytest.approx(expected[metric], abs=1e-12)
 
 
@@ -72,13 +72,13 @@ def test_weighting_an_image_is_repeating_it():
         "images": [{"id": image} for image in range(1, 30)],
         "annotations": [box | {"id": n + 1} for n, box in enumerate(repeated(labels["annotations"]))],
     }
-    weighted = Ranking.of(as_boxes(results), as_truth(labels)).score("ap", np.array(counts, float))
+    weighted = PrecisionCurves.of(as_boxes(results), as_truth(labels)).score("ap", np.array(counts, float))
     assert weighted == pytest.approx(coco_scores(resampled, repeated(results))["ap"], abs=1e-12)
 
 
 def test_no_boxes_score_nothing():
     truth = as_truth(crowded(0)[0])
-    assert Ranking.of(as_boxes([]), truth).score() == 0
+    assert PrecisionCurves.of(as_boxes([]), truth).score() == 0
     assert not evaluate(as_boxes([]), truth).any()
 
 

@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 from corestack_cli.methods.learners.paper.aggregators import CLASS_AGGREGATORS, aggregate
-from corestack_cli.methods.learners.paper.gate import MAX_PARAMETERS, Cells, Gate, GatedRegression
+from corestack_cli.methods.learners.paper.gate import MAX_PARAMETERS, Gate, GateCells, GatedRegression
 from corestack_cli.methods.numerics.adam import Schedule, hold_out, minimise
 
 
@@ -21,7 +21,7 @@ def test_aggregators_are_equation_3(models):
 
 def test_gradients_match_finite_differences():
     rng = np.random.default_rng(0)
-    cells = Cells(rng.normal(size=(30, 3)), rng.normal(size=(30, 4)), rng.normal(size=30), rng.random(30))
+    cells = GateCells(rng.normal(size=(30, 3)), rng.normal(size=(30, 4)), rng.normal(size=30), rng.random(30))
     parameters = [rng.normal(size=shape) for shape in [(3, 5), 5, (5, 4), 4, 3, 4, 1]]
     model = GatedRegression.of(parameters)
     for parameter, gradient in zip(parameters, model.gradients(cells), strict=True):

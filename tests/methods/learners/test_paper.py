@@ -8,7 +8,7 @@ from sklearn import linear_model
 from corestack_cli.methods.assessment.pac_bayes import gaussian_kl, pac_bayes_bound
 from corestack_cli.methods.blending.laplace import inverse_loss_weights, laplace_weights
 from corestack_cli.methods.learners.paper import PAPER, PROTOTYPE, paper_family
-from corestack_cli.methods.learners.paper.basis import Design, Units
+from corestack_cli.methods.learners.paper.basis import MetaFeatures, TargetUnits
 from corestack_cli.methods.learners.paper.linear import ElasticNet, Lasso, Ridge
 from corestack_cli.methods.learners.spectrum import spectrum_of
 from corestack_cli.methods.numerics.least_squares import NormalEquations, cross_validated_penalty
@@ -34,7 +34,7 @@ def regression(width=6, rows=80, penalty=40.0, weighted=False):
     y = 0.5 * x[:, 0] - 0.3 * x[:, -1] + 0.5 * rng.normal(size=rows) + 0.2
     columns = x.T[..., None]
     weights = rng.uniform(0.2, 3, rows) if weighted else None
-    return x, Design(columns, Units(), penalty), sample_of(columns, y, weights)
+    return x, MetaFeatures(columns, TargetUnits(), penalty), sample_of(columns, y, weights)
 
 
 @pytest.mark.parametrize("weighted", [False, True])

@@ -9,9 +9,10 @@ import pytest
 from scipy.special import expit, softmax
 
 from corestack_cli.core.errors import InputError
-from corestack_cli.core.pool import InMemory, Pool
+from corestack_cli.core.pool import Pool
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.readers.guards import guard_new, guard_oof
+from tests.memory_pool import InMemory
 
 WIDTHS = {"binary": 2, "multiclass": 5, "multilabel": 5, "regression": 1}
 FAULTS = {

@@ -21,7 +21,7 @@ from corestack_cli.methods.table import Sample, Table
 
 
 @dataclass(frozen=True)
-class Units:
+class TargetUnits:
     """Between users' values and numbers of about unit size. Probabilities stay as they are."""
 
     origin: float = 0.0
@@ -55,12 +55,12 @@ class Units:
 
 
 @dataclass(frozen=True)
-class Design:
+class MetaFeatures:
     """The standardised `X_meta` of equation 4, with a cell for each candidate of each row."""
 
     columns: Floats
     """`(K + A, n, m)`."""
-    units: Units
+    units: TargetUnits
     penalty: float
 
     def normal_equations(self, sample: Sample) -> NormalEquations:
@@ -75,7 +75,7 @@ class PaperBasis:
     gated: ClassVar[bool] = True
     spectral: ClassVar[bool] = True
 
-    units: Units
+    units: TargetUnits
     aggregators: tuple[str, ...]
     best_model: int
     gate: Gate | None
@@ -87,7 +87,7 @@ class PaperBasis:
 
     @classmethod
     def fit(cls, sample: Sample, seed: int) -> Self:
-        units = Units.fit(sample)
+        units = TargetUnits.fit(sample)
         predictions, targets = units.predictions(sample.table), units.targets(sample)
         names: tuple[str, ...] = REGRESSION_AGGREGATORS if sample.table.is_regression else CLASS_AGGREGATORS
         names = names if cls.gated else PROTOTYPE_AGGREGATORS
@@ -113,14 +113,14 @@ class PaperBasis:
             penalty = cross_validated_penalty(columns, targets.ravel(), weights, groups, seed)
         return cls(units, names, best, gate, standardiser, penalty, mean_attention)
 
-    def features(self, table: Table) -> Design:
+    def features(self, table: Table) -> MetaFeatures:
         predictions = self.units.predictions(table)
         aggregators = aggregate(predictions, self.aggregators, self.best_model)
         if self.gate is not None:
             aggregators *= self.gate.attention(predictions)
         columns = _flat(np.concatenate([predictions, aggregators]))
         self.standardiser(columns, out=columns)
-        return Design(columns.reshape(len(columns), *predictions.shape[1:]), self.units, self.penalty)
+        return MetaFeatures(columns.reshape(len(columns), *predictions.shape[1:]), self.units, self.penalty)
 
 
 class _SearchedBasis(PaperBasis):

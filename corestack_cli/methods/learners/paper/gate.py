@@ -21,7 +21,7 @@ _STRIP_CELLS = 2**14
 
 
 @dataclass(frozen=True)
-class Cells:
+class GateCells:
     """What the gate is trained on. A cell is one candidate of one row."""
 
     inputs: Floats
@@ -31,9 +31,9 @@ class Cells:
     targets: Floats
     weights: Floats
 
-    def take(self, cells: Ints) -> "Cells":
+    def take(self, cells: Ints) -> "GateCells":
         arrays = (self.inputs, self.aggregators, self.targets, self.weights)
-        return Cells(*(array.take(cells, axis=0) for array in arrays))
+        return GateCells(*(array.take(cells, axis=0) for array in arrays))
 
 
 @dataclass(frozen=True)
@@ -53,12 +53,12 @@ class GatedRegression:
     def parameters(self) -> list[Floats]:
         return [*self.network.parameters, self.input_weights, self.aggregator_weights, self.bias]
 
-    def loss(self, cells: Cells) -> float:
+    def loss(self, cells: GateCells) -> float:
         """Half the mean of the weighted squared errors."""
         errors = self._errors(cells, sigmoid(self.network(cells.inputs)) * cells.aggregators)
         return float(np.mean(cells.weights * errors**2, dtype=np.float64)) / 2
 
-    def gradients(self, cells: Cells) -> list[Floats]:
+    def gradients(self, cells: GateCells) -> list[Floats]:
         """Of `loss`, for each of `parameters`."""
         hidden, logits = self.network.forward(cells.inputs)
         attention = sigmoid(logits)
@@ -68,7 +68,7 @@ class GatedRegression:
         through_gate = self.network.backward(cells.inputs, hidden, logit_slope)
         return [*through_gate, slope @ cells.inputs, slope @ gated, slope.sum(keepdims=True)]
 
-    def _errors(self, cells: Cells, gated: Floats) -> Floats:
+    def _errors(self, cells: GateCells, gated: Floats) -> Floats:
         return cells.inputs @ self.input_weights + gated @ self.aggregator_weights + self.bias - cells.targets
 
 
@@ -98,13 +98,13 @@ class Gate:
         # Scaling commutes with the gate, and centring would not.
         scale = Standardiser.fit(aggregators, cell_weights).factor[:, None]
 
-        def cells_of(rows: Ints, limit: int) -> Cells:
+        def cells_of(rows: Ints, limit: int) -> GateCells:
             cells = (rows[:, None] * width + np.arange(width)).ravel()
             if len(cells) > limit:
                 cells = np.sort(rng.choice(cells, limit, replace=False))
             columns = (standardiser(inputs[:, cells]).T, (aggregators[:, cells] * scale).T)
             arrays = (*columns, targets.ravel()[cells], cell_weights[cells])
-            return Cells(*(np.ascontiguousarray(array, np.float32) for array in arrays))
+            return GateCells(*(np.ascontiguousarray(array, np.float32) for array in arrays))
 
         affordable = (MAX_PARAMETERS - n_aggregators) // (n_models + 1 + n_aggregators)
         network = Network.initial(n_models, min(_HIDDEN_UNITS, max(affordable, 1)), n_aggregators, rng)
@@ -133,7 +133,7 @@ class Gate:
         return attention.reshape(len(attention), *predictions.shape[1:])
 
 
-def _ungated_ridge(network: Network, cells: Cells) -> GatedRegression:
+def _ungated_ridge(network: Network, cells: GateCells) -> GatedRegression:
     """The best head for an untrained gate, which passes half of everything. Training starts here."""
     columns = np.vstack([cells.inputs.T, cells.aggregators.T / 2, cells.targets])
     mean, scatter = mean_and_scatter(columns, cells.weights)

@@ -8,7 +8,7 @@ import numpy as np
 
 from corestack_cli.core.arrays import Floats
 from corestack_cli.methods.blending.laplace import log_evidence
-from corestack_cli.methods.learners.paper.basis import Design
+from corestack_cli.methods.learners.paper.basis import MetaFeatures
 from corestack_cli.methods.numerics.least_squares import NormalEquations
 from corestack_cli.methods.table import Sample
 
@@ -30,7 +30,7 @@ class Ridge:
     """Of the linear head, with the gate held fixed."""
 
     @classmethod
-    def fit(cls, features: Design, sample: Sample, seed: int) -> Self:
+    def fit(cls, features: MetaFeatures, sample: Sample, seed: int) -> Self:
         equations = features.normal_equations(sample)
         ridge_variance = equations.residual_variance(equations.solve(0, features.penalty))
         l1 = cls.l1_share * math.sqrt(2 * features.penalty * ridge_variance)
@@ -48,7 +48,7 @@ class Ridge:
             float((eigenvalues / curvatures).sum()),
         )
 
-    def predict(self, features: Design) -> Floats:
+    def predict(self, features: MetaFeatures) -> Floats:
         # Nearly collinear columns get large weights of opposite sign, which float32 would not cancel.
         fitted = np.einsum("d,dnm->nm", self.weights, features.columns, dtype=np.float64)
         return features.units.restore(fitted + self.intercept)
