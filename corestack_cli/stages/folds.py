@@ -8,7 +8,7 @@ from corestack_cli.core.arrays import Ints
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.settings.folds import FoldsSettings
 from corestack_cli.methods.folds import grouped_folds, stratified_folds, stratified_grouped_folds, time_folds
-from corestack_cli.readers.training_table import TrainingTable, read_training_table
+from corestack_cli.readers.auxiliary.training_table import TrainingTable, read_training_table
 from corestack_cli.stages.result import Result
 from corestack_cli.storage.files import replace_file
 from corestack_cli.writers.folds import folds_csv

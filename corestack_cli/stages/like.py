@@ -7,7 +7,7 @@ from typing import Any
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.feedback import log
 from corestack_cli.core.records import from_plain
-from corestack_cli.readers.sources_file import PATH_SETTINGS
+from corestack_cli.readers.auxiliary.sources_file import PATH_SETTINGS
 from corestack_cli.storage.manifest import load_yaml
 from corestack_cli.storage.record import FORMAT
 from corestack_cli.storage.store import is_store, open_store

@@ -12,11 +12,11 @@ from corestack_cli.core.feedback import log
 from corestack_cli.core.records import to_plain
 from corestack_cli.core.settings.oof import OofSettings
 from corestack_cli.core.settings.runtime import Runtime
-from corestack_cli.readers.costs import read_costs
+from corestack_cli.readers.auxiliary.costs import read_costs
+from corestack_cli.readers.auxiliary.sources_file import PATH_SETTINGS, draft_sources, read_sources
 from corestack_cli.readers.discover import find_files
 from corestack_cli.readers.naming import model_names
 from corestack_cli.readers.reader import Reader, Reading
-from corestack_cli.readers.sources_file import PATH_SETTINGS, draft_sources, read_sources
 from corestack_cli.stages.result import Result
 from corestack_cli.storage.address import store_address
 from corestack_cli.storage.blocks import map_pool

@@ -11,7 +11,7 @@ from corestack_cli.core.errors import InputError
 from corestack_cli.core.feedback import log
 from corestack_cli.core.settings.predict import PredictSettings
 from corestack_cli.core.settings.runtime import Runtime
-from corestack_cli.readers.sources_file import with_listed_files
+from corestack_cli.readers.auxiliary.sources_file import with_listed_files
 from corestack_cli.stages.applying import Application, shift_warning
 from corestack_cli.stages.inheritance import recorded, with_seed
 from corestack_cli.stages.inputs import OpenBlend, announce

@@ -10,10 +10,10 @@ from corestack_cli.core.arrays import Ints
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.feedback import log
 from corestack_cli.readers.decode.arrow import strings
-from corestack_cli.readers.decode.cells import Cells
+from corestack_cli.readers.decode.cells import ColumnCells
 from corestack_cli.readers.decode.formats import decode, reading
 from corestack_cli.readers.decode.lazy import Scratch
-from corestack_cli.readers.decode.table import Table
+from corestack_cli.readers.decode.table import FileTable
 from corestack_cli.readers.join.keys import Keys
 from corestack_cli.readers.meaning import vocabulary
 from corestack_cli.readers.meaning.class_names import as_integers, class_names, positions_in
@@ -54,7 +54,7 @@ def template_layout(export: Export, path: str) -> TableLayout:
     )
 
 
-def _id_columns(export: Export, table: Table) -> list[str]:
+def _id_columns(export: Export, table: FileTable) -> list[str]:
     """The pool's id columns; else those that are left once the predictions have theirs."""
     pool, names = export.pool, list(table.columns)
     shared = find_columns(table, list(pool.ids))
@@ -102,7 +102,9 @@ def _order(export: Export, ids: Sequence[Any], rows: int, path: str) -> Ints | N
     return order
 
 
-def _target_columns(export: Export, names: Sequence[str], sample: Cells, path: str) -> list[OutputColumn]:
+def _target_columns(
+    export: Export, names: Sequence[str], sample: ColumnCells, path: str
+) -> list[OutputColumn]:
     pool, classes = export.pool, Known(export.oof).classes
     hard = export.settings.write == "labels"
     if len(names) > 1 or pool.task == "multilabel":

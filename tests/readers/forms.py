@@ -19,7 +19,7 @@ from corestack_cli.core.errors import InputError
 from corestack_cli.core.settings.oof import OofSettings
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.readers.reader import Expected
-from corestack_cli.readers.tabular import READER
+from corestack_cli.readers.tabular.reader import READER
 from corestack_cli.stages import oof
 from tests.support import simulate
 

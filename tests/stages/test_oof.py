@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from corestack_cli.core.settings.oof import OofSettings
-from corestack_cli.readers.memory import pool_from_arrays
+from corestack_cli.readers.tabular.from_arrays import pool_from_arrays
 from tests.readers.forms import (
     ANIMALS,
     BINARY,

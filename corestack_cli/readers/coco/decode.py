@@ -27,7 +27,7 @@ _GLANCE_BYTES = 2**16
 _BOM = b"\xef\xbb\xbf"
 
 
-class _Result(msgspec.Struct, gc=False):
+class _ScoredBox(msgspec.Struct, gc=False):
     image_id: Id
     category_id: Id
     bbox: tuple[float, float, float, float]
@@ -108,7 +108,7 @@ def decode(path: str, *, as_annotations: bool = False) -> Listing | Dataset | No
             b'"image_id"' in data or b'"bbox"' in data or re.match(rb"\s*\[\s*\]", data)
         ):
             return None
-        results = _parse(data, list[_Result], path)
+        results = _parse(data, list[_ScoredBox], path)
         return _listing(path, results, np.fromiter(map(attrgetter("score"), results), float, len(results)))
     if not (b'"bbox"' in data or b'"annotations"' in data):
         return None
@@ -155,7 +155,7 @@ def _parse(data: bytes, kind: type[T], path: str) -> T:
         raise InputError(f"{path} is not valid JSON: {error}.") from None
 
 
-def _listing(path: str, boxes: Sequence[_Result] | Sequence[_Annotation], scores: Floats) -> Listing:
+def _listing(path: str, boxes: Sequence[_ScoredBox] | Sequence[_Annotation], scores: Floats) -> Listing:
     numbers = chain.from_iterable(map(attrgetter("bbox"), boxes))
     bboxes = np.fromiter(numbers, float, 4 * len(boxes)).reshape(-1, 4)
     for values, largest, what in (

@@ -279,7 +279,7 @@ def _codes(annotations: Annotations | None, key: str | None, option: str) -> Int
 def _costs(path: str | None, models: Sequence[str]) -> Floats | None:
     if path is None:
         return None
-    from corestack_cli.readers.costs import read_costs  # It loads pyarrow.
+    from corestack_cli.readers.auxiliary.costs import read_costs  # It loads pyarrow.
 
     return read_costs(path, models)
 

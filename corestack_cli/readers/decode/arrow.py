@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from corestack_cli.core.arrays import Array, Floats, Ints
 from corestack_cli.core.errors import InputError
-from corestack_cli.readers.decode.cells import ArrayCells, Cells, Coded, without_empty
+from corestack_cli.readers.decode.cells import ArrayCells, Coded, ColumnCells, without_empty
 from corestack_cli.readers.decode.lazy import Scratch, Spool
 from corestack_cli.readers.decode.numerals import MISSING, NumberStyle
 from corestack_cli.readers.decode.table import Column, Loaded
@@ -28,13 +28,13 @@ class TextCells:
     def __len__(self) -> int:
         return len(self.values)
 
-    def same_as(self, other: Cells) -> bool:
+    def same_as(self, other: ColumnCells) -> bool:
         return isinstance(other, TextCells) and bool(self.values.equals(other.values))
 
-    def take(self, rows: Ints) -> Cells:
+    def take(self, rows: Ints) -> ColumnCells:
         return TextCells(self.values.take(to_arrow(rows)), self.style)
 
-    def followed_by(self, others: Sequence[Cells]) -> Cells:
+    def followed_by(self, others: Sequence[ColumnCells]) -> ColumnCells:
         parts = [
             cells._with_points() if isinstance(cells, TextCells) else cells.text()
             for cells in (self, *others)
@@ -180,7 +180,7 @@ def _flat_numbers(array: Any, style: NumberStyle | None, where: str, start: int,
     )
 
 
-def _as_cells(parts: Sequence[Any], style: NumberStyle | None) -> Cells:
+def _as_cells(parts: Sequence[Any], style: NumberStyle | None) -> ColumnCells:
     if parts and isinstance(parts[0], np.ndarray):
         return ArrayCells(np.concatenate(parts))
     whole = pa.concat_arrays(parts) if parts else strings([])

@@ -23,16 +23,16 @@ class Coded:
         return [spelt[code] for code in self.codes.tolist()]
 
 
-class Cells(Protocol):
+class ColumnCells(Protocol):
     def __len__(self) -> int: ...
 
-    def same_as(self, other: "Cells") -> bool:
+    def same_as(self, other: "ColumnCells") -> bool:
         """A quick test. Cells that fail it may still mean the same, as `1` and `1.0` do."""
         ...
 
-    def take(self, rows: Ints) -> "Cells": ...
+    def take(self, rows: Ints) -> "ColumnCells": ...
 
-    def followed_by(self, others: Sequence["Cells"]) -> "Cells": ...
+    def followed_by(self, others: Sequence["ColumnCells"]) -> "ColumnCells": ...
 
     def numbers(self) -> Floats | None:
         """As float64 with NaN for an empty cell, or `None` if any cell is not a number."""
@@ -70,13 +70,13 @@ class ArrayCells:
     def __len__(self) -> int:
         return len(self.values)
 
-    def same_as(self, other: Cells) -> bool:
+    def same_as(self, other: ColumnCells) -> bool:
         return isinstance(other, ArrayCells) and np.array_equal(self.values, other.values)
 
-    def take(self, rows: Ints) -> Cells:
+    def take(self, rows: Ints) -> ColumnCells:
         return ArrayCells(self.values[rows])
 
-    def followed_by(self, others: Sequence[Cells]) -> Cells:
+    def followed_by(self, others: Sequence[ColumnCells]) -> ColumnCells:
         arrays = [cells.values for cells in (self, *others) if isinstance(cells, ArrayCells)]
         if len(arrays) > len(others) and len({(a.shape[1:], a.dtype.kind == "U") for a in arrays}) == 1:
             return ArrayCells(np.concatenate(arrays))

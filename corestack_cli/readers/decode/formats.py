@@ -15,7 +15,7 @@ from corestack_cli.core.errors import InputError
 from corestack_cli.readers import limits
 from corestack_cli.readers.decode.lazy import Scratch
 from corestack_cli.readers.decode.npy import open_npy, open_npz
-from corestack_cli.readers.decode.table import Arrays, Table
+from corestack_cli.readers.decode.table import Arrays, FileTable
 from corestack_cli.storage.address import is_remote
 from corestack_cli.storage.medium import medium_of
 
@@ -51,7 +51,7 @@ _COMPRESSED: dict[bytes, Callable[[str], Any]] = {
 }
 
 
-def decode(path: str | Path, scratch: Scratch) -> Table:
+def decode(path: str | Path, scratch: Scratch) -> FileTable:
     """Open a file, or a Zarr folder, as a table. What must be unpacked goes to `scratch`."""
     with reading(str(path)):
         # In full, because a worker may read it from another folder.
@@ -75,7 +75,7 @@ def reading(path: str) -> Iterator[None]:
         raise InputError(f"{path} is damaged or cut short: {error}.") from None
 
 
-def _decode(path: str, shown: str, scratch: Scratch) -> Table:
+def _decode(path: str, shown: str, scratch: Scratch) -> FileTable:
     if is_remote(path) and medium_of(path).is_file(path):
         path = _downloaded(path, scratch)
     if is_remote(path) or Path(path).is_dir():
@@ -104,7 +104,7 @@ def _decode(path: str, shown: str, scratch: Scratch) -> Table:
     return _decode_rows(path, shown, start)
 
 
-def _decode_rows(path: str, shown: str, start: bytes) -> Table:
+def _decode_rows(path: str, shown: str, start: bytes) -> FileTable:
     if start.startswith((b"PAR1", b"ARROW1")):
         from corestack_cli.readers.decode.parquet import open_columnar
 
@@ -118,7 +118,7 @@ def _decode_rows(path: str, shown: str, start: bytes) -> Table:
     return open_delimited(path, shown)
 
 
-def _decode_zip(path: str, shown: str, scratch: Scratch) -> Table:
+def _decode_zip(path: str, shown: str, scratch: Scratch) -> FileTable:
     try:
         with zipfile.ZipFile(path) as archive:
             members = [m for m in archive.infolist() if not m.filename.endswith("/")]

@@ -9,7 +9,7 @@ from typing import Protocol
 import numpy as np
 
 from corestack_cli.core.arrays import Array
-from corestack_cli.readers.decode.cells import ArrayCells, Cells
+from corestack_cli.readers.decode.cells import ArrayCells, ColumnCells
 from corestack_cli.readers.decode.lazy import LazyArray, Scratch, Spool, as_matrix, spans_of
 
 HEAD_ROWS = 1000
@@ -67,10 +67,10 @@ class Column:
 class Loaded:
     numbers: Sequence[LazyArray]
     """A `(rows, columns)` matrix for each group of columns asked for."""
-    cells: Mapping[str, Cells]
+    cells: Mapping[str, ColumnCells]
 
 
-class Table(Protocol):
+class FileTable(Protocol):
     @property
     def path(self) -> str: ...
 

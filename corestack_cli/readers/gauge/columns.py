@@ -6,19 +6,19 @@ import numpy as np
 
 from corestack_cli.core.arrays import Bools, Floats
 from corestack_cli.core.errors import InputError
-from corestack_cli.readers.decode.cells import Cells, Coded
-from corestack_cli.readers.decode.table import Table
+from corestack_cli.readers.decode.cells import Coded, ColumnCells
+from corestack_cli.readers.decode.table import FileTable
 from corestack_cli.readers.wording import listing
 
 
-def find_column(table: Table, *names: str) -> str | None:
+def find_column(table: FileTable, *names: str) -> str | None:
     """The column with the first of these names, in any letter case."""
     spellings = {column.strip().lower(): column for column in table.columns}
     found = (name if name in table.columns else spellings.get(name.lower()) for name in names)
     return next(filter(None, found), None)
 
 
-def require_column(table: Table, names: Sequence[str], advice: str) -> str:
+def require_column(table: FileTable, names: Sequence[str], advice: str) -> str:
     if column := find_column(table, *names):
         return column
     has = listing(table.columns) if table.named and table.columns else "no names"
@@ -32,7 +32,7 @@ def require_all(valid: Bools, values: Floats, where: str, wanted: str) -> None:
         raise InputError(f"{where}, row {row + 1}: {found}, where {wanted} is needed.")
 
 
-def names_of(cells: Cells, where: str) -> Coded:
+def names_of(cells: ColumnCells, where: str) -> Coded:
     coded = cells.coded()
     if coded.codes.ndim != 1:
         raise InputError(f"{where} must have one source in each row.")

@@ -10,7 +10,7 @@ from corestack_cli.core.arrays import Floats, Ints
 from corestack_cli.core.errors import InputError
 from corestack_cli.methods.gauge.sync import Edges
 from corestack_cli.readers.decode.arrow import to_numpy
-from corestack_cli.readers.decode.cells import Cells
+from corestack_cli.readers.decode.cells import ColumnCells
 from corestack_cli.readers.decode.formats import decode, reading
 from corestack_cli.readers.decode.lazy import LazyArray, Scratch
 from corestack_cli.readers.gauge.columns import find_column, names_of, require_all, require_column
@@ -55,7 +55,7 @@ def read_anchors(given: Sequence[str], path: str | None) -> dict[str, int]:
     return anchors
 
 
-def _in_name_order(cells: Cells) -> tuple[list[str], Ints]:
+def _in_name_order(cells: ColumnCells) -> tuple[list[str], Ints]:
     """The distinct names and each cell's index among them, without a Python step for each name."""
     encoded = cells.text().dictionary_encode()
     order = pc.sort_indices(encoded.dictionary)

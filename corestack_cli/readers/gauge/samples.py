@@ -9,10 +9,10 @@ from corestack_cli.core.arrays import Floats
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.feedback import log
 from corestack_cli.core.settings.gauge import RecoverSettings
-from corestack_cli.readers.decode.cells import Cells, Coded
+from corestack_cli.readers.decode.cells import Coded, ColumnCells
 from corestack_cli.readers.decode.formats import decode, reading
 from corestack_cli.readers.decode.lazy import LazyArray, Scratch
-from corestack_cli.readers.decode.table import Column, Table, unnamed
+from corestack_cli.readers.decode.table import Column, FileTable, unnamed
 from corestack_cli.readers.gauge.columns import find_column, names_of, require_all, require_column
 from corestack_cli.readers.wording import listing
 
@@ -46,7 +46,7 @@ def read_samples(path: str, settings: RecoverSettings, scratch: Scratch) -> Samp
     if not features.shape[0]:
         raise InputError(f"{path} has no samples.")
 
-    def cells(column: str | None, file: str | None, names: Sequence[str]) -> tuple[Cells, str]:
+    def cells(column: str | None, file: str | None, names: Sequence[str]) -> tuple[ColumnCells, str]:
         if file is None:
             found, where = loaded.cells[str(column)], f"{path}, column {column!r}"
         else:
@@ -66,12 +66,12 @@ def _or_usual(given: str | None, usual: Sequence[str]) -> Sequence[str]:
     return usual if given is None else [given]
 
 
-def _source_column(table: Table, settings: RecoverSettings) -> str:
+def _source_column(table: FileTable, settings: RecoverSettings) -> str:
     advice = "Name it with --source-col, or give the sources in a file of their own with --sources."
     return require_column(table, _or_usual(settings.source_col, _SOURCE_NAMES), advice)
 
 
-def _label_column(table: Table, settings: RecoverSettings) -> str | None:
+def _label_column(table: FileTable, settings: RecoverSettings) -> str | None:
     if settings.label_col is not None:
         return require_column(table, [settings.label_col], "Check --label-col.")
     if column := find_column(table, *_LABEL_NAMES):
@@ -87,7 +87,7 @@ def _label_column(table: Table, settings: RecoverSettings) -> str | None:
     return None
 
 
-def _feature_columns(table: Table, taken: set[str | None], ignored: Sequence[str]) -> list[Column]:
+def _feature_columns(table: FileTable, taken: set[str | None], ignored: Sequence[str]) -> list[Column]:
     taken = taken | {require_column(table, [name], "Check --ignore-col.") for name in ignored}
     indices = {find_column(table, name) for name in _ID_NAMES} | {unnamed(0) if table.named else None}
     rest = [column for name, column in table.columns.items() if name not in taken]
@@ -105,13 +105,13 @@ def _feature_columns(table: Table, taken: set[str | None], ignored: Sequence[str
     return features
 
 
-def _names(column: Column, table: Table) -> list[str]:
+def _names(column: Column, table: FileTable) -> list[str]:
     if column.width == 1:
         return [column.name]
     return [f"{column.name if table.named else ''}[{index}]" for index in range(column.width)]
 
 
-def _only_column(path: str, names: Sequence[str], scratch: Scratch) -> Cells:
+def _only_column(path: str, names: Sequence[str], scratch: Scratch) -> ColumnCells:
     with reading(path):
         table = decode(path, scratch)
         advice = "Give a file of one column, or name the column."
@@ -121,7 +121,7 @@ def _only_column(path: str, names: Sequence[str], scratch: Scratch) -> Cells:
         return table.load([], [column], scratch).cells[column]
 
 
-def _signs(cells: Cells, where: str) -> Floats:
+def _signs(cells: ColumnCells, where: str) -> Floats:
     labels = cells.numbers()
     if labels is None or labels.ndim != 1:
         raise InputError(f"{where}: each label must be 1 or -1.")

@@ -14,7 +14,7 @@ from corestack_cli.readers.decode.lazy import Scratch
 from corestack_cli.readers.decode.table import Arrays
 from corestack_cli.readers.join.facts import NO_FOLD, fold_numbers
 from corestack_cli.readers.join.frame import Frame, keys_of
-from corestack_cli.readers.join.labels import Placement
+from corestack_cli.readers.join.labels import RowMapping
 from corestack_cli.readers.join.loader import Loader
 from corestack_cli.readers.join.sheets import Sheet, end_to_end, load_facts, overlaid
 from corestack_cli.readers.meaning.companions import Job
@@ -150,14 +150,14 @@ def _with_row_numbers(sheet: Sheet, model: Sheet) -> Sheet:
     return replace(sheet, ids={name: ArrayCells(np.arange(first, sheet.rows + first))})
 
 
-def _by_fold(sheet: Sheet, frame: Frame) -> Placement | None:
+def _by_fold(sheet: Sheet, frame: Frame) -> RowMapping | None:
     """Without ids, the fold file says where each fold's rows go, and which rows a time split omits."""
     if (sheet.ids and frame.keys is not None) or "" not in frame.folds:
         return None
     folds = frame.folds[""]
     rows = np.flatnonzero(folds > NO_FOLD)
     if not sheet.by_fold:
-        return Placement.of(rows, frame.rows) if sheet.rows == len(rows) < frame.rows else None
+        return RowMapping.of(rows, frame.rows) if sheet.rows == len(rows) < frame.rows else None
     own = fold_numbers(sheet.facts["fold"])
     sizes, wanted = (np.bincount(numbers[numbers > NO_FOLD]).tolist() for numbers in (own, folds))
     if sizes != wanted or sheet.rows != len(rows):
@@ -167,4 +167,4 @@ def _by_fold(sheet: Sheet, frame: Frame) -> Placement | None:
         )
     targets = np.empty(sheet.rows, np.intp)
     targets[np.argsort(own, kind="stable")] = rows[np.argsort(folds[rows], kind="stable")]
-    return Placement.of(targets, frame.rows)
+    return RowMapping.of(targets, frame.rows)

@@ -8,7 +8,7 @@ import numpy as np
 
 from corestack_cli.core.arrays import Floats, Ints
 from corestack_cli.core.errors import InputError
-from corestack_cli.readers.decode.cells import Cells
+from corestack_cli.readers.decode.cells import ColumnCells
 from corestack_cli.readers.decode.numerals import is_missing
 from corestack_cli.readers.meaning.class_names import class_key
 from corestack_cli.readers.naming import words_of
@@ -20,7 +20,7 @@ _MOST_REPEATS = 100
 _LONGEST_CYCLE = 64
 
 
-def fold_numbers(cells: Cells) -> Ints:
+def fold_numbers(cells: ColumnCells) -> Ints:
     """Folds numbered from 0 in their natural order. A negative one is `NO_FOLD`, an empty one unknown."""
     coded = cells.coded()
     special = {"": UNKNOWN_FOLD, "-": NO_FOLD}
@@ -50,7 +50,7 @@ def usual_folds(by_model: Mapping[str, Ints], kept: Ints | slice) -> tuple[Ints 
     return distinct[usual], odd
 
 
-def group_numbers(cells: Cells) -> Ints:
+def group_numbers(cells: ColumnCells) -> Ints:
     """A row with no group is a group of its own."""
     codes = cells.coded().codes
     own = np.where(codes < 0, codes.max(initial=0) + np.cumsum(codes < 0), codes)
@@ -58,7 +58,7 @@ def group_numbers(cells: Cells) -> Ints:
     return np.argsort(np.argsort(firsts)).astype(np.int32)[inverse]
 
 
-def row_weights(cells: Cells, kept: Ints | slice) -> Floats:
+def row_weights(cells: ColumnCells, kept: Ints | slice) -> Floats:
     numbers = cells.numbers()
     if numbers is None:
         raise InputError("The weights (--weight-col) must be numbers.")
@@ -73,7 +73,7 @@ def row_weights(cells: Cells, kept: Ints | slice) -> Floats:
     return weights
 
 
-def repeated_rows(labels: Floats, repeats: Cells | None, continuous: bool) -> tuple[int, Ints | None]:
+def repeated_rows(labels: Floats, repeats: ColumnCells | None, continuous: bool) -> tuple[int, Ints | None]:
     """How many times repeated CV without ids lists each row, and groups that keep the copies together."""
     stated = 1 if repeats is None else len(repeats.coded().values)
     if labels.ndim > 1:

@@ -9,10 +9,10 @@ import numpy as np
 from corestack_cli.core.arrays import Array, Bools, Ints
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.pool import Sliceable
-from corestack_cli.readers.decode.cells import Cells
+from corestack_cli.readers.decode.cells import ColumnCells
 from corestack_cli.readers.decode.lazy import Scratch, average, gather
 from corestack_cli.readers.join.facts import NO_FOLD, UNKNOWN_FOLD, fold_numbers
-from corestack_cli.readers.join.labels import Labels, Placement
+from corestack_cli.readers.join.labels import Labels, RowMapping
 from corestack_cli.readers.join.sheets import Sheet
 from corestack_cli.readers.join.values import Member, missing_rows
 from corestack_cli.readers.meaning.classes import Classes
@@ -29,7 +29,7 @@ class RowOrderError(InputError):
     """Files with no ids have labels that disagree."""
 
 
-def keys_of(ids: Mapping[str, Cells]) -> "Keys":
+def keys_of(ids: Mapping[str, ColumnCells]) -> "Keys":
     """Loads pyarrow, which files with no ids do without."""
     from corestack_cli.readers.join.keys import Keys
 
@@ -50,7 +50,7 @@ class Frame:
     shared_ids: Ints | None = None
     """Numbers the ids, where an id stands for several different rows."""
     members: list[Member] = field(default_factory=list)
-    facts: dict[str, Cells] = field(default_factory=dict)
+    facts: dict[str, ColumnCells] = field(default_factory=dict)
     folds: dict[str, Ints] = field(default_factory=dict)
     """By model, or by "" for a file that is no model's."""
     listed: Bools | None = None
@@ -64,7 +64,7 @@ class Frame:
     copies: int = 0
     strangers: int = 0
     notes: dict[str, None] = field(default_factory=dict)
-    _last_folds: tuple[Cells, Ints] | None = None
+    _last_folds: tuple[ColumnCells, Ints] | None = None
 
     @staticmethod
     def around(sheet: Sheet, classes: Classes, scratch: Scratch, merges: bool | None = None) -> "Frame":
@@ -81,7 +81,7 @@ class Frame:
             return frame
         if not (frame._are_copies(sheet, numbers) if merges is None else merges):
             return replace(frame, shared_ids=numbers)
-        return replace(frame, rows=count, keys=frame.keys.take(Placement.of(numbers, count).sources))
+        return replace(frame, rows=count, keys=frame.keys.take(RowMapping.of(numbers, count).sources))
 
     @property
     def classes(self) -> Classes:
@@ -105,7 +105,7 @@ class Frame:
         values = np.zeros(self.rows) if self.labels.values is None else self.labels.values
         return np.asarray(np.isnan(values).reshape(self.rows, -1).any(axis=1))
 
-    def add_models(self, sheet: Sheet, placement: Placement | None = None) -> None:
+    def add_models(self, sheet: Sheet, placement: RowMapping | None = None) -> None:
         self.by_id &= bool(sheet.ids) and self.keys is not None
         placement = placement or self._place(sheet)
         self._add_facts(sheet, placement, [member.name for member in sheet.members])
@@ -155,7 +155,7 @@ class Frame:
         if sheet.truth is None or count == sheet.rows:
             return False
         labels = self.classes.encode(sheet.truth)
-        return bool(self.labels.differ(labels, labels[Placement.of(numbers, count).sources][numbers]).any())
+        return bool(self.labels.differ(labels, labels[RowMapping.of(numbers, count).sources][numbers]).any())
 
     def _require_rows(self, sheet: Sheet) -> None:
         if sheet.rows != self.rows:
@@ -164,7 +164,7 @@ class Frame:
                 "share no ids to join by. All the files must be of the same rows."
             )
 
-    def _place(self, sheet: Sheet) -> Placement | None:
+    def _place(self, sheet: Sheet) -> RowMapping | None:
         """`None` when the sheet's rows are the frame's, in order."""
         if not sheet.ids or self.keys is None:
             # In a table with nothing but fractions, a blank row cannot be told from one of NaN until now.
@@ -172,7 +172,7 @@ class Frame:
                 sheet.rows > self.rows
                 and (filled := ~missing_rows(sheet.members[0].values)).sum() == self.rows
             ):
-                return Placement.of(np.where(filled, np.cumsum(filled) - 1, -1), self.rows)
+                return RowMapping.of(np.where(filled, np.cumsum(filled) - 1, -1), self.rows)
             self._require_rows(sheet)
             return None
         theirs = keys_of(sheet.ids)
@@ -194,7 +194,7 @@ class Frame:
                 "have."
             )
         self.strangers = max(self.strangers, len(strangers))
-        placement = Placement.of(targets, self.rows)
+        placement = RowMapping.of(targets, self.rows)
         if (
             len(sheet.members[0].origin.files) == 1
             and (np.diff(placement.sources[placement.sources >= 0]) < 0).any()
@@ -202,7 +202,7 @@ class Frame:
             self.reordered.update(member.name for member in sheet.members)
         return placement
 
-    def _add_facts(self, sheet: Sheet, placement: Placement | None, owners: list[str]) -> None:
+    def _add_facts(self, sheet: Sheet, placement: RowMapping | None, owners: list[str]) -> None:
         self.notes |= dict.fromkeys(filter(None, [sheet.note]))
         if sheet.truth is not None and (differing := self.labels.add(sheet.truth, placement)) is not None:
             raise self._disagreement(sheet.truth.where, differing, placement)
@@ -214,7 +214,7 @@ class Frame:
                     cells if placement is None else cells.take(np.maximum(placement.sources, 0))
                 )
 
-    def _folds_of(self, cells: Cells, placement: Placement | None) -> Ints:
+    def _folds_of(self, cells: ColumnCells, placement: RowMapping | None) -> Ints:
         """Models with the same folds share one array."""
         if placement is None and self._last_folds and self._last_folds[0].same_as(cells):
             return self._last_folds[1]
@@ -225,7 +225,7 @@ class Frame:
         self._last_folds = (cells, folds) if placement is None else None
         return folds
 
-    def _disagreement(self, where: str, differing: Bools, placement: Placement | None) -> InputError:
+    def _disagreement(self, where: str, differing: Bools, placement: RowMapping | None) -> InputError:
         row = int(differing.argmax())
         fact = (
             f"The labels of {where} differ from those of {self.labels.where} in {differing.sum():,} of "

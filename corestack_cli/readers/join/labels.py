@@ -5,16 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from corestack_cli.core.arrays import Bools, Floats, Ints
-from corestack_cli.readers.decode.cells import Cells
+from corestack_cli.readers.decode.cells import ColumnCells
 from corestack_cli.readers.meaning.classes import Classes
-from corestack_cli.readers.meaning.truth import Truth
+from corestack_cli.readers.meaning.raw_labels import RawLabels
 
 _TOLERANCE = 1e-4
 """Of a regression target, relative to its size: files round differently."""
 
 
 @dataclass(frozen=True)
-class Placement:
+class RowMapping:
     """Where a sheet's rows go in a frame."""
 
     targets: Ints
@@ -23,10 +23,10 @@ class Placement:
     """The sheet's first row for each of the frame's, or -1."""
 
     @staticmethod
-    def of(targets: Ints, rows: int) -> "Placement":
+    def of(targets: Ints, rows: int) -> "RowMapping":
         sources = np.full(rows + 1, -1, np.intp)
         sources[targets[::-1]] = np.arange(len(targets))[::-1]
-        return Placement(targets, sources[:-1])
+        return RowMapping(targets, sources[:-1])
 
     @property
     def copies(self) -> int:
@@ -40,9 +40,9 @@ class Labels:
     """As `Classes.encode` gives them."""
     where: str = ""
     """The first file to give any."""
-    _last: Cells | None = None
+    _last: ColumnCells | None = None
 
-    def add(self, truth: Truth, placement: Placement | None) -> Bools | None:
+    def add(self, truth: RawLabels, placement: RowMapping | None) -> Bools | None:
         """Fill the rows that have no label yet. Returns the sheet's rows that disagree, if any do."""
         if placement is None and self._last is not None and self._last.same_as(truth.cells):
             return None

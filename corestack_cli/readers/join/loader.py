@@ -10,7 +10,7 @@ from corestack_cli.core.arrays import Ints
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.feedback import track
 from corestack_cli.readers import limits
-from corestack_cli.readers.decode.cells import Cells
+from corestack_cli.readers.decode.cells import ColumnCells
 from corestack_cli.readers.decode.lazy import LazyArray, Reshaped, Scratch, gather, split_columns
 from corestack_cli.readers.decode.table import Arrays
 from corestack_cli.readers.join.sheets import Sheet, load_sheet
@@ -150,7 +150,7 @@ class Loader:
             not column.numeric or (column.discrete and has_classes)
         )
 
-    def _from_cells(self, model: ModelColumns, cells: Cells, where: str) -> _Raw:
+    def _from_cells(self, model: ModelColumns, cells: ColumnCells, where: str) -> _Raw:
         """Class indices if every cell names a class; else the numbers as they are."""
         numbers, task = cells.numbers(), self.classes.task
         if numbers is not None and (task == "regression" or (numbers[np.isfinite(numbers)] % 1).any()):

@@ -7,14 +7,14 @@ import numpy as np
 
 from corestack_cli.core.arrays import Bools, Ints
 from corestack_cli.core.errors import InputError
-from corestack_cli.readers.decode.cells import ArrayCells, Cells
+from corestack_cli.readers.decode.cells import ArrayCells, ColumnCells
 from corestack_cli.readers.decode.formats import reading
 from corestack_cli.readers.decode.lazy import Joined, LazyArray, Scratch, average, gather, pieces_of
 from corestack_cli.readers.decode.table import Loaded
 from corestack_cli.readers.join.values import Member
 from corestack_cli.readers.meaning.class_names import class_names
 from corestack_cli.readers.meaning.opened import Opened
-from corestack_cli.readers.meaning.truth import Truth
+from corestack_cli.readers.meaning.raw_labels import RawLabels
 
 _FACTS = ("fold", "repeat", "group", "weight", "model", "side")
 
@@ -23,9 +23,9 @@ _FACTS = ("fold", "repeat", "group", "weight", "model", "side")
 class Sheet:
     file: str
     rows: int
-    ids: Mapping[str, Cells]
-    truth: Truth | None
-    facts: Mapping[str, Cells]
+    ids: Mapping[str, ColumnCells]
+    truth: RawLabels | None
+    facts: Mapping[str, ColumnCells]
     """By role, such as `fold` or `weight`."""
     members: tuple[Member, ...] = ()
     by_fold: bool = False
@@ -85,10 +85,10 @@ def load_sheet(
         if loaded.numbers[-1].dtype.kind not in "fiub":
             raise InputError(f"{opened.path}: several columns of labels must hold zeros and ones.")
         columns = class_names(roles.labels, ()) if table.named else None
-        truth = Truth(opened.path, ArrayCells(loaded.numbers[-1][:]), columns, ignored)
+        truth = RawLabels(opened.path, ArrayCells(loaded.numbers[-1][:]), columns, ignored)
     elif label:
         where = f"{opened.path} (column {label[0]!r})" if len(table.columns) > 1 else opened.path
-        truth = Truth(where, loaded.cells[label[0]], opened.classes, ignored)
+        truth = RawLabels(where, loaded.cells[label[0]], opened.classes, ignored)
     ids = {name: loaded.cells[name] for name in roles.ids}
     return Sheet(
         opened.path, rows, ids, truth, {role: loaded.cells[name] for role, name in facts.items()}

@@ -8,10 +8,10 @@ import numpy as np
 from corestack_cli.core.arrays import Floats, Ints
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.settings.oof import OofSettings
-from corestack_cli.readers.decode.cells import Cells
+from corestack_cli.readers.decode.cells import ColumnCells
 from corestack_cli.readers.decode.formats import decode, reading
 from corestack_cli.readers.decode.lazy import Scratch
-from corestack_cli.readers.decode.table import Table
+from corestack_cli.readers.decode.table import FileTable
 from corestack_cli.readers.maps.album import image_id, positions_of
 from corestack_cli.readers.meaning.class_names import in_class_order
 from corestack_cli.readers.meaning.columns import named_column
@@ -70,20 +70,20 @@ def read_fold_file(
     return ImageFacts(folds, groups, _weights(cells[weight].take(rows), weight, table) if weight else None)
 
 
-def _texts(cells: Cells, column: str, table: Table) -> list[str]:
+def _texts(cells: ColumnCells, column: str, table: FileTable) -> list[str]:
     coded = cells.coded()
     if (coded.codes < 0).any():
         raise InputError(f"{table.path} has an empty cell in {column!r}.")
     return coded.texts()
 
 
-def _codes(cells: Cells, column: str, table: Table) -> Ints:
+def _codes(cells: ColumnCells, column: str, table: FileTable) -> Ints:
     texts = _texts(cells, column, table)
     position = {name: index for index, name in enumerate(in_class_order(set(texts)))}
     return np.array([position[text] for text in texts], np.int32)
 
 
-def _weights(cells: Cells, column: str, table: Table) -> Floats:
+def _weights(cells: ColumnCells, column: str, table: FileTable) -> Floats:
     weights = cells.numbers()
     if weights is None or not (np.isfinite(weights) & (weights >= 0)).all() or not weights.any():
         raise InputError(f"{table.path}: the weights in {column!r} must be numbers of 0 or more, not all 0.")

@@ -10,7 +10,7 @@ from corestack_cli.core.errors import InputError
 from corestack_cli.core.pool import Pool
 from corestack_cli.core.settings.oof import OofSettings
 from corestack_cli.core.settings.runtime import Runtime
-from corestack_cli.readers.costs import read_costs
+from corestack_cli.readers.auxiliary.costs import read_costs
 from corestack_cli.readers.decode.lazy import Scratch
 from corestack_cli.readers.discover import find_files, suffix_of
 from corestack_cli.readers.guards import guard_new, guard_oof

@@ -12,7 +12,7 @@ from corestack_cli.core.errors import InputError
 from corestack_cli.readers import limits
 from corestack_cli.readers.decode.cells import ArrayCells
 from corestack_cli.readers.decode.lazy import LazyArray, Reshaped, Scratch, plane, split_columns
-from corestack_cli.readers.decode.table import Arrays, Table, unnamed
+from corestack_cli.readers.decode.table import Arrays, FileTable, unnamed
 from corestack_cli.readers.meaning import vocabulary
 from corestack_cli.readers.naming import Side, role_of, words_of
 from corestack_cli.readers.scales import is_distribution
@@ -24,13 +24,13 @@ _GLANCE = 50
 
 @dataclass(frozen=True)
 class Unpacked:
-    table: Table
+    table: FileTable
     classes: tuple[str, ...] | None = None
     stacked: tuple[str, ...] = ()
     """The columns that were the planes of one array."""
 
 
-def unpack(table: Table, side: Side, rows: Collection[int], scratch: Scratch) -> Unpacked:
+def unpack(table: FileTable, side: Side, rows: Collection[int], scratch: Scratch) -> Unpacked:
     """Leave only arrays with the same rows along their first axis. `rows` are the likely counts of rows."""
     if not isinstance(table, Arrays):
         return Unpacked(table)

@@ -11,7 +11,7 @@ from corestack_cli.core.errors import InputError
 from corestack_cli.readers import limits
 from corestack_cli.readers.meaning.class_names import as_integers, in_class_order, positions_in
 from corestack_cli.readers.meaning.grouping import Target
-from corestack_cli.readers.meaning.truth import Truth, tags_of
+from corestack_cli.readers.meaning.raw_labels import RawLabels, tags_of
 from corestack_cli.readers.wording import listing
 
 Names = tuple[str, ...]
@@ -35,7 +35,7 @@ class Classes:
     unnamed: tuple[int, ...]
     """The class of each column of a model whose columns have no names."""
 
-    def encode(self, truth: Truth, by_position: bool = False) -> Floats:
+    def encode(self, truth: RawLabels, by_position: bool = False) -> Floats:
         """Class indices, targets, or for multilabel `(N, C)` flags; NaN where a row has no label."""
         if self.task == "regression":
             if truth.numbers is None or truth.is_matrix:
@@ -103,7 +103,7 @@ class Classes:
             "class, name its columns for their classes. See also --pred-col and --task."
         )
 
-    def _from_flags(self, truth: Truth) -> Floats:
+    def _from_flags(self, truth: RawLabels) -> Floats:
         flags = truth.numbers
         if flags is None or flags.shape[1:] != (len(self.names),):
             raise InputError(
@@ -118,7 +118,7 @@ class Classes:
             raise InputError(f"{truth.where}, row {row}: {self.task} labels need {wanted}.")
         return flags.astype(np.float32) if several else np.where(labelled, flags.argmax(axis=1), np.nan)
 
-    def _from_tags(self, truth: Truth) -> Floats:
+    def _from_tags(self, truth: RawLabels) -> Floats:
         coded = truth.cells.coded()
         flags = np.zeros((len(coded.values) + 1, len(self.names)), np.float32)
         for row, value in enumerate(coded.values):
@@ -132,7 +132,7 @@ class Classes:
 
 
 def settle_classes(
-    target: Target, truth: Truth | None, shapes: Sequence[Shape], positive: str | None
+    target: Target, truth: RawLabels | None, shapes: Sequence[Shape], positive: str | None
 ) -> Classes:
     if target.task == "regression":
         return Classes(target.task, ("value",), ("value",), (0,))
@@ -155,7 +155,9 @@ def settle_classes(
     )
 
 
-def _names_and_values(target: Target, truth: Truth | None, shapes: Sequence[Shape]) -> tuple[Names, Names]:
+def _names_and_values(
+    target: Target, truth: RawLabels | None, shapes: Sequence[Shape]
+) -> tuple[Names, Names]:
     """The classes as the columns name them, and as the labels do."""
     seen = target.names
     wide = Counter((shape.width, shape.classes) for shape in shapes if shape.width > 1)
@@ -198,7 +200,7 @@ def _counted_from(seen: Names, width: int) -> Names | None:
     return tuple(spelt.get(number, str(number)) for number in range(first, first + width))
 
 
-def _mismatch(truth: Truth, seen: Names, shape: Shape) -> InputError:
+def _mismatch(truth: RawLabels, seen: Names, shape: Shape) -> InputError:
     values = truth.coded.values
     worded = shape.classes if shape.classes and as_integers(values) is None else None
     positions = positions_in(values, worded or tuple(map(str, range(shape.width))))

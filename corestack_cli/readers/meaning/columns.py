@@ -7,11 +7,11 @@ import numpy as np
 
 from corestack_cli.core.arrays import Array
 from corestack_cli.core.errors import InputError
-from corestack_cli.readers.decode.table import Table
+from corestack_cli.readers.decode.table import FileTable
 from corestack_cli.readers.wording import listing
 
 
-def find_columns(table: Table, names: Sequence[str | None]) -> tuple[str, ...]:
+def find_columns(table: FileTable, names: Sequence[str | None]) -> tuple[str, ...]:
     """The columns that `names` stand for: exactly, in any letter case, as a list `a,b`, or as a glob."""
     found: list[str] = []
     for name in filter(None, names):
@@ -26,7 +26,7 @@ def find_columns(table: Table, names: Sequence[str | None]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(found))
 
 
-def named_column(table: Table, name: str | None, option: str) -> str | None:
+def named_column(table: FileTable, name: str | None, option: str) -> str | None:
     """The column that an option names, if it was given."""
     found = find_columns(table, [name])
     if name is not None and not found:
@@ -34,7 +34,7 @@ def named_column(table: Table, name: str | None, option: str) -> str | None:
     return next(iter(found), None)
 
 
-def side_by_side(table: Table, names: Sequence[str]) -> Array:
+def side_by_side(table: FileTable, names: Sequence[str]) -> Array:
     """The first rows of these columns, as one matrix."""
     heads = [table.columns[name].head for name in names]
     rows = min(map(len, heads))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from corestack_cli.core.errors import InputError
-from corestack_cli.readers.decode.table import Arrays, Table
+from corestack_cli.readers.decode.table import Arrays, FileTable
 from corestack_cli.readers.discover import Found
 from corestack_cli.readers.meaning import vocabulary
 from corestack_cli.readers.meaning.columns import find_columns
@@ -30,7 +30,7 @@ class Job:
     skipped: Mapping[str, str] = field(default_factory=dict)
 
 
-def open_given(path: str, kind: Kind, side: Side, hints: Hints, decode: Callable[[str], Table]) -> Opened:
+def open_given(path: str, kind: Kind, side: Side, hints: Hints, decode: Callable[[str], FileTable]) -> Opened:
     """The file of `--labels` or `--folds`."""
     if "://" not in path and not Path(path).exists():
         raise InputError(f"{path} does not exist.")
@@ -38,7 +38,7 @@ def open_given(path: str, kind: Kind, side: Side, hints: Hints, decode: Callable
 
 
 def open_found(
-    files: Sorted, side: Side, hints: Hints, decode: Callable[[str], Table]
+    files: Sorted, side: Side, hints: Hints, decode: Callable[[str], FileTable]
 ) -> dict[Kind, list[Opened]]:
     """The companions that lie among the predictions. Any that cannot serve is skipped."""
     found: dict[Kind, list[Opened]] = {"label": [], "fold": [], "id": []}
@@ -83,7 +83,7 @@ def make_job(
     return Job(files, shared.get("label"), shared.get("fold"), shared.get("id"), own, reasons)
 
 
-def _open(file: Found, table: Table, kind: Kind, side: Side, hints: Hints) -> Opened:
+def _open(file: Found, table: FileTable, kind: Kind, side: Side, hints: Hints) -> Opened:
     """A file's only column is what the file is said to be, whatever the column's name."""
     if isinstance(table, Arrays):
         table = _as_long_as_labels(table, side, hints)

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Literal
 
 from corestack_cli.core.errors import InputError
-from corestack_cli.readers.decode.table import Table
+from corestack_cli.readers.auxiliary.sources_file import SourcesFile
+from corestack_cli.readers.decode.table import FileTable
 from corestack_cli.readers.discover import Found, find_files, is_zarr, suffix_of
 from corestack_cli.readers.meaning import vocabulary
 from corestack_cli.readers.meaning.opened import Input
@@ -20,7 +21,6 @@ from corestack_cli.readers.naming import (
     without_fold,
     words_of,
 )
-from corestack_cli.readers.sources_file import SourcesFile
 
 Kind = Literal["label", "fold", "id"]
 """What a companion holds: a file with no predictions, but something about each row."""
@@ -65,7 +65,7 @@ class Sorted:
 
 
 def sort_files(
-    sources: Sequence[str], side: Side, apart: Collection[str | None], decode: Callable[[str], Table]
+    sources: Sequence[str], side: Side, apart: Collection[str | None], decode: Callable[[str], FileTable]
 ) -> Sorted:
     """`apart` are files that the user gave in another capacity, such as the labels."""
     given = {Path(path).resolve() for path in apart if path}
@@ -166,7 +166,9 @@ def _has_twin(file: Found, siblings: Sequence[Found]) -> bool:
     )
 
 
-def _holds_predictions(file: Found, kind: Kind, among_models: bool, decode: Callable[[str], Table]) -> bool:
+def _holds_predictions(
+    file: Found, kind: Kind, among_models: bool, decode: Callable[[str], FileTable]
+) -> bool:
     """As `oof_all_folds.csv` does, for all that its name suggests."""
     try:
         columns = decode(file.path).columns.values()

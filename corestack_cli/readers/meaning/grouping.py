@@ -9,7 +9,7 @@ import numpy as np
 
 from corestack_cli.core.arrays import Array
 from corestack_cli.core.errors import InputError
-from corestack_cli.readers.decode.table import Table
+from corestack_cli.readers.decode.table import FileTable
 from corestack_cli.readers.meaning.class_names import as_integers, class_names, positions_in
 from corestack_cli.readers.meaning.columns import side_by_side
 from corestack_cli.readers.naming import words_of
@@ -44,7 +44,7 @@ class ModelColumns:
     """The column of hard labels, where its one column is the probability of whichever label that is."""
 
 
-def split_models(table: Table, columns: Sequence[str], target: Target, alone: bool) -> list[ModelColumns]:
+def split_models(table: FileTable, columns: Sequence[str], target: Target, alone: bool) -> list[ModelColumns]:
     """`alone` says that no other file holds predictions, which makes several models in this one likely."""
     if any(table.columns[name].width > 1 for name in columns):
         return [model for name in columns for model in _in_cells(table, name, target, alone)]
@@ -80,7 +80,7 @@ def are_alike(head: Array) -> bool:
     return len(agreement) > 1 and bool(np.median(agreement) > 0.3)
 
 
-def _in_cells(table: Table, name: str, target: Target, alone: bool) -> list[ModelColumns]:
+def _in_cells(table: FileTable, name: str, target: Target, alone: bool) -> list[ModelColumns]:
     width = table.columns[name].width
     head = side_by_side(table, [name])
     many_models = target.task == "regression" or (target.task == "binary" and not is_distribution(head))
@@ -118,7 +118,7 @@ def _named_for_classes(columns: Sequence[str], target: Target) -> ModelColumns |
     return ModelColumns("", tuple(whole[0].values()), tuple(whole[0]))
 
 
-def _grid(table: Table, columns: Sequence[str], target: Target) -> list[ModelColumns]:
+def _grid(table: FileTable, columns: Sequence[str], target: Target) -> list[ModelColumns]:
     """Models of columns named `<model>_<class>` or `<class>_<model>`, if all the columns are."""
     for split in _splits(target):
         groups = split(columns)
@@ -133,7 +133,7 @@ def _grid(table: Table, columns: Sequence[str], target: Target) -> list[ModelCol
     return []
 
 
-def _is_model(table: Table, model: ModelColumns, target: Target) -> bool:
+def _is_model(table: FileTable, model: ModelColumns, target: Target) -> bool:
     if len(model.columns) < 2:
         return False
     head = side_by_side(table, model.columns)
@@ -182,7 +182,9 @@ def _by_class_name(columns: Sequence[str], target: Target, at_end: bool) -> _Gro
     return groups
 
 
-def _refuse_ranks(table: Table, columns: Sequence[str], head: Array, classes: Sequence[str] | None) -> None:
+def _refuse_ranks(
+    table: FileTable, columns: Sequence[str], head: Array, classes: Sequence[str] | None
+) -> None:
     """Top-k output, such as timm's, has the largest probability first and says elsewhere whose it is."""
     rows = usable_rows(head)
     if as_integers(classes or "-") is None or not len(rows) or (rows[:, 1:] > rows[:, :-1]).any():

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 
 from corestack_cli.core.errors import InputError
-from corestack_cli.readers.decode.table import Arrays, Table
+from corestack_cli.readers.decode.table import Arrays, FileTable
 from corestack_cli.readers.discover import Found
 from corestack_cli.readers.meaning import vocabulary
 from corestack_cli.readers.meaning.files import Sorted, is_table, is_template
@@ -16,17 +16,17 @@ from corestack_cli.readers.naming import role_of
 
 
 def find_label_name(
-    folder: Sorted, labels: str | None, hints: Hints, decode: Callable[[str], Table]
+    folder: Sorted, labels: str | None, hints: Hints, decode: Callable[[str], FileTable]
 ) -> str | None:
     """`labels` is the file of `--labels`. `None` where the columns' own names are all there is to go by."""
 
-    def table_at(path: str) -> Table | None:
+    def table_at(path: str) -> FileTable | None:
         with suppress(InputError):  # Whoever needs the file says what is wrong with it.
             table = decode(path)
             return table if table.named and not isinstance(table, Arrays) else None
         return None
 
-    def first_of(files: Iterable[Found]) -> Table | None:
+    def first_of(files: Iterable[Found]) -> FileTable | None:
         return next((table_at(file.path) for file in files if is_table(file)), None)
 
     found = [file.path for file, kind in folder.companions.items() if kind == "label"]
@@ -53,7 +53,11 @@ def find_label_name(
 
 
 def _clues(
-    train: Table, columns: set[str], test: Table | None, submission: Table | None, model: Table | None
+    train: FileTable,
+    columns: set[str],
+    test: FileTable | None,
+    submission: FileTable | None,
+    model: FileTable | None,
 ) -> Iterator[list[str]]:
     """What a submission fills in, what the test table lacks, and what a model calls its prediction."""
     if submission is not None:
@@ -65,7 +69,7 @@ def _clues(
         yield [n for n, column in model.columns.items() if not column.discrete or vocabulary.is_prediction(n)]
 
 
-def _beside_predictions(model: Table, template: Table) -> str | None:
+def _beside_predictions(model: FileTable, template: FileTable) -> str | None:
     """With no label file: the template's column, if a model's file has that and a prediction too."""
     _, *filled = template.columns
     if len(filled) != 1 or filled[0] not in model.columns or vocabulary.is_surely_prediction(filled[0]):

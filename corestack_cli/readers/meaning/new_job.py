@@ -6,9 +6,10 @@ from dataclasses import replace
 from functools import cache, partial
 
 from corestack_cli.core.errors import InputError
+from corestack_cli.readers.auxiliary.sources_file import read_sources
 from corestack_cli.readers.decode import formats
 from corestack_cli.readers.decode.lazy import Scratch
-from corestack_cli.readers.decode.table import Arrays, Table
+from corestack_cli.readers.decode.table import Arrays, FileTable
 from corestack_cli.readers.meaning.companions import Job, make_job, open_found, open_given
 from corestack_cli.readers.meaning.files import Kind, Sorted, listed_inputs, named_inputs, sort_files
 from corestack_cli.readers.meaning.grouping import Target
@@ -17,7 +18,6 @@ from corestack_cli.readers.meaning.oof_job import without_doubles
 from corestack_cli.readers.meaning.opened import Input, Opened, as_hard_labels, open_input
 from corestack_cli.readers.meaning.plan import Planned, is_alone, is_positional, plan_file, short_names
 from corestack_cli.readers.naming import match_names, respelt, without_role
-from corestack_cli.readers.sources_file import read_sources
 from corestack_cli.readers.wording import listing
 
 _MOST_FOLDS = 25
@@ -73,7 +73,7 @@ def plan_new_files(files: Sequence[Opened], known: Known, wanted: Collection[str
     return [_in_former_class_order(planned, known) for planned in plans if planned.models]
 
 
-def _open(given: Input, table: Table, known: Known, scratch: Scratch) -> Opened:
+def _open(given: Input, table: FileTable, known: Known, scratch: Scratch) -> Opened:
     """Open a table with the OOF file's columns as hints, where it has them."""
     hints = known.hints(given.name)
     if not all(name in table.columns for name in hints.predictions):
@@ -93,7 +93,7 @@ def _open(given: Input, table: Table, known: Known, scratch: Scratch) -> Opened:
     return usable
 
 
-def _likely_rows(given: Input, table: Table, known: Known) -> set[int]:
+def _likely_rows(given: Input, table: FileTable, known: Known) -> set[int]:
     """An array's other axis is as long as the number of models or, in a model's own file, of folds."""
     shapes = [a.shape for a in table.arrays.values() if len(a.shape) > 1] if isinstance(table, Arrays) else []
     if given.name in known.models and not known.source(given.name).get("part"):

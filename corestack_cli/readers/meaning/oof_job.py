@@ -11,9 +11,10 @@ import numpy as np
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.settings.oof import OofSettings
 from corestack_cli.readers import limits
+from corestack_cli.readers.auxiliary.sources_file import read_sources
 from corestack_cli.readers.decode import formats
 from corestack_cli.readers.decode.lazy import Scratch
-from corestack_cli.readers.decode.table import HEAD_ROWS, Arrays, Table
+from corestack_cli.readers.decode.table import HEAD_ROWS, Arrays, FileTable
 from corestack_cli.readers.discover import Found, suffix_of
 from corestack_cli.readers.meaning import vocabulary
 from corestack_cli.readers.meaning.columns import side_by_side
@@ -31,7 +32,6 @@ from corestack_cli.readers.meaning.opened import Input, Opened, as_hard_labels, 
 from corestack_cli.readers.meaning.roles import Hints
 from corestack_cli.readers.naming import PREDICTION_WORDS, model_names, words_of
 from corestack_cli.readers.scales import is_distribution
-from corestack_cli.readers.sources_file import read_sources
 from corestack_cli.readers.wording import listing
 
 _FORMATS = "CSV, TSV, Parquet, Feather, JSON, .npy, .npz, .safetensors, .pt or Zarr"
@@ -102,8 +102,8 @@ def without_doubles(files: Sequence[Opened], skipped: dict[Found, str]) -> list[
 
 
 def _decode_all(
-    inputs: Sequence[Input], decode: Callable[[str], Table], skipped: dict[Found, str]
-) -> Mapping[Input, Table]:
+    inputs: Sequence[Input], decode: Callable[[str], FileTable], skipped: dict[Found, str]
+) -> Mapping[Input, FileTable]:
     tables = {}
     for given in inputs:
         try:

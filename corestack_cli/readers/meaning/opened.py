@@ -5,15 +5,15 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from corestack_cli.core.errors import InputError
+from corestack_cli.readers.auxiliary.sources_file import ModelSource
 from corestack_cli.readers.decode.formats import reading
 from corestack_cli.readers.decode.lazy import Scratch
-from corestack_cli.readers.decode.table import Column, Table
+from corestack_cli.readers.decode.table import Column, FileTable
 from corestack_cli.readers.discover import Found
 from corestack_cli.readers.meaning.arrays import unpack
 from corestack_cli.readers.meaning.columns import find_columns
 from corestack_cli.readers.meaning.roles import Hints, Roles, assign_roles
 from corestack_cli.readers.naming import Side
-from corestack_cli.readers.sources_file import ModelSource
 from corestack_cli.readers.wording import listing
 
 
@@ -32,7 +32,7 @@ class Input:
 @dataclass(frozen=True, eq=False)
 class Opened:
     input: Input
-    table: Table
+    table: FileTable
     roles: Roles
     classes: tuple[str, ...] | None = None
     """Of an array's columns, if the file lists them."""
@@ -66,7 +66,7 @@ class Opened:
 
 
 def open_input(
-    given: Input, table: Table, side: Side, hints: Hints, rows: Collection[int], scratch: Scratch
+    given: Input, table: FileTable, side: Side, hints: Hints, rows: Collection[int], scratch: Scratch
 ) -> Opened:
     """`rows` are the likely counts of rows, which tell which way round an array is."""
     unpacked = unpack(table, side, rows, scratch)

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from corestack_cli.readers.decode.table import Column, Table
+from corestack_cli.readers.decode.table import Column, FileTable
 from corestack_cli.readers.meaning import vocabulary
 from corestack_cli.readers.meaning.columns import side_by_side
 from corestack_cli.readers.scales import is_distribution
 
 
-def prediction_columns(table: Table, free: Sequence[Column]) -> tuple[str, ...]:
+def prediction_columns(table: FileTable, free: Sequence[Column]) -> tuple[str, ...]:
     """Those that add up to 1; else those named like predictions; else the fractions."""
     numeric = [column for column in free if column.numeric]
     fractions = [column.name for column in numeric if not column.discrete]
@@ -19,7 +19,7 @@ def prediction_columns(table: Table, free: Sequence[Column]) -> tuple[str, ...]:
     return chosen
 
 
-def _distribution(table: Table, columns: Sequence[Column]) -> tuple[str, ...]:
+def _distribution(table: FileTable, columns: Sequence[Column]) -> tuple[str, ...]:
     """The columns that add up to 1, once any hard labels and derived columns before them are left out."""
     single = [column for column in columns if column.width == 1]
     if len(single) < len(columns) or all(column.discrete for column in single):

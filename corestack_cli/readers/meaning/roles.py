@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 
-from corestack_cli.readers.decode.table import Column, Table, unnamed
+from corestack_cli.readers.decode.table import Column, FileTable, unnamed
 from corestack_cli.readers.meaning import vocabulary
 from corestack_cli.readers.meaning.class_names import class_names
 from corestack_cli.readers.meaning.columns import find_columns, side_by_side
@@ -47,7 +47,7 @@ class Roles:
     """Columns that nothing explains, of which one may be the label."""
 
 
-def assign_roles(table: Table, hints: Hints, labels_only: bool = False) -> Roles:
+def assign_roles(table: FileTable, hints: Hints, labels_only: bool = False) -> Roles:
     """A column takes the first role that fits it, so the order here is the order of precedence."""
     ids, labels, predictions = (find_columns(table, n) for n in (hints.ids, hints.labels, hints.predictions))
     fold, group, weight, model = (
@@ -98,7 +98,7 @@ def _tidymodels_fold(free: dict[str, Column]) -> str | None:
     return next((column.name for column in columns if str(column.filled[0]).lower().startswith("fold")), None)
 
 
-def _named_like_classes(table: Table) -> set[str]:
+def _named_like_classes(table: FileTable) -> set[str]:
     """Columns such as `W`, `Y` and `True`, which in this company are classes and no weight or label."""
     letters = {name for name in table.columns if len(name) == 1 and name.isalpha()}
     truths = {name for name in table.columns if name.lower() in ("true", "false")}
@@ -123,18 +123,20 @@ def _take_label(free: dict[str, Column], classes: Collection[str]) -> tuple[str,
     return (free.pop(best).name,) if best is not None and vocabulary.label_rank(best) else ()
 
 
-def _is_row_number(column: Column, table: Table) -> bool:
+def _is_row_number(column: Column, table: FileTable) -> bool:
     headless = table.named and column.name == unnamed(0)
     named = vocabulary.is_row_number(column.name) and not vocabulary.is_prediction(column.name)
     return column.numeric and column.discrete and (headless or named)
 
 
-def _tell_rows_apart(table: Table, names: Collection[str]) -> bool:
+def _tell_rows_apart(table: FileTable, names: Collection[str]) -> bool:
     rows = list(zip(*(table.columns[name].head.tolist() for name in names), strict=False))
     return bool(rows) and len(set(rows)) >= 0.98 * len(rows)
 
 
-def _take_ids(free: dict[str, Column], table: Table, known: Sequence[str], numbered: bool) -> tuple[str, ...]:
+def _take_ids(
+    free: dict[str, Column], table: FileTable, known: Sequence[str], numbered: bool
+) -> tuple[str, ...]:
     """The columns named like ids, with as many more as it takes to tell the first rows apart."""
     usable = [
         name
@@ -164,13 +166,13 @@ def _take_ids(free: dict[str, Column], table: Table, known: Sequence[str], numbe
     return tuple(free.pop(name).name for name in list(free) if name in ids)
 
 
-def _is_unique(table: Table, name: str, known: Sequence[str]) -> bool:
+def _is_unique(table: FileTable, name: str, known: Sequence[str]) -> bool:
     column = table.columns[name]
     varied = column.distinct > 2 or not column.numeric
     return varied and len(column.head) > 1 and _tell_rows_apart(table, [name, *known])
 
 
-def _with_predictions(roles: Roles, free: Sequence[Column], table: Table) -> Roles:
+def _with_predictions(roles: Roles, free: Sequence[Column], table: FileTable) -> Roles:
     if chosen := prediction_columns(table, free):
         labels = roles.labels or _label_for_each(table, chosen, free)
         return replace(roles, predictions=chosen, labels=labels)
@@ -180,7 +182,7 @@ def _with_predictions(roles: Roles, free: Sequence[Column], table: Table) -> Rol
     return roles
 
 
-def _label_for_each(table: Table, predictions: Sequence[str], free: Sequence[Column]) -> tuple[str, ...]:
+def _label_for_each(table: FileTable, predictions: Sequence[str], free: Sequence[Column]) -> tuple[str, ...]:
     """Columns of zeros and ones that pair with the predictions, as `cat` or `true_cat` with `pred_cat`."""
     flags = [c.name for c in free if c.name not in predictions and c.flags]
     flags = [name for name in flags if not vocabulary.is_prediction(name)]

@@ -12,7 +12,7 @@ from corestack_cli.readers import limits
 from corestack_cli.readers.decode.numerals import looks_numeric
 from corestack_cli.readers.meaning.class_names import as_integers, in_class_order
 from corestack_cli.readers.meaning.grouping import Target, are_alike
-from corestack_cli.readers.meaning.truth import Truth, tags_of
+from corestack_cli.readers.meaning.raw_labels import RawLabels, tags_of
 from corestack_cli.readers.scales import is_distribution, usable_rows
 from corestack_cli.readers.wording import listing
 
@@ -20,7 +20,7 @@ _MOST_HARD_CLASSES = 200
 _NUMBERS_FOR_EACH_SLIP = 20
 
 
-def guess_target(truth: Truth | None, heads: Sequence[Array], alone: bool, task: str | None) -> Target:
+def guess_target(truth: RawLabels | None, heads: Sequence[Array], alone: bool, task: str | None) -> Target:
     """`heads` are the first rows of each file's predictions; `alone` says that there is one file."""
     shown = max((head.shape[1] for head in heads if is_distribution(head)), default=0)
     if truth is None:
@@ -88,7 +88,7 @@ def _is_continuous(numbers: Floats, heads: Sequence[Array], shown: int, alone: b
     return not (shown or hard or any(map(are_classes, rows)))
 
 
-def _target_of_columns(truth: Truth, task: str | None) -> Target:
+def _target_of_columns(truth: RawLabels, task: str | None) -> Target:
     flags = truth.numbers
     if flags is None or flags.ndim != 2:
         raise InputError(

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.settings.report import ReportSettings
-from corestack_cli.readers.sources_file import with_listed_files
+from corestack_cli.readers.auxiliary.sources_file import with_listed_files
 from corestack_cli.stages.inputs import OpenBlend
 from corestack_cli.storage.fingerprint import fingerprint_sources
 from corestack_cli.storage.store import Store, is_store, open_store

@@ -13,10 +13,10 @@ from corestack_cli.readers.join.frame import RowOrderError
 from corestack_cli.readers.meaning.known import Known
 from corestack_cli.readers.meaning.new_job import open_new_job
 from corestack_cli.readers.meaning.oof_job import open_oof_job
-from corestack_cli.readers.new_pool import MissingModelError, read_new_pool
-from corestack_cli.readers.oof_pool import read_pool
 from corestack_cli.readers.reader import Expected, Reading, lone_store
-from corestack_cli.readers.stored import read_stored
+from corestack_cli.readers.tabular.from_store import read_stored
+from corestack_cli.readers.tabular.new_pool import MissingModelError, read_new_pool
+from corestack_cli.readers.tabular.oof_pool import read_pool
 
 
 class TabularReader:

@@ -12,7 +12,7 @@ from corestack_cli.core.pool import Pool
 from corestack_cli.core.records import to_plain
 from corestack_cli.core.settings.oof import OofSettings
 from corestack_cli.core.settings.runtime import Runtime
-from corestack_cli.readers.costs import read_costs
+from corestack_cli.readers.auxiliary.costs import read_costs
 from corestack_cli.readers.decode.lazy import Scratch
 from corestack_cli.readers.guards import guard_oof
 from corestack_cli.readers.join.assembly import assemble, shared_sheets
@@ -28,11 +28,11 @@ from corestack_cli.readers.meaning.companions import Job
 from corestack_cli.readers.meaning.oof_job import hints_of
 from corestack_cli.readers.meaning.opened import Opened
 from corestack_cli.readers.meaning.plan import Planned, heads_of, is_alone, plan_files
+from corestack_cli.readers.meaning.raw_labels import RawLabels
 from corestack_cli.readers.meaning.roles import Roles
 from corestack_cli.readers.meaning.target import guess_target
-from corestack_cli.readers.meaning.truth import Truth
 from corestack_cli.readers.reader import Reading
-from corestack_cli.readers.understood import understood_of
+from corestack_cli.readers.tabular.understood import understood_of
 from corestack_cli.readers.wording import listing
 
 
@@ -69,7 +69,7 @@ def _join(job: Job, settings: OofSettings, threads: int, scratch: Scratch) -> tu
     return plans, assemble(job, plans, shared, loader, threads, drops_strangers=drops)
 
 
-def _first_truth(job: Job, scratch: Scratch, ignored: int | None) -> Truth | None:
+def _first_truth(job: Job, scratch: Scratch, ignored: int | None) -> RawLabels | None:
     """The labels that came with the first model to have any."""
 
     def holder(file: Opened) -> Opened | None:

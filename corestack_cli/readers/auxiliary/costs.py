@@ -6,8 +6,8 @@ import numpy as np
 
 from corestack_cli.core.arrays import Floats
 from corestack_cli.core.errors import InputError
+from corestack_cli.readers.auxiliary.named_numbers import read_named_numbers
 from corestack_cli.readers.discover import stem_of
-from corestack_cli.readers.named_numbers import read_named_numbers
 from corestack_cli.readers.naming import without_role
 from corestack_cli.readers.wording import listing
 

@@ -9,17 +9,17 @@ from corestack_cli.core.arrays import Array
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.settings.oof import OofSettings
 from corestack_cli.core.settings.runtime import Runtime
+from corestack_cli.readers.auxiliary.sources_file import ModelSource
 from corestack_cli.readers.decode.lazy import Scratch
 from corestack_cli.readers.decode.table import Arrays, unnamed
 from corestack_cli.readers.discover import Found
 from corestack_cli.readers.meaning.companions import Job
 from corestack_cli.readers.meaning.opened import Input, Opened
 from corestack_cli.readers.meaning.roles import Roles
-from corestack_cli.readers.new_pool import read_new_pool
-from corestack_cli.readers.oof_pool import read_pool
 from corestack_cli.readers.reader import Expected, Reading
-from corestack_cli.readers.sources_file import ModelSource
-from corestack_cli.readers.tabular import with_optional
+from corestack_cli.readers.tabular.new_pool import read_new_pool
+from corestack_cli.readers.tabular.oof_pool import read_pool
+from corestack_cli.readers.tabular.reader import with_optional
 
 
 def pool_from_arrays(

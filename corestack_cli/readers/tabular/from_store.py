@@ -22,8 +22,8 @@ from corestack_cli.readers.meaning.companions import open_given
 from corestack_cli.readers.meaning.known import Known
 from corestack_cli.readers.meaning.roles import Hints
 from corestack_cli.readers.naming import respelt
-from corestack_cli.readers.new_pool import MissingModelError
 from corestack_cli.readers.reader import Expected, Reading, stored_pool
+from corestack_cli.readers.tabular.new_pool import MissingModelError
 from corestack_cli.readers.wording import listing
 
 

@@ -24,7 +24,7 @@ from corestack_cli.readers.meaning.new_job import plan_new_files
 from corestack_cli.readers.meaning.plan import Planned
 from corestack_cli.readers.naming import respelt
 from corestack_cli.readers.reader import Expected, Reading
-from corestack_cli.readers.understood import joining_notes, sources_of
+from corestack_cli.readers.tabular.understood import joining_notes, sources_of
 from corestack_cli.readers.wording import listing
 
 _ADVICE = "Every model of the blend must predict every row."

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from corestack_cli.core.arrays import Floats
-from corestack_cli.readers.decode.cells import ArrayCells, Cells, Coded
+from corestack_cli.readers.decode.cells import ArrayCells, Coded, ColumnCells
 from corestack_cli.readers.decode.numerals import is_missing
 from corestack_cli.readers.meaning.class_names import as_integers, class_key
 
@@ -14,9 +14,9 @@ _GAPS_AMONG_TEXT = ("nan", "NaN", "<NA>")
 
 
 @dataclass(frozen=True)
-class Truth:
+class RawLabels:
     where: str
-    cells: Cells
+    cells: ColumnCells
     columns: tuple[str, ...] | None = None
     """The class of each column, when there are several and they have names."""
     ignored: int | None = None

@@ -6,7 +6,7 @@ import numpy as np
 
 from corestack_cli.core.arrays import Floats
 from corestack_cli.core.errors import InputError
-from corestack_cli.readers.named_numbers import read_named_numbers
+from corestack_cli.readers.auxiliary.named_numbers import read_named_numbers
 from corestack_cli.readers.wording import listing
 
 _FORMS = "Give a table of `class,count`, a YAML or JSON mapping, or one count for each class in order."
