@@ -62,8 +62,8 @@ def map_ordered(
                 else:
                     entries.add(index, value := next(fresh))
                     yield value
+        entries.end(len(jobs))
 
-    entries.end(len(jobs))
     return track(resume(), description, len(jobs))
 
 

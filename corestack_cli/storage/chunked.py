@@ -7,13 +7,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from corestack_cli.core.arrays import Array
-from corestack_cli.storage.errors import DamagedError
+from corestack_cli.storage.errors import DamagedError, damaged
 from corestack_cli.storage.layout import CHECKSUM_BYTES, ArrayLayout, checksum, chunk_key
 from corestack_cli.storage.medium import medium_of
-
-
-def damaged(store: str, fault: str) -> DamagedError:
-    return DamagedError(f"{store} is damaged: {fault}. Run the command that made it again, with --force.")
 
 
 @dataclass(frozen=True)

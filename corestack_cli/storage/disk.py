@@ -4,43 +4,28 @@ import errno
 import os
 import secrets
 import shutil
-import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
-from corestack_cli.core.errors import InputError
-
-LOCK = "lock"
-NO_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-
-_ABSENT = (FileNotFoundError, NotADirectoryError, IsADirectoryError)
-
-
-@contextmanager
-def explaining(action: str, address: str) -> Iterator[None]:
-    """Turn a refusal by the operating system into a message."""
-    try:
-        yield
-    except OSError as error:
-        advice = " Free some space, or give -o another disk." if error.errno in NO_SPACE else ""
-        raise InputError(f"Cannot {action} {address}: {error.strerror or error}.{advice}") from error
+from corestack_cli.storage.errors import explaining
+from corestack_cli.storage.file_lock import locked
 
 
 class Disk:
     def read(self, address: str, limit: int | None = None) -> bytes | None:
-        with explaining("read", address), suppress(*_ABSENT), Path(address).open("rb") as file:
+        with _if_a_file(address), Path(address).open("rb") as file:
             return file.read(limit)
         return None
 
     def read_into(self, address: str, buffer: memoryview) -> bytes | None:
-        with explaining("read", address), suppress(*_ABSENT), Path(address).open("rb") as file:
+        with _if_a_file(address), Path(address).open("rb") as file:
             file.readinto(buffer)
             return file.read()
         return None
 
     def tail(self, address: str, count: int) -> bytes | None:
-        with explaining("read", address), suppress(*_ABSENT), Path(address).open("rb") as file:
+        with _if_a_file(address), Path(address).open("rb") as file:
             file.seek(max(0, file.seek(0, os.SEEK_END) - count))
             return file.read()
         return None
@@ -50,7 +35,7 @@ class Disk:
             return Path(address).exists() and not Path(address).is_dir()
 
     def children(self, folder: str) -> list[str]:
-        with explaining("read", folder), suppress(*_ABSENT):
+        with _if_present(folder):
             return sorted(child.name for child in Path(folder).iterdir())
         return []
 
@@ -110,56 +95,27 @@ class Disk:
                 Path(target).rename(replaced)
             Path(source).rename(target)
 
-    @contextmanager
-    def lock(self, folder: str, output: str) -> Iterator[Callable[[], None]]:
-        """The operating system drops this lock with its process, so it is never stale."""
-        path = Path(folder, LOCK)
-        with explaining("write", output):
-            descriptor = _acquire(path, output)
+    def lock(self, address: str, output: str) -> AbstractContextManager[Callable[[], None]]:
+        return locked(Path(address), output)
+
+
+@contextmanager
+def _if_present(address: str) -> Iterator[None]:
+    with explaining("read", address), suppress(FileNotFoundError, NotADirectoryError):
         try:
-            yield lambda: None
-        finally:
-            # POSIX must unlink while it holds the lock; Windows cannot unlink an open file.
-            if sys.platform == "win32":
-                os.close(descriptor)
-            with suppress(OSError):
-                path.unlink()
-                path.parent.rmdir()
-            if sys.platform != "win32":
-                os.close(descriptor)
+            yield
+        except OSError as error:
+            # Windows calls a name with a glob's `*` invalid, not absent.
+            if not (error.errno == errno.EINVAL and set("*?") & set(address)):
+                raise
 
 
-def _acquire(path: Path, output: str) -> int:
-    while True:
-        path.parent.mkdir(parents=True, exist_ok=True)
+@contextmanager
+def _if_a_file(address: str) -> Iterator[None]:
+    with _if_present(address), suppress(IsADirectoryError):
         try:
-            descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
-        except FileNotFoundError:
-            continue
-        if not _try_lock(descriptor):
-            os.close(descriptor)
-            raise busy(output)
-        # The last holder may have unlinked this file between our opening and locking it.
-        with suppress(FileNotFoundError):
-            if os.path.samestat(os.fstat(descriptor), path.stat()):
-                return descriptor
-        os.close(descriptor)
-
-
-def _try_lock(descriptor: int) -> bool:
-    try:
-        if sys.platform == "win32":
-            import msvcrt
-
-            msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
-        else:
-            import fcntl
-
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except (BlockingIOError, PermissionError):
-        return False
-    return True
-
-
-def busy(output: str) -> InputError:
-    return InputError(f"Another corestack is writing {output}. Wait for it to end, or give -o another name.")
+            yield
+        except PermissionError:
+            # Which is how Windows refuses to open a folder.
+            if not Path(address).is_dir():
+                raise

@@ -14,7 +14,7 @@ from corestack_cli.core.records import to_plain
 from corestack_cli.storage.address import is_remote, link_from
 from corestack_cli.storage.chunked import ChunkedArray
 from corestack_cli.storage.layout import CHECKSUM_BYTES, METADATA, TEXT, ArrayLayout, data_type_of
-from corestack_cli.storage.medium import medium_of
+from corestack_cli.storage.medium import REQUESTS_AT_ONCE, medium_of
 from corestack_cli.storage.record import FORMAT, Link, Record, StoredArray, encode_record
 from corestack_cli.storage.store import Store
 from corestack_cli.storage.verify import chunk_sizes
@@ -22,7 +22,6 @@ from corestack_cli.storage.workspace import Workspace
 
 _CHUNK_BYTES = 4 * 2**20
 _TEXT_BYTES = 64
-_REQUESTS_AT_ONCE = 16
 
 
 class Draft:
@@ -99,6 +98,6 @@ def _as_stored(array: ChunkedArray) -> StoredArray:
             raise array.fault(cell, "is missing")
         return found
 
-    with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as threads:
+    with ThreadPoolExecutor(REQUESTS_AT_ONCE) as threads:
         each = threads.map if is_remote(array.root) else map
         return StoredArray(array.layout, stored_bytes, b"".join(each(trailer, array.layout.cells())))

@@ -1,6 +1,12 @@
-"""The failures of storage that call for different handling. All end in exit status 2."""
+"""The failures of storage, and their messages. All end in exit status 2."""
+
+import errno
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from corestack_cli.core.errors import InputError
+
+NO_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 class DamagedError(InputError):
@@ -13,3 +19,21 @@ class UnavailableError(InputError):
 
 class OutageError(UnavailableError):
     """The medium itself stopped answering, so there is no use in trying to tidy up on it."""
+
+
+def damaged(store: str, fault: str) -> DamagedError:
+    return DamagedError(f"{store} is damaged: {fault}. Run the command that made it again, with --force.")
+
+
+def busy(output: str) -> InputError:
+    return InputError(f"Another corestack is writing {output}. Wait for it to end, or give -o another name.")
+
+
+@contextmanager
+def explaining(action: str, address: str) -> Iterator[None]:
+    """Turn a refusal by the operating system into a message."""
+    try:
+        yield
+    except OSError as error:
+        advice = " Free some space, or give -o another disk." if error.errno in NO_SPACE else ""
+        raise InputError(f"Cannot {action} {address}: {error.strerror or error}.{advice}") from error

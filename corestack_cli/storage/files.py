@@ -13,7 +13,9 @@ import msgspec
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.feedback import log
 from corestack_cli.storage.address import hidden_beside, is_remote, split
-from corestack_cli.storage.disk import Disk, explaining
+from corestack_cli.storage.devices import is_device, open_device
+from corestack_cli.storage.disk import Disk
+from corestack_cli.storage.errors import explaining
 from corestack_cli.storage.fingerprint import fingerprint_file, identify, watch_files
 from corestack_cli.storage.journal import Journal
 from corestack_cli.storage.manifest import dump_yaml, parse_yaml
@@ -44,7 +46,7 @@ def produce_file(
     `build` gets a local path of the same name, at which to make a file or a folder, and a journal.
     """
     refuse_inputs(address, inputs)
-    if _is_device(address):
+    if is_device(address):
         return _write_through(address, build), False
     confirm_inputs = watch_files(inputs)
     with workspace(address, identify("file", identity)) as work:
@@ -75,9 +77,9 @@ def produce_file(
 def replace_file(address: str, data: bytes, inputs: Sequence[str] = ()) -> None:
     refuse_inputs(address, inputs)
     medium = medium_of(address)
-    if _is_device(address):
-        with explaining("write", address):
-            Path(address).write_bytes(data)
+    if is_device(address):
+        with open_device(address) as device:
+            device.write(data)
     elif medium.children(address):
         raise InputError(f"{address} is a folder. Name a file to write.")
     else:
@@ -154,18 +156,10 @@ def _commit(scratch: Path, receipt: _Receipt, old_names: list[str], work: Worksp
     _write_receipt(receipt, work)
 
 
-def _is_device(address: str) -> bool:
-    """A pipe or the like of `/dev/null` is written to, not replaced."""
-    path = Path(address)
-    if is_remote(address) or not path.exists():
-        return False
-    return not (path.is_file() or path.is_dir()) or address == "/dev/stdout"
-
-
 def _write_through(address: str, build: Build) -> dict[str, Any]:
     with Journal.temporary() as journal:
         scratch = Path(journal.folder, Path(address).name)
         summary = dict(build(scratch, journal))
-        with explaining("write", address), scratch.open("rb") as source, Path(address).open("wb") as target:
-            shutil.copyfileobj(source, target)
+        with open_device(address) as device, scratch.open("rb") as source:
+            shutil.copyfileobj(source, device)
     return summary

@@ -12,7 +12,7 @@ import xxhash
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.version import VERSION
 from corestack_cli.storage.address import as_text, expand, is_remote, resolve
-from corestack_cli.storage.disk import explaining
+from corestack_cli.storage.errors import explaining
 from corestack_cli.storage.medium import medium_of
 from corestack_cli.storage.ownership import is_our_output
 from corestack_cli.storage.record import digest
@@ -20,6 +20,8 @@ from corestack_cli.storage.store import is_store, open_store
 
 _PIECE_BYTES = 2**18
 _FILES_AT_ONCE = 4
+_READ_IN_BLOCKS = (".npy", ".npz", ".pt", ".pth", ".safetensors", ".parquet")
+"""Saved again in mid-run, such a file would give its first rows from one save and the rest from another."""
 
 
 def identify(kind: str, identity: object) -> str:
@@ -41,17 +43,16 @@ def fingerprint_sources(paths: Sequence[str]) -> str:
     return digest([stores, [as_text(file[shared:]) for file in files], contents])
 
 
-def watch_files(paths: Sequence[str]) -> Callable[[], None]:
-    """Returns a check that none of the local files among `paths` has been written to in the meantime."""
+def watch_files(sources: Sequence[str]) -> Callable[[], None]:
+    """Returns a check that none of the local files of `sources` has been written to in the meantime."""
 
-    def stamp(path: str) -> tuple[int, int] | None:
+    def stamp(path: Path) -> tuple[int, int] | None:
         with suppress(OSError):
-            if stat.S_ISREG((status := Path(path).stat()).st_mode):
+            if stat.S_ISREG((status := path.stat()).st_mode):
                 return status.st_size, status.st_mtime_ns
         return None
 
-    # A manifest only names its store, and is touched by any run that finds that up to date.
-    before = {path: stamp(path) for path in paths if not path.endswith(".yaml")}
+    before = {path: stamp(path) for source in sources for path in _watched(source)}
 
     def check() -> None:
         for path, was in before.items():
@@ -75,6 +76,19 @@ def fingerprint_file(address: str) -> str:
         while count := file.readinto(piece):
             hasher.update(piece[:count])
     return hasher.hexdigest()
+
+
+def _watched(source: str) -> list[Path]:
+    """Of a folder or glob only the arrays count, as logs may be growing beside them."""
+    # A manifest only names its store, and is touched by any run that finds that up to date.
+    if is_remote(source) or source.endswith(".yaml"):
+        return []
+    matches = [Path(match) for match in expand(source)]
+    if matches == [Path(source)] and not matches[0].is_dir():
+        return matches
+    places = [match for match in matches if match.is_file() or (match.is_dir() and not is_store(str(match)))]
+    files = (file for place in places for file in _walk(place, frozenset()))
+    return [file for file in files if file.suffix.lower() in _READ_IN_BLOCKS]
 
 
 def _files_of(source: str) -> list[str]:

@@ -5,8 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from corestack_cli.core.errors import InputError
-from corestack_cli.storage.manifest import dump_yaml, parse_yaml
-from corestack_cli.storage.medium import medium_of
+from corestack_cli.storage.manifest import dump_yaml, parse_yaml, read_bounded
 
 _MAX_BYTES = 2**29
 _LONGEST_KEY = 128
@@ -27,18 +26,14 @@ def dump_gauge(gauge: Mapping[str, Any]) -> str:
 
 def load_gauge(address: str) -> dict[str, Any]:
     """A gauge that we wrote, or any YAML file with `signs`."""
-    data = medium_of(address).read(address, _MAX_BYTES + 1)
-    if data is None:
-        raise InputError(f"{address}: there is no such file.")
-    if len(data) > _MAX_BYTES:
-        raise InputError(f"{address} is larger than {_MAX_BYTES // 2**20} MB, the limit for a gauge.")
+    data = read_bounded(address, _MAX_BYTES, "a gauge")
     head, found, tail = data.decode(errors="replace").partition(_SIGNS)
     signs = {source: int(sign) for source, sign in _PLAIN_SIGN.findall(tail)}
     if signs and len(signs) == tail.count("\n") and tail.endswith("\n"):
         gauge = parse_yaml(head + found, address)
         if isinstance(gauge, dict):
             return _checked(gauge | {"signs": signs}, address)
-    return _checked(parse_yaml(data, address), address)
+    return _checked(parse_yaml(data, address, text_keys=True), address)
 
 
 def _checked(gauge: object, address: str) -> dict[str, Any]:
@@ -51,4 +46,4 @@ def _checked(gauge: object, address: str) -> dict[str, Any]:
     for source, sign in gauge["signs"].items():
         if sign not in (1, -1):
             raise InputError(f"{address}: the sign of {source!r} is {sign!r}, not 1 or -1.")
-    return gauge | {"signs": {str(source): int(sign) for source, sign in gauge["signs"].items()}}
+    return gauge | {"signs": {source: int(sign) for source, sign in gauge["signs"].items()}}

@@ -13,8 +13,7 @@ from typing import TYPE_CHECKING
 
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.feedback import log
-from corestack_cli.storage.disk import busy
-from corestack_cli.storage.errors import OutageError
+from corestack_cli.storage.errors import OutageError, busy
 
 if TYPE_CHECKING:
     from corestack_cli.storage.s3 import Bucket

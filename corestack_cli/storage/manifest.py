@@ -20,6 +20,7 @@ HEADER = "# Written by corestack.\n"
 
 _MAX_BYTES = 16 * 2**20
 _MAX_DEPTH = 50
+_TEXT_TAG = "tag:yaml.org,2002:str"
 # Anything else is quoted, as some reader would take it for a number, a date or a truth value.
 _BARE_WORD = re.compile(r"(?![yYnN]$)[A-Za-z_][A-Za-z0-9_-]*")
 
@@ -31,7 +32,7 @@ class _Dumper(SafeDumper):
 
 def _represent_text(dumper: _Dumper, text: str) -> yaml.Node:
     style = None if _BARE_WORD.fullmatch(text) else '"'
-    return dumper.represent_scalar("tag:yaml.org,2002:str", text, style)
+    return dumper.represent_scalar(_TEXT_TAG, text, style)
 
 
 def _represent_list(dumper: _Dumper, items: list[object]) -> yaml.Node:
@@ -55,6 +56,14 @@ class _Loader(SafeLoader):
         return mapping
 
 
+class _TextKeyLoader(_Loader):
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
+        for key_node, _ in node.value:
+            if isinstance(key_node, yaml.ScalarNode):
+                key_node.tag = _TEXT_TAG
+        return super().construct_mapping(node, deep)
+
+
 def dump_yaml(plain: object) -> str:
     """The same data always gives the same text, with keys in the order given."""
     return yaml.dump(to_plain(plain), Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=110)
@@ -62,18 +71,23 @@ def dump_yaml(plain: object) -> str:
 
 def load_yaml(address: str) -> Any:
     """Read a user's YAML file. Convert the result by schema: YAML reads `1e-3` as text."""
-    data = medium_of(address).read(address, _MAX_BYTES + 1)
+    return parse_yaml(read_bounded(address, _MAX_BYTES, "a YAML file"), address)
+
+
+def read_bounded(address: str, most_bytes: int, kind: str) -> bytes:
+    data = medium_of(address).read(address, most_bytes + 1)
     if data is None:
         raise InputError(f"{address}: there is no such file.")
-    if len(data) > _MAX_BYTES:
-        raise InputError(f"{address} is larger than {_MAX_BYTES // 2**20} MB, the limit for a YAML file.")
-    return parse_yaml(data, address)
+    if len(data) > most_bytes:
+        raise InputError(f"{address} is larger than {most_bytes // 2**20} MB, the limit for {kind}.")
+    return data
 
 
-def parse_yaml(text: str | bytes, where: str) -> Any:
+def parse_yaml(text: str | bytes, where: str, *, text_keys: bool = False) -> Any:
+    """With `text_keys`, keys such as `010` and `no` stay as they were written."""
     try:
         _check_bounded(text)
-        return yaml.load(text, _Loader)
+        return yaml.load(text, _TextKeyLoader if text_keys else _Loader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise InputError(f"{where}{line}: cannot read this YAML: {error.problem}.") from None

@@ -10,6 +10,9 @@ from corestack_cli.storage.disk import Disk
 
 Bytes = bytes | memoryview
 
+REQUESTS_AT_ONCE = 16
+"""To a bucket, for work on many small objects."""
+
 
 class Medium(Protocol):
     """Reading what is absent gives `None` or nothing. Every other failure is an `InputError`."""
@@ -58,8 +61,8 @@ class Medium(Protocol):
         """
         ...
 
-    def lock(self, folder: str, output: str) -> AbstractContextManager[Callable[[], None]]:
-        """Be the only writer of `output`, whose work is in `folder`, or refuse.
+    def lock(self, address: str, output: str) -> AbstractContextManager[Callable[[], None]]:
+        """Be the only writer of `output`, by holding the file at `address`, or refuse.
 
         Yields a function that raises if the lock has been lost.
         """

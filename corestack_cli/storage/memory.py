@@ -13,6 +13,7 @@ from corestack_cli.core.settings.runtime import Runtime
 # Libraries still to be imported, thread stacks, BLAS buffers, and what the allocator holds back.
 _RESERVE = 40 * 2**20
 _INTERPRETER = 150 * 2**20
+_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
 def require_memory(runtime: Runtime, needed: int, description: str) -> None:
@@ -57,6 +58,7 @@ def _machine_bytes() -> int:
     if sys.platform == "win32":
         return 8 * 2**30
     physical = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    with suppress(OSError, ValueError):
-        return min(physical, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    for limit in _CONTAINER_LIMITS:
+        with suppress(OSError, ValueError):
+            return min(physical, int(Path(limit).read_text()))
     return physical

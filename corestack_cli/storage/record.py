@@ -9,7 +9,7 @@ import msgspec
 
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.records import to_plain
-from corestack_cli.storage.chunked import damaged
+from corestack_cli.storage.errors import damaged
 from corestack_cli.storage.layout import METADATA, ArrayLayout
 
 FORMAT = 1

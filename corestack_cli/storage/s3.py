@@ -16,9 +16,9 @@ from typing import TYPE_CHECKING
 
 from corestack_cli.core.errors import InputError
 from corestack_cli.storage.address import resolve
-from corestack_cli.storage.disk import LOCK
 from corestack_cli.storage.errors import OutageError
 from corestack_cli.storage.lease import leased
+from corestack_cli.storage.medium import REQUESTS_AT_ONCE
 
 try:
     import obstore
@@ -33,7 +33,6 @@ if TYPE_CHECKING:
 
 PATIENCE = timedelta(seconds=20)
 """How long a failing request is repeated before the bucket counts as unavailable."""
-REQUESTS_AT_ONCE = 16
 
 _PIECE_BYTES = 8 * 2**20
 
@@ -115,8 +114,8 @@ class Bucket:
         if last in names:
             copy(last)
 
-    def lock(self, folder: str, output: str) -> AbstractContextManager[Callable[[], None]]:
-        return leased(self, f"{folder}/{LOCK}", output)
+    def lock(self, address: str, output: str) -> AbstractContextManager[Callable[[], None]]:
+        return leased(self, address, output)
 
     def read_tagged(self, address: str) -> tuple[bytes, str] | None:
         """A small object and its e-tag."""

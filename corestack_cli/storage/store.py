@@ -10,7 +10,8 @@ import msgspec
 from corestack_cli.core.arrays import Array
 from corestack_cli.core.errors import InputError
 from corestack_cli.storage.address import follow_link, resolve, store_address
-from corestack_cli.storage.chunked import ChunkedArray, damaged
+from corestack_cli.storage.chunked import ChunkedArray
+from corestack_cli.storage.errors import damaged
 from corestack_cli.storage.layout import METADATA
 from corestack_cli.storage.medium import medium_of
 from corestack_cli.storage.record import Record, decode_record, is_record

@@ -6,8 +6,8 @@ from itertools import islice
 
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.storage.blocks import map_ordered
-from corestack_cli.storage.chunked import ChunkedArray, damaged
-from corestack_cli.storage.errors import DamagedError
+from corestack_cli.storage.chunked import ChunkedArray
+from corestack_cli.storage.errors import DamagedError, damaged
 from corestack_cli.storage.layout import CHECKSUM_BYTES, chunk_key
 from corestack_cli.storage.medium import medium_of
 from corestack_cli.storage.store import Store

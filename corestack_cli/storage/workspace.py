@@ -15,12 +15,12 @@ from dataclasses import dataclass
 
 from corestack_cli.core.errors import InputError
 from corestack_cli.storage.address import hidden_beside, resolve
-from corestack_cli.storage.disk import LOCK, NO_SPACE, explaining
-from corestack_cli.storage.errors import UnavailableError
+from corestack_cli.storage.errors import NO_SPACE, UnavailableError, explaining
 from corestack_cli.storage.journal import Journal
 from corestack_cli.storage.layout import METADATA
 from corestack_cli.storage.medium import medium_of
 
+_LOCK = "lock"
 _COMMITTED = "committed"
 
 
@@ -54,7 +54,7 @@ class Workspace:
 def workspace(address: str, identity: str) -> Iterator[Workspace]:
     """Lock an output. Its unfinished work is kept only if the run is interrupted."""
     target = resolve(address)
-    with medium_of(target).lock(_folder_of(target), address) as confirm_lock:
+    with medium_of(target).lock(f"{_folder_of(target)}/{_LOCK}", address) as confirm_lock:
         _finish_commit(target)
         _clear(target, keep=identity)
         try:
@@ -97,5 +97,5 @@ def _finish_commit(target: str) -> None:
 def _clear(target: str, keep: str | None = None) -> None:
     medium, folder = medium_of(target), _folder_of(target)
     for name in medium.children(folder):
-        if name not in (LOCK, keep):
+        if name not in (_LOCK, keep):
             medium.remove(f"{folder}/{name}")

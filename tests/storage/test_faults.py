@@ -256,3 +256,32 @@ def test_an_input_that_changes_under_a_run_is_refused(tmp_path):
     with pytest.raises(InputError, match=r"a\.csv changed while"):
         produce_file(str(tmp_path / "out.csv"), 0, build, False, [str(source)])
     assert list(tmp_path.iterdir()) == [source]
+
+
+@pytest.mark.parametrize("source", ["test", "test/*"])
+def test_an_array_that_is_saved_again_under_a_run_is_refused_and_a_log_is_not(tmp_path, source):
+    (tmp_path / "test").mkdir()
+    for name in ("a.npy", "train.log"):
+        (tmp_path / "test" / name).write_text("old")
+
+    def export_while_writing(name):
+        def build(path, journal):
+            path.write_text("blended")
+            (tmp_path / "test" / name).write_text("newer")
+            return {}
+
+        produce_file(str(tmp_path / "out.csv"), name, build, False, [str(tmp_path / source)])
+
+    export_while_writing("train.log")
+    with pytest.raises(InputError, match=r"a\.npy changed while"):
+        export_while_writing("a.npy")
+
+
+def test_a_file_system_without_locks_is_written_with_a_warning(tmp_path, monkeypatch, caplog):
+    def flock(descriptor, operation):
+        raise OSError(errno.ENOSYS, "Function not implemented")
+
+    monkeypatch.setattr(pytest.importorskip("fcntl"), "flock", flock)
+    make_pool(tmp_path / "p.zarr")
+    np.testing.assert_array_equal(read_predictions(tmp_path / "p.zarr"), values(0))
+    assert "has no locks" in caplog.text

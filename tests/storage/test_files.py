@@ -1,3 +1,4 @@
+import errno
 import os
 import shutil
 import stat
@@ -104,3 +105,24 @@ def test_a_fingerprint_is_the_same_in_a_bucket(sources, bucket):
     for name, data in snapshot("oof").items():
         medium_of(bucket).write(f"{bucket}/{name}", data)
     assert fingerprint_sources([bucket]) == sources
+
+
+@pytest.mark.skipif(not Path("/dev/fd").is_dir(), reason="needs POSIX")
+@pytest.mark.parametrize("write", [export, lambda path: replace_file(path, b"new")])
+def test_a_file_that_the_shell_appends_to_keeps_what_it_held(tmp_path, write):
+    (summary := tmp_path / "summary.md").write_text("old ")
+    with summary.open("ab") as appending:
+        write(f"/dev/fd/{appending.fileno()}")
+    assert summary.read_text() == "old new"
+
+
+def test_what_windows_says_of_folders_and_globs_means_absent(tmp_path, monkeypatch):
+    def open_as_windows(path, mode):
+        raise OSError(errno.EINVAL if "*" in str(path) else errno.EACCES, "Refused")
+
+    (tmp_path / "private").touch()
+    monkeypatch.setattr(Path, "open", open_as_windows)
+    disk = medium_of(str(tmp_path))
+    assert disk.read(str(tmp_path)) is disk.read(f"{tmp_path}/*.csv/zarr.json") is None
+    with pytest.raises(InputError, match=r"Cannot read .*private: Refused"):
+        disk.read(f"{tmp_path}/private")

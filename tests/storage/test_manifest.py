@@ -4,6 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from corestack_cli.core.errors import InputError
+from corestack_cli.storage.gauge_file import load_gauge
 from corestack_cli.storage.manifest import dump_yaml, load_yaml, parse_yaml
 
 TRAPS = st.sampled_from(["no", "null", "1.10", "010", "1e-3", "2024-01-01", "~", "<<", "a: b", "*x", " ", ""])
@@ -45,3 +46,8 @@ def test_bad_yaml_is_refused_with_its_place(tmp_path, content, message):
     (tmp_path / "x.yaml").write_bytes(content)
     with pytest.raises(InputError, match=rf"x\.yaml.*{message}"):
         load_yaml(str(tmp_path / "x.yaml"))
+
+
+def test_the_sources_of_a_gauge_are_named_as_they_were_written(tmp_path):
+    (tmp_path / "gauge.yaml").write_text("signs: {010: 1, 8: -1, no: 1, 1.10: -1}")
+    assert load_gauge(str(tmp_path / "gauge.yaml"))["signs"] == {"010": 1, "8": -1, "no": 1, "1.10": -1}
