@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Similarity:
+class SimilarityMatrices:
     models: list[str]
     """Alike models are neighbours."""
     cka: list[list[float]]
@@ -46,8 +46,8 @@ class Bound:
 
 
 @dataclass(frozen=True)
-class Evidence:
-    similarity: Similarity
+class PaperEvidence:
+    similarity: SimilarityMatrices
     before_pruning: Conditioning
     after_pruning: Conditioning
     penalty: Penalty

@@ -7,14 +7,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from corestack_cli.core.evidence import Evidence
+from corestack_cli.core.evidence import PaperEvidence
 
 BLEND = "blend"
 BEST_SINGLE = "best_single"
 MEAN = "mean"
 
-Basis = Literal["cross-fitted", "nested", "test"]
-Finding = Literal["better", "unclear", "worse"]
+ScoreBasis = Literal["cross-fitted", "nested", "test"]
+GainFinding = Literal["better", "unclear", "worse"]
 Scoreboard = dict[str, dict[str, float | None]]
 """By method, then by metric."""
 
@@ -39,7 +39,7 @@ class Gain:
     """As a share of the rival's score."""
     p_value: float
     """Two-sided, and Bonferroni-corrected where the gain is one of several."""
-    finding: Finding
+    finding: GainFinding
     resamples: int
 
 
@@ -65,13 +65,13 @@ class Model:
 
 
 @dataclass(frozen=True)
-class Learner:
+class LearnerWeight:
     weight: float
     log_evidence: float | None
 
 
 @dataclass(frozen=True)
-class Table:
+class FurtherTable:
     """Figures that only some tasks or options have. Every rendering shows it without knowing what it is."""
 
     title: str
@@ -88,7 +88,7 @@ class Table:
 
 
 @dataclass(frozen=True)
-class Calibration:
+class ReliabilityBins:
     """The bins of a reliability diagram that hold any rows."""
 
     confidence: list[float]
@@ -100,7 +100,7 @@ class Calibration:
 class Scored:
     """The scores on one set of rows."""
 
-    basis: Basis
+    basis: ScoreBasis
     items: int
     methods: Scoreboard
     gain: Gain
@@ -127,7 +127,7 @@ class Against:
 
 
 @dataclass(frozen=True)
-class Gate:
+class GateCheck:
     condition: str
     passed: bool
     found: str
@@ -138,7 +138,7 @@ class Report:
     verdict: str
     gain: Gain
     """Over the best single model, on the metric that the blend was fitted for."""
-    basis: Basis
+    basis: ScoreBasis
     caveat: str
     """What the basis leaves optimistic."""
     methods: Scoreboard
@@ -156,14 +156,14 @@ class Report:
     has_costs: bool
     models: dict[str, Model]
     """Best first."""
-    learners: dict[str, Learner]
-    calibration: dict[str, Calibration]
+    learners: dict[str, LearnerWeight]
+    calibration: dict[str, ReliabilityBins]
     out_of_fold: Scored
     tests: dict[str, Scored]
     """The first, if there is one, is the basis."""
-    tables: dict[str, Table]
-    evidence: Evidence | None
+    tables: dict[str, FurtherTable]
+    evidence: PaperEvidence | None
     warnings: list[str]
     against: Against | None = None
-    gates: list[Gate] = field(default_factory=list)
+    gates: list[GateCheck] = field(default_factory=list)
     """Checked on every call, and never stored."""

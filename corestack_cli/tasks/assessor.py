@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from corestack_cli.core.arrays import Floats, Ints
-from corestack_cli.core.evidence import Evidence
+from corestack_cli.core.evidence import PaperEvidence
 from corestack_cli.core.pool import Block, Pool
-from corestack_cli.core.report import Calibration, Measure, Table
+from corestack_cli.core.report import FurtherTable, Measure, ReliabilityBins
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.methods.assessment.bootstrap import Statistic, Units
 from corestack_cli.writers.writer import Predicted
@@ -70,8 +70,8 @@ class Scores:
     """Then by metric, in the order to show them."""
     losses: Mapping[str, Floats] = field(default_factory=dict)
     """`(items,)` loss of each item, where the task has one."""
-    calibration: Mapping[str, Calibration] = field(default_factory=dict)
-    tables: Mapping[str, Table] = field(default_factory=dict)
+    calibration: Mapping[str, ReliabilityBins] = field(default_factory=dict)
+    tables: Mapping[str, FurtherTable] = field(default_factory=dict)
     """Whatever else the task reports, such as the IoU of each class."""
 
 
@@ -96,9 +96,9 @@ class Field(Protocol):
         """By method, how unsure it is of each item. Needs no labels; empty if the task has no measure."""
         ...
 
-    def evidence(self) -> Evidence | None: ...
+    def evidence(self) -> PaperEvidence | None: ...
 
-    def ablation(self) -> Table | None:
+    def ablation(self) -> FurtherTable | None:
         """The paper's Table 6, if its components apply to the task."""
         ...
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from corestack_cli.core.evidence import Bound, Conditioning, Evidence, Penalty
+from corestack_cli.core.evidence import Bound, Conditioning, PaperEvidence, Penalty
 from corestack_cli.core.report import Report
 from corestack_cli.render.report.figures import column, figure, percent
 from corestack_cli.render.report.grids import Grid, bars
@@ -35,7 +35,7 @@ def _penalty(penalty: Penalty) -> Grid:
     return Grid("Ridge penalty", note, ["quantity", "value"], rows, "lr")
 
 
-def _conditioning(evidence: Evidence) -> Grid:
+def _conditioning(evidence: PaperEvidence) -> Grid:
     def cells(of: Conditioning) -> list[str]:
         condition = "singular" if of.condition_number is None else f"{of.condition_number:,.0f}"
         spreads = list(of.share_spread.values())
@@ -47,7 +47,7 @@ def _conditioning(evidence: Evidence) -> Grid:
     return Grid("Conditioning", note, ["quantity", "before pruning", "after"], rows, "lrr")
 
 
-def _spreads(evidence: Evidence) -> Grid:
+def _spreads(evidence: PaperEvidence) -> Grid:
     before, after = evidence.before_pruning.share_spread, evidence.after_pruning.share_spread
     rows = [
         (name, percent(before[name]), percent(after[name]) if name in after else "dropped")

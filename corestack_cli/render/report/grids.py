@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from corestack_cli.core.report import BEST_SINGLE, BLEND, Against, Gain, Report, Table
+from corestack_cli.core.report import BEST_SINGLE, BLEND, Against, FurtherTable, Gain, Report
 from corestack_cli.render.report.figures import column, interval, intervals, p_value, percent
 
 _FINDINGS = {"better": "blend ahead", "unclear": "unclear", "worse": "blend behind"}
@@ -102,7 +102,7 @@ def models(report: Report) -> Grid:
     return Grid("Models", note, list(columns), rows, align, bars=shares)
 
 
-def from_table(table: Table) -> Grid:
+def from_table(table: FurtherTable) -> Grid:
     names = list(table.rows)
     columns = [column([table.rows[name].get(key) for name in names]) for key in table.columns]
     rows = list(zip([table.labels.get(name, name) for name in names], *columns, strict=True))

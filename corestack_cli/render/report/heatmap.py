@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from corestack_cli.core.arrays import Array
-from corestack_cli.core.evidence import Similarity
+from corestack_cli.core.evidence import SimilarityMatrices
 
 MOST_CELLS_A_SIDE = 24
 
@@ -46,7 +46,7 @@ class Heatmap:
         return np.stack([np.interp(values, stops, channel) for channel in _RAMP.T], axis=-1).astype(np.uint8)
 
 
-def heatmaps(similarity: Similarity) -> list[Heatmap]:
+def heatmaps(similarity: SimilarityMatrices) -> list[Heatmap]:
     """CKA and Pearson's correlation on one scale, which the least alike tenth of the pairs may fall below."""
     typical = float(np.quantile([similarity.cka, similarity.pearson], 0.1, method="lower"))
     low = float(np.clip(np.floor(10 * typical) / 10, 0, 0.9))

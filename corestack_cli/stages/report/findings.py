@@ -10,11 +10,11 @@ from corestack_cli.core.pool import Pool
 from corestack_cli.core.report import (
     BEST_SINGLE,
     BLEND,
-    Learner,
+    FurtherTable,
+    LearnerWeight,
     Model,
     Report,
     Scored,
-    Table,
 )
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.stages.inputs import labelled_pool
@@ -133,7 +133,7 @@ def _doubts_of(field: Field, trial: Trial) -> dict[str, Floats]:
     return {method: values[trial.pool.counted] for method, values in field.uncertainty(trial).items()}
 
 
-def _refitted_tables(case: Case, pool: Pool, field: Field, runtime: Runtime) -> dict[str, Table]:
+def _refitted_tables(case: Case, pool: Pool, field: Field, runtime: Runtime) -> dict[str, FurtherTable]:
     tables = {}
     if case.settings.ablation and (ablation := field.ablation()):
         tables["ablation"] = ablation
@@ -157,10 +157,10 @@ def _models(case: Case, pool: Pool, singles: Mapping[str, float]) -> dict[str, M
     }
 
 
-def _learners(manifest: Mapping[str, Any]) -> dict[str, Learner]:
+def _learners(manifest: Mapping[str, Any]) -> dict[str, LearnerWeight]:
     fitted = manifest["fit"]["learners"]
     return {
-        name: Learner(weight, fitted.get(name, {}).get("log_evidence"))
+        name: LearnerWeight(weight, fitted.get(name, {}).get("log_evidence"))
         for name, weight in manifest["blend"]["weights"].items()
     }
 

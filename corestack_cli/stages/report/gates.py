@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from corestack_cli.core.errors import InputError
-from corestack_cli.core.report import BLEND, Gate, Report, Scored
+from corestack_cli.core.report import BLEND, GateCheck, Report, Scored
 
 _OPERATORS: Mapping[str, Callable[[float, float], bool]] = {
     "<=": operator.le,
@@ -49,14 +49,14 @@ class Condition:
     def __str__(self) -> str:
         return f"{self.quantity} {self.comparison} {self.limit}"
 
-    def check(self, scored: Scored, where: str) -> Gate:
+    def check(self, scored: Scored, where: str) -> GateCheck:
         scores = scored.methods[BLEND]
         self._refuse_unknown(scores)
         value = scores[self.quantity] if self.quantity in scores else _BESIDE_METRICS[self.quantity](scored)
         if value is None:
-            return Gate(str(self), False, f"it is undefined {where}")
+            return GateCheck(str(self), False, f"it is undefined {where}")
         holds = _OPERATORS[self.comparison](value, float(self.limit))
-        return Gate(str(self), holds, f"it is {value:.6g} {where}")
+        return GateCheck(str(self), holds, f"it is {value:.6g} {where}")
 
     def _refuse_unknown(self, metrics: Collection[str]) -> None:
         if self.quantity not in metrics and self.quantity not in _BESIDE_METRICS:
@@ -66,7 +66,7 @@ class Condition:
             )
 
 
-def check_gates(report: Report, conditions: Sequence[Condition]) -> list[Gate]:
+def check_gates(report: Report, conditions: Sequence[Condition]) -> list[GateCheck]:
     """A condition must hold on every test pool, or without any on the out-of-fold rows."""
     places = {f"on {name}": scored for name, scored in report.tests.items()} or {
         "out of fold": report.out_of_fold
@@ -77,7 +77,7 @@ def check_gates(report: Report, conditions: Sequence[Condition]) -> list[Gate]:
             f"{report.metrics[against.gain.metric].label} went from {against.old:.6g} to {against.new:.6g}"
         )
         gates.append(
-            Gate(
+            GateCheck(
                 "must not be significantly worse than the earlier blend",
                 against.gain.finding != "worse",
                 found,

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.pool import Pool
-from corestack_cli.core.report import BEST_SINGLE, BLEND, Basis, Gain, Method, Scored
+from corestack_cli.core.report import BEST_SINGLE, BLEND, Gain, Method, ScoreBasis, Scored
 from corestack_cli.methods.assessment.bootstrap import NO_ALLOWANCE, Allowance, Bootstrap
 from corestack_cli.stages.report.case import Case
 from corestack_cli.stages.report.trials import relative_cost
@@ -49,7 +49,9 @@ class Judgement:
         methods = {
             key: {name: defined(scores.statistics[key][name].value) for name in shown} for key in about
         }
-        basis: Basis = "test" if trial.folds is None else "nested" if case.settings.nested else "cross-fitted"
+        basis: ScoreBasis = (
+            "test" if trial.folds is None else "nested" if case.settings.nested else "cross-fitted"
+        )
         scored = Scored(basis, int(trial.pool.counted.sum()), methods, gain, about)
         return cls(case, trial, scores, bootstrap, scored, allowance)
 

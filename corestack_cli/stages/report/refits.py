@@ -7,7 +7,7 @@ from corestack_cli.core.arrays import Bools
 from corestack_cli.core.feedback import track
 from corestack_cli.core.pool import Pool
 from corestack_cli.core.records import from_plain
-from corestack_cli.core.report import Measure, Table
+from corestack_cli.core.report import FurtherTable, Measure
 from corestack_cli.core.settings.ensemble import BlendSettings, FitSettings, PruneSettings
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.stages import steps
@@ -32,7 +32,7 @@ class Refits:
         predictor = self.blend.task.ensembler.predictor(blended.state)
         return Part(tuple(blended.manifest["prune"]["retained"]), predictor.predict, fold)
 
-    def tau_sweep(self, pool: Pool, metric: str, measure: Measure) -> Table:
+    def tau_sweep(self, pool: Pool, metric: str, measure: Measure) -> FurtherTable:
         rows: dict[str, dict[str, float | int | None]] = {}
         scores: dict[tuple[str, ...], float] = {}
         for tau in track(_SWEPT, "Sweeping τ", len(_SWEPT)):
@@ -47,7 +47,7 @@ class Refits:
             }
         note = "The blend's own settings with only --tau changed. Scores are cross-fitted."
         columns = {metric: measure.label, "models": "models", "cost": "relative cost"}
-        return Table("Sweep of τ", note, "τ", columns, rows, asked_for=True)
+        return FurtherTable("Sweep of τ", note, "τ", columns, rows, asked_for=True)
 
     def _pruned(self, pool: Pool, tau: str | None = None) -> steps.Step:
         manifest = self.blend.manifest

@@ -5,13 +5,13 @@ from collections.abc import Mapping
 import numpy as np
 
 from corestack_cli.core.arrays import Floats
-from corestack_cli.core.report import BEST_SINGLE, Measure, Method, Scored, Table
+from corestack_cli.core.report import BEST_SINGLE, FurtherTable, Measure, Method, Scored
 from corestack_cli.methods.metrics.ranking import Ranking, auc_from_levels
 
 _KEPT = 0.95
 
 
-def errors_by_test(tests: Mapping[str, Scored], metric: str, measure: Measure) -> Table:
+def errors_by_test(tests: Mapping[str, Scored], metric: str, measure: Measure) -> FurtherTable:
     """The paper's Table 2. mCE is the mean, over the pools, of an error over the best single model's."""
     about = next(iter(tests.values())).about
     scores = np.array(
@@ -35,12 +35,12 @@ def errors_by_test(tests: Mapping[str, Scored], metric: str, measure: Measure) -
     what = f"one less the {measure.label}" if measure.higher_is_better else f"the {measure.label}"
     note = f"Error is {what}. mCE is its mean ratio to the best single model's: below 1 is better."
     columns = {method: of.label for method, of in about.items()}
-    return Table("Error on each test pool", note, "test pool", columns, rows, asked_for=True)
+    return FurtherTable("Error on each test pool", note, "test pool", columns, rows, asked_for=True)
 
 
 def out_of_distribution(
     familiar: Mapping[str, Floats], strange: Mapping[str, Floats], about: Mapping[str, Method], beside: str
-) -> Table:
+) -> FurtherTable:
     """From each method's uncertainty about the two kinds of item."""
     rows: dict[str, dict[str, float | int | None]] = {}
     for method, usual in familiar.items():
@@ -57,4 +57,6 @@ def out_of_distribution(
     )
     labels = {key: method.label for key, method in about.items()}
     columns = {"auroc": "AUROC", "fpr_at_95": "FPR@95"}
-    return Table("Out-of-distribution detection", note, "method", columns, rows, labels, asked_for=True)
+    return FurtherTable(
+        "Out-of-distribution detection", note, "method", columns, rows, labels, asked_for=True
+    )

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 
-from corestack_cli.core.report import BEST_SINGLE, Basis, Finding, Gain, Measure, Method
+from corestack_cli.core.report import BEST_SINGLE, Gain, GainFinding, Measure, Method, ScoreBasis
 from corestack_cli.methods.assessment.bootstrap import LEVEL, NO_ALLOWANCE, Allowance, Bootstrap, Statistic
 
 _ROUNDING = 1e-6
@@ -25,7 +25,7 @@ def gain_over(
     if found is None:
         return None
     p_value = min(1.0, tests * found.p_value)
-    finding: Finding = "better" if found.low > 0 else "worse" if found.high < 0 else "unclear"
+    finding: GainFinding = "better" if found.low > 0 else "worse" if found.high < 0 else "unclear"
     if (tests > 1 and p_value >= 1 - LEVEL) or math.isclose(blend.value, rival.value, rel_tol=_ROUNDING):
         finding = "unclear"
     relative = found.estimate / abs(rival.value) if rival.value else None
@@ -55,7 +55,7 @@ def beaten_by(comparisons: Mapping[str, Gain], about: Mapping[str, Method]) -> l
     return [f"The blend is significantly behind a simpler one: {names}."] if ahead else []
 
 
-def caveat(basis: Basis, item_name: str, test_name: str | None) -> str:
+def caveat(basis: ScoreBasis, item_name: str, test_name: str | None) -> str:
     if basis == "cross-fitted":
         return (
             "Cross-fitted: each fold is scored by learners fitted without it. Pruning and the pick of "

@@ -8,7 +8,7 @@ import numpy as np
 
 from corestack_cli.core.arrays import Floats, Ints
 from corestack_cli.core.pool import Block
-from corestack_cli.core.report import BEST_SINGLE, BLEND, MEAN, Measure, Table
+from corestack_cli.core.report import BEST_SINGLE, BLEND, MEAN, FurtherTable, Measure
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.methods.assessment.bootstrap import Statistic
 from corestack_cli.methods.detection import slots
@@ -121,7 +121,7 @@ class BoxField:
     def ablation(self) -> None:
         """As `evidence`."""
 
-    def _by_class(self, scored: Mapping[str, _Scored], truth: GroundTruth, trial: Trial) -> Table:
+    def _by_class(self, scored: Mapping[str, _Scored], truth: GroundTruth, trial: Trial) -> FurtherTable:
         classes, counts = np.unique(truth.objects.classes, return_counts=True)
         ids, names = (
             trial.pool.extras[key][classes].tolist() for key in (slots.CATEGORY_IDS, slots.CATEGORY_NAMES)
@@ -134,7 +134,7 @@ class BoxField:
         }
         note = "AP@[0.5:0.95] of each category that has objects, the most common first."
         labels = dict(zip(ids, names, strict=True))
-        return Table("AP by category", note, "category", {"objects": "objects"} | shown, rows, labels)
+        return FurtherTable("AP by category", note, "category", {"objects": "objects"} | shown, rows, labels)
 
 
 class BoxAssessor:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from corestack_cli.core.arrays import Array, Bools, Floats, Ints
-from corestack_cli.core.report import BEST_SINGLE, BLEND, MEAN, Measure, Table
+from corestack_cli.core.report import BEST_SINGLE, BLEND, MEAN, FurtherTable, Measure
 from corestack_cli.methods.assessment.bootstrap import Statistic
 from corestack_cli.methods.metrics import METRICS, RowMetric, rows
 from corestack_cli.methods.metrics.confusion import macro, sum_by
@@ -112,7 +112,7 @@ class LabelScoring(Scoring):
         tallies: Mapping[str, Tally],
         totals: Mapping[str, Mapping[str, Floats]],
         labels: Mapping[str, str],
-    ) -> Mapping[str, Table]:
+    ) -> Mapping[str, FurtherTable]:
         names = study.pool.classes
         counts = LabelCounts(len(names))
         prevalence = counts.prevalence(totals["counts"][BLEND])
@@ -127,7 +127,7 @@ class LabelScoring(Scoring):
         if len(listed) < len(names):
             note += f" These are the {len(listed)} commonest of {len(names):,} labels."
         columns = {"prevalence": "share of rows"} | {method: labels[method] for method in f1}
-        return {"by_label": Table("F1 for each label", note, "label", columns, by_label)}
+        return {"by_label": FurtherTable("F1 for each label", note, "label", columns, by_label)}
 
 
 ASSESSOR = RowAssessor(CellLayout(), LabelScoring())

@@ -7,9 +7,9 @@ from functools import partial
 import numpy as np
 
 from corestack_cli.core.arrays import Floats, Ints
-from corestack_cli.core.evidence import Evidence
+from corestack_cli.core.evidence import PaperEvidence
 from corestack_cli.core.pool import Block
-from corestack_cli.core.report import BLEND, Measure, Table
+from corestack_cli.core.report import BLEND, FurtherTable, Measure
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.methods.assessment.bootstrap import Statistic
 from corestack_cli.methods.metrics.confusion import sum_by
@@ -111,11 +111,11 @@ class RowField:
         sizes = 1 if pool.offsets is None else np.diff(pool.offsets)
         return {method: total / sizes for method, total in totals.items()}
 
-    def evidence(self) -> Evidence:
+    def evidence(self) -> PaperEvidence:
         whole = self._unabridged.sample.table.predictions
         return gather_evidence(self._study, self._drawn.sample, whole, self._equations, self._ranking)
 
-    def ablation(self) -> Table:
+    def ablation(self) -> FurtherTable:
         from corestack_cli.tasks.rows.assessment.ablation import ablation
 
         return ablation(self._study, self._unabridged, self._ranking)

@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from corestack_cli.core.arrays import Floats, Ints
-from corestack_cli.core.report import BEST_SINGLE, BLEND, MEAN, Measure, Table
+from corestack_cli.core.report import BEST_SINGLE, BLEND, MEAN, FurtherTable, Measure
 from corestack_cli.methods.metrics.confusion import f1_by_class, iou_by_class
 from corestack_cli.tasks.assessor import Study
 from corestack_cli.tasks.rows.assessment.scoring import Scoring, confusions, means
@@ -47,7 +47,7 @@ class PixelScoring(Scoring):
         tallies: Mapping[str, Tally],
         totals: Mapping[str, Mapping[str, Floats]],
         labels: Mapping[str, str],
-    ) -> Mapping[str, Table]:
+    ) -> Mapping[str, FurtherTable]:
         tally = tallies["confusion"]
         assert isinstance(tally, Confusions)
         counts = {
@@ -68,7 +68,7 @@ class PixelScoring(Scoring):
             "share": "share of pixels",
         }
         note = "A class that is neither in the masks nor predicted has no IoU, and is left out of mIoU."
-        return {"class_iou": Table("IoU of each class", note, "class", headings, rows)}
+        return {"class_iou": FurtherTable("IoU of each class", note, "class", headings, rows)}
 
 
 ASSESSOR = RowAssessor(PixelLayout(), PixelScoring())

@@ -10,7 +10,7 @@ import pytest
 from markdown_it import MarkdownIt
 from rich.console import Console
 
-from corestack_cli.core.evidence import Similarity
+from corestack_cli.core.evidence import SimilarityMatrices
 from corestack_cli.core.records import from_plain, to_plain
 from corestack_cli.core.report import Model, Report
 from corestack_cli.render.report.markdown import render_markdown
@@ -64,7 +64,7 @@ def with_many_models(report, count):
     models = {
         name: Model(1 + index / count, False, 1 / count, reason="alike") for index, name in enumerate(names)
     }
-    evidence = replace(report.evidence, similarity=Similarity(names, matrix, matrix))
+    evidence = replace(report.evidence, similarity=SimilarityMatrices(names, matrix, matrix))
     return replace(report, models=report.models | models, evidence=evidence)
 
 

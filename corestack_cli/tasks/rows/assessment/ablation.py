@@ -7,7 +7,7 @@ import numpy as np
 
 from corestack_cli.core.arrays import Floats, Ints
 from corestack_cli.core.feedback import track
-from corestack_cli.core.report import Table
+from corestack_cli.core.report import FurtherTable
 from corestack_cli.core.settings.ensemble import BlendMethod, Similarity
 from corestack_cli.methods.blending.mixing import mix_learners
 from corestack_cli.methods.folds import training_mask
@@ -32,7 +32,7 @@ _STEPS: dict[str, tuple[str, Similarity, bool, bool, BlendMethod]] = {
 }
 
 
-def ablation(study: Study, drawn: Drawn, ranking: Sequence[int]) -> Table:
+def ablation(study: Study, drawn: Drawn, ranking: Sequence[int]) -> FurtherTable:
     """`drawn` has every class of its rows, and `ranking` is the models from best to worst."""
     tau, folds = float(RECIPES["paper"].tau), study.folds[drawn.items]
     metrics = ["rmse", "mae"] if drawn.sample.table.is_regression else ["log_loss", "accuracy", "ece"]
@@ -57,7 +57,7 @@ def ablation(study: Study, drawn: Drawn, ranking: Sequence[int]) -> Table:
             "models": len(sample.table.predictions),
         }
     columns = {name: METRICS[name].label for name in metrics}
-    return Table(
+    return FurtherTable(
         "Cumulative ablation",
         f"The paper's recipe at τ = {tau}, cross-fitted. Each row adds one component to the row above.",
         "configuration",

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from corestack_cli.core.arrays import Floats
-from corestack_cli.core.evidence import Bound, Conditioning, Evidence, Penalty, Similarity
+from corestack_cli.core.evidence import Bound, Conditioning, PaperEvidence, Penalty, SimilarityMatrices
 from corestack_cli.methods.assessment.baselines import ridge
 from corestack_cli.methods.assessment.pac_bayes import PacBayes, pac_bayes_bound
 from corestack_cli.methods.learners.paper.basis import PaperBasis
@@ -30,7 +30,7 @@ def gather_evidence(
     whole: Floats,
     equations: Sequence[NormalEquations | None],
     ranking: Sequence[int],
-) -> Evidence:
+) -> PaperEvidence:
     """`whole` is `(K, n, C)` rows with every class, and `ranking` the models from best to worst."""
     names, retained = study.pool.models, study.pool.indices_of(study.retained)
     *by_fold, everything = (part for part in equations if part is not None)
@@ -47,8 +47,8 @@ def gather_evidence(
     bound = pac_bayes_bound(gated, cka[:kept, :kept], cka[kept:, :kept].max(axis=1).tolist(), study.seed)
     order = _alike_together(cka[:_MOST_COMPARED, :_MOST_COMPARED])
     shown = [compared[index] for index in order]
-    return Evidence(
-        similarity=Similarity(
+    return PaperEvidence(
+        similarity=SimilarityMatrices(
             [names[model] for model in shown],
             cka[np.ix_(order, order)].round(4).tolist(),
             pearson[np.ix_(shown, shown)].round(4).tolist(),

@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from corestack_cli.core.arrays import Array, Bools, Floats, Ints
-from corestack_cli.core.report import Measure, Table
+from corestack_cli.core.report import FurtherTable, Measure
 from corestack_cli.methods.metrics import METRICS, ConfusionMetric, RowMetric, rows
 from corestack_cli.tasks.assessor import Study
 from corestack_cli.tasks.rows.assessment.tallies import Accuracy, Confidence, Confusions, Mean, Tally
@@ -78,7 +78,7 @@ class Scoring:
         tallies: Mapping[str, Tally],
         totals: Mapping[str, Mapping[str, Floats]],
         labels: Mapping[str, str],
-    ) -> Mapping[str, Table]:
+    ) -> Mapping[str, FurtherTable]:
         """From the `(width,)` totals, by tally and then by method. `labels` name the methods."""
         accuracy = tallies.get("accuracy")
         if not isinstance(accuracy, Accuracy) or accuracy.n_tiers == 1:
@@ -97,7 +97,9 @@ class Scoring:
         }
         note = f"{rule} The number of classes is in brackets."
         return {
-            "long_tail": Table("Head, mid and tail accuracy", note, "method", columns, scores, labels, given)
+            "long_tail": FurtherTable(
+                "Head, mid and tail accuracy", note, "method", columns, scores, labels, given
+            )
         }
 
 

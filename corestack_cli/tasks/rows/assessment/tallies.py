@@ -8,7 +8,7 @@ from typing import Protocol
 import numpy as np
 
 from corestack_cli.core.arrays import Array, Floats, Ints
-from corestack_cli.core.report import Calibration
+from corestack_cli.core.report import ReliabilityBins
 from corestack_cli.methods.assessment.bootstrap import Statistic
 from corestack_cli.methods.metrics import RowMetric
 from corestack_cli.methods.metrics.calibration import BINS, Reliability, bin_of
@@ -103,9 +103,9 @@ class Confidence:
 
         return {"ece": Statistic.of_sums(sums, ece, _WIDE_RESAMPLES)}
 
-    def calibration(self, totals: Floats) -> Calibration:
+    def calibration(self, totals: Floats) -> ReliabilityBins:
         rows, confidence, correct = totals.reshape(3, BINS)[:, totals[:BINS] > 0]
-        return Calibration(
+        return ReliabilityBins(
             (confidence / rows).tolist(), (correct / rows).tolist(), (rows / rows.sum()).tolist()
         )
 
