@@ -16,7 +16,7 @@ UNLABELLED = -1
 """The label of a row that has no class, such as a void pixel."""
 
 _CHUNK_BYTES = 4 * 2**20
-_BLOCK_BYTES = 64 * 2**20
+_BLOCK_BYTES = 32 * 2**20
 
 
 class Sliceable(Protocol):

@@ -18,7 +18,7 @@ _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.
 
 def require_memory(runtime: Runtime, needed: int, description: str) -> None:
     """Refuse at once if `needed` more bytes would take the process past `--memory`."""
-    _return_freed_memory()
+    release_freed_memory()
     limit = runtime.memory_bytes
     if limit is not None and (total := resident_bytes() + _RESERVE + needed) > limit:
         # Rounded up with room to spare, as the resident size differs a little between runs.
@@ -48,7 +48,7 @@ def resident_bytes() -> int:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
-def _return_freed_memory() -> None:
+def release_freed_memory() -> None:
     """glibc keeps what was freed between allocations that are still in use: up to half of a process."""
     if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)) is not None:
         trim(0)

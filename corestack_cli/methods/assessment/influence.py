@@ -25,19 +25,23 @@ def linearised(
             continue
         ranking = Ranking.of(column, positive)
         positives, negatives = ranking.levels(weights)
-        ties = np.diff(ranking.tie_starts, append=len(column))
         for metric in metrics:
             if metric == "roc_auc" and positive.all():
                 continue
             value, if_positive, if_negative = _SLOPES[metric](positives, negatives)
             values[metric].append(value)
-            slopes[metric][ranking.order] += np.where(
-                ranking.is_positive, if_positive.repeat(ties), if_negative.repeat(ties)
-            )
+            slopes[metric][ranking.order] += _by_row(ranking, if_positive, if_negative)
+            del if_positive, if_negative  # As long as the rows, and the next metric needs the room.
     return {
         metric: (float(np.mean(found)), slopes[metric] / len(found)) if found else (np.nan, slopes[metric])
         for metric, found in values.items()
     }
+
+
+def _by_row(ranking: Ranking, if_positive: Floats, if_negative: Floats) -> Floats:
+    """From a value for each level's positives and negatives to one for each ranked row."""
+    ties = np.diff(ranking.tie_starts, append=len(ranking.order))
+    return np.where(ranking.is_positive, if_positive.repeat(ties), if_negative.repeat(ties))
 
 
 def _auc(positives: Floats, negatives: Floats) -> Slopes:

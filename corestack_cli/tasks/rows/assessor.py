@@ -15,6 +15,7 @@ from corestack_cli.methods.assessment.bootstrap import Statistic
 from corestack_cli.methods.metrics.confusion import sum_by
 from corestack_cli.methods.numerics.probabilities import entropy
 from corestack_cli.methods.recipes import RECIPES
+from corestack_cli.storage.memory import release_freed_memory
 from corestack_cli.tasks.assessor import Baseline, Scores, Study, Trial
 from corestack_cli.tasks.rows.assessment.contest import Contest
 from corestack_cli.tasks.rows.assessment.evidence import gather_evidence
@@ -112,6 +113,7 @@ class RowField:
         return {method: total / sizes for method, total in totals.items()}
 
     def evidence(self) -> PaperEvidence:
+        release_freed_memory()
         whole = self._unabridged.sample.table.predictions
         return gather_evidence(self._study, self._drawn.sample, whole, self._equations, self._ranking)
 

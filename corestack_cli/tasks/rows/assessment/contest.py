@@ -36,6 +36,7 @@ class Contest:
         runtime: Runtime,
         description: str,
         held_bytes: int = 0,
+        later_bytes: int = 0,
     ) -> Iterator[T]:
         """Map `function` over the trial's blocks, which carry each row's weight, unit and any fold."""
         pool = trial.pool
@@ -55,6 +56,7 @@ class Contest:
             # With few models, one method's output and its float64 errors outweigh the block.
             work=2.5 + 12 / len(self.models),
             held_bytes=held_bytes,
+            later_bytes=later_bytes,
         )
 
     def rounds(self, block: Block, wanted: Bools) -> Iterator[tuple[Ints, Block, int | None]]:

@@ -15,6 +15,7 @@ from corestack_cli.methods.assessment.bootstrap import Statistic
 from corestack_cli.methods.assessment.influence import linearised
 from corestack_cli.methods.metrics.confusion import sum_by
 from corestack_cli.methods.sampling import pick_rows
+from corestack_cli.storage.memory import release_freed_memory
 from corestack_cli.tasks.assessor import Trial
 from corestack_cli.tasks.rows.assessment.contest import Contest
 from corestack_cli.tasks.rows.assessment.scoring import Scoring
@@ -22,6 +23,7 @@ from corestack_cli.tasks.rows.assessment.tallies import Judged, Tally
 
 _MOST_RANKED_VALUES = 2_000_000
 """Ranking needs all the rows at once, so past this it is left out, or sampled if it is the blend's metric."""
+_BYTES_TO_RANK_A_ROW = 120
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,20 @@ class _Ranked:
     is_positive: Bools
     weights: Floats
     units: Ints
+
+    @classmethod
+    def joined(cls, parts: Sequence["_Ranked"]) -> "_Ranked":
+        return cls(
+            np.concatenate([part.is_positive for part in parts]),
+            np.concatenate([part.weights for part in parts]),
+            np.concatenate([part.units for part in parts]),
+        )
+
+    def statistics(self, metrics: Sequence[str], scores: Floats, n_units: int) -> dict[str, Statistic]:
+        return {
+            metric: Statistic.to_first_order(value, sum_by(self.units, self.weights * slopes, n_units))
+            for metric, (value, slopes) in linearised(metrics, scores, self.is_positive, self.weights).items()
+        }
 
 
 @dataclass
@@ -66,13 +82,14 @@ def mark(
     n_methods = 1 + (len(contest.rivals.final) if contest.rivals else 0)
     summed = 8 * n_units * sum(tally.width for tally in tallies.values())
     held = n_methods * (summed + 4 * pool.n_items + 8 * int(rate * _ranked_values(trial)))
+    ranking_bytes = int(_BYTES_TO_RANK_A_ROW * rate * pool.n_rows)
     sums: dict[tuple[str, str], Floats] = {}
     losses: dict[str, Floats] = defaultdict(lambda: np.zeros(pool.n_items, np.float32))
     item_weights = np.zeros(pool.n_items, np.float32)
     ranked: list[_Ranked] = []
     ranking_scores: dict[str, list[Floats]] = defaultdict(list)
     of_block = partial(_mark_block, contest, scoring, tallies, rate)
-    for rounds in contest.over(trial, of_block, runtime, "Scoring", held):
+    for rounds in contest.over(trial, of_block, runtime, "Scoring", held, ranking_bytes):
         for part in rounds:
             for pair, block_sums in part.sums.items():
                 if pair not in sums:
@@ -89,8 +106,13 @@ def mark(
     for (key, method), by_unit in sums.items():
         marks.statistics[method] |= tallies[key].statistics(by_unit)
         marks.totals[key][method] = by_unit.sum(axis=0)
-    for method, parts in ranking_scores.items():
-        marks.statistics[method] |= _ranking_statistics(rankings, np.concatenate(parts), ranked, n_units)
+    if ranked:
+        rows = _Ranked.joined(ranked)
+        ranked.clear()
+        release_freed_memory()
+        for method in list(ranking_scores):
+            scores = np.concatenate(ranking_scores.pop(method))
+            marks.statistics[method] |= rows.statistics(rankings, scores, n_units)
     for method, total in losses.items():
         total /= np.where(item_weights > 0, item_weights, np.nan)
         marks.losses[method] = total
@@ -137,15 +159,3 @@ def _mark_block(
                 marked.ranked = _Ranked(is_positive, weights[kept], part.per_item["units"][kept])
         rounds.append(marked)
     return rounds
-
-
-def _ranking_statistics(
-    metrics: Sequence[str], scores: Floats, parts: Sequence[_Ranked], n_units: int
-) -> dict[str, Statistic]:
-    is_positive = np.concatenate([part.is_positive for part in parts])
-    weights = np.concatenate([part.weights for part in parts])
-    units = np.concatenate([part.units for part in parts])
-    return {
-        metric: Statistic.to_first_order(value, sum_by(units, weights * slopes, n_units))
-        for metric, (value, slopes) in linearised(metrics, scores, is_positive, weights).items()
-    }
