@@ -59,6 +59,22 @@ def test_the_report_scores_test_images_as_pycocotools_does(corestack, job):
     assert 0 < report["gain"]["interval"][0] < report["gain"]["estimate"] < report["gain"]["interval"][1]
 
 
+@pytest.mark.parametrize(("most_boxes", "named"), [(10**6, "by faster-coco-eval"), (10, "own evaluator")])
+def test_the_report_names_its_evaluator(corestack, job, monkeypatch, most_boxes, named):
+    monkeypatch.setattr("corestack_cli.tasks.detection.evaluator._MOST_BOXES_IN_ALL", most_boxes)
+    report = corestack("report", job[0] / "preds.blend.zarr", "-o", "r.zarr", "--json").json
+    assert named in report["tables"]["classes"]["note"]
+    assert report["methods"]["best_single"] == pytest.approx(coco_scores(LABELS, RESULTS["a"]))
+
+
+def test_boxes_without_annotations_are_neither_fitted_nor_scored(corestack, job):
+    blend, boxes = job[0] / "preds.blend.zarr", job[0] / "test"
+    corestack("oof", boxes, "-o", "bare.zarr")
+    for command in (["prune"], ["fit"], ["report", blend, "-o", "r.zarr", "--test"]):
+        assert "has no labels" in corestack(*command, "bare.zarr", status=2).err
+    assert "has no labels" in corestack("report", blend, "-o", "r.zarr", "--test", boxes, status=2).err
+
+
 def test_the_cross_fitted_boxes_have_the_score_in_the_manifest(corestack, job):
     folder, manifest, _ = job
     boxes = corestack("predict", folder / "preds.blend.zarr", "--oof").json

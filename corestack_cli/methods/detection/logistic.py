@@ -1,4 +1,7 @@
-"""Penalised logistic regression on soft targets, with an intercept for each class."""
+"""Penalised logistic regression on soft targets, with an intercept for each class.
+
+`numerics.newton` solves a dense system, which a thousand classes' intercepts would make the whole cost.
+"""
 
 import warnings
 from dataclasses import dataclass
@@ -7,9 +10,9 @@ import numpy as np
 
 from corestack_cli.core.arrays import Bools, Floats, Ints
 from corestack_cli.core.errors import ConvergenceWarning
+from corestack_cli.methods.numerics.newton import TOLERANCE
 
 _MOST_STEPS = 100
-_SETTLED_NATS = 0.02
 _INTERCEPT_PRECISION = 0.1
 _CLASS_PRECISION = 2.0
 
@@ -94,7 +97,7 @@ def _minimise(design: Floats, rows: Rows, prior: Floats, n_classes: int) -> tupl
             if lower <= loss:
                 break
         (shared, own), gain, loss = trial, loss - lower, lower
-        if gain < _SETTLED_NATS:
+        if gain < TOLERANCE:
             return shared, own
     warnings.warn("The box scores' regression stopped at its step limit.", ConvergenceWarning, stacklevel=2)
     return shared, own

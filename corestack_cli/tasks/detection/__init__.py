@@ -17,6 +17,7 @@ DETECTION = Task(
         "template",
         "write",
         "uncertainty",
+        "raw_text",
         "on_shift",
         "reference",
         "align",

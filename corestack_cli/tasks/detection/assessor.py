@@ -7,6 +7,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from corestack_cli.core.arrays import Floats, Ints
+from corestack_cli.core.feedback import log
 from corestack_cli.core.pool import Block
 from corestack_cli.core.report import BEST_SINGLE, BLEND, MEAN, FurtherTable, Measure
 from corestack_cli.core.settings.runtime import Runtime
@@ -18,8 +19,8 @@ from corestack_cli.methods.detection.matching import AP_METRICS
 from corestack_cli.methods.detection.precision import PrecisionCurves, mean_precision
 from corestack_cli.storage.blocks import map_ordered, map_pool
 from corestack_cli.tasks.assessor import Baseline, Part, Scores, Study, Trial
-from corestack_cli.tasks.detection.draw import BYTES_A_BOX, joined, labelled, read_boxes
-from corestack_cli.tasks.detection.evaluator import can_evaluate, evaluate
+from corestack_cli.tasks.detection.draw import BYTES_A_BOX, annotations_of, joined, read_boxes
+from corestack_cli.tasks.detection.evaluator import evaluate, why_not_evaluate
 from corestack_cli.writers.writer import Predicted
 
 WBF, NMS = "wbf", "nms"
@@ -39,9 +40,9 @@ class _Scored:
     _draws: dict[bytes, dict[str, Floats]] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, boxes: Boxes, truth: GroundTruth, trial: Trial) -> "_Scored":
+    def of(cls, boxes: Boxes, truth: GroundTruth, trial: Trial, *, by_library: bool) -> "_Scored":
         curves = PrecisionCurves.of(boxes, truth)
-        by_class = evaluate(boxes, truth) if can_evaluate(boxes) else curves.by_class()
+        by_class = evaluate(boxes, truth) if by_library else curves.by_class()
         return cls(curves, by_class, trial.units.of_item)
 
     def statistic(self, metric: str) -> Statistic:
@@ -69,7 +70,7 @@ class BoxField:
         if study.singles is not None:
             return study.singles
         images = study.pool.counted
-        truth = labelled(study.pool).within(images)
+        truth = annotations_of(study.pool).within(images)
         return {
             name: PrecisionCurves.of(read_boxes(study.pool, [index], images, study.runtime)[0], truth).score(
                 study.metric
@@ -89,7 +90,7 @@ class BoxField:
 
     def score(self, trial: Trial) -> Scores:
         pool, runtime, images = trial.pool, self.study.runtime, trial.pool.counted
-        truth = labelled(pool).within(images)
+        truth = annotations_of(pool).within(images)
         detections = read_boxes(pool, pool.indices_of(self.study.pool.models), images, runtime)
         weighted, plain = weighted_and_plain_fusion(detections)
         methods = {
@@ -99,18 +100,21 @@ class BoxField:
             NMS: suppress(detections),
             MEAN: plain,
         }
+        most_boxes = max(map(len, methods.values()))
+        if obstacle := why_not_evaluate(most_boxes):
+            log.info(_evaluator_note(obstacle))
         results = map_ordered(
-            lambda boxes: _Scored.of(boxes, truth, trial),
+            partial(_Scored.of, truth=truth, trial=trial, by_library=obstacle is None),
             list(methods.values()),
             replace(runtime, scheduler=None),
             "Scoring the boxes",
-            job_bytes=6 * BYTES_A_BOX * max(map(len, methods.values())),
+            job_bytes=6 * BYTES_A_BOX * most_boxes,
         )
         scored = dict(zip(methods, results, strict=True))
         statistics = {
             key: {metric: one.statistic(metric) for metric in AP_METRICS} for key, one in scored.items()
         }
-        return Scores(statistics, tables={"classes": self._by_class(scored, truth, trial)})
+        return Scores(statistics, tables={"classes": self._by_class(scored, truth, trial, obstacle)})
 
     def uncertainty(self, trial: Trial) -> Mapping[str, Floats]:
         return {}
@@ -121,7 +125,9 @@ class BoxField:
     def ablation(self) -> None:
         """As `evidence`."""
 
-    def _by_class(self, scored: Mapping[str, _Scored], truth: GroundTruth, trial: Trial) -> FurtherTable:
+    def _by_class(
+        self, scored: Mapping[str, _Scored], truth: GroundTruth, trial: Trial, obstacle: str | None
+    ) -> FurtherTable:
         classes, counts = np.unique(truth.objects.classes, return_counts=True)
         ids, names = (
             trial.pool.extras[key][classes].tolist() for key in (slots.CATEGORY_IDS, slots.CATEGORY_NAMES)
@@ -132,7 +138,8 @@ class BoxField:
             | {key: float(scored[key].by_class[:, column].mean()) for key in shown}
             for column in np.argsort(-counts, kind="stable")
         }
-        note = "AP@[0.5:0.95] of each category that has objects, the most common first."
+        note = "AP@[0.5:0.95] of each category that has objects, the most common first. "
+        note += _evaluator_note(obstacle)
         labels = dict(zip(ids, names, strict=True))
         return FurtherTable("AP by category", note, "category", {"objects": "objects"} | shown, rows, labels)
 
@@ -152,8 +159,14 @@ class BoxAssessor:
         return Predicted(slots.as_table(slots.detections_in(block)[0]))
 
     def score_blend(self, trial: Trial, metric: str, runtime: Runtime) -> Statistic:
-        truth = labelled(trial.pool).within(trial.pool.counted)
-        return _Scored.of(_blended(trial, runtime), truth, trial).statistic(metric)
+        truth = annotations_of(trial.pool).within(trial.pool.counted)
+        return _Scored.of(_blended(trial, runtime), truth, trial, by_library=False).statistic(metric)
+
+
+def _evaluator_note(obstacle: str | None) -> str:
+    if obstacle is None:
+        return "AP is measured by faster-coco-eval."
+    return f"AP is measured by corestack's own evaluator, to COCO's rules, because {obstacle}."
 
 
 def _blended(trial: Trial, runtime: Runtime) -> Boxes:

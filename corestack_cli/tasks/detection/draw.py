@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from corestack_cli.core.arrays import Bools
-from corestack_cli.core.errors import InputError
 from corestack_cli.core.pool import Block, Pool
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.methods.detection import slots
@@ -56,7 +55,7 @@ def draw(pool: Pool, models: Sequence[int], metric: str, seed: int, runtime: Run
     images[order[np.cumsum(sizes) - sizes < min(_MOST_SLOTS, _MOST_BOXES / len(pool.models))]] = True
     sample = BoxSample(
         read_boxes(pool, models, images, runtime),
-        labelled(pool).within(images),
+        annotations_of(pool).within(images),
         len(pool.extras[slots.CATEGORY_IDS]),
         metric,
     )
@@ -67,9 +66,9 @@ def draw(pool: Pool, models: Sequence[int], metric: str, seed: int, runtime: Run
     return DrawnImages(sample, Splits(folds, pool.time_ordered, groups, seed), int(images.sum()))
 
 
-def labelled(pool: Pool) -> GroundTruth:
-    if (truth := slots.truth_of(pool)) is None:
-        raise InputError("These boxes come without annotations to score them on. Give --labels FILE.")
+def annotations_of(pool: Pool) -> GroundTruth:
+    truth = slots.truth_of(pool)
+    assert truth is not None, "the stages refuse a pool without labels"
     return truth
 
 

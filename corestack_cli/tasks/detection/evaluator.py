@@ -13,8 +13,13 @@ _MOST_BOXES_IN_ALL = 250_000
 """It takes a dictionary for each box, and past this many they would outgrow the rest of the report."""
 
 
-def can_evaluate(boxes: Boxes) -> bool:
-    return len(boxes) <= _MOST_BOXES_IN_ALL and find_spec("faster_coco_eval") is not None
+def why_not_evaluate(n_boxes: int) -> str | None:
+    """What keeps `evaluate` from scoring this many boxes, if anything does."""
+    if find_spec("faster_coco_eval") is None:
+        return "faster-coco-eval is not installed (pip install 'corestack-cli[detection]')"
+    if n_boxes > _MOST_BOXES_IN_ALL:
+        return f"there are over {_MOST_BOXES_IN_ALL:,} boxes"
+    return None
 
 
 def evaluate(boxes: Boxes, truth: GroundTruth) -> Floats:
