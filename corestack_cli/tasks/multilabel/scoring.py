@@ -103,9 +103,6 @@ class LabelScoring(Scoring):
     def loss(self, values: Floats, labels: Array) -> Floats:
         return rows.cell_log_loss(values, labels)
 
-    def tiers(self, study: Study) -> None:
-        return None
-
     def tables(
         self,
         study: Study,

@@ -32,5 +32,5 @@ SEGMENTATION = Task(
     reader=on_demand("readers.maps.reader:READER"),
     writers=on_demand("writers.maps:WRITERS"),
     assessor=on_demand("tasks.segmentation.scoring:ASSESSOR"),
-    lacks=("template", "class_counts"),
+    lacks=("template", "raw_text", "class_counts"),
 )

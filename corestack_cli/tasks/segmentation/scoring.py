@@ -38,9 +38,6 @@ class PixelScoring(Scoring):
     def rankings(self, n_classes: int, metric: str) -> tuple[str, ...]:
         return ()
 
-    def tiers(self, study: Study) -> None:
-        return None
-
     def tables(
         self,
         study: Study,
