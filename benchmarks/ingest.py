@@ -6,7 +6,7 @@ python -m benchmarks.ingest --scale 0.1  # a tenth of the rows; the targets are 
 
 Both sides are whole processes on a warm page cache, and the faster of two runs. The bare read is
 `pyarrow.csv.read_csv` of each file, on all cores. The bare write loads each `.npy` file and stores it
-with zarr-python in chunks of the pool's size, uncompressed, with CRC32C.
+with zarr-python in chunks of 4 MiB, uncompressed, with CRC32C.
 """
 
 import argparse

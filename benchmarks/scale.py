@@ -47,6 +47,7 @@ _STAGES = {
 }
 _FITTING = ("prune", "fit", "blend")
 _MOST_MB = 1000
+_MOST_GROWTH = 1.2
 _TAU = 0.85
 
 Row = tuple[str, str, str, str]
@@ -186,17 +187,19 @@ def wide(jobs: Jobs) -> Iterator[Row]:
 def rows(jobs: Jobs) -> Iterator[Row]:
     for shape in (IMAGENET, BINARY):
         small, large = jobs(replace(shape, rows=shape.rows // 10)), jobs(shape)
-        for label, names in ((", ".join(_FITTING), _FITTING), ("all six stages", ())):
+        for names in (_FITTING, ("predict",), ("report",), ()):
             few, many = small.stages(*names), large.stages(*names)
             slower, larger = many.seconds / few.seconds, many.peak_bytes / few.peak_bytes
-            what = f"{large.shape} over a tenth of its rows: {label}"
+            what = f"{large.shape} over a tenth of its rows: {', '.join(names) or 'all six stages'}"
             yield what, f"{slower:.1f} × the time", "≤ 11", verdict(slower <= 11)
             figure = f"{larger:.2f} × the memory ({many.peak_mb:.0f} over {few.peak_mb:.0f} MB)"
-            yield what, figure, "≤ 1.3", verdict(larger <= 1.3)
+            yield what, figure, f"≤ {_MOST_GROWTH}", verdict(larger <= _MOST_GROWTH)
 
 
 def classes(jobs: Jobs) -> Iterator[Row]:
-    yield _memory(jobs(MANY_CLASSES))
+    job = jobs(MANY_CLASSES)
+    yield f"{job.shape}: {', '.join(_FITTING)}", f"{job.stages(*_FITTING).seconds:.1f} s", "", ""
+    yield _memory(job)
 
 
 def memory(jobs: Jobs) -> Iterator[Row]:
