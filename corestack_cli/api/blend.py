@@ -24,6 +24,7 @@ from corestack_cli.stages.applying import Application, shift_warning
 from corestack_cli.stages.inheritance import with_recipe, with_seed
 from corestack_cli.stages.inputs import STATE, announce, expected_by, task_of
 from corestack_cli.stages.oof import summarise
+from corestack_cli.stages.refusals import refuse_lacking
 from corestack_cli.storage.commit import Draft, produce
 from corestack_cli.storage.record import FORMAT
 from corestack_cli.storage.store import open_store
@@ -31,6 +32,18 @@ from corestack_cli.writers.tabular import array_of
 from corestack_cli.writers.writer import Export
 
 _ARRAY_TASKS = ("binary", "multiclass", "multilabel", "regression")
+_OF_FILES = (
+    "label_col",
+    "id_col",
+    "pred_col",
+    "model_col",
+    "fold_col",
+    "group_col",
+    "weight_col",
+    "compress",
+    "force",
+)
+"""Options that would do nothing for arrays."""
 
 
 class Blend:
@@ -66,7 +79,7 @@ class Blend:
         self,
         predictions: Mapping[str, ArrayLike],
         *,
-        write: str = "probabilities",
+        write: str | None = None,
         on_shift: str = "warn",
         align: bool = False,
         trust: Sequence[str] = (),
@@ -76,6 +89,7 @@ class Blend:
         manifest = self._step.manifest
         options = {"write": write, "on_shift": on_shift, "align": align, "trust": trust}
         settings = with_seed(settings_from(options, PredictSettings), manifest["blend"])
+        refuse_lacking(self._task, settings)
         expected = expected_by(manifest, align=settings.align, trust=settings.trust)
         reading = new_pool_from_arrays(predictions, expected)
         application = Application(self._task, self._predictor, self.retained, settings, Runtime())
@@ -110,7 +124,7 @@ def ensemble(
     **options: Any,
 ) -> Blend:
     """Prune, fit and blend `{name: out-of-fold predictions}` in memory, with those commands' options."""
-    refuse_unknown(options, OofSettings, PruneSettings, BlendSettings, Runtime)
+    refuse_unknown(options, OofSettings, PruneSettings, BlendSettings, Runtime, but=_OF_FILES)
     runtime, gathering = settings_from(options, Runtime), with_seed(settings_from(options, OofSettings), {})
     _refuse_other_tasks(gathering.task)
     reading = pool_from_arrays(predictions, labels, gathering, folds=folds, groups=groups, weights=weights)

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 EXAMPLES = examples(
     "corestack run oof/ --labels train.csv --test test/ -o out/",
+    "corestack run . --test . --template sample_submission.csv --metric roc_auc",
     "corestack run new.zarr --like old/preds.blend.yaml --against old/preds.blend.zarr -o out/",
 )
 
@@ -76,9 +77,11 @@ def command(
     finally:
         if isinstance(last := results.get("report"), report.ReportResult):
             _conclude(results, last, display)
-    if "predict" in results:
-        log.info(f"Predictions: {results['predict'].output}")
-    log.info(f"Report: {settings.report.html or output.rstrip('/') + '/report.html'}")
+            if "predict" in results:
+                log.info(f"Predictions: {results['predict'].output}")
+            log.info(f"Report: {settings.html_in(output)}")
+    if not test and results["oof"].manifest["oof"].get("skipped"):
+        log.info("If test predictions are among the skipped files, give their folder to --test as well.")
 
 
 def _was_typed(context: typer.Context, name: str) -> bool:

@@ -6,7 +6,8 @@ from typing import Any, TypeVar
 
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.records import to_plain
-from corestack_cli.core.settings.ensemble import BlendSettings, FitSettings, PruneSettings, Seeded
+from corestack_cli.core.settings.ensemble import BlendSettings, FitSettings, PruneSettings
+from corestack_cli.core.settings.shared import Seeded
 from corestack_cli.methods.recipes import RECIPES
 from corestack_cli.tasks.task import Task
 

@@ -8,7 +8,7 @@ from pathlib import PurePath
 from typing import Any
 
 from corestack_cli.core.errors import InputError
-from corestack_cli.core.feedback import log
+from corestack_cli.core.feedback import log, working
 from corestack_cli.core.records import to_plain
 from corestack_cli.core.settings.oof import OofSettings
 from corestack_cli.core.settings.runtime import Runtime
@@ -17,6 +17,7 @@ from corestack_cli.readers.auxiliary.sources_file import PATH_SETTINGS, draft_so
 from corestack_cli.readers.discover import find_files
 from corestack_cli.readers.naming import model_names
 from corestack_cli.readers.reader import Reader, Reading
+from corestack_cli.stages.refusals import refuse_given
 from corestack_cli.stages.result import Result
 from corestack_cli.storage.address import store_address
 from corestack_cli.storage.blocks import map_pool
@@ -25,12 +26,14 @@ from corestack_cli.storage.files import replace_file
 from corestack_cli.storage.fingerprint import fingerprint_sources
 from corestack_cli.storage.manifest import dump_yaml
 from corestack_cli.storage.pools import load_pool, write_pool
+from corestack_cli.storage.record import FORMAT
 from corestack_cli.storage.store import Store, is_store, open_store
 from corestack_cli.storage.verify import verify_chunks
 from corestack_cli.tasks import READERS, task_named
 from corestack_cli.tasks.survey import BlockSurvey
 
 DEFAULT_OUTPUT = "preds.zarr"
+_OF_FILES = ("label_col", "id_col", "pred_col", "model_col", "fold_col", "positive", "ignore_label")
 
 
 def run(
@@ -45,21 +48,17 @@ def run(
     settings = replace(settings, seed=settings.seed or 0)
     paths = list(sources) if listed is None else [*sources, *listed.files]
     aids = [path for name in PATH_SETTINGS if (path := getattr(settings, name)) is not None]
+    inputs = [*paths, *aids]
     if dry_run:
-        with _read(sources, settings, runtime) as reading:
-            manifest = {"format": 1, "oof": summarise(reading, settings, runtime)}
+        with working("Reading the files"), _read(sources, settings, runtime) as reading:
+            manifest = {"format": FORMAT, "oof": summarise(reading, settings, runtime)}
         if output is not None and PurePath(output).suffix in (".yaml", ".yml"):
-            _write_sources(
-                output,
-                manifest["oof"],
-                sources if listed is None else listed.files,
-                settings,
-                [*paths, *aids],
-            )
+            files = sources if listed is None else listed.files
+            _write_sources(output, manifest["oof"], files, settings, inputs)
         return _finish(Result(None, manifest))
 
     def build(draft: Draft) -> Mapping[str, Any]:
-        with _read(sources, settings, runtime) as reading:
+        with working("Reading the files"), _read(sources, settings, runtime) as reading:
             pool = reading.pool
             survey = partial(task_named(pool.task).surveyor.survey, weights=pool.weights)
             surveys = write_pool(draft, pool, runtime, survey, BlockSurvey, settings.compress)
@@ -67,15 +66,12 @@ def run(
 
     # A lone file may be named for a folder above those that the fingerprint sees.
     names = model_names(find_files(paths))
-    identity = [
-        [fingerprint_sources(group) for group in (paths, *([aid] for aid in aids))],
-        names,
-        _recorded(settings),
-    ]
-    store, up_to_date = produce(
-        output or DEFAULT_OUTPUT, "pool", identity, build, runtime.force, [*paths, *aids]
+    with working("Looking for changes"):
+        fingerprints = [fingerprint_sources(group) for group in (paths, *([aid] for aid in aids))]
+    identity = [fingerprints, names, _recorded(settings)]
+    return _finish(
+        Result.of(*produce(output or DEFAULT_OUTPUT, "pool", identity, build, runtime.force, inputs))
     )
-    return _finish(Result(store.address, store.manifest, up_to_date))
 
 
 def _read(sources: Sequence[str], settings: OofSettings, runtime: Runtime) -> AbstractContextManager[Reading]:
@@ -84,9 +80,8 @@ def _read(sources: Sequence[str], settings: OofSettings, runtime: Runtime) -> Ab
     if len(stores) == len(sources) == 1 and not changes_rows:
         return nullcontext(_as_it_was_read(stores[0], settings))
     for store in stores:
-        verify_chunks(
-            store, runtime
-        )  # It is about to be read as anyone's Zarr is, which forgives a lost chunk.
+        # It is about to be read as anyone's Zarr is, which forgives a lost chunk.
+        verify_chunks(store, runtime)
     if settings.task is not None:
         return task_named(settings.task).reader().read_oof(sources, settings, runtime)
     readers: Iterator[Reader] = (load() for load in READERS)
@@ -97,6 +92,9 @@ def _read(sources: Sequence[str], settings: OofSettings, runtime: Runtime) -> Ab
 
 def _as_it_was_read(store: Store, settings: OofSettings) -> Reading:
     """A pool with all that was understood of its files, so that test files are still read alike."""
+    refuse_given(
+        settings, _OF_FILES, f"cannot change the pool {store.address}. Give the files that it was made from."
+    )
     pool, oof = load_pool(store), store.manifest["oof"]
     if settings.task not in (None, pool.task):
         raise InputError(

@@ -12,10 +12,17 @@ from corestack_cli.core.feedback import log
 from corestack_cli.core.settings.predict import PredictSettings
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.readers.auxiliary.sources_file import with_listed_files
+from corestack_cli.readers.reader import Reading
 from corestack_cli.stages.applying import Application, shift_warning
 from corestack_cli.stages.inheritance import recorded, with_seed
-from corestack_cli.stages.inputs import OpenBlend, announce
-from corestack_cli.stages.refusals import STORE_SUFFIXES, refuse_lacking, refuse_missing_files, refuse_output
+from corestack_cli.stages.inputs import OpenBlend, announce, usual_output
+from corestack_cli.stages.refusals import (
+    STORE_SUFFIXES,
+    refuse_given,
+    refuse_lacking,
+    refuse_missing_files,
+    refuse_output,
+)
 from corestack_cli.stages.result import Result
 from corestack_cli.storage.blocks import Journal
 from corestack_cli.storage.commit import Draft, produce
@@ -24,6 +31,9 @@ from corestack_cli.storage.fingerprint import fingerprint_sources
 from corestack_cli.storage.pools import load_pool
 from corestack_cli.writers.store import write_store
 from corestack_cli.writers.writer import Export, Writer
+
+_OF_NEW_PREDICTIONS = ("on_shift", "reference", "align", "trust")
+_TEXT_SUFFIXES = (".csv", ".json")
 
 
 def run(
@@ -38,12 +48,11 @@ def run(
     if oof == bool(sources):
         raise InputError("Give either the models' test predictions, or --oof for the cross-fitted ones.")
     blend = OpenBlend.at(source)
-    writers = blend.task.writers()
-    is_named = isinstance(output, str) and not output.startswith("/dev/")
-    suffix = PurePath(str(output)).suffix.lower() if is_named else next(iter(writers))
+    if oof:
+        refuse_given(settings, _OF_NEW_PREDICTIONS, "applies to new predictions, not to --oof.")
     refuse_lacking(blend.task, settings)
     refuse_missing_files(settings)
-    refuse_output(blend.task, str(output) if is_named else "-", suffix, settings)
+    writers, suffix = blend.task.writers(), _suffix_of(output, blend, settings)
     settings = with_seed(settings, blend.manifest["blend"])
     inputs = [blend.pool_store().address] if oof else with_listed_files(sources)
     aids = [path for path in (settings.template, settings.reference) if path is not None]
@@ -83,6 +92,21 @@ def run(
     return _finish(output, blend, summary, up_to_date)
 
 
+def _suffix_of(output: str | BinaryIO, blend: OpenBlend, settings: PredictSettings) -> str:
+    """The format to write. A stream or a device gets the task's first."""
+    if isinstance(output, str) and not output.startswith("/dev/"):
+        name, suffix = output, PurePath(output).suffix.lower()
+    else:
+        name, suffix = "-", next(iter(blend.task.writers()))
+    if not isinstance(output, str) and output.isatty() and suffix not in _TEXT_SUFFIXES:
+        raise InputError(
+            f"The predictions of {blend.task.name} are not text, and stdout is a terminal. "
+            f"Give -o {usual_output(blend.manifest, settings.uncertainty)}."
+        )
+    refuse_output(blend.task, name, suffix, settings)
+    return suffix
+
+
 @contextmanager
 def _blended(
     blend: OpenBlend, sources: Sequence[str], settings: PredictSettings, runtime: Runtime, journal: Journal
@@ -90,7 +114,7 @@ def _blended(
     application = Application(blend.task, blend.predictor, blend.retained, settings, runtime)
     with ExitStack() as stack:
 
-        def read(paths: Sequence[str]) -> Any:
+        def read(paths: Sequence[str]) -> Reading:
             return stack.enter_context(
                 blend.read_new(paths, runtime, align=settings.align, trust=settings.trust)
             )
@@ -102,16 +126,9 @@ def _blended(
             pool, found = load_pool(blend.pool_store()), {"cross_fitted": True}
         clean = None if settings.reference is None else read([settings.reference]).pool
         blocks, summary = application.apply(pool, journal, clean, cross_fitted=not sources)
-        summary = (
-            found
-            | summary
-            | {"labelled": pool.labels is not None}
-            | {"settings": recorded(_without_paths(settings))}
-        )
-        yield (
-            Export(blocks, pool, blend.manifest["oof"], settings, blend.manifest["fit"].get("metric")),
-            summary,
-        )
+        summary |= {"labelled": pool.labels is not None, "settings": recorded(_without_paths(settings))}
+        metric = blend.manifest["fit"].get("metric")
+        yield Export(blocks, pool, blend.manifest["oof"], settings, metric), found | summary
 
 
 def _to_stream(

@@ -7,9 +7,10 @@ from corestack_cli.core.errors import InputError
 from corestack_cli.core.feedback import log
 from corestack_cli.core.settings.ensemble import PruneSettings
 from corestack_cli.core.settings.oof import OofSettings
+from corestack_cli.core.settings.option import flag_of, options_given
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.stages import steps
-from corestack_cli.stages.inheritance import with_recipe
+from corestack_cli.stages.inheritance import pruning_of_recipe, with_recipe
 from corestack_cli.stages.inputs import labelled_pool, task_of
 from corestack_cli.stages.result import Result
 from corestack_cli.storage.address import default_output
@@ -27,6 +28,7 @@ def run(
         source = _gather(source, labels, default_output(output, "pool"), settings, runtime)
     store = _open_pool(source)
     settings = with_recipe(settings, task_of(store.manifest), store.manifest["oof"])
+    _warn_of_idle_options(pruning_of_recipe(settings))
 
     def build(draft: Draft) -> Mapping[str, Any]:
         step = steps.prune(labelled_pool(store), store.manifest, settings, runtime)
@@ -34,6 +36,15 @@ def run(
 
     identity = [store.fingerprint, settings]
     return Result.of(*produce(output, "pruned", identity, build, runtime.force, [store.address]))
+
+
+def _warn_of_idle_options(settings: PruneSettings) -> None:
+    """Not refused: they may come from `--like`, beside a `--recipe` or `--tau` that was typed."""
+    if settings.similarity == "pearson":
+        for name in filter(("estimator", "lsh").__contains__, options_given(settings)):
+            log.warning(f"{flag_of(name)} has no effect, as the models are compared by pearson, not cka.")
+    elif settings.lsh and settings.tau == "elbow":
+        log.warning("--lsh has no effect, as --tau elbow compares every pair.")
 
 
 def _gather(source: str, labels: str, output: str, settings: PruneSettings, runtime: Runtime) -> str:

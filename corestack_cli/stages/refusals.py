@@ -2,12 +2,14 @@
 
 import glob
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from corestack_cli.core.errors import InputError
+from corestack_cli.core.settings.option import flag_of, options_given
 from corestack_cli.core.settings.predict import PredictSettings
 from corestack_cli.core.settings.report import ReportSettings
+from corestack_cli.core.settings.shared import Seeded
 from corestack_cli.readers.discover import stem_of
 from corestack_cli.readers.naming import role_of
 from corestack_cli.storage.address import is_remote
@@ -19,13 +21,10 @@ _TABLE_SUFFIXES = (".csv", ".parquet")
 _INPUTS = ("test", "template", "reference", "ood", "class_counts")
 
 
-def options_given(settings: PredictSettings | ReportSettings) -> list[str]:
-    """The names of the fields that differ from their defaults."""
-    return [name for name, default in vars(type(settings)()).items() if getattr(settings, name) != default]
-
-
-def flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
+def refuse_given(settings: Seeded, names: Collection[str], why: str) -> None:
+    """An option that would do nothing is refused, lest its user rely on it. `why` follows its flag."""
+    for name in filter(names.__contains__, options_given(settings)):
+        raise InputError(f"{flag_of(name)} {why}")
 
 
 def refuse_missing_files(settings: PredictSettings | ReportSettings) -> None:
@@ -33,12 +32,11 @@ def refuse_missing_files(settings: PredictSettings | ReportSettings) -> None:
         given = getattr(settings, name)
         for address in [given] if isinstance(given, str) else given:
             if not (is_remote(address) or is_store(address) or _is_there(address)):
-                raise InputError(f"{flag(name)} {address}: there is no such file or folder.")
+                raise InputError(f"{flag_of(name)} {address}: there is no such file or folder.")
 
 
 def refuse_lacking(task: Task, settings: PredictSettings | ReportSettings) -> None:
-    for name in filter(task.lacks.__contains__, options_given(settings)):
-        raise InputError(f"{flag(name)} does not apply to {task.name}. Leave it out.")
+    refuse_given(settings, task.lacks, f"does not apply to {task.name}. Leave it out.")
 
 
 def refuse_output(task: Task, output: str, suffix: str, settings: PredictSettings) -> None:
@@ -57,6 +55,8 @@ def refuse_output(task: Task, output: str, suffix: str, settings: PredictSetting
         refuse_unless(_TABLE_SUFFIXES, "with --template")
     if settings.uncertainty:
         refuse_unless(_TABLE_SUFFIXES + STORE_SUFFIXES, "with --uncertainty")
+    if settings.raw_text:
+        refuse_unless((".csv",), "with --raw-text")
 
 
 def refuse_spilt_glob(sources: Sequence[str], tests: Sequence[str]) -> None:

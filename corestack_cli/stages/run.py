@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import PurePath
-from typing import Any
+from pathlib import Path, PurePath
+from typing import Any, get_type_hints
 
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.feedback import log
@@ -17,6 +17,7 @@ from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.stages import blend, fit, oof, predict, prune, refusals, report
 from corestack_cli.stages.inputs import task_of, usual_output
 from corestack_cli.stages.like import settings_like
+from corestack_cli.stages.preview import preview
 from corestack_cli.stages.report.gates import Condition
 from corestack_cli.stages.result import Result
 from corestack_cli.storage.address import join, resolve, store_address
@@ -25,6 +26,7 @@ from corestack_cli.tasks import task_named
 from corestack_cli.tasks.task import Task
 
 _FILE_SUFFIXES = (".csv", ".parquet", ".npy", ".npz", ".json", ".html", ".zarr", ".yaml")
+_AS_ONE = "give --test one folder, quoted pattern or pool"
 
 
 @dataclass(frozen=True)
@@ -41,18 +43,14 @@ class RunSettings:
     def of(cls, options: Mapping[str, Any], sources: Sequence[str], like: str | None) -> "RunSettings":
         """An option goes to every stage that has it, and overrides the manifest `like`."""
         earlier = {} if like is None else settings_like(like, sources, options)
-        kinds = {
-            "oof": OofSettings,
-            "prune": PruneSettings,
-            "fit": FitSettings,
-            "blend": BlendSettings,
-            "predict": PredictSettings,
-            "report": ReportSettings,
-        }
         settings: dict[str, Any] = {
-            stage: settings_from({**earlier.get(stage, {}), **options}, kind) for stage, kind in kinds.items()
+            stage: settings_from({**earlier.get(stage, {}), **options}, kind)
+            for stage, kind in get_type_hints(cls).items()
         }
         return cls(**settings)
+
+    def html_in(self, folder: str) -> str:
+        return self.report.html or join(folder, "report.html")
 
 
 def run(
@@ -73,20 +71,27 @@ def run(
         return str(result.output)
 
     address = done("oof", _gather(sources, join(folder, "preds.zarr"), settings.oof, runtime))
-    _refuse_for_task(task_of(results["oof"].manifest), settings)
+    pooled = results["oof"].manifest
+    predictions = join(folder, usual_output(pooled, settings.predict.uncertainty))
+    _refuse_for_task(task_of(pooled), settings)
+    if settings.predict.template or _gates_several_tests(settings.report):
+        _refuse_split_labels(settings.report, preview(pooled, tests, settings.predict, runtime))
     address = done("prune", prune.run(address, None, settings.prune, runtime))
     address = done("fit", fit.run(address, None, settings.fit, runtime))
     address = done("blend", blend.run(address, None, settings.blend, runtime))
     scored: tuple[str, ...] = ()
     align = settings.predict.align or settings.oof.align
     if tests:
-        output = join(folder, usual_output(results["blend"].manifest, settings.predict.uncertainty))
-        predicting = replace(settings.predict, align=align)
-        done("predict", predict.run(address, tests, output, predicting, runtime))
+        done(
+            "predict",
+            predict.run(address, tests, predictions, replace(settings.predict, align=align), runtime),
+        )
         scored = _to_score(settings.report, results["predict"].manifest["predict"]["labelled"])
-    reporting = replace(
-        settings.report, test=scored, align=align, html=settings.report.html or join(folder, "report.html")
-    )
+    elif not results["blend"].up_to_date and Path(predictions).exists():
+        log.warning(f"{predictions} is from an earlier blend. Give --test to write it again.")
+    reporting = replace(settings.report, test=scored, align=align, html=settings.html_in(folder))
+    if not (reporting.test or reporting.ood):
+        reporting = replace(reporting, align=False, trust=())
     done("report", report.run(address, None, reporting, runtime))
     return combined(list(results.values()), address)
 
@@ -104,8 +109,8 @@ def _refuse_slips(sources: Sequence[str], folder: str, settings: RunSettings) ->
     if PurePath(folder).suffix.lower() in _FILE_SUFFIXES:
         raise InputError(f"-o {folder}: run writes a folder of results. Give one, such as -o out/.")
     if not settings.report.test:
-        for name in refusals.options_given(replace(settings.predict, seed=None, align=False, trust=())):
-            raise InputError(f"{refusals.flag(name)} applies to test predictions. Give them with --test.")
+        own = vars(settings.predict).keys() - vars(settings.oof).keys()
+        refusals.refuse_given(settings.predict, own, "applies to test predictions. Give them with --test.")
     refusals.refuse_missing_files(settings.predict)
     refusals.refuse_missing_files(settings.report)
     refusals.refuse_spilt_glob(sources, settings.report.test)
@@ -124,15 +129,23 @@ def _refuse_for_task(task: Task, settings: RunSettings) -> None:
         Condition.parse(text, task.assessor().measures)
 
 
+def _gates_several_tests(settings: ReportSettings) -> bool:
+    return len(settings.test) > 1 and bool(settings.require or settings.against)
+
+
+def _refuse_split_labels(settings: ReportSettings, labelled: bool) -> None:
+    """A gate is never quietly judged on other rows than those it was given."""
+    if labelled and _gates_several_tests(settings):
+        raise InputError(f"For --require or --against to be judged on the test labels, {_AS_ONE}.")
+
+
 def _to_score(settings: ReportSettings, labelled: bool) -> tuple[str, ...]:
-    """The report's `test`. A gate is never quietly judged on other rows than those it was given."""
+    """The report's `test`."""
+    _refuse_split_labels(settings, labelled)
     if labelled and len(settings.test) == 1:
         return settings.test
-    as_one = "give --test one folder, quoted pattern or pool"
-    if labelled and (settings.require or settings.against):
-        raise InputError(f"For --require or --against to be judged on the test labels, {as_one}.")
     if labelled:
-        log.info(f"To score the test predictions on their labels, {as_one}.")
+        log.info(f"To score the test predictions on their labels, {_AS_ONE}.")
     elif settings.require:
         log.info("--test has no labels, so --require is judged out of fold.")
     return ()
@@ -142,6 +155,6 @@ def _gather(sources: Sequence[str], output: str, settings: OofSettings, runtime:
     already_there = (
         len(sources) == 1 and is_store(sources[0]) and resolve(store_address(sources[0])) == resolve(output)
     )
-    if already_there and replace(settings, seed=None) == OofSettings():
+    if already_there and replace(settings, seed=None, align=False, trust=()) == OofSettings():
         return Result.of(open_store(output, ["pool"]), up_to_date=True)
     return oof.run(sources, output, settings, runtime)

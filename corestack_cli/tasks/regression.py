@@ -13,5 +13,5 @@ REGRESSION = Task(
     reader=on_demand("readers.tabular.reader:READER"),
     writers=on_demand("writers.tabular:WRITERS"),
     assessor=on_demand("tasks.rows.assessor:REGRESSION_ASSESSOR"),
-    lacks=("class_counts", "ood"),
+    lacks=("write", "class_counts", "ood"),
 )

@@ -73,7 +73,7 @@ def packed(block: Predicted) -> Floats:
 def default_layout(export: Export) -> TableLayout:
     """The ids, then a column for each class, or one that is named as the label was."""
     pool = export.pool
-    hard = export.settings.write == "labels" and pool.task != "regression"
+    hard = export.settings.write == "labels"
     label = next(iter(export.oof.get("columns", {}).get("labels", ())), "#")
     if pool.task == "multilabel" or (pool.task == "multiclass" and not hard):
         headers = list(pool.classes)

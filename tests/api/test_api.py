@@ -80,3 +80,11 @@ def test_wrong_options_are_refused_by_name():
         cs.ensemble(predictions, labels, max_model=2)
     with pytest.raises(cs.InputError, match="recipe"):
         cs.ensemble(predictions, labels, recipe="best")
+
+
+def test_keywords_that_would_do_nothing_for_arrays_are_refused():
+    predictions, labels = simulate("regression", models=2, rows=60)
+    with pytest.raises(TypeError, match="unknown option 'group_col'"):
+        cs.ensemble(predictions, labels, group_col="patient")
+    with pytest.raises(cs.InputError, match="does not apply to regression"):
+        cs.ensemble(predictions, labels).predict(predictions, write="labels")

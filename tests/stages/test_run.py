@@ -1,10 +1,15 @@
 """What `run` says, what it refuses at once, and where it judges a gate."""
 
+import io
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+from corestack_cli import InputError
+from corestack_cli.core.settings.predict import PredictSettings
+from corestack_cli.core.settings.runtime import Runtime
+from corestack_cli.stages import predict
 from tests.stages.test_together import quickly, save_task  # noqa: F401 (a fixture)
 from tests.support import save_job
 
@@ -35,6 +40,7 @@ def test_predict_refuses_a_slip_before_it_looks_for_the_predictions(corestack):
         (["-o", "new.npy", "--template", "rows.csv"], "must end in .csv or .parquet."),
         (["-o", "new.npy", "--uncertainty"], "must end in .csv, .parquet or .zarr."),
         (["--template", "sample.csv"], "--template sample.csv"),
+        (["-o", "new.parquet", "--raw-text"], "must end in .csv."),
     ]:
         assert phrase in corestack("predict", "out/preds.blend.zarr", "absent", *options, status=2).err
 
@@ -59,6 +65,7 @@ def test_a_gate_is_not_judged_out_of_fold_when_labelled_files_come_one_by_one(co
         Path(f"sub_{name}.csv").write_text("pred,target\n" + rows)
     run = ("run", "oof", "--labels", "labels.npy", "--require", "log_loss<0", "--test")
     assert "one folder" in corestack(*run, "sub_m0.csv", "--test", "sub_m1.csv", status=2).err
+    assert not Path("out/preds.pruned.zarr").exists()
     assert corestack(*run, "sub_*.csv", status=1).err.endswith("on sub_*.csv\n")
 
 
@@ -76,3 +83,58 @@ def test_run_says_what_it_understood_and_skipped(corestack):
     shown = corestack("run", "oof", "--labels", "labels.npy").out
     for phrase in ("Labels: labels.npy", "positive class is 1", "Read as logits: m1.", "Skipped notes.md"):
         assert phrase in shown
+
+
+def test_a_template_of_other_ids_is_refused_before_any_fitting(corestack):
+    predictions, _ = save_job(task="binary", models=2)
+    for name, values in predictions.items():
+        Path(f"sub_{name}.csv").write_text("id,p\n" + "".join(f"r{at},{p}\n" for at, p in enumerate(values)))
+    run = ("run", "oof", "--labels", "labels.npy", "--test", "sub_*.csv", "--template", "sample.csv")
+    Path("sample.csv").write_text("id,p\nr1,0.5\nx0,0.5\n")
+    assert "no prediction, such as id" in corestack(*run, status=2).err
+    assert not Path("out/preds.pruned.zarr").exists()
+
+    # The look ahead needs no file of a model that is then dropped, and the warnings still come.
+    Path("sample.csv").write_text("id,p\nr1,0.5\nr0,0.5\n")
+    assert "lacks 198 rows" in corestack(*run).err
+    Path("sub_m0.csv").unlink()
+    corestack(*run, "--drop", "m0")
+
+
+def test_predictions_of_an_earlier_blend_are_not_left_in_silence(corestack):
+    run = ("run", "oof", *save_task("regression"))
+    corestack(*run, "--test", "test")
+    assert "earlier blend" not in corestack(*run).err
+    assert "predictions.csv is from an earlier blend" in corestack(*run, "--drop", "m0").err
+
+
+def test_an_option_that_would_do_nothing_is_not_passed_over(corestack):
+    corestack("run", "oof", *save_task("binary"))
+    for *command, option in [
+        ("predict", "out/preds.blend.zarr", "--oof", "--on-shift=fail"),
+        ("predict", "out/preds.blend.zarr", "--oof", "--reference=test"),
+        ("predict", "out/preds.blend.zarr", "--oof", "--align"),
+        ("report", "out/preds.blend.zarr", "--trust=m0"),
+        ("oof", "out/preds.zarr", "--positive=0"),
+        ("run", "out/preds.zarr", "-o", "again", "--fold-col=fold"),
+    ]:
+        assert option.partition("=")[0] in corestack(*command, option, status=2).err
+    for options in (["--similarity=pearson", "--estimator=exact"], ["--tau=elbow", "--lsh"]):
+        assert "has no effect" in corestack("prune", "out/preds.zarr", *options).err
+    # Beside a pool, this one is for the test files.
+    corestack("run", "out/preds.zarr", "--test", "test", "--align")
+
+
+def test_binary_predictions_go_to_a_pipe_but_not_to_a_terminal(corestack):
+    class Terminal(io.BytesIO):
+        def isatty(self):
+            return True
+
+    def predict_to(stream):
+        predict.run("out/preds.blend.zarr", ["test"], stream, PredictSettings(), Runtime())
+        return stream.getvalue()
+
+    corestack("run", "oof", *save_task("segmentation"))
+    assert np.load(io.BytesIO(predict_to(io.BytesIO()))).shape == (20, 3, 3, 3)
+    with pytest.raises(InputError, match=r"-o predictions\.npy"):
+        predict_to(Terminal())

@@ -5,20 +5,12 @@ from typing import Literal
 
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.settings.option import option
+from corestack_cli.core.settings.shared import Seeded
 
 RecipeName = Literal["auto", "paper", "prototype"]
 Similarity = Literal["cka", "pearson"]
 Estimator = Literal["block", "nystrom", "exact"]
 BlendMethod = Literal["stacking", "laplace", "inverse-rmse", "uniform"]
-
-
-@dataclass(frozen=True)
-class Seeded:
-    seed: int | None = option(None, "Seed of every random choice. Default: the input's, else 0.", "N")
-
-    def __post_init__(self) -> None:
-        if self.seed is not None and not 0 <= self.seed < 2**32:
-            raise InputError(f"--seed must be from 0 to {2**32 - 1}, not {self.seed}.")
 
 
 @dataclass(frozen=True)

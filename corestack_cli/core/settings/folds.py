@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from corestack_cli.core.errors import InputError
-from corestack_cli.core.settings.ensemble import Seeded
 from corestack_cli.core.settings.option import option
+from corestack_cli.core.settings.shared import GROUP_COL_HELP, ID_COL_HELP, Seeded
 
 
 @dataclass(frozen=True)
@@ -13,8 +13,8 @@ class FoldsSettings(Seeded):
     label_col: str | None = option(
         None, "Spread this column evenly. Default: the label, if there is one.", "NAME"
     )
-    id_col: tuple[str, ...] = option((), "The column that names a row. Repeat for a compound key.", "NAME")
-    group_col: str | None = option(None, "Rows that share this column's value stay in one fold.", "NAME")
+    id_col: tuple[str, ...] = option((), ID_COL_HELP, "NAME")
+    group_col: str | None = option(None, GROUP_COL_HELP, "NAME")
     time_col: str | None = option(
         None, "Make each fold later than the last, by these numbers or ISO dates.", "NAME"
     )

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from corestack_cli.core.errors import InputError
-from corestack_cli.core.settings.ensemble import Seeded
 from corestack_cli.core.settings.option import option
+from corestack_cli.core.settings.shared import Seeded
 
 Experiment = Literal["phase", "micro", "reuse"]
 

@@ -2,7 +2,7 @@
 
 import dataclasses
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, TypeVar
 
 from corestack_cli.core.records import from_plain, to_plain
@@ -19,8 +19,8 @@ def settings_from(options: Mapping[str, Any], kind: type[T]) -> T:
     return from_plain(plain, kind, "Options")
 
 
-def refuse_unknown(options: Mapping[str, Any], *kinds: Any) -> None:
-    known = sorted({field.name for kind in kinds for field in dataclasses.fields(kind)})
+def refuse_unknown(options: Mapping[str, Any], *kinds: Any, but: Collection[str] = ()) -> None:
+    known = sorted({field.name for kind in kinds for field in dataclasses.fields(kind)}.difference(but))
     if unknown := sorted(set(options).difference(known)):
         raise TypeError(f"unknown option {unknown[0]!r}; the options are {', '.join(known)}")
 

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from corestack_cli.core.settings.ensemble import Seeded
 from corestack_cli.core.settings.option import option
+from corestack_cli.core.settings.shared import ALIGN_HELP, GROUP_COL_HELP, ID_COL_HELP, TRUST_HELP, Seeded
 
 TaskName = Literal["binary", "multiclass", "multilabel", "regression", "segmentation", "detection"]
 
@@ -13,7 +13,7 @@ TaskName = Literal["binary", "multiclass", "multilabel", "regression", "segmenta
 class OofSettings(Seeded):
     labels: str | None = option(None, "The true labels, if the prediction files lack them.", "FILE")
     label_col: str | None = option(None, "The column that holds the labels; for multilabel, a,b,c.", "NAME")
-    id_col: tuple[str, ...] = option((), "The column that names a row. Repeat for a compound key.", "NAME")
+    id_col: tuple[str, ...] = option((), ID_COL_HELP, "NAME")
     pred_col: tuple[str, ...] = option((), "A column that holds predictions. Repeat for more.", "NAME")
     model_col: str | None = option(None, "In a long table, the column that names the model.", "NAME")
     positive: str | None = option(
@@ -21,16 +21,14 @@ class OofSettings(Seeded):
     )
     folds: str | None = option(None, "A file that gives each row's fold.", "FILE")
     fold_col: str | None = option(None, "The column that holds the folds.", "NAME")
-    group_col: str | None = option(None, "Rows that share this column's value stay in one fold.", "NAME")
+    group_col: str | None = option(None, GROUP_COL_HELP, "NAME")
     weight_col: str | None = option(None, "The column that holds row weights.", "NAME")
     time_ordered: bool = option(False, "The folds follow time: never fit on later rows.")
     costs: str | None = option(None, "A CSV or YAML file of each model's cost to run.", "FILE")
     task: TaskName | None = option(None, "The kind of prediction. Default: guessed from the files.")
     ignore_label: int | None = option(None, "The label of rows or pixels that have no class.", "N")
-    align: bool = option(False, "Mend flipped columns and permuted classes instead of refusing them.")
-    trust: tuple[str, ...] = option(
-        (), "Take this model's file as it is, even if it looks flipped or shuffled.", "MODEL"
-    )
+    align: bool = option(False, ALIGN_HELP)
+    trust: tuple[str, ...] = option((), TRUST_HELP, "MODEL")
     on_missing: Literal["refuse", "drop-rows", "drop-models"] = option(
         "refuse", "What to do when a model has NaN, infinity or no prediction for some rows."
     )

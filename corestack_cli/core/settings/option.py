@@ -1,7 +1,7 @@
 """Declaring a setting together with its help text."""
 
-from dataclasses import field
-from typing import TypeVar
+from dataclasses import field, fields
+from typing import Any, TypeVar
 
 T = TypeVar("T")
 
@@ -13,3 +13,12 @@ def option(default: T, description: str, metavar: str | None = None) -> T:
     `tuple[str, ...]` for an option that can be repeated.
     """
     return field(default=default, metadata={"help": description, "metavar": metavar})
+
+
+def flag_of(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def options_given(settings: Any) -> list[str]:
+    """The names of the dataclass's fields that differ from their defaults."""
+    return [one.name for one in fields(settings) if getattr(settings, one.name) != one.default]

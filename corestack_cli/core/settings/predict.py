@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from corestack_cli.core.settings.ensemble import Seeded
 from corestack_cli.core.settings.option import option
+from corestack_cli.core.settings.shared import ALIGN_HELP, TRUST_HELP, Seeded
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,5 @@ class PredictSettings(Seeded):
         "warn", "What to do when the models disagree far more than they did out of fold."
     )
     reference: str | None = option(None, "Judge shift against these clean predictions.", "FILES")
-    align: bool = option(False, "Mend flipped columns and permuted classes instead of refusing them.")
-    trust: tuple[str, ...] = option(
-        (), "Take this model's file as it is, even if it looks flipped or shuffled.", "MODEL"
-    )
+    align: bool = option(False, ALIGN_HELP)
+    trust: tuple[str, ...] = option((), TRUST_HELP, "MODEL")

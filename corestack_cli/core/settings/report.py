@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from corestack_cli.core.settings.ensemble import Seeded
 from corestack_cli.core.settings.option import option
+from corestack_cli.core.settings.shared import ALIGN_HELP, TRUST_HELP, Seeded
 
 
 @dataclass(frozen=True)
@@ -14,10 +14,8 @@ class ReportSettings(Seeded):
     class_counts: str | None = option(None, "Training rows of each class, for head, mid and tail.", "FILE")
     ablation: bool = option(False, "Add the paper's components one at a time, refitting for each.")
     tau_sweep: bool = option(False, "Refit at a range of similarity thresholds.")
-    align: bool = option(False, "Mend flipped columns and permuted classes instead of refusing them.")
-    trust: tuple[str, ...] = option(
-        (), "Take this model's file as it is, even if it looks flipped or shuffled.", "MODEL"
-    )
+    align: bool = option(False, ALIGN_HELP)
+    trust: tuple[str, ...] = option((), TRUST_HELP, "MODEL")
     pool: str | None = option(None, "Where the blend's pool is, if it has moved.", "POOL")
     html: str | None = option(None, "Write the report as one self-contained page.", "FILE")
     markdown: str | None = option(None, "Write the report for a pull request.", "FILE")

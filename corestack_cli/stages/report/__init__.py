@@ -18,7 +18,7 @@ from corestack_cli.core.report import BLEND, Report
 from corestack_cli.core.settings.report import ReportSettings
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.stages.inheritance import with_seed
-from corestack_cli.stages.refusals import refuse_lacking, refuse_missing_files
+from corestack_cli.stages.refusals import refuse_given, refuse_lacking, refuse_missing_files
 from corestack_cli.stages.report.case import Case
 from corestack_cli.stages.report.gates import Condition, check_gates
 from corestack_cli.stages.result import Result
@@ -51,6 +51,8 @@ class FailedGateError(GateError):
 def run(source: str, output: str | None, settings: ReportSettings, runtime: Runtime) -> ReportResult:
     """Gates are checked even when the store is up to date. If one fails, no output looks fresh to Make."""
     refuse_missing_files(settings)
+    if not (settings.test or settings.ood):
+        refuse_given(settings, ("align", "trust"), "applies to the files of --test and --ood. Give one.")
     case = Case.open(source, settings)
     refuse_lacking(case.blend.task, settings)
     case = replace(case, settings=with_seed(settings, case.blend.manifest["blend"]))

@@ -1,0 +1,20 @@
+"""The seed, and the help of the other options that several stages have."""
+
+from dataclasses import dataclass
+
+from corestack_cli.core.errors import InputError
+from corestack_cli.core.settings.option import option
+
+ALIGN_HELP = "Mend flipped columns and permuted classes instead of refusing them."
+TRUST_HELP = "Take this model's file as it is, even if it looks flipped or shuffled."
+ID_COL_HELP = "The column that names a row. Repeat for a compound key."
+GROUP_COL_HELP = "Rows that share this column's value stay in one fold."
+
+
+@dataclass(frozen=True)
+class Seeded:
+    seed: int | None = option(None, "Seed of every random choice. Default: the input's, else 0.", "N")
+
+    def __post_init__(self) -> None:
+        if self.seed is not None and not 0 <= self.seed < 2**32:
+            raise InputError(f"--seed must be from 0 to {2**32 - 1}, not {self.seed}.")
