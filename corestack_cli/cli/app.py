@@ -11,7 +11,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from corestack_cli.cli import blend, fit, folds, gauge, info, oof, predict, prune, report, run
-from corestack_cli.cli.options import examples
+from corestack_cli.cli.options import examples, switch
 from corestack_cli.cli.output import complain
 from corestack_cli.core.errors import GateError, InputError
 from corestack_cli.core.feedback import log
@@ -42,7 +42,7 @@ def _print_version(wanted: bool) -> None:
 @app.callback()
 def _options(
     version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+        bool, switch("--version", "Print the version.", callback=_print_version, is_eager=True)
     ] = False,
 ) -> None:
     pass

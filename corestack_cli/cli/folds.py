@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from corestack_cli.cli.options import examples, with_settings
+from corestack_cli.cli.options import examples, output_option, with_settings
 from corestack_cli.cli.output import Display, show
 from corestack_cli.core.settings.folds import FoldsSettings
 from corestack_cli.render.folds import render_folds
@@ -21,9 +21,7 @@ def command(
     table: Annotated[str, typer.Argument(help="The training table, or an array of labels.")],
     settings: FoldsSettings,
     display: Display,
-    output: Annotated[
-        str, typer.Option("--output", "-o", metavar="FILE", help="The CSV to write.")
-    ] = "folds.csv",
+    output: Annotated[str, output_option("FILE", "The CSV to write. Default: folds.csv.")] = "folds.csv",
 ) -> None:
     """Write a stratified, grouped or time-ordered fold file for training scripts to share."""
     from corestack_cli.stages import folds

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from corestack_cli.cli.options import examples, with_settings
+from corestack_cli.cli.options import examples, output_option, with_settings
 from corestack_cli.cli.output import Display, show
 from corestack_cli.core.settings.gauge import RecoverSettings, SimulateSettings, SyncSettings
 from corestack_cli.core.settings.runtime import Runtime
@@ -12,10 +12,7 @@ from corestack_cli.render.gauge import render_recover, render_simulation, render
 
 app = typer.Typer(help="Align sources that disagree about which way is up.", no_args_is_help=True)
 
-OutputFile = Annotated[
-    str | None,
-    typer.Option("--output", "-o", metavar="FILE", help="Where to write. Default: beside the input."),
-]
+OutputFile = Annotated[str | None, output_option("FILE")]
 
 
 @app.command(
@@ -68,12 +65,10 @@ def simulate(
     runtime: Runtime,
     display: Display,
     output: Annotated[
-        str | None,
-        typer.Option("--output", "-o", metavar="FILE", help="The plot. Default: gauge-simulation.png."),
-    ] = None,
+        str, output_option("FILE", "The plot. Default: gauge-simulation.svg.")
+    ] = "gauge-simulation.svg",
 ) -> None:
     """Run the paper's synthetic experiments, and print and plot the results."""
-    from corestack_cli.render.gauge_plot import plot_simulation
     from corestack_cli.stages.gauge.simulate import run
 
-    show(run(output, settings, runtime, plot_simulation), display, render_simulation)
+    show(run(output, settings, runtime), display, render_simulation)

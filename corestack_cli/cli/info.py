@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from corestack_cli.cli.options import examples, with_settings, without
+from corestack_cli.cli.options import examples, switch, with_settings, without
 from corestack_cli.cli.output import Display, print_json
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.render.info import render_info
@@ -20,7 +20,7 @@ def command(
     runtime: Runtime,
     display: Display,
     verify: Annotated[
-        bool, typer.Option("--verify", help="Check every chunk, here and in the stores it was made from.")
+        bool, switch("--verify", "Check every chunk, here and in the stores it was made from.")
     ] = False,
 ) -> None:
     """Describe a store, and check that it is whole."""

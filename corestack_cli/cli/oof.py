@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from corestack_cli.cli.options import examples, with_settings
+from corestack_cli.cli.options import examples, output_option, switch, with_settings
 from corestack_cli.cli.output import Display, show
 from corestack_cli.core.settings.oof import OofSettings
 from corestack_cli.core.settings.runtime import Runtime
@@ -23,15 +23,10 @@ def command(
     settings: OofSettings,
     runtime: Runtime,
     display: Display,
-    output: Annotated[
-        str | None,
-        typer.Option("--output", "-o", metavar="STORE", help="Where to write. Default: preds.zarr."),
-    ] = None,
+    output: Annotated[str | None, output_option("STORE", "Where to write. Default: preds.zarr.")] = None,
     dry_run: Annotated[
         bool,
-        typer.Option(
-            "--dry-run", help="Only say what was understood. With -o NAME.yaml, write it out for editing."
-        ),
+        switch("--dry-run", "Only say what was understood. With -o NAME.yaml, write it out for editing."),
     ] = False,
 ) -> None:
     """Gather the models' out-of-fold predictions into a pool."""

@@ -9,12 +9,20 @@ from typing import Annotated, Any, Literal, get_args, get_origin, get_type_hints
 import typer
 
 from corestack_cli.cli.output import Display, reporting
+from corestack_cli.core.settings.option import flag_of
 from corestack_cli.core.settings.runtime import Runtime
 
-Output = Annotated[
-    str | None,
-    typer.Option("--output", "-o", metavar="STORE", help="Where to write. Default: beside the input."),
-]
+
+def output_option(metavar: str, description: str = "Where to write. Default: beside the input.") -> Any:
+    return typer.Option("--output", "-o", metavar=metavar, help=description, show_default=False)
+
+
+def switch(flag: str, description: str, **more: Any) -> Any:
+    """An option that takes no value. Without the empty metavar, help says that it takes a `<bool>`."""
+    return typer.Option(flag, help=description, metavar="", **more)
+
+
+Output = Annotated[str | None, output_option("STORE")]
 
 
 def with_settings(command: Callable[..., None]) -> Callable[..., None]:
@@ -77,16 +85,24 @@ def _options_of(kind: type, panel: str | None) -> Iterator[inspect.Parameter]:
     hints = get_type_hints(kind)
     for field in dataclasses.fields(kind):
         hint, default = hints[field.name], field.default
-        flag = "--" + field.name.replace("_", "-")
+        flag = flag_of(field.name)
         if get_origin(hint) is tuple:
             hint, default = list[str] | None, None
-        elif bool in get_args(hint) or default is True:
+        elif bool in get_args(hint):
             flag += "/--no-" + flag.removeprefix("--")
-        description, metavar = field.metadata["help"], field.metadata["metavar"]
+        description, metavar = field.metadata["help"], field.metadata["metavar"] or ""
+        if default is not None and default is not False:
+            description += f" Default: {default}."
         if choices := _choices(hint):
             # In the metavar column, a long list would squeeze every description.
             description, metavar = f"{description} One of: {', '.join(choices)}.", "NAME"
-        declared = typer.Option(flag, help=description, metavar=metavar, rich_help_panel=panel)
+        declared = typer.Option(
+            flag,
+            help=description,
+            metavar=metavar,
+            show_default=False,
+            rich_help_panel=None if field.name == "seed" else panel,
+        )
         yield inspect.Parameter(
             field.name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[hint, declared]
         )

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from corestack_cli.cli.options import examples, with_settings
+from corestack_cli.cli.options import examples, output_option, switch, with_settings
 from corestack_cli.cli.output import Display, show
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.settings.predict import PredictSettings
@@ -31,13 +31,11 @@ def command(
     ] = None,
     output: Annotated[
         str | None,
-        typer.Option(
-            "--output", "-o", metavar="FILE", help="A .csv, .parquet, .npy, .zarr or .json. Default: stdout."
+        output_option(
+            "FILE", "A .csv, .parquet, .npy, .npz, .zarr or .json, or a folder of masks. Default: stdout."
         ),
     ] = None,
-    oof: Annotated[
-        bool, typer.Option("--oof", help="Write the cross-fitted predictions of the pool.")
-    ] = False,
+    oof: Annotated[bool, switch("--oof", "Write the cross-fitted predictions of the pool.")] = False,
 ) -> None:
     """Apply a blend to new predictions."""
     from corestack_cli.stages import predict

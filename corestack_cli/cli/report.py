@@ -22,7 +22,7 @@ EXAMPLES = examples(
 
 @with_settings
 def command(
-    blend: Annotated[str, typer.Argument(help="The output of `blend`.")],
+    blend: Annotated[str, typer.Argument(help="The store that blend wrote.")],
     settings: ReportSettings,
     runtime: Runtime,
     display: Display,

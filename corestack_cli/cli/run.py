@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from corestack_cli.cli.options import examples, with_settings, without
+from corestack_cli.cli.options import examples, output_option, with_settings, without
 from corestack_cli.cli.output import Display, print_json, replacements_as_one
 from corestack_cli.core.feedback import log
 from corestack_cli.core.settings.ensemble import BlendSettings, PruneSettings
@@ -41,7 +41,7 @@ def command(
     _report: ReportSettings,
     runtime: Runtime,
     display: Display,
-    output: Annotated[str, typer.Option("--output", "-o", metavar="FOLDER", help="Where to write.")] = "out",
+    output: Annotated[str, output_option("FOLDER", "Where to write. Default: out.")] = "out",
     test: Annotated[
         list[str] | None,
         typer.Option(

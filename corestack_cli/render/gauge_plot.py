@@ -1,61 +1,63 @@
 """The plot of `gauge simulate`: a panel for each experiment."""
 
+import math
 from collections.abc import Mapping, Sequence
-from pathlib import Path
+from itertools import pairwise
 from typing import Any
 
-from matplotlib import rc_context
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-
 from corestack_cli.render.gauge import EXPERIMENT_TITLES, METHOD_LABELS
+from corestack_cli.render.report import axes
+from corestack_cli.render.report.page import render_panels
+from corestack_cli.render.report.plots import Mark, Plot, Stroke
 
-_AXES = {
-    "phase": ("strength", "Samples, in units of k log(ed/k) / μ²"),
-    "micro": ("source_size", "Samples in each source"),
+_VARIED = {
+    "phase": ("strength", "samples, in units of k log(ed/k) / μ²"),
+    "micro": ("source_size", "samples in each source"),
 }
-_NO_DATES: Mapping[str, dict[str, Any]] = {".svg": {"Date": None}, ".pdf": {"CreationDate": None}}
+_KINDS = ("first", "second", "third")
+_MEASURES = {"correlation": "correlation", "aligned_mass": "AlignedMass / n"}
+_MARGIN = 1.2
+"""The factor by which a logarithmic axis overshoots its points."""
 
 
-def plot_simulation(results: Mapping[str, Any], path: Path) -> None:
-    experiments = results["experiments"]
-    figure = Figure(figsize=(4.6 * len(experiments), 3.8), layout="constrained")
-    for position, (name, settings) in enumerate(experiments.items(), start=1):
-        axes = figure.add_subplot(1, len(experiments), position, title=EXPERIMENT_TITLES[name])
-        if name in _AXES:
-            _curves(axes, settings, *_AXES[name])
-        else:
-            _bars(axes, settings[0]["methods"])
-        axes.spines[["top", "right"]].set_visible(False)
-    with rc_context({"svg.hashsalt": "corestack"}):
-        figure.savefig(path, dpi=130, metadata=_NO_DATES.get(path.suffix.lower()))
+def plot_simulation(results: Mapping[str, Any]) -> str:
+    """As SVG."""
+    return render_panels(
+        [
+            _curves(name, settings) if name in _VARIED else _by_method(name, settings[0]["methods"])
+            for name, settings in results["experiments"].items()
+        ]
+    )
 
 
-def _curves(axes: Axes, settings: Sequence[Mapping[str, Any]], key: str, label: str) -> None:
-    positions = [setting[key] for setting in settings]
-    for method in settings[0]["methods"]:
+def _curves(experiment: str, settings: Sequence[Mapping[str, Any]]) -> Plot:
+    varied, label = _VARIED[experiment]
+    ticks = {setting[varied]: f"{setting[varied]:g}" for setting in settings}
+    marks, strokes, legend = [], [], {}
+    for method, kind in zip(settings[0]["methods"], _KINDS, strict=False):
         scores = [setting["methods"][method] for setting in settings]
-        axes.errorbar(
-            positions,
-            [score["correlation"] for score in scores],
-            [score["standard_error"] for score in scores],
-            fmt="s--" if method == "sync" else "o-",
-            markersize=4,
-            label=METHOD_LABELS[method],
-        )
-    axes.set_xscale("log", base=2)
-    axes.set_xticks(positions, [f"{position:g}" for position in positions])
-    axes.set(xlabel=label, ylabel="Correlation with the true direction", ylim=(0, 1.03))
-    axes.legend(frameon=False, loc="center right")
+        points = [(x, score["correlation"]) for x, score in zip(ticks, scores, strict=True)]
+        strokes += [Stroke(start, end, kind) for start, end in pairwise(points)]
+        for (x, y), score in zip(points, scores, strict=True):
+            # The first is larger, so that it shows behind a method that matches it.
+            marks.append(Mark(x, y, kind, f"{y:.3f}", radius=3 if legend else 5.5))
+            strokes.append(Stroke((x, y - score["standard_error"]), (x, y + score["standard_error"]), kind))
+        legend[kind] = METHOD_LABELS[method]
+    across = axes.Axis(label, min(ticks) / _MARGIN, max(ticks) * _MARGIN, ticks, math.log2)
+    up = axes.linear("correlation with the true direction", [0, 1])
+    return Plot(
+        EXPERIMENT_TITLES[experiment], "Bars are standard errors.", across, up, marks, strokes, legend
+    )
 
 
-def _bars(axes: Axes, methods: Mapping[str, Mapping[str, Any]]) -> None:
-    for offset, key, label in (
-        (-0.2, "correlation", "Correlation"),
-        (0.2, "aligned_mass", "AlignedMass / n"),
-    ):
-        heights = [score[key] or 0 for score in methods.values()]
-        axes.barh([row + offset for row in range(len(methods))], heights, 0.4, label=label)
-    axes.set_yticks(range(len(methods)), [METHOD_LABELS[method] for method in methods])
-    axes.invert_yaxis()
-    axes.legend(frameon=False, loc="lower right")
+def _by_method(experiment: str, methods: Mapping[str, Mapping[str, Any]]) -> Plot:
+    places = dict(enumerate(reversed(list(methods))))
+    marks = [
+        Mark(value, place + offset, kind, f"{value:.3f}")
+        for place, method in places.items()
+        for measure, kind, offset in zip(_MEASURES, _KINDS, (0.12, -0.12), strict=False)
+        if (value := methods[method][measure]) is not None
+    ]
+    up = axes.Axis("", -0.5, len(places) - 0.5, {place: METHOD_LABELS[of] for place, of in places.items()})
+    legend = dict(zip(_KINDS, _MEASURES.values(), strict=False))
+    return Plot(EXPERIMENT_TITLES[experiment], "", axes.linear("", [0, 1]), up, marks, legend=legend)

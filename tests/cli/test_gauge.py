@@ -1,4 +1,5 @@
 from pathlib import Path
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -198,9 +199,13 @@ def test_bad_samples_are_refused(corestack, gauge, text, message):
 
 
 def test_simulate_prints_tables_and_draws_a_plot(corestack):
-    command = ("gauge", "simulate", "--experiment", "phase", "--seeds", 2, "-o", "phase.png")
+    command = ("gauge", "simulate", "--experiment", "phase", "--seeds", 2, "-o", "phase.svg")
     assert "AlignedMass" in corestack(*command).out
-    assert Path("phase.png").read_bytes().startswith(b"\x89PNG")
     rows = corestack(*command, "--json").json["experiments"]["phase"]
     assert [row["samples"] for row in rows[:5]] == [242, 484, 966, 1930, 3858]
     assert rows[-1]["methods"]["sync"]["correlation"] > 0.9
+    drawn = [tip.text for tip in ElementTree.parse("phase.svg").iterfind(".//{*}circle/{*}title")]
+    assert drawn == [
+        f"{row['methods'][way]['correlation']:.3f}" for way in ("oracle", "sync") for row in rows
+    ]
+    assert ".svg" in corestack("gauge", "simulate", "-o", "phase.png", status=2).err

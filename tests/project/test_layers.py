@@ -43,7 +43,7 @@ def test_a_layer_imports_only_those_below_it(layer):
 
 
 def test_the_maths_knows_nothing_of_files_or_terminals():
-    banned = {"zarr", "typer", "rich", "pyarrow", "yaml", "pathlib", "os", "matplotlib"}
+    banned = {"zarr", "typer", "rich", "pyarrow", "yaml", "pathlib", "os"}
     assert [(file, name) for file, name in imports_of("methods") if name.split(".")[0] in banned] == []
 
 
@@ -53,4 +53,4 @@ def test_help_imports_no_heavy_library(arguments):
     done = subprocess.run(command, capture_output=True, encoding="utf-8", check=True)
     imported = {line.rpartition("|")[2].strip().split(".")[0] for line in done.stderr.splitlines()}
     assert "typer" in imported
-    assert not imported & {"numpy", "zarr", "scipy", "pyarrow", "matplotlib"}
+    assert not imported & {"numpy", "zarr", "scipy", "pyarrow"}

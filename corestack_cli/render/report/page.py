@@ -1,8 +1,9 @@
-"""The report as one HTML file that needs no script and no network."""
+"""The report as one HTML file that needs no script and no network, and plots alone as one SVG file."""
 
+from collections.abc import Sequence
 from functools import cache
 
-from jinja2 import Environment, PackageLoader, StrictUndefined, Template
+from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from corestack_cli.core.report import BEST_SINGLE, BLEND, Report
 from corestack_cli.render.report import evidence, figures, grids, heatmap, plots
@@ -10,11 +11,16 @@ from corestack_cli.render.terminal import printable
 
 
 def render_html(report: Report) -> str:
-    return _page().render(report=report, blend=BLEND, single=BEST_SINGLE)
+    return _templates().get_template("page.html").render(report=report, blend=BLEND, single=BEST_SINGLE)
+
+
+def render_panels(panels: Sequence[plots.Plot]) -> str:
+    """One above the other. Their kinds are `first`, `second` and `third`."""
+    return _templates().get_template("panels.svg").render(plots=panels)
 
 
 @cache
-def _page() -> Template:
+def _templates() -> Environment:
     environment = Environment(
         loader=PackageLoader(__package__),
         autoescape=True,
@@ -24,7 +30,7 @@ def _page() -> Template:
         lstrip_blocks=True,
     )
     environment.globals.update(evidence=evidence, figures=figures, grids=grids, heatmap=heatmap, plots=plots)
-    return environment.get_template("page.html")
+    return environment
 
 
 def _without_control_codes(value: object) -> object:

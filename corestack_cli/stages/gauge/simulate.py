@@ -1,6 +1,6 @@
 """`gauge simulate`: the paper's synthetic experiments, as tables and a plot."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path, PurePath
 from typing import Any
@@ -11,28 +11,24 @@ from corestack_cli.core.errors import InputError
 from corestack_cli.core.settings.gauge import SimulateSettings
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.methods.gauge.simulation import EXPERIMENTS, FEATURES, SPARSITY, Score, Setting, run_draws
+from corestack_cli.render.gauge_plot import plot_simulation
 from corestack_cli.stages.result import Result
 from corestack_cli.storage.blocks import map_ordered
 from corestack_cli.storage.files import produce_file
 from corestack_cli.storage.journal import Journal
 
-Plotter = Callable[[Mapping[str, Any], Path], None]
-
-_DEFAULT_OUTPUT = "gauge-simulation.png"
-_PLOT_SUFFIXES = (".png", ".svg", ".pdf")
 _DRAWS_A_JOB = 10
 _SUCCESS = 0.9
 
 
-def run(output: str | None, settings: SimulateSettings, runtime: Runtime, plot: Plotter) -> Result:
-    """The output is what `plot` draws, and the manifest has the tables."""
-    output = output or _DEFAULT_OUTPUT
-    if PurePath(output).suffix.lower() not in _PLOT_SUFFIXES:
-        raise InputError(f"-o names the plot, so it must end in .png, .svg or .pdf, not {output!r}.")
+def run(output: str, settings: SimulateSettings, runtime: Runtime) -> Result:
+    """The output is the plot, and the manifest has the tables."""
+    if PurePath(output).suffix.lower() != ".svg":
+        raise InputError(f"-o {output}: the plot's name must end in .svg.")
 
     def build(path: Path, _journal: Journal) -> dict[str, Any]:
         results = simulate(settings, runtime)
-        plot(results, path)
+        path.write_bytes(plot_simulation(results).encode())
         return results
 
     results, up_to_date = produce_file(output, ["gauge simulate", settings], build, runtime.force)
