@@ -1,11 +1,11 @@
 """The `gauge` commands in the terminal."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 from rich.console import Group, RenderableType
 
-from corestack_cli.render.terminal import counted, line, table
+from corestack_cli.render.terminal import counted, line, listed, table
 
 METHOD_LABELS = {
     "oracle": "Oracle",
@@ -21,7 +21,6 @@ EXPERIMENT_TITLES = {
     "reuse": "One gauge for many tasks",
 }
 
-_MOST_LISTED = 10
 _MOST_FEATURES = 30
 _VERDICTS = {
     "informative": ("The metadata is far more consistent than random signs would be.", "green"),
@@ -37,8 +36,8 @@ def render_sync(gauge: Mapping[str, Any]) -> RenderableType:
     components = gauge["components"]
     free = sum(not component["anchored"] for component in components)
     flipped = sum(sign < 0 for sign in gauge["signs"].values())
-    doubtful = f": {_some(gauge['doubtful'])}" if gauge["doubtful"] else ""
-    sizes = f" (sizes {_some([str(part['size']) for part in components])})" if len(components) > 1 else ""
+    doubtful = f": {listed(gauge['doubtful'])}" if gauge["doubtful"] else ""
+    sizes = f" (sizes {listed([str(part['size']) for part in components])})" if len(components) > 1 else ""
     return Group(
         line(f"{counted(gauge['sources'], 'source')}, {counted(gauge['edges'], 'edge')}", "bold"),
         line(*_VERDICTS[gauge["verdict"]]),
@@ -88,7 +87,3 @@ def _simulation_rows(setting: Mapping[str, Any]) -> list[list[str]]:
         ]
         for position, (method, score) in enumerate(setting["methods"].items())
     ]
-
-
-def _some(items: Sequence[str]) -> str:
-    return ", ".join([*items[:_MOST_LISTED], *(["..."] if len(items) > _MOST_LISTED else [])])

@@ -5,9 +5,7 @@ from typing import Any
 
 from rich.console import Group, RenderableType
 
-from corestack_cli.render.terminal import counted, line, number, table
-
-_NAMES_SHOWN = 8
+from corestack_cli.render.terminal import counted, line, listed, number, table
 
 
 def render_info(description: Mapping[str, Any]) -> RenderableType:
@@ -33,9 +31,9 @@ def _facts(description: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     manifest = description["manifest"]
     if oof := manifest.get("oof"):
         yield "task", oof["task"]
-        yield "models", _some(oof["models"])
+        yield "models", listed(oof["models"])
     if prune := manifest.get("prune"):
-        yield "retained", _some(prune["retained"])
+        yield "retained", listed(prune["retained"])
     if fit := manifest.get("fit"):
         yield "recipe", fit["recipe"]
     if blend := manifest.get("blend"):
@@ -50,11 +48,6 @@ def _array_row(name: str, array: Mapping[str, Any]) -> Sequence[object]:
     shape = ", ".join(f"{dim} {size:,}" for dim, size in array["shape"].items())
     kind = array["type"] + (", compressed" if array["compressed"] else "")
     return name, shape, kind, f"{array['chunks']:,}", _size(array["bytes"])
-
-
-def _some(names: Sequence[str]) -> str:
-    more = f" and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
-    return ", ".join(names[:_NAMES_SHOWN]) + more
 
 
 def _size(count: int) -> str:

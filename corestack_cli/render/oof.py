@@ -6,9 +6,8 @@ from typing import Any
 from rich.console import Group, RenderableType
 
 from corestack_cli.core.repairs import repairs_in
-from corestack_cli.render.terminal import counted, line, table
+from corestack_cli.render.terminal import counted, line, listed, table
 
-_MOST_NAMES = 10
 _SHORT_LINE = 56
 
 
@@ -35,7 +34,7 @@ def understood(oof: Mapping[str, Any]) -> Iterator[str]:
     for model, source in (oof.get("sources") or oof.get("maps", {})).items():
         if source.get("scale") not in (None, "values", "probabilities"):
             by_scale.setdefault(source["scale"], []).append(model)
-    yield from (f"Read as {scale}: {_few(models, 5)}." for scale, models in by_scale.items())
+    yield from (f"Read as {scale}: {listed(models, 5)}." for scale, models in by_scale.items())
     yield from _notes(oof)
 
 
@@ -48,12 +47,12 @@ def _facts(oof: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     columns = oof.get("columns", {})
     sources = oof.get("sources", {}).values()
     if files := list(dict.fromkeys(file for source in sources for file in source.get("files", ()))):
-        yield "files", _few(files, 3 if len(", ".join(files[:3])) < _SHORT_LINE else 1)
+        yield "files", listed(files, 3 if len(", ".join(files[:3])) < _SHORT_LINE else 1)
     if len(read := {_columns(source) for source in sources}) == 1 and read != {""}:
         yield "columns", read.pop()
     if oof["task"] != "regression":
         positive = f"; the positive class is {oof['positive']}" if "positive" in oof else ""
-        yield "classes", _few(oof["classes"]) + positive
+        yield "classes", listed(oof["classes"]) + positive
     if "joined_by" in oof:
         yield "ids", f"{_place(columns.get('ids', ()), None) or 'none'}; rows joined by {oof['joined_by']}"
     labels = _place(columns.get("labels", ()), oof.get("labels_file"))
@@ -102,19 +101,15 @@ def _notes(oof: Mapping[str, Any]) -> Iterator[str]:
     yield from repairs_in(oof)
     yield from gauge.get("unchecked", ())
     if "unused_columns" in oof:
-        yield f"Columns not used: {_few(oof['unused_columns'])}."
+        yield f"Columns not used: {listed(oof['unused_columns'])}."
     by_reason: dict[str, list[str]] = {}
     for file, reason in oof.get("skipped", {}).items():
         by_reason.setdefault(reason, []).append(file)
     yield from (
-        f"Skipped {_few(files, 3)}: {reason.removesuffix('.')}." for reason, files in by_reason.items()
+        f"Skipped {listed(files, 3)}: {reason.removesuffix('.')}." for reason, files in by_reason.items()
     )
 
 
 def _place(columns: Sequence[str], file: str | None) -> str:
-    named = f"column{'s' * (len(columns) > 1)} {_few(columns)}" if columns else ""
+    named = f"column{'s' * (len(columns) > 1)} {listed(columns)}" if columns else ""
     return " of ".join(filter(None, (named, file)))
-
-
-def _few(names: Sequence[str], most: int = _MOST_NAMES) -> str:
-    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)

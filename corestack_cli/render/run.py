@@ -9,7 +9,7 @@ from rich.text import Text
 from corestack_cli.render.oof import understood
 from corestack_cli.render.predict import predicted
 from corestack_cli.render.prune import cost_of_tau, kept_of
-from corestack_cli.render.terminal import counted, printable
+from corestack_cli.render.terminal import counted, listed, printable
 
 _MOST_NAMES = 6
 _MARGIN = 8
@@ -41,10 +41,8 @@ def _gathered(manifest: Manifest) -> str:
 
 def _pruned(manifest: Manifest) -> str:
     prune = manifest["prune"]
-    names = [*prune["retained"][:_MOST_NAMES], *["..."] * (len(prune["retained"]) > _MOST_NAMES)]
-    return f"{kept_of(manifest)}: {', '.join(names)}." + (
-        f" {cost_of_tau(prune)}" if "beside_auto" in prune else ""
-    )
+    kept = f"{kept_of(manifest)}: {listed(prune['retained'], _MOST_NAMES)}."
+    return f"{kept} {cost_of_tau(prune)}" if "beside_auto" in prune else kept
 
 
 def _fitted(manifest: Manifest) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from corestack_cli.core.report import BEST_SINGLE, BLEND, Against, FurtherTable, Gain, Report
 from corestack_cli.render.report.figures import column, interval, intervals, p_value, percent
+from corestack_cli.render.terminal import listed
 
 _FINDINGS = {"better": "blend ahead", "unclear": "unclear", "worse": "blend behind"}
 _NOTABLE_CHANGE = 0.005
@@ -143,10 +144,8 @@ def pruning(report: Report, most_names: int) -> str:
     if not dropped:
         return "The blend needs every model."
     saving = f" ({percent(1 - report.about[BLEND].relative_cost)} of the cost)" if report.has_costs else ""
-    names = ", ".join(dropped[:most_names])
-    more = f" and {len(dropped) - most_names:,} more" if len(dropped) > most_names else ""
     count = f"{len(dropped):,} of the {len(report.models):,} models"
-    return f"The blend does not need {count}{saving}: {names}{more}."
+    return f"The blend does not need {count}{saving}: {listed(dropped, most_names)}."
 
 
 def _gains(
