@@ -15,34 +15,23 @@ from corestack_cli.core.feedback import log
 from corestack_cli.core.repairs import repairs_in
 from corestack_cli.core.settings.ensemble import BlendSettings, FitSettings, PruneSettings
 from corestack_cli.core.settings.keywords import refuse_unknown, settings_from
-from corestack_cli.core.settings.oof import OofSettings
+from corestack_cli.core.settings.oof import COLUMN_SETTINGS, OofSettings
 from corestack_cli.core.settings.predict import PredictSettings
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.readers.tabular.from_arrays import new_pool_from_arrays, pool_from_arrays
 from corestack_cli.stages import steps
 from corestack_cli.stages.applying import Application, shift_warning
 from corestack_cli.stages.inheritance import with_recipe, with_seed
-from corestack_cli.stages.inputs import STATE, announce, expected_by, task_of
+from corestack_cli.stages.inputs import STATE, OpenBlend, announce, expected_by, task_of
 from corestack_cli.stages.oof import summarise
 from corestack_cli.stages.refusals import refuse_lacking
 from corestack_cli.storage.commit import Draft, produce
 from corestack_cli.storage.record import FORMAT
-from corestack_cli.storage.store import open_store
 from corestack_cli.writers.tabular import array_of
 from corestack_cli.writers.writer import Export
 
 _ARRAY_TASKS = ("binary", "multiclass", "multilabel", "regression")
-_OF_FILES = (
-    "label_col",
-    "id_col",
-    "pred_col",
-    "model_col",
-    "fold_col",
-    "group_col",
-    "weight_col",
-    "compress",
-    "force",
-)
+_OF_FILES = (*COLUMN_SETTINGS, "compress", "force")
 """Options that would do nothing for arrays."""
 
 
@@ -110,7 +99,7 @@ class Blend:
 
 def load(path: str | os.PathLike[str]) -> Blend:
     """Open a blend's store. It is read whole, so the files are not needed afterwards."""
-    return Blend(steps.Step.stored_in(open_store(os.fspath(path), ["blend"])))
+    return Blend(steps.Step.stored_in(OpenBlend.at(os.fspath(path)).store))
 
 
 def ensemble(

@@ -32,13 +32,13 @@ def command(
     from corestack_cli.stages import report
 
     try:
-        show_report(report.run(blend, output, settings, runtime), settings, display)
+        _show_report(report.run(blend, output, settings, runtime), settings, display)
     except report.FailedGateError as failure:
-        show_report(failure.result, settings, display)
+        _show_report(failure.result, settings, display)
         raise
 
 
-def show_report(result: "ReportResult", settings: ReportSettings, display: Display) -> None:
+def _show_report(result: "ReportResult", settings: ReportSettings, display: Display) -> None:
     from corestack_cli.core.records import to_plain
     from corestack_cli.render.report.terminal import render_terminal
 

@@ -15,9 +15,9 @@ def render_blend(manifest: Mapping[str, Any]) -> RenderableType:
     parts: list[RenderableType] = [
         line(f"Blended {counted(len(blend['weights']), 'learner')} (method {blend['method']}).", "bold"),
         "",
-        fractions(["learner", "weight"], blend["weights"]),
+        _fractions(["learner", "weight"], blend["weights"]),
         "",
-        fractions(["model", "share"], blend["shares"]),
+        _fractions(["model", "share"], blend["shares"]),
         "",
         _comparison(manifest),
     ]
@@ -28,7 +28,7 @@ def render_blend(manifest: Mapping[str, Any]) -> RenderableType:
     return Group(*parts)
 
 
-def fractions(headers: list[str], by_name: Mapping[str, float]) -> RenderableType:
+def _fractions(headers: list[str], by_name: Mapping[str, float]) -> RenderableType:
     falling = sorted(by_name.items(), key=lambda entry: -entry[1])
     return table([*headers, ""], [(name, f"{value:.1%}", bar(value)) for name, value in falling], "lrl")
 

@@ -7,6 +7,8 @@ from rich.console import Group, RenderableType
 
 from corestack_cli.render.terminal import counted, line, table
 
+_WAYS = {"stratified_by": "stratified by", "grouped_by": "grouped by", "ordered_by": "in order of"}
+
 
 def render_folds(manifest: Mapping[str, Any]) -> RenderableType:
     folds = manifest["folds"]
@@ -19,6 +21,3 @@ def render_folds(manifest: Mapping[str, Any]) -> RenderableType:
         "",
         table(["fold", "rows"], rows, "lr"),
     )
-
-
-_WAYS = {"stratified_by": "stratified by", "grouped_by": "grouped by", "ordered_by": "in order of"}

@@ -33,7 +33,8 @@ def plot_simulation(results: Mapping[str, Any]) -> str:
 def _curves(experiment: str, settings: Sequence[Mapping[str, Any]]) -> Plot:
     varied, label = _VARIED[experiment]
     ticks = {setting[varied]: f"{setting[varied]:g}" for setting in settings}
-    marks, strokes, legend = [], [], {}
+    marks, strokes = [], []
+    legend: dict[str, str] = {}
     for method, kind in zip(settings[0]["methods"], _KINDS, strict=False):
         scores = [setting["methods"][method] for setting in settings]
         points = [(x, score["correlation"]) for x, score in zip(ticks, scores, strict=True)]

@@ -5,7 +5,7 @@ from typing import Any
 
 from rich.console import RenderableType
 
-from corestack_cli.render.terminal import counted, line
+from corestack_cli.render.terminal import counted, counted_items, line
 
 
 def render_predict(manifest: Mapping[str, Any]) -> RenderableType:
@@ -15,8 +15,7 @@ def render_predict(manifest: Mapping[str, Any]) -> RenderableType:
 def predicted(manifest: Mapping[str, Any]) -> str:
     predict = manifest["predict"]
     verb = "Cross-fitted" if predict.get("cross_fitted") else "Blended"
-    items = counted(predict["images"], "image") if "images" in predict else counted(predict["rows"], "row")
-    text = f"{verb} {items} from {counted(len(manifest['prune']['retained']), 'model')}."
+    text = f"{verb} {counted_items(predict)} from {counted(len(manifest['prune']['retained']), 'model')}."
     shift = predict.get("shift")
     if shift and shift["models"] > 1:
         text += f" {'Shift' if shift['shifted'] else 'No sign of shift'} (ratio {shift['ratio']:.2f})."

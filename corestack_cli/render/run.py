@@ -9,7 +9,7 @@ from rich.text import Text
 from corestack_cli.render.oof import understood
 from corestack_cli.render.predict import predicted
 from corestack_cli.render.prune import cost_of_tau, kept_of
-from corestack_cli.render.terminal import counted, listed, printable
+from corestack_cli.render.terminal import counted, counted_items, listed, printable
 
 _MOST_NAMES = 6
 _MARGIN = 8
@@ -35,8 +35,7 @@ def _wrapped(text: str, width: int) -> str:
 
 def _gathered(manifest: Manifest) -> str:
     oof = manifest["oof"]
-    items = counted(oof["images"], "image") if "images" in oof else counted(oof["rows"], "row")
-    return f"Read {counted(len(oof['models']), 'model')} and {items} ({oof['task']})."
+    return f"Read {counted(len(oof['models']), 'model')} and {counted_items(oof)} ({oof['task']})."
 
 
 def _pruned(manifest: Manifest) -> str:

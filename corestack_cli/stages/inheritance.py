@@ -1,20 +1,19 @@
 """Filling in the settings that a stage takes from those before it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from pathlib import PurePath
 from typing import Any, TypeVar
 
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.records import to_plain
 from corestack_cli.core.settings.ensemble import BlendSettings, FitSettings, PruneSettings
-from corestack_cli.core.settings.shared import Seeded
+from corestack_cli.core.settings.shared import Seeded, metric_key
 from corestack_cli.methods.recipes import RECIPES
 from corestack_cli.tasks.task import Task
 
 S = TypeVar("S", bound=Seeded)
 F = TypeVar("F", bound=FitSettings)
-
-_METRIC_SPELLINGS = {"auc": "roc_auc", "logloss": "log_loss", "qwk": "quadratic_kappa"}
 
 
 def with_seed(settings: S, earlier: Mapping[str, Any]) -> S:
@@ -25,8 +24,7 @@ def with_seed(settings: S, earlier: Mapping[str, Any]) -> S:
 
 def with_recipe(settings: F, task: Task, earlier: Mapping[str, Any]) -> F:
     typed = settings.metric or earlier.get("metric", task.metrics[0])
-    metric = typed.lower().replace("-", "_")
-    metric = _METRIC_SPELLINGS.get(metric, metric)
+    metric = metric_key(typed)
     if metric not in task.metrics:
         raise InputError(
             f"--metric {typed} is not one for a {task.name} pool. Use {', '.join(task.metrics)}."
@@ -44,6 +42,14 @@ def pruning_of_recipe(settings: PruneSettings) -> PruneSettings:
 
 def method_of_recipe(settings: BlendSettings, recipe: str) -> BlendSettings:
     return replace(settings, method=settings.method or RECIPES[recipe].method)
+
+
+def with_file_names(settings: S, paths: Iterable[str]) -> S:
+    """Cut the fields `paths` to their files' names: a file's content counts, not where it lies."""
+    names: dict[str, Any] = {
+        field: PurePath(path).name for field in paths if (path := getattr(settings, field))
+    }
+    return replace(settings, **names)
 
 
 def recorded(settings: Seeded) -> dict[str, Any]:

@@ -12,13 +12,16 @@ from corestack_cli.core.pool import Pool
 from corestack_cli.core.repairs import repairs_in
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.readers.reader import Expected, Reading
+from corestack_cli.storage.address import join
 from corestack_cli.storage.pools import load_pool
-from corestack_cli.storage.store import Store, open_store
+from corestack_cli.storage.store import Store, is_store, open_store
 from corestack_cli.tasks import task_named
 from corestack_cli.tasks.task import Predictor, Task
 
 STATE = "state"
 """The array in which a stage leaves what the next one needs."""
+RUN_POOL, RUN_BLEND = "preds.zarr", "preds.blend.zarr"
+"""Their names in the folder of a run."""
 
 
 def task_of(manifest: Mapping[str, Any]) -> Task:
@@ -30,6 +33,11 @@ def usual_output(manifest: Mapping[str, Any], uncertainty: bool = False) -> str:
     if as_array := manifest["oof"].get("write_as"):
         return f"predictions{'.zarr' if uncertainty else as_array}"
     return f"predictions{next(iter(task_of(manifest).writers()))}"
+
+
+def refuse_run_folder(address: str) -> None:
+    if not address.rstrip("/").endswith((".zarr", ".yaml")) and is_store(blend := join(address, RUN_BLEND)):
+        raise InputError(f"{address} is the folder of a run. Give its blend, {blend}.")
 
 
 def labelled_pool(store: Store) -> Pool:
@@ -59,6 +67,7 @@ class OpenBlend:
 
     @classmethod
     def at(cls, address: str) -> "OpenBlend":
+        refuse_run_folder(address)
         return cls(open_store(address, ["blend"]))
 
     @property
@@ -77,9 +86,14 @@ class OpenBlend:
     def predictor(self) -> Predictor:
         return self.task.ensembler.predictor(self.store.read_bytes(STATE))
 
+    @property
+    def pool_address(self) -> str | None:
+        """Where its pool was left. `None` if it was fitted on arrays in memory."""
+        return self.store.link_address("pool") if "pool" in self.store.record.links else None
+
     def pool_store(self, moved_to: str | None = None) -> Store:
         """The out-of-fold pool that it was fitted on."""
-        if "pool" not in self.store.record.links:
+        if self.pool_address is None:
             raise InputError(f"{self.store.address} was fitted on arrays in memory, so it has no pool.")
         return self.store.follow("pool", moved_to)
 

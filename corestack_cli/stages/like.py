@@ -8,6 +8,7 @@ from corestack_cli.core.errors import InputError
 from corestack_cli.core.feedback import log
 from corestack_cli.core.records import from_plain
 from corestack_cli.readers.auxiliary.sources_file import PATH_SETTINGS
+from corestack_cli.stages.inputs import refuse_run_folder
 from corestack_cli.storage.manifest import load_yaml
 from corestack_cli.storage.record import FORMAT
 from corestack_cli.storage.store import is_store, open_store
@@ -29,6 +30,7 @@ class _RunManifest:
 
 def settings_like(like: str, sources: Sequence[str], options: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
     """By stage. The manifest serves without its store, as when only the YAML is kept in version control."""
+    refuse_run_folder(like)
     plain = load_yaml(like) if like.endswith((".yaml", ".yml")) else open_store(like).manifest
     if isinstance(plain, dict) and isinstance(plain.get("format"), int) and plain["format"] > FORMAT:
         raise InputError(f"{like} is in format {plain['format']}, from a newer corestack. Upgrade to use it.")

@@ -10,13 +10,14 @@ from typing import Any
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.feedback import log, working
 from corestack_cli.core.records import to_plain
-from corestack_cli.core.settings.oof import OofSettings
+from corestack_cli.core.settings.oof import COLUMN_SETTINGS, OofSettings
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.readers.auxiliary.costs import read_costs
 from corestack_cli.readers.auxiliary.sources_file import PATH_SETTINGS, draft_sources, read_sources
 from corestack_cli.readers.discover import find_files
 from corestack_cli.readers.naming import model_names
 from corestack_cli.readers.reader import Reader, Reading
+from corestack_cli.stages.inheritance import with_file_names
 from corestack_cli.stages.refusals import refuse_given
 from corestack_cli.stages.result import Result
 from corestack_cli.storage.address import store_address
@@ -33,7 +34,7 @@ from corestack_cli.tasks import READERS, task_named
 from corestack_cli.tasks.survey import BlockSurvey
 
 DEFAULT_OUTPUT = "preds.zarr"
-_OF_FILES = ("label_col", "id_col", "pred_col", "model_col", "fold_col", "positive", "ignore_label")
+_OF_FILES = (*COLUMN_SETTINGS, "positive", "ignore_label")
 
 
 def run(
@@ -68,7 +69,7 @@ def run(
     names = model_names(find_files(paths))
     with working("Looking for changes"):
         fingerprints = [fingerprint_sources(group) for group in (paths, *([aid] for aid in aids))]
-    identity = [fingerprints, names, _recorded(settings)]
+    identity = [fingerprints, names, with_file_names(settings, PATH_SETTINGS)]
     return _finish(
         Result.of(*produce(output or DEFAULT_OUTPUT, "pool", identity, build, runtime.force, inputs))
     )
@@ -130,17 +131,9 @@ def _section(reading: Reading, surveys: Sequence[BlockSurvey], settings: OofSett
         "remarks": findings.remarks,
         **reading.understood,
         "warnings": list(dict.fromkeys([*reading.warnings, *findings.warnings])),
-        "settings": _recorded(settings),
+        "settings": with_file_names(settings, PATH_SETTINGS),
     }
     return dict(to_plain(section))
-
-
-def _recorded(settings: OofSettings) -> OofSettings:
-    """A file's content counts, not where it lies."""
-    names: dict[str, Any] = {
-        name: PurePath(path).name for name in PATH_SETTINGS if (path := getattr(settings, name))
-    }
-    return replace(settings, **names)
 
 
 def _write_sources(

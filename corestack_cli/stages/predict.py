@@ -3,7 +3,6 @@
 import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
 from pathlib import Path, PurePath
 from typing import Any, BinaryIO
 
@@ -14,7 +13,7 @@ from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.readers.auxiliary.sources_file import with_listed_files
 from corestack_cli.readers.reader import Reading
 from corestack_cli.stages.applying import Application, shift_warning
-from corestack_cli.stages.inheritance import recorded, with_seed
+from corestack_cli.stages.inheritance import recorded, with_file_names, with_seed
 from corestack_cli.stages.inputs import OpenBlend, announce, usual_output
 from corestack_cli.stages.refusals import (
     STORE_SUFFIXES,
@@ -32,6 +31,7 @@ from corestack_cli.storage.pools import load_pool
 from corestack_cli.writers.store import write_store
 from corestack_cli.writers.writer import Export, Writer
 
+_AIDS = ("template", "reference")
 _OF_NEW_PREDICTIONS = ("on_shift", "reference", "align", "trust")
 _TEXT_SUFFIXES = (".csv", ".json")
 
@@ -55,7 +55,7 @@ def run(
     writers, suffix = blend.task.writers(), _suffix_of(output, blend, settings)
     settings = with_seed(settings, blend.manifest["blend"])
     inputs = [blend.pool_store().address] if oof else with_listed_files(sources)
-    aids = [path for path in (settings.template, settings.reference) if path is not None]
+    aids = [path for name in _AIDS if (path := getattr(settings, name)) is not None]
 
     def export(journal: Journal, write: Callable[[Export], None]) -> dict[str, Any]:
         with _blended(blend, sources, settings, runtime, journal) as (ready, summary):
@@ -69,7 +69,7 @@ def run(
     fingerprints = [
         fingerprint_sources(paths) for paths in (inputs, *(with_listed_files([aid]) for aid in aids))
     ]
-    identity = [blend.store.fingerprint, fingerprints, oof, _without_paths(settings)]
+    identity = [blend.store.fingerprint, fingerprints, oof, with_file_names(settings, _AIDS)]
     inputs += [blend.store.address, *aids]
     if suffix in STORE_SUFFIXES:
 
@@ -126,7 +126,10 @@ def _blended(
             pool, found = load_pool(blend.pool_store()), {"cross_fitted": True}
         clean = None if settings.reference is None else read([settings.reference]).pool
         blocks, summary = application.apply(pool, journal, clean, cross_fitted=not sources)
-        summary |= {"labelled": pool.labels is not None, "settings": recorded(_without_paths(settings))}
+        summary |= {
+            "labelled": pool.labels is not None,
+            "settings": recorded(with_file_names(settings, _AIDS)),
+        }
         metric = blend.manifest["fit"].get("metric")
         yield Export(blocks, pool, blend.manifest["oof"], settings, metric), found | summary
 
@@ -142,12 +145,6 @@ def _to_stream(
             shutil.copyfileobj(written, stream)
     stream.flush()
     return summary
-
-
-def _without_paths(settings: PredictSettings) -> PredictSettings:
-    """Their content counts, not where they lie."""
-    template, reference = (path and PurePath(path).name for path in (settings.template, settings.reference))
-    return replace(settings, template=template, reference=reference)
 
 
 def _finish(output: str | None, blend: OpenBlend, summary: dict[str, Any], up_to_date: bool) -> Result:

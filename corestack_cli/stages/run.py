@@ -15,7 +15,7 @@ from corestack_cli.core.settings.predict import PredictSettings
 from corestack_cli.core.settings.report import ReportSettings
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.stages import blend, fit, oof, predict, prune, refusals, report
-from corestack_cli.stages.inputs import task_of, usual_output
+from corestack_cli.stages.inputs import RUN_BLEND, RUN_POOL, OpenBlend, task_of, usual_output
 from corestack_cli.stages.like import settings_like
 from corestack_cli.stages.preview import preview
 from corestack_cli.stages.report.gates import Condition
@@ -70,7 +70,7 @@ def run(
         finished(stage, result)
         return str(result.output)
 
-    address = done("oof", _gather(sources, join(folder, "preds.zarr"), settings.oof, runtime))
+    address = done("oof", _gather(sources, join(folder, RUN_POOL), settings.oof, runtime))
     pooled = results["oof"].manifest
     predictions = join(folder, usual_output(pooled, settings.predict.uncertainty))
     _refuse_for_task(task_of(pooled), settings)
@@ -117,9 +117,17 @@ def _refuse_slips(sources: Sequence[str], folder: str, settings: RunSettings) ->
     for text in settings.report.require:
         Condition.parse(text)
     if settings.report.against is not None:
-        open_store(settings.report.against, ["blend"])
+        _refuse_own_baseline(OpenBlend.at(settings.report.against), folder)
     if settings.oof.task is not None:
         _refuse_for_task(task_named(settings.oof.task), settings)
+
+
+def _refuse_own_baseline(earlier: OpenBlend, folder: str) -> None:
+    if resolve(earlier.store.address) == resolve(join(folder, RUN_BLEND)):
+        raise InputError(
+            f"--against {earlier.store.address}: this run would replace that blend, and compare the new one "
+            f"with itself. Give -o another folder, or copy {folder} and name the copy."
+        )
 
 
 def _refuse_for_task(task: Task, settings: RunSettings) -> None:

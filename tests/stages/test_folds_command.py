@@ -77,6 +77,7 @@ def test_an_array_of_targets_gets_folds_of_like_means(corestack):
     ("options", "cause"),
     [
         (["--group-col", "ward"], "patient"),
+        (["--time-col", "day", "--label-col", "patient"], "Leave one out"),
         (["--time-col", "patient"], "ISO dates"),
         (["--group-col", "target"], "only 2 folds"),
         (["--n-folds", "1"], "2 or more"),

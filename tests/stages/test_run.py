@@ -138,3 +138,14 @@ def test_binary_predictions_go_to_a_pipe_but_not_to_a_terminal(corestack):
     assert np.load(io.BytesIO(predict_to(io.BytesIO()))).shape == (20, 3, 3, 3)
     with pytest.raises(InputError, match=r"-o predictions\.npy"):
         predict_to(Terminal())
+
+
+def test_run_does_not_replace_the_blend_that_it_is_held_to(corestack):
+    run = ("run", "oof", *save_task("regression"))
+    corestack(*run)
+    before = Path("out/preds.blend.yaml").read_bytes()
+    for baseline in ("out/preds.blend.yaml", "./out/../out/preds.blend.zarr/"):
+        assert "with itself" in corestack(*run, "--drop", "m0", "--against", baseline, status=2).err
+    assert Path("out/preds.blend.yaml").read_bytes() == before
+    for command in (["report"], [*run, "--like"], [*run, "-o", "new", "--against"]):
+        assert "Give its blend, out/preds.blend.zarr" in corestack(*command, "out", status=2).err

@@ -23,3 +23,5 @@ class FoldsSettings(Seeded):
         super().__post_init__()
         if self.n_folds < 2:
             raise InputError(f"--n-folds must be 2 or more, not {self.n_folds}.")
+        if self.time_col is not None and self.label_col is not None:
+            raise InputError("Folds that follow --time-col cannot also spread --label-col. Leave one out.")

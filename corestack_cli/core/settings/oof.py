@@ -7,6 +7,7 @@ from corestack_cli.core.settings.option import option
 from corestack_cli.core.settings.shared import ALIGN_HELP, GROUP_COL_HELP, ID_COL_HELP, TRUST_HELP, Seeded
 
 TaskName = Literal["binary", "multiclass", "multilabel", "regression", "segmentation", "detection"]
+COLUMN_SETTINGS = ("label_col", "id_col", "pred_col", "model_col", "fold_col", "group_col", "weight_col")
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""The seed, and the help of the other options that several stages have."""
+"""What the options of several stages share: the seed, help texts, and the spelling of metrics."""
 
 from dataclasses import dataclass
 
@@ -10,6 +10,8 @@ TRUST_HELP = "Take this model's file as it is, even if it looks flipped or shuff
 ID_COL_HELP = "The column that names a row. Repeat for a compound key."
 GROUP_COL_HELP = "Rows that share this column's value stay in one fold."
 
+_METRIC_SPELLINGS = {"auc": "roc_auc", "logloss": "log_loss", "qwk": "quadratic_kappa"}
+
 
 @dataclass(frozen=True)
 class Seeded:
@@ -18,3 +20,9 @@ class Seeded:
     def __post_init__(self) -> None:
         if self.seed is not None and not 0 <= self.seed < 2**32:
             raise InputError(f"--seed must be from 0 to {2**32 - 1}, not {self.seed}.")
+
+
+def metric_key(typed: str) -> str:
+    """`AUC` and `roc-auc` are `roc_auc`."""
+    key = typed.lower().replace("-", "_")
+    return _METRIC_SPELLINGS.get(key, key)

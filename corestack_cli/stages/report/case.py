@@ -26,8 +26,7 @@ class Case:
     @classmethod
     def open(cls, source: str, settings: ReportSettings) -> Self:
         blend = OpenBlend.at(source)
-        follows_link = settings.pool is None and "pool" in blend.store.record.links
-        if follows_link and not is_store(linked := blend.store.link_address("pool")):
+        if settings.pool is None and (linked := blend.pool_address) and not is_store(linked):
             raise InputError(
                 f"{blend.store.address} was made from {linked}, which is no longer there. "
                 "Give its new place with --pool."
@@ -59,12 +58,9 @@ class Case:
     @cached_property
     def earlier_pool_store(self) -> Store | None:
         """The pool that the earlier blend was fitted on, if it is still to be found."""
-        if self.earlier is None:
+        if self.earlier is None or (address := self.earlier.pool_address) is None:
             return None
-        address, fingerprint = (
-            self.earlier.store.link_address("pool"),
-            self.earlier.store.link_fingerprint("pool"),
-        )
+        fingerprint = self.earlier.store.link_fingerprint("pool")
         if fingerprint == self.pool_store.fingerprint:
             return self.pool_store
         found = open_store(address) if is_store(address) else None

@@ -37,6 +37,8 @@ from corestack_cli.tasks.assessor import Field, Study, Trial
 
 _FEWEST_UNITS = 20
 """With fewer independent rows, images or groups, a bootstrap's interval is rough."""
+_CHANCE_MATCHES = 20
+"""Fewer items than this may match between two pools by chance."""
 
 
 def examine(case: Case, runtime: Runtime, stack: ExitStack) -> tuple[Report, Mapping[str, Floats]]:
@@ -175,7 +177,7 @@ def _warnings(
             f"baselines, the best single model included, use only {len(shared):,}."
         )
     for name, test in tests.items():
-        if (seen := overlap(test, pool)) and len(seen.first) >= _FEWEST_UNITS:
+        if (seen := overlap(test, pool)) and len(seen.first) >= _CHANCE_MATCHES:
             warnings.append(
                 f"{len(seen.first):,} {items} of {name} match ones that the blend was fitted on, in label "
                 "and in id or position. If they are the same, its score there flatters it."

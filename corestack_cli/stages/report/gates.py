@@ -8,6 +8,7 @@ from typing import Self
 
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.report import BLEND, GateCheck, Report, Scored
+from corestack_cli.core.settings.shared import metric_key
 
 _OPERATORS: Mapping[str, Callable[[float, float], bool]] = {
     "<=": operator.le,
@@ -16,7 +17,7 @@ _OPERATORS: Mapping[str, Callable[[float, float], bool]] = {
     ">": operator.gt,
 }
 _CONDITION = re.compile(
-    r"\s*(\w+)\s*(<=|>=|<|>)\s*([-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?)\s*", re.IGNORECASE
+    r"\s*([\w-]+)\s*(<=|>=|<|>)\s*([-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?)\s*", re.IGNORECASE
 )
 _BESIDE_METRICS: Mapping[str, Callable[[Scored], float]] = {
     "gain": lambda scored: scored.gain.estimate,
@@ -41,7 +42,7 @@ class Condition:
                 f"--require {text!r} is not a condition. Give a name, one of <=, >=, < and >, and a number, "
                 "in quotes so that the shell leaves it alone: --require 'log_loss<=0.2'."
             )
-        condition = cls(match[1].lower(), match[2], match[3])
+        condition = cls(metric_key(match[1]), match[2], match[3])
         if metrics is not None:
             condition._refuse_unknown(metrics)
         return condition

@@ -4,6 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from corestack_cli import ensemble
 from corestack_cli.core.errors import InputError
 from corestack_cli.readers.auxiliary.class_counts import read_class_counts
 from tests.stages.report.jobs import OOF, TEST, make_blend, make_pool
@@ -166,3 +167,18 @@ class TestAgainst:
         assert (
             "task" in report(job_for("binary").blend, "--against", job_for("regression").blend, status=2).err
         )
+
+
+def test_a_blend_fitted_on_arrays_serves_as_the_earlier_one_on_a_test_pool(report, job_for):
+    job = job_for("regression")
+    ensemble({"m2": job.predictions["m2"][OOF]}, job.labels[OOF]).save("old.blend.zarr")
+    assert "Give --test" in report(job.blend, "--against", "old.blend.zarr", status=2).err
+    compared = report(job.blend, "--against", "old.blend.zarr", "--test", job.test, "--json").json
+    assert compared["against"]["gain"]["finding"] == "better"
+
+
+def test_a_condition_spells_a_metric_as_the_metric_option_may(report, job_for):
+    gates = report(job_for("binary").blend, "--require=AUC>0.5", "--require=log-loss<9", "--json").json[
+        "gates"
+    ]
+    assert [gate["condition"] for gate in gates] == ["roc_auc > 0.5", "log_loss < 9"]
