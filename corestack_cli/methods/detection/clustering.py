@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from corestack_cli.core.arrays import Floats, Ints
-from corestack_cli.methods.detection.boxes import Boxes, concatenate, overlaps
+from corestack_cli.methods.detection.boxes import Boxes, concatenate
 from corestack_cli.methods.detection.matching import take_turns
+from corestack_cli.methods.detection.sweep import overlaps
 
 _PULL = 0.35
 """A box prefers the cluster with the highest IoU × (sum of probabilities) ** _PULL, so that a confident box

@@ -5,10 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from corestack_cli.core.arrays import Floats, Ints
-from corestack_cli.methods.detection.boxes import Boxes, BoxSample, iou, overlaps
+from corestack_cli.methods.detection.boxes import Boxes, BoxSample, iou
 from corestack_cli.methods.detection.clustering import Clusters
 from corestack_cli.methods.detection.logistic import Logistic, Rows, logit, probability
 from corestack_cli.methods.detection.matching import match
+from corestack_cli.methods.detection.sweep import overlaps
 
 _PRECISION = 40.0
 _FAINT_LOGIT = -4.5

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from corestack_cli.core.arrays import Bools, Floats, Ints
-from corestack_cli.methods.detection.boxes import Boxes, GroundTruth, coverage, overlaps
+from corestack_cli.methods.detection.boxes import Boxes, GroundTruth
+from corestack_cli.methods.detection.sweep import coverage, overlaps
 
 IOU_THRESHOLDS = np.linspace(0.5, 0.95, 10)
 AP_METRICS = {"ap": slice(None), "ap50": slice(0, 1), "ap75": slice(5, 6)}

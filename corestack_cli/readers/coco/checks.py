@@ -7,7 +7,8 @@ import numpy as np
 
 from corestack_cli.core.arrays import Floats
 from corestack_cli.core.errors import InputError
-from corestack_cli.methods.detection.boxes import Boxes, overlaps, sides
+from corestack_cli.methods.detection.boxes import Boxes, sides
+from corestack_cli.methods.detection.sweep import overlaps
 
 _COCO = "COCO's bbox is [x, y, width, height] in pixels, from the top left."
 _CORNERS = "corners [x1, y1, x2, y2]"
