@@ -51,7 +51,7 @@ def run(
     aids = [path for name in PATH_SETTINGS if (path := getattr(settings, name)) is not None]
     inputs = [*paths, *aids]
     if dry_run:
-        with working("Reading the files"), _read(sources, settings, runtime) as reading:
+        with working("Gathering"), _read(sources, settings, runtime) as reading:
             manifest = {"format": FORMAT, "oof": summarise(reading, settings, runtime)}
         if output is not None and PurePath(output).suffix in (".yaml", ".yml"):
             files = sources if listed is None else listed.files
@@ -59,7 +59,7 @@ def run(
         return _finish(Result(None, manifest))
 
     def build(draft: Draft) -> Mapping[str, Any]:
-        with working("Reading the files"), _read(sources, settings, runtime) as reading:
+        with working("Gathering"), _read(sources, settings, runtime) as reading:
             pool = reading.pool
             survey = partial(task_named(pool.task).surveyor.survey, weights=pool.weights)
             surveys = write_pool(draft, pool, runtime, survey, BlockSurvey, settings.compress)
