@@ -16,6 +16,7 @@ import zarr
 from corestack_cli.readers import limits
 from corestack_cli.readers.decode import lazy
 from tests.readers.forms import (
+    ANIMALS,
     BINARY,
     BINARY_Y,
     IDS,
@@ -277,3 +278,85 @@ def test_blank_rows_in_a_table_of_nothing_but_fractions():
     lines = csv_text(by_class(M0, names="012")).splitlines()
     at("oof/m0.csv").write_text("\n".join([*lines[:5], ",,", "", *lines[5:]]))
     read(labels="y.npy").check({"m0": M0}, MULTI_Y)
+
+
+def batches(values):
+    return [values[:64], values[64:]]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        {"val": {"probs": M0, "labels": MULTI_Y}, "test": {"probs": M0[:9]}},
+        {"probs": M0.tolist(), "labels": MULTI_Y.tolist()},
+        {"probs": list(M0), "labels": MULTI_Y.tolist()},
+        [{"probs": p, "labels": y} for p, y in zip(batches(M0), batches(MULTI_Y), strict=True)],
+        list(zip(batches(M0), batches(MULTI_Y), strict=True)),
+        (M0, MULTI_Y),
+    ],
+    ids=["nested", "plain lists", "a tensor a row", "a dict a batch", "a pair a batch", "a pair"],
+)
+def test_tensors_in_containers(content):
+    at("oof/m0.pt").write_bytes(torch_bytes(content))
+    read().check({"m0": M0}, MULTI_Y)
+
+
+def test_a_pair_of_vectors_is_not_two_batches():
+    at("oof/m0.pt").write_bytes(torch_bytes((BINARY["m0"], BINARY_Y.astype(float))))
+    read().check({"m0": BINARY["m0"]}, BINARY_Y)
+
+
+def test_lists_that_a_pickle_repeats_are_counted():
+    at("oof/m0.pt").write_bytes(torch_bytes({"probs": [[0.5] * 4000] * 4000}))
+    refused("items in lists")
+
+
+BY_ROW = [
+    {"id": i, "y": int(y), "pred": float(p)} for i, y, p in zip(IDS, BINARY_Y, BINARY["m0"], strict=True)
+]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        {key: {str(row): record[key] for row, record in enumerate(BY_ROW)} for key in BY_ROW[0]},
+        {str(row): record for row, record in enumerate(BY_ROW)},
+        {"columns": [*BY_ROW[0]], "index": [*range(len(IDS))], "data": [[*r.values()] for r in BY_ROW]},
+        {"schema": {}, "data": BY_ROW},
+        {record["id"]: record["pred"] for record in BY_ROW},
+        {record["id"]: [1 - record["pred"], record["pred"]] for record in BY_ROW},
+        [{"id": r["id"], "probs": {"1": r["pred"], "0": 1 - r["pred"]}} for r in BY_ROW],
+    ],
+    ids=["columns", "index", "split", "table", "a number an id", "a list an id", "by class"],
+)
+def test_each_shape_of_json(content):
+    at("oof/m0.json").write_text(json.dumps(content))
+    save_csv("labels.csv", {"id": IDS, "y": BINARY_Y}, slice(None, None, -1))
+    read(labels="labels.csv").check({"m0": BINARY["m0"]}, BINARY_Y, slice(None, None, -1))
+
+
+def test_an_arrow_stream_with_polars_categories_and_a_struct():
+    names = pa.array(ANIMALS.tolist(), pa.string_view())
+    labels = pa.DictionaryArray.from_arrays(pa.array(MULTI_Y), names)
+    table = pa.table(
+        {"y": labels, "probs": pa.StructArray.from_arrays(list(M0.T[::-1]), ANIMALS[::-1].tolist())}
+    )
+    with pa.ipc.new_stream(str(at("oof/m0.ipc")), table.schema) as writer:
+        writer.write_table(table)
+    read().check({"m0": M0}, MULTI_Y)
+
+
+def test_a_pandas_index_in_parquet_is_the_id_even_if_only_its_range_is_stored():
+    def save(path, columns, index):
+        metadata = {"pandas": json.dumps({"index_columns": [index]})}
+        pq.write_table(pa.table(columns, metadata=metadata), at(path))
+
+    order = np.random.default_rng(0).permutation(len(IDS))
+    save("train.parquet", {"y": BINARY_Y}, {"kind": "range", "name": "customer", "start": 500, "step": 2})
+    save("oof/m0.parquet", {"pred": BINARY["m0"][order], "customer": 500 + 2 * order}, "customer")
+    read(labels="train.parquet").check({"m0": BINARY["m0"]}, BINARY_Y)
+
+
+def test_lists_of_numpy_scalars_in_cells():
+    save_csv("oof/m0.csv", {"y": MULTI_Y, "pred": [str(list(row)) for row in M0]})
+    read().check({"m0": M0}, MULTI_Y)

@@ -137,8 +137,7 @@ def as_numbers(array: Any, width: int, style: NumberStyle | None, where: str, st
     if pa.types.is_dictionary(array.type):
         array = array.dictionary_decode()
     if style is not None and style.listed:
-        bare = pc.replace_substring_regex(array, r"^[A-Za-z_.\s]*[\[({\s]*|[\])}\s]*$", "")
-        array = pc.split_pattern_regex(bare, r"\s*[,;]\s*|\s+")
+        array = split_lists(array)
     if not is_list(array.type):
         return _flat_numbers(array, style, where, start, 1).reshape(-1, 1)
     lengths = to_numpy(pc.list_value_length(array), 0)
@@ -153,6 +152,13 @@ def as_numbers(array: Any, width: int, style: NumberStyle | None, where: str, st
     matrix = np.full((len(array), width), np.nan)
     matrix[whole] = values[of_whole].reshape(-1, width)
     return matrix
+
+
+def split_lists(texts: Any) -> Any:
+    """The items of cells such as `[0.1 0.9]`, `tensor([0.1, 0.9])` and `[np.float32(0.1), ...]`."""
+    plain = pc.replace_substring_regex(texts, r"(?:np\.float\d+|tensor)\(([^,()\[\]]*)\)", r"\1")
+    bare = pc.replace_substring_regex(plain, r"^[A-Za-z_.\s]*[\[({\s]*|[\])}\s]*$", "")
+    return pc.split_pattern_regex(bare, r"\s*[,;]\s*|\s+")
 
 
 def is_list(kind: Any) -> bool:

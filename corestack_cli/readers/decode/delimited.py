@@ -207,7 +207,7 @@ def _head(cells: Sequence[str], style: NumberStyle, path: str) -> Array:
     texts = [cell.strip() for cell in cells]
     if style.listed:
         first = next(text for text in texts if not is_missing(text))
-        width = len(re.findall(r"[^\s,;\[\](){}]+", re.sub(r"^[A-Za-z_.]+\(", "", first)))
+        width = len(arrow.split_lists(arrow.strings([first]))[0])
         try:
             values = arrow.as_numbers(arrow.strings(texts), max(1, width), style, path)
             return values if width > 1 else values.ravel()

@@ -20,6 +20,7 @@ from corestack_cli.storage.address import is_remote
 from corestack_cli.storage.medium import medium_of
 
 _PEEK_BYTES = 256
+_ARROW_STREAM = b"\xff\xff\xff\xff"
 _UNPACKED = ".unpacked"
 _COPY_BYTES = 4 * 2**20
 _CONVERT = "Load it in the environment that wrote it, and save it with `numpy.save` or `DataFrame.to_csv`."
@@ -105,7 +106,7 @@ def _decode(path: str, shown: str, scratch: Scratch) -> FileTable:
 
 
 def _decode_rows(path: str, shown: str, start: bytes) -> FileTable:
-    if start.startswith((b"PAR1", b"ARROW1")):
+    if start.startswith((b"PAR1", b"ARROW1", _ARROW_STREAM)):
         from corestack_cli.readers.decode.parquet import open_columnar
 
         return open_columnar(path, shown, parquet=start.startswith(b"PAR1"))

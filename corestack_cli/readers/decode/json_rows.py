@@ -1,6 +1,7 @@
-"""JSON that holds a table: records, one record a line, named columns, or a bare list."""
+"""JSON that holds a table: records, one record a line, columns, a value for each id, or a bare list."""
 
 import json
+import re
 from pathlib import Path
 from typing import Any
 
@@ -11,19 +12,64 @@ from corestack_cli.core.errors import InputError
 from corestack_cli.readers import limits
 from corestack_cli.readers.decode.table import Arrays, unnamed
 
+_FEWEST_KEYED_ROWS = 20
+"""A mapping with fewer keys is of columns, or of settings, and not of rows."""
+
 
 def open_json(source: str, path: str) -> Arrays:
     limits.at_most(Path(source).stat().st_size, limits.WHOLE_FILE_BYTES, "bytes of JSON", path)
     content = _parse(Path(source).read_bytes(), path)
-    if isinstance(content, list) and content and all(isinstance(row, dict) for row in content):
-        content = {key: [row.get(key) for row in content] for key in content[0]}
-    named = isinstance(content, dict)
-    columns = content if named else {unnamed(0): content}
+    columns = _columns(content)
+    named = unnamed(0) not in columns
     arrays = {name: _array(cells) for name, cells in columns.items() if isinstance(cells, list) and cells}
     usable = {name: array for name, array in arrays.items() if array is not None}
     if not usable:
         raise InputError(f"{path} holds no list of numbers, and no records with the same keys.")
     return Arrays(path, usable, named)
+
+
+def _columns(content: Any) -> dict[str, Any]:
+    """Takes each `orient` of pandas' `to_json` too."""
+    if not isinstance(content, dict):
+        return _of_records(content) if _all_are(dict, content) else {unnamed(0): content}
+    keys, values, rows = list(content), list(content.values()), content.get("data", [])
+    if "schema" in content and _all_are(dict, rows):
+        return _of_records(rows)
+    if _all_are(list, rows) and isinstance(names := content.get("columns"), list):
+        records = [dict(zip(map(str, names), row, strict=False)) for row in rows]
+        return {"index": _as_index(content.get("index"))} | _of_records(records)
+    width = len(values[0]) if values and isinstance(values[0], dict | list) else 1
+    if len(keys) >= max(_FEWEST_KEYED_ROWS, 2 * width):
+        if _all_are(dict, values):
+            return {"index": _as_index(keys)} | _of_records(values)
+        if _all_are(float, values) or _all_are(list, values):
+            return {"id": keys, "value": values}
+    if width >= _FEWEST_KEYED_ROWS and _all_are(dict, values):
+        index = list(values[0])
+        return {"index": _as_index(index)} | {name: list(map(content[name].get, index)) for name in keys}
+    return content
+
+
+def _all_are(kind: type, items: Any) -> bool:
+    return isinstance(items, list) and bool(items) and all(isinstance(item, kind) for item in items)
+
+
+def _as_index(keys: Any) -> Any:
+    """JSON's keys are text, even where they number the rows."""
+    counts = _all_are(str, keys) and all(re.fullmatch(r"0|[1-9][0-9]{0,17}", key) for key in keys)
+    return list(map(int, keys)) if counts else keys
+
+
+def _of_records(records: Any) -> dict[str, Any]:
+    """A mapping inside each record, such as `probs` by class, becomes `probs.cat` and so on."""
+    columns: dict[str, Any] = {}
+    for key in records[0]:
+        cells = [record.get(key) for record in records]
+        if _all_are(dict, cells):
+            columns |= {f"{key}.{inner}": [cell.get(inner) for cell in cells] for inner in cells[0]}
+        else:
+            columns[key] = cells
+    return columns
 
 
 def _parse(data: bytes, path: str) -> Any:

@@ -5,6 +5,7 @@ import tempfile
 import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -13,7 +14,7 @@ import numpy as np
 from corestack_cli.core.arrays import Array, Ints
 from corestack_cli.core.errors import InputError
 
-_PIECE_BYTES = 8 * 2**20
+PIECE_BYTES = 8 * 2**20
 _GATHER_BYTES = 64 * 2**20
 _HELD_BYTES = 32 * 2**20
 
@@ -85,19 +86,20 @@ class Joined:
 
     arrays: Sequence[LazyArray]
 
-    @property
+    @cached_property
     def shape(self) -> tuple[int, ...]:
         return (sum(array.shape[0] for array in self.arrays), *self.arrays[0].shape[1:])
 
-    @property
+    @cached_property
     def dtype(self) -> np.dtype[Any]:
-        return np.result_type(*(array.dtype for array in self.arrays))
+        return np.result_type(*{array.dtype for array in self.arrays})
 
     def __getitem__(self, rows: slice, /) -> Array:
         start, stop, _ = rows.indices(self.shape[0])
-        parts = []
+        parts = [np.empty((0, *self.shape[1:]), self.dtype)]
         for array in self.arrays:
-            parts.append(array[max(start, 0) : max(stop, 0)])
+            if start < array.shape[0] and stop > 0:
+                parts.append(array[max(start, 0) : stop])
             start, stop = start - array.shape[0], stop - array.shape[0]
         return np.concatenate(parts)
 
@@ -116,7 +118,7 @@ def plane(array: LazyArray, index: int) -> LazyArray:
     return own
 
 
-def spans_of(array: LazyArray, size: int = _PIECE_BYTES) -> list[slice]:
+def spans_of(array: LazyArray, size: int = PIECE_BYTES) -> list[slice]:
     """Row ranges of about `size` bytes, counted as float64."""
     step = max(1, size // max(8, 8 * math.prod(array.shape[1:])))
     return [slice(start, min(start + step, array.shape[0])) for start in range(0, array.shape[0], step)]

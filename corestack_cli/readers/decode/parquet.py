@@ -1,12 +1,13 @@
-"""Parquet and Feather."""
+"""Parquet, and Arrow files (Feather) and streams."""
 
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -18,6 +19,17 @@ from corestack_cli.readers.decode.lazy import Scratch
 from corestack_cli.readers.decode.table import Column, Loaded, head_rows
 
 _BATCH_CELLS = 2**20
+_FEATHER = b"ARROW1"
+
+
+class _Range(msgspec.Struct):
+    name: str | None
+    start: int
+    step: int
+
+
+class _Pandas(msgspec.Struct):
+    index_columns: list[str | _Range]
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,11 +92,17 @@ def _batches(
             limits.at_most(reader.metadata.num_columns, limits.COLUMNS, "columns", path)
             cells = reader.metadata.num_rows * len(wanted or "1")
             limits.check_unpacked(cells, Path(source).stat().st_size, path)
-            batches = reader.iter_batches(rows, columns=wanted, use_threads=False)
-        else:
+            schema = reader.schema_arrow
+            stored = wanted if wanted and set(wanted) <= set(schema.names) else None
+            batches = reader.iter_batches(rows, columns=stored, use_threads=False)
+        elif file.read_at(len(_FEATHER), 0) == _FEATHER:
             feather = pa.ipc.open_file(file)
-            batches = map(feather.get_batch, range(feather.num_record_batches))
-        unpacked = 0
+            schema, batches = feather.schema, map(feather.get_batch, range(feather.num_record_batches))
+        else:
+            file.seek(0)
+            batches = pa.ipc.open_stream(file)
+            schema = batches.schema
+        index, start, unpacked = _pandas_index(schema), 0, 0
         for batch in batches:
             batch.validate(full=True)
             unpacked += batch.nbytes
@@ -92,7 +110,38 @@ def _batches(
             if len(set(batch.schema.names)) < batch.num_columns:
                 raise InputError(f"{path} has two columns of one name. Rename or remove one.")
             if batch.num_rows:
-                yield dict(zip(batch.schema.names, batch.columns, strict=True))
+                yield _index_first(_plain_columns(batch), index, range(start, start + batch.num_rows))
+            start += batch.num_rows
+
+
+def _plain_columns(batch: Any) -> dict[str, Any]:
+    """With a column for each field of a struct, and polars' categories in a type that pyarrow can decode."""
+    columns: dict[str, Any] = {}
+    for name, array in zip(batch.schema.names, batch.columns, strict=True):
+        if pa.types.is_struct(array.type):
+            columns |= {f"{name}.{f.name}": own for f, own in zip(array.type, array.flatten(), strict=True)}
+        elif pa.types.is_dictionary(array.type) and pa.types.is_string_view(array.type.value_type):
+            columns[name] = array.dictionary.cast(pa.string()).take(array.indices)
+        else:
+            columns[name] = array
+    return columns
+
+
+def _pandas_index(schema: Any) -> list[str | _Range]:
+    with suppress(msgspec.DecodeError, RecursionError):
+        return msgspec.json.decode((schema.metadata or {}).get(b"pandas", b""), type=_Pandas).index_columns
+    return []
+
+
+def _index_first(columns: arrow.Batch, index: Sequence[str | _Range], rows: range) -> arrow.Batch:
+    """A data frame's index where CSV has it. pandas stores it last, and evenly spaced ids not at all."""
+    first: dict[str, Any] = {}
+    for level in index:
+        if isinstance(level, str):
+            first |= {level: columns[level]} if level in columns else {}
+        elif level.name and max(abs(level.start), abs(level.step) * rows.stop) < 2**62:
+            first[level.name] = arrow.to_arrow(level.start + level.step * np.arange(rows.start, rows.stop))
+    return {**first, **columns}
 
 
 def _column(name: str, array: Any, path: str) -> Column | None:

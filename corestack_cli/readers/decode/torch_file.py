@@ -1,52 +1,26 @@
-"""PyTorch's `.pt`, without torch: a zip of raw tensors and a pickle that describes them.
-
-The pickle never reaches `pickle`. Its opcodes are interpreted here, and only those that build plain
-containers and descriptions of tensors are known.
-"""
+"""PyTorch's `.pt`, without torch: a zip of raw tensors and a pickle that describes them."""
 
 import math
-import pickletools
 import zipfile
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from corestack_cli.core.errors import InputError
 from corestack_cli.readers import limits
-from corestack_cli.readers.decode.lazy import Joined, LazyArray, Scratch
+from corestack_cli.readers.decode.lazy import FileArray, Joined, LazyArray, Scratch
 from corestack_cli.readers.decode.npy import member_array
 from corestack_cli.readers.decode.safetensors import BrainFloats
 from corestack_cli.readers.decode.table import Arrays, unnamed
+from corestack_cli.readers.decode.torch_pickle import STORAGES, NotATensorError, Tensor, interpret
 
-_STORAGES = {"Double": "<f8", "Float": "<f4", "Half": "<f2", "BFloat16": "<u2", "Long": "<i8", "Int": "<i4"}
-_STORAGES |= {"Short": "<i2", "Char": "i1", "Byte": "u1", "Bool": "?"}
-_TENSOR, _PARAMETER = "torch._utils _rebuild_tensor_v2", "torch._utils _rebuild_parameter"
-_ALLOWED = {_TENSOR, _PARAMETER, "collections OrderedDict", *(f"torch {kind}Storage" for kind in _STORAGES)}
-_LITERALS = {"BININT", "BININT1", "BININT2", "LONG1", "BINFLOAT", "BINUNICODE", "SHORT_BINUNICODE", "NONE"}
-_CONSTANTS: dict[str, Callable[[], object]] = {
-    "NEWTRUE": lambda: True,
-    "NEWFALSE": lambda: False,
-    "EMPTY_DICT": dict,
-    "EMPTY_LIST": list,
-}
-_TAKES = {"EMPTY_TUPLE": 0, "TUPLE1": 1, "TUPLE2": 2, "TUPLE3": 3, "APPEND": 1, "SETITEM": 2, "BUILD": 1}
-_TAKES |= {"REDUCE": 2, "STACK_GLOBAL": 2}
-_MOST_AXES = 8
-
-
-@dataclass(frozen=True)
-class _Tensor:
-    kind: str
-    key: str
-    offset: int
-    shape: tuple[int, ...]
-    strides: tuple[int, ...]
-
-
-class _NotATensorError(Exception):
-    pass
+_DEEPEST = 3
+_MOST_ITEMS = 2**23
+_MOST_LETTERS = 2**26
 
 
 def open_torch(source: str, path: str, archive: zipfile.ZipFile, scratch: Scratch) -> Arrays:
@@ -54,112 +28,112 @@ def open_torch(source: str, path: str, archive: zipfile.ZipFile, scratch: Scratc
     limits.at_most(member.file_size, limits.HEADER_BYTES, "bytes of header", path)
     folder = member.filename.removesuffix("data.pkl")
 
-    def read(tensor: _Tensor) -> LazyArray:
-        return _values(tensor, source, archive, archive.getinfo(f"{folder}data/{tensor.key}"), scratch)
+    @cache  # The batches of a list are often views of one storage.
+    def storage(key: str, dtype: np.dtype[Any]) -> LazyArray:
+        stored = archive.getinfo(f"{folder}data/{key}")
+        return member_array(source, archive, stored, 0, (stored.file_size // dtype.itemsize,), dtype, scratch)
 
     try:
-        content = _interpret(archive.read(member))
-        named = isinstance(content, dict)
-        arrays: dict[str, LazyArray] = {}
-        for name, value in (content if named else {unnamed(0): content}).items():
-            items = list(value) if isinstance(value, list | tuple) else [value]
-            if items and all(isinstance(item, _Tensor) for item in items):
-                limits.at_most(len(items), len(archive.infolist()), "tensors in a list", path)
-                if len({item.shape[1:] for item in items}) == 1:
-                    arrays[str(name)] = read(items[0]) if len(items) == 1 else Joined(list(map(read, items)))
-                else:
-                    arrays |= {unnamed(at): read(item) for at, item in enumerate(items)}
-            elif len(items) > 1 and {type(item) for item in items} in ({int}, {float}, {str}):
-                limits.at_most(
-                    len(items) * max(len(str(item)) for item in set(items)), 2**26, "letters", path
-                )
-                arrays[str(name)] = np.array(items)
-    except _NotATensorError as error:
+        content = interpret(archive.read(member))
+        arrays = dict(_Walk(path, storage, Path(source).stat().st_size).arrays(content, ()))
+    except NotATensorError as error:
         raise InputError(
             f"{path} holds a pickled {error}, which is never loaded. Save plain tensors: "
             "`torch.save({'logits': logits, 'labels': labels}, path)`."
         ) from None
     except (ValueError, TypeError, LookupError, AttributeError, OverflowError) as error:
         raise InputError(f"{path} is a damaged PyTorch file: {error}.") from None
-    return Arrays(path, arrays, named)
+    return Arrays(path, arrays, named=not all(name.startswith("#") for name in arrays))
 
 
-def _interpret(pickled: bytes) -> Any:
-    stack: list[Any] = []
-    marks: list[int] = []
-    memo: dict[Any, Any] = {}
-    for opcode, argument, _ in pickletools.genops(pickled):
-        name = opcode.name
-        if name in _LITERALS or name in _CONSTANTS:
-            stack.append(_CONSTANTS[name]() if name in _CONSTANTS else argument)
-        elif name in ("BINPUT", "LONG_BINPUT", "MEMOIZE"):
-            memo[len(memo) if argument is None else argument] = stack[-1]
-        elif name in ("BINGET", "LONG_BINGET"):
-            stack.append(memo[argument])
-        elif name == "MARK":
-            marks.append(len(stack))
-        elif name == "GLOBAL":
-            stack.append(_allowed(str(argument)))
-        elif name in _TAKES or name in ("TUPLE", "APPENDS", "SETITEMS"):
-            start = len(stack) - _TAKES[name] if name in _TAKES else marks.pop()
-            taken, stack[start:] = stack[start:], []
-            _combine(name, taken, stack)
-        elif name not in ("PROTO", "FRAME", "BINPERSID", "STOP"):
-            raise _NotATensorError("object")
-    return stack[-1]
+@dataclass
+class _Walk:
+    """Finds the arrays in nested containers. It keeps count, as a pickle can repeat a part at no cost."""
+
+    path: str
+    storage: Callable[[str, np.dtype[Any]], LazyArray]
+    file_size: int
+    items: int = 0
+    unpacked_bytes: int = 0
+
+    def arrays(
+        self, value: Any, keys: tuple[str, ...], by_row: bool = False
+    ) -> Iterator[tuple[str, LazyArray]]:
+        """`by_row` says that each item of a list is one row, and not a batch of rows."""
+        name = "/".join(keys) or unnamed(0)
+        if isinstance(value, Tensor):
+            yield name, self._values(value)
+        elif isinstance(value, dict | list | tuple) and value and len(keys) <= _DEEPEST:
+            self._count(len(value))
+            if (fields := self._fields(value)) is not None:
+                singles = {len(field) for field in fields.values() if _holds_single_values(field)}
+                for key, field in fields.items():
+                    by_row = isinstance(field, list) and len(field) in singles
+                    yield from self.arrays(field, (*keys, str(key)), by_row)
+            elif (joined := self._joined(list(value), by_row)) is not None:
+                yield name, joined
+
+    def _count(self, items: int) -> None:
+        self.items += items
+        limits.at_most(self.items, _MOST_ITEMS, "items in lists", self.path)
+
+    def _fields(self, value: Any) -> dict[Any, Any] | None:
+        """The parts of a dict, of a `(logits, labels)` pair, or of a list with one of those a batch."""
+        if isinstance(value, dict):
+            return value
+        first = value[0]
+        if all(isinstance(item, Tensor) for item in value):
+            alike = len({(item.shape[1:], item.kind) for item in value}) == 1
+            is_pair = isinstance(value, tuple) and len(value) == 2
+            return None if alike and not is_pair else {unnamed(at): item for at, item in enumerate(value)}
+        if isinstance(first, dict):
+            self._count(len(value) * len(first))
+            return {key: [item.get(key) for item in value] for key in first}
+        if isinstance(first, list | tuple) and first and isinstance(first[0], Tensor):
+            self._count(len(value) * len(first))
+            return {unnamed(at): [item[at] for item in value] for at in range(len(first))}
+        return None
+
+    def _joined(self, items: Sequence[Any], by_row: bool) -> LazyArray | None:
+        kinds = {type(item) for item in items}
+        if kinds == {Tensor}:
+            if by_row:
+                items = [replace(item, shape=(1, *item.shape), strides=(0, *item.strides)) for item in items]
+            return self._values(items[0]) if len(items) == 1 else Joined(list(map(self._values, items)))
+        if kinds == {list} and len({len(row) for row in items}) == 1:
+            self._count(len(items) * len(items[0]))
+            return np.array(items) if {type(cell) for row in items for cell in row} == {float} else None
+        if len(items) > 1 and kinds in ({int}, {float}, {str}, {bool}):
+            longest = max(len(str(item)) for item in set(items))
+            limits.at_most(len(items) * longest, _MOST_LETTERS, "letters", self.path)
+            return np.array(items)
+        return None
+
+    def _values(self, tensor: Tensor) -> LazyArray:
+        dtype, shape, strides = np.dtype(STORAGES[tensor.kind]), tensor.shape or (1,), tensor.strides or (1,)
+        if not all(shape):
+            return np.empty(0, np.float32)
+        self.unpacked_bytes += math.prod(shape) * dtype.itemsize
+        limits.check_unpacked(self.unpacked_bytes, self.file_size, self.path)
+        storage = self.storage(tensor.key, dtype)
+        extent = 1 + sum((length - 1) * stride for length, stride in zip(shape, strides, strict=True))
+        if tensor.offset + extent > storage.shape[0]:
+            raise ValueError("a tensor does not fit in its storage")
+        contiguous = all(
+            shape[at] == 1 or strides[at] == math.prod(shape[at + 1 :]) for at in range(len(shape))
+        )
+        values: LazyArray
+        if contiguous and isinstance(storage, FileArray):
+            values = replace(storage, offset=storage.offset + tensor.offset * dtype.itemsize, shape=shape)
+        else:
+            stored, steps = (
+                storage[tensor.offset : tensor.offset + extent],
+                np.multiply(strides, dtype.itemsize),
+            )
+            values = np.lib.stride_tricks.as_strided(stored, shape, steps.tolist()).copy()
+        return BrainFloats(values) if tensor.kind == "BFloat16" else values
 
 
-def _combine(opcode: str, taken: list[Any], stack: list[Any]) -> None:
-    if "TUPLE" in opcode:
-        stack.append(tuple(taken))
-    elif opcode.startswith("APPEND"):
-        stack[-1].extend(taken)
-    elif opcode.startswith("SETITEM"):
-        pairs = zip(taken[::2], taken[1::2], strict=True)
-        stack[-1].update((key, value) for key, value in pairs if isinstance(key, str | int))
-    elif opcode == "STACK_GLOBAL":
-        stack.append(_allowed(" ".join(taken)))
-    elif opcode == "REDUCE":
-        stack.append(_described(*taken))
-
-
-def _allowed(name: str) -> str:
-    if name not in _ALLOWED:
-        raise _NotATensorError(name.replace(" ", ".")[:100])
-    return name
-
-
-def _described(function: str, arguments: tuple[Any, ...]) -> Any:
-    if function == _PARAMETER:
-        return arguments[0]
-    if function != _TENSOR:
-        return {}
-    (_, storage, key, *_), offset, shape, strides = arguments[:4]
-    sizes = (offset, *shape, *strides)
-    if (
-        not all(type(size) is int and size >= 0 for size in sizes)
-        or not len(shape) == len(strides) <= _MOST_AXES
-    ):
-        raise ValueError("a tensor has an impossible shape")
-    if not isinstance(key, str) or not isinstance(storage, str):
-        raise ValueError("a tensor has no storage")
-    kind = storage.removeprefix("torch ").removesuffix("Storage")
-    return _Tensor(kind, key, offset, tuple(shape) or (1,), tuple(strides) or (1,))
-
-
-def _values(
-    tensor: _Tensor, source: str, archive: zipfile.ZipFile, member: zipfile.ZipInfo, scratch: Scratch
-) -> LazyArray:
-    dtype, shape = np.dtype(_STORAGES[tensor.kind]), tensor.shape
-    if not all(shape):
-        return np.empty(0, np.float32)
-    extent = 1 + sum((length - 1) * stride for length, stride in zip(shape, tensor.strides, strict=True))
-    if (tensor.offset + max(extent, math.prod(shape))) * dtype.itemsize > member.file_size:
-        raise ValueError("a tensor does not fit in its storage")
-    contiguous = tensor.strides == tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
-    skip = tensor.offset * dtype.itemsize
-    values = member_array(source, archive, member, skip, shape if contiguous else (extent,), dtype, scratch)
-    if not contiguous:
-        strides = [stride * dtype.itemsize for stride in tensor.strides]
-        values = np.lib.stride_tricks.as_strided(values[:], shape, strides).copy()
-    return BrainFloats(values) if tensor.kind == "BFloat16" else values
+def _holds_single_values(field: Any) -> bool:
+    first = field[0] if isinstance(field, list) and field else None
+    return isinstance(first, int | str) or (isinstance(first, Tensor) and not first.shape)
