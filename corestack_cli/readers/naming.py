@@ -12,11 +12,19 @@ Side = Literal["oof", "test"]
 
 _OOF_WORDS = frozenset({"oof", "oofs", "val", "valid", "validation", "cv", "holdout", "dev"})
 _TEST_WORDS = frozenset({"test", "sub", "subs", "submission", "submissions", "submit"})
+_INNER_SIDES = {
+    **dict.fromkeys(_OOF_WORDS - {"cv", "dev"}, "oof"),
+    **dict.fromkeys(_TEST_WORDS | {"tst"}, "test"),
+    **dict.fromkeys(("train", "trn"), "train"),
+}
+"""Inside a name these may mean anything, unless another file's name differs by just such a word."""
 PREDICTION_WORDS = frozenset(
     {"pred", "preds", "predict", "predicted", "prediction", "predictions", "yhat", "ypred", "oof", "oofs"}
     | {"prob", "probs", "proba", "probas", "probability", "probabilities", "softmax"}
     | {"logit", "logits", "logprob", "logprobs", "score", "scores"}
 )
+STRONG_PREDICTION_WORDS = PREDICTION_WORDS - {"score", "scores"}
+"""A score may as well be a feature, a label or a metric."""
 _ROLE = "|".join(
     [
         "out[_-]of[_-]fold",
@@ -27,7 +35,11 @@ _ROLE = "|".join(
 )
 _LEADING_ROLE = re.compile(rf"^\.?(?:{_ROLE})(?:[_.\- ]+|$)", re.IGNORECASE)
 _TRAILING_ROLE = re.compile(rf"[_.\- ]+(?:{_ROLE})$", re.IGNORECASE)
-_FOLD = re.compile(r"(?:^|[_.\- ]+)(?:k?fold|split)[_\-= ]?(\d{1,6})(?=$|[_.\- ])", re.IGNORECASE)
+_FOLD_SCORE = r"[_\- ](?:val_?)?(?:auc|acc|loss|logloss|score|cv|f1|rmse|mae)[_=]?\d*\.\d+"
+_FOLD = re.compile(
+    rf"(?:^|[_.\- ]+)(?:k?fold|split)[_\-= ]?(\d{{1,6}})(?:_?of_?\d+)?(?:{_FOLD_SCORE})?(?=$|[_.\- ])",
+    re.IGNORECASE,
+)
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\d_A-Za-z]+")
 
 
@@ -53,8 +65,8 @@ def fold_of(file: Found) -> int | None:
 def files_of_side(files: Sequence[Found], side: Side) -> list[Found]:
     """Where OOF and test files lie together, those of one side. Files that are all alike are all kept."""
     paths = _own_parts(files)
-    roles = [role_of(path) for path in paths]
-    names = [tuple(filter(None, map(without_role, path))) for path in paths]
+    roles = _roles_among(paths)
+    names = [_bare("/".join(map(without_role, path))) for path in paths]
     twins = {name for name, role in zip(names, roles, strict=True) if role == side}
     if side == "oof":
         # The twin of `oof_X` is in-sample if it is `train_X`, and of the test rows if it is `pred_X`.
@@ -65,6 +77,25 @@ def files_of_side(files: Sequence[Found], side: Side) -> list[Found]:
         file
         for file, role, name in zip(files, roles, names, strict=True)
         if role not in unwanted and (role == side or name not in twins)
+    ]
+
+
+def _roles_among(paths: Sequence[tuple[str, ...]]) -> list[str]:
+    """`role_of` each, where `exp1_val_lgb` and `exp1_sub_lgb` also show each other's."""
+    roles = [role_of(path) for path in paths]
+    inner = [
+        next((_INNER_SIDES[word] for word in words_of(path[-1]) if word in _INNER_SIDES), role)
+        if role in ("plain", "pred")
+        else role
+        for path, role in zip(paths, roles, strict=True)
+    ]
+    sides: dict[str, set[str]] = {}
+    bare = [_bare("/".join(path)) for path in paths]
+    for name, side in zip(bare, inner, strict=True):
+        sides.setdefault(name, set()).add(side)
+    return [
+        side if len(sides[name] & {"oof", "test", "train"}) > 1 else role
+        for name, side, role in zip(bare, inner, roles, strict=True)
     ]
 
 
@@ -97,8 +128,9 @@ def match_names(files: Sequence[Found], models: Sequence[str]) -> list[str]:
     paths = [_cleaned(file.parts, keep_fold=False) for file in files]
     in_folder = Counter(path[:-1] for path in set(paths))
     for index, (file, path) in enumerate(zip(files, paths, strict=True)):
-        # A model's only file is named for its folder even when there are no others to tell it from.
-        folders = [part for part in path[-5:-1] if part] if in_folder[path[:-1]] == 1 else []
+        # A folder names its only file, or its plain `submission`, even with no others to tell it from.
+        by_folder = in_folder[path[:-1]] == 1 or not path[-1]
+        folders = [part for part in path[-5:-1] if part] if by_folder else []
         aliases = [path[-1], without_role(file.parts[-1]), "/".join(path[-2:]), *reversed(folders)]
         if names[index] not in models:
             names[index] = next((alias for alias in aliases if alias in unmatched), names[index])
@@ -110,13 +142,14 @@ def without_fold(name: str) -> str:
 
 
 def respelt(names: Sequence[str], models: Sequence[str]) -> list[str]:
-    """Each name as the one of `models` that differs from it only in case, separators or shared words."""
+    """Each name as the one of `models` that differs only in case, separators, role words or shared words."""
     unmatched = set(models) - set(names)
     by_key = _unique((_key(model), model) for model in unmatched)
+    by_bare = _unique((_bare(model), model) for model in unmatched)
     cores = _unique(zip(_without_shared_words(models), models, strict=True))
     distinct = list(dict.fromkeys(names))
     guesses = {
-        name: by_key.get(_key(name)) or cores.get(core)
+        name: by_key.get(_key(name)) or by_bare.get(_bare(name)) or cores.get(core)
         for name, core in zip(distinct, _without_shared_words(distinct), strict=True)
         if name not in models
     }
@@ -127,6 +160,13 @@ def respelt(names: Sequence[str], models: Sequence[str]) -> list[str]:
 
 def _key(name: str) -> str:
     return re.sub(r"[_\-/ ]+", "_", name.casefold())
+
+
+def _bare(name: str) -> str:
+    """Less the role words anywhere in it: `lgb_v1` for `lgb_oof_v1` and for `lgbTestPreds_v1`."""
+    return "_".join(
+        word for word in words_of(name) if word not in _INNER_SIDES and word not in PREDICTION_WORDS
+    )
 
 
 def _unique(pairs: Iterable[tuple[str, str]]) -> dict[str, str]:

@@ -40,6 +40,17 @@ def is_distribution(values: Array) -> bool:
     return values.shape[1] > 1 and _scale_of_distribution(usable_rows(values)) is not None
 
 
+def distributions_in(values: Array) -> int:
+    """K, if each row is K distributions side by side, as stacking libraries save them; else 1."""
+    rows = usable_rows(values)
+    with np.errstate(over="ignore", invalid="ignore"):
+        total = np.median(rows.sum(axis=1)) if len(rows) else 1
+    count = round(total) if 1 < total <= values.shape[1] / 2 + 0.5 else 1
+    if count == 1 or values.shape[1] % count or (rows == rows.round()).all():
+        return 1
+    return count if sums_to(rows.reshape(len(rows) * count, -1), 1) else 1
+
+
 def usable_rows(values: Array) -> Floats:
     """As float64, without the rows that hold no prediction: those with NaN, and those all zero."""
     with np.errstate(invalid="ignore"):

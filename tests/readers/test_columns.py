@@ -124,7 +124,7 @@ def test_a_label_with_no_telling_name_is_the_column_left_over():
 
 def test_two_possible_labels_are_refused_until_one_is_named():
     for name, values in BINARY.items():
-        save_csv(f"oof/{name}.csv", {"sex": FOLDS % 2, "survived": BINARY_Y, "pred": values})
+        save_csv(f"oof/{name}.csv", {"sex": BINARY["m0"].round(), "survived": BINARY_Y, "pred": values})
     refused("'sex', 'survived'", "--label-col")
     read(label_col="Survived").check(BINARY, BINARY_Y)
     refused("--label-col died", "'survived'", label_col="died")

@@ -54,7 +54,7 @@ def assemble(
     if first is None:
         raise InputError(f"{plans[0].opened.path} holds none of the models that are needed.")
     base = first
-    if first.ids and bundles[0][0].opened.roles.row_number is not None:
+    if first.ids and _has_row_numbers(bundles[0][0].opened, job):
         shared = [_with_row_numbers(sheet, first) for sheet in shared]
         numbers = next(iter(first.ids.values())).numbers()
         base = first if numbers is None else first.take(np.argsort(numbers, kind="stable"))
@@ -138,6 +138,12 @@ def _lists_all_rows(fold: Sheet, first: Sheet, whole: set[int]) -> bool:
             own.same_as(cells) for own, cells in zip(fold.ids.values(), first.ids.values(), strict=True)
         )
     return fold.rows in whole
+
+
+def _has_row_numbers(file: Opened, job: Job) -> bool:
+    """In a column of its own, or in a file such as `val_idx_fold0.npy` beside it."""
+    beside = (one.roles.row_number in one.roles.ids for one in job.own.get(file.path, ()))
+    return file.roles.row_number is not None or (not file.roles.ids and any(beside))
 
 
 def _with_row_numbers(sheet: Sheet, model: Sheet) -> Sheet:

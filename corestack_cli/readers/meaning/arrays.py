@@ -15,7 +15,7 @@ from corestack_cli.readers.decode.lazy import LazyArray, Reshaped, Scratch, plan
 from corestack_cli.readers.decode.table import Arrays, FileTable, unnamed
 from corestack_cli.readers.meaning import vocabulary
 from corestack_cli.readers.naming import Side, role_of, words_of
-from corestack_cli.readers.scales import is_distribution
+from corestack_cli.readers.scales import distributions_in, is_distribution
 
 _CLASS_KEYS = ("class", "classes", "class_names", "classnames", "class_labels", "label_names", "target_names")
 _MODEL_KEYS = ("model", "models", "model_names")
@@ -45,6 +45,8 @@ def unpack(table: FileTable, side: Side, rows: Collection[int], scratch: Scratch
     stacks = {
         name: axis for name, axis in stacks.items() if axis is not None and not vocabulary.label_rank(name)
     }
+    if not stacks and len(arrays) == 1 and (split := _split_rows(*arrays.values())) is not None:
+        arrays, stacks = dict.fromkeys(arrays, split), dict.fromkeys(arrays, 1)
     planes: dict[str, LazyArray] = {}
     if stacks:
         name = max(stacks, key=vocabulary.is_prediction)
@@ -63,6 +65,13 @@ def unpack(table: FileTable, side: Side, rows: Collection[int], scratch: Scratch
             f"{table.path}: {odd!r} has {kept[odd].shape[0]:,} rows, but the rest have {count:,}."
         )
     return Unpacked(Arrays(table.path, kept, table.named), classes, tuple(planes))
+
+
+def _split_rows(array: LazyArray) -> LazyArray | None:
+    """`(row, model, class)`, if the array is several models' probabilities side by side."""
+    is_wide = len(array.shape) == 2 and array.shape[1] >= 4 and array.dtype.kind == "f"
+    count = distributions_in(array[:_GLANCE]) if is_wide else 1
+    return Reshaped(array, (count, array.shape[1] // count)) if count > 1 else None
 
 
 def _is_cut_short(name: str, array: LazyArray, table: Arrays) -> bool:
@@ -98,6 +107,8 @@ def _of_side(arrays: dict[str, LazyArray], side: Side) -> dict[str, LazyArray]:
     """Where a file has both OOF and test arrays, those of one side. A plain `y` is of the OOF rows."""
     roles = {name: role_of(name.split("/")) for name in arrays}
     labels = {name for name in arrays if vocabulary.label_rank(name)}
+    if "test" not in roles.values():
+        roles |= _roles_by_length(arrays, roles)
     predicted = {
         roles[name] for name, array in arrays.items() if name not in labels and math.prod(array.shape) > 1
     }
@@ -115,6 +126,21 @@ def _of_side(arrays: dict[str, LazyArray], side: Side) -> dict[str, LazyArray]:
         if any(roles[name] == "oof" for name in labels):
             unwanted |= {name for name in arrays if roles[name] == "train"}
     return {name: array for name, array in arrays.items() if name not in unwanted}
+
+
+def _roles_by_length(arrays: Mapping[str, LazyArray], roles: Mapping[str, str]) -> dict[str, str]:
+    """Beside `oof`, a `pred` of another length is of the test rows, as in `np.savez(path, oof, pred)`."""
+    if list(arrays) == ["arr_0", "arr_1"]:
+        roles = {"arr_0": "oof", "arr_1": "pred"}
+    floats = {name: array for name, array in arrays.items() if array.dtype.kind == "f"}
+    oof = {name: "oof" for name in floats if roles[name] == "oof"}
+    lengths = {1, *(floats[name].shape[0] for name in oof)}
+    tests = [
+        name
+        for name, array in floats.items()
+        if roles[name] == "pred" and array.shape[0] not in lengths and "score" not in name.lower()
+    ]
+    return oof | dict.fromkeys(tests, "test") if oof and tests else {}
 
 
 def _likely_predictions(arrays: Mapping[str, LazyArray]) -> Mapping[str, LazyArray]:

@@ -16,6 +16,9 @@ from corestack_cli.readers.wording import listing
 
 Names = tuple[str, ...]
 
+_POSITIVE_FIRST = (("pos", "neg"), ("positive", "negative"), ("yes", "no"))
+"""Whichever column comes first, the label 1 is the positive one."""
+
 
 @dataclass(frozen=True)
 class Shape:
@@ -181,6 +184,8 @@ def _names_and_values(
     ):
         return seen, seen
     worded = named if named and as_integers(named) is None else None
+    if worded and tuple(name.lower() for name in worded) in _POSITIVE_FIRST:
+        worded = worded[::-1]
     values = seen if len(seen) == width else _counted_from(seen, width)
     if values is None or (worded and max(positions_in(seen, worded)) >= 0):
         file = next((shape.file for shape in shapes if shape.width == width), shapes[0].file)

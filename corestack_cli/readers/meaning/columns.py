@@ -39,3 +39,12 @@ def side_by_side(table: FileTable, names: Sequence[str]) -> Array:
     heads = [table.columns[name].head for name in names]
     rows = min(map(len, heads))
     return np.hstack([head[:rows].reshape(rows, -1) for head in heads])
+
+
+def explained(values: Array, by: Array) -> float:
+    """R² of `(n, C)` predictions as they are, with nothing fitted. NaN where it cannot be told."""
+    both = np.isfinite(values).all(axis=1) & np.isfinite(by).all(axis=1)
+    if not both.any():
+        return np.nan
+    with np.errstate(all="ignore"):
+        return float(1 - np.mean((values - by)[both] ** 2) / values[both].var(axis=0).mean())

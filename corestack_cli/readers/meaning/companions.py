@@ -28,6 +28,8 @@ class Job:
     own: Mapping[str, Sequence[Opened]] = field(default_factory=dict)
     """By the path of a file of predictions: the companions that are for it alone."""
     skipped: Mapping[str, str] = field(default_factory=dict)
+    label_is_settled: bool = False
+    """Whether the user or the other files named the label's column, so that it is no mere guess."""
 
 
 def open_given(path: str, kind: Kind, side: Side, hints: Hints, decode: Callable[[str], FileTable]) -> Opened:
@@ -92,6 +94,9 @@ def _open(file: Found, table: FileTable, kind: Kind, side: Side, hints: Hints) -
     only = roles.spare if len(roles.spare) == 1 else ()
     if kind == "id":
         roles = replace(roles, ids=roles.ids or only)
+        first, stem = next(iter(table.columns.values())), without_fold(file.parts[-1])
+        if alone and first.numeric and vocabulary.is_row_number(stem):
+            roles = replace(roles, row_number=first.name)
     elif kind == "fold":
         roles = replace(roles, fold=roles.fold or next(iter(only), None))
     elif alone or not hints.labels:

@@ -1,5 +1,6 @@
 """Sorting files by their names: predictions, the labels, folds or ids beside them, and all the rest."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -8,12 +9,12 @@ from typing import Literal
 
 from corestack_cli.core.errors import InputError
 from corestack_cli.readers.auxiliary.sources_file import SourcesFile
-from corestack_cli.readers.decode.table import FileTable
+from corestack_cli.readers.decode.table import Arrays, FileTable
 from corestack_cli.readers.discover import Found, find_files, is_zarr, suffix_of
 from corestack_cli.readers.meaning import vocabulary
 from corestack_cli.readers.meaning.opened import Input
 from corestack_cli.readers.naming import (
-    PREDICTION_WORDS,
+    STRONG_PREDICTION_WORDS,
     Side,
     files_of_side,
     fold_of,
@@ -26,20 +27,9 @@ Kind = Literal["label", "fold", "id"]
 """What a companion holds: a file with no predictions, but something about each row."""
 
 _TABLES = {".csv", ".tsv", ".tab", ".parquet", ".pq", ".feather", ".arrow", ".jsonl", ".ndjson"}
-_DATA = _TABLES | {
-    ".npy",
-    ".npz",
-    ".zarr",
-    ".zip",
-    ".gz",
-    ".bz2",
-    ".xz",
-    ".zst",
-    ".xlsx",
-    ".xls",
-    ".rds",
-    ".mat",
-}
+_TABLES |= {".ipc", ".arrows", ".ftr"}
+_DATA = _TABLES | {".npy", ".npz", ".zarr", ".zip", ".gz", ".bz2", ".xz", ".zst"}
+_DATA |= {".xlsx", ".xls", ".rds", ".mat"}
 _OBJECTS = {".pt", ".pth", ".pkl", ".pickle", ".joblib", ".h5", ".hdf5", ".safetensors", ".json"}
 """May hold predictions, or a trained model or its settings."""
 _LOOSE = {".txt", ".dat", ".json"}
@@ -125,12 +115,12 @@ def may_be_anything(file: Found) -> bool:
 
 def _why_not_data(file: Found, siblings: Sequence[Found]) -> str | None:
     suffix, stem = suffix_of(file.path), file.parts[-1]
-    words = set(words_of(stem))
+    words = set(words_of(without_fold(stem)))
     if suffix not in _DATA | _OBJECTS | _LOOSE and not is_zarr(Path(file.path)):
         return "not a format of predictions"
     if is_template(file):
         return "a template"
-    if words & PREDICTION_WORDS - {"score", "scores"}:
+    if words & STRONG_PREDICTION_WORDS:
         return None
     # A lone `x` may be a model, but `X_train` holds features.
     if words & _SUMMARIES or (words & _OTHER_DATA and words <= _OTHER_DATA | _SIDE_WORDS and words != {"x"}):
@@ -179,7 +169,7 @@ def _holds_predictions(
         return True
     if file.parts[-1].lower() == "train" and among_models:
         return any(vocabulary.is_surely_prediction(column.name) for column in fractional)
-    return any(set(words_of(column.name)) & PREDICTION_WORDS - {"score", "scores"} for column in fractional)
+    return any(set(words_of(column.name)) & STRONG_PREDICTION_WORDS for column in fractional)
 
 
 def _of_side(kinds: Mapping[Found, Kind], side: Side, both_sides: bool) -> dict[Found, Kind]:
@@ -193,3 +183,17 @@ def _of_side(kinds: Mapping[Found, Kind], side: Side, both_sides: bool) -> dict[
         tests = [file for file in files if role_of(file.typed_parts) == "test"]
         kept.update(tests or (f for f in files if not both_sides and role_of(f.parts[-1:]) == "plain"))
     return {file: kind for file, kind in kinds.items() if file in kept}
+
+
+def why_not_predictions(table: FileTable) -> str | None:
+    """What a training run leaves beside its predictions, told by the content whatever the name."""
+    if isinstance(table, Arrays):
+        ends = {re.split(r"[./]", name)[-1] for name in table.arrays}
+        return "a trained model" if {"weight", "bias"} <= ends else None
+    names = [words_of(name) for name in table.columns]
+    is_log = any(words in (["epoch"], ["step"]) for words in names) and any(
+        "loss" in words for words in names
+    )
+    return (
+        "a training log" if is_log and not any(map(vocabulary.is_surely_prediction, table.columns)) else None
+    )

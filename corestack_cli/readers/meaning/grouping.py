@@ -9,11 +9,11 @@ import numpy as np
 
 from corestack_cli.core.arrays import Array
 from corestack_cli.core.errors import InputError
-from corestack_cli.readers.decode.table import FileTable
+from corestack_cli.readers.decode.table import FileTable, unnamed
 from corestack_cli.readers.meaning.class_names import as_integers, class_names, positions_in
 from corestack_cli.readers.meaning.columns import side_by_side
 from corestack_cli.readers.naming import words_of
-from corestack_cli.readers.scales import is_distribution, usable_rows
+from corestack_cli.readers.scales import distributions_in, is_distribution, usable_rows
 
 _SEPARATOR = re.compile(r"[_.\- :/]")
 _MOST_WORDS = 4
@@ -63,6 +63,9 @@ def split_models(table: FileTable, columns: Sequence[str], target: Target, alone
         return one
     if grid := _grid(table, columns, target):
         return grid
+    if (count := distributions_in(head)) > 1 and as_integers(classes or "0") is not None:
+        width = len(columns) // count
+        return [ModelColumns(unnamed(at), tuple(columns[at * width :][:width])) for at in range(count)]
     if target.task == "binary":
         return one if len(columns) == 2 and _is_pair(head, classes, target, alone) else each
     if target.task == "multiclass" and all(table.columns[name].discrete for name in columns):

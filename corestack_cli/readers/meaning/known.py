@@ -26,6 +26,12 @@ class Known:
         return Classes(self.oof["task"], names, values, unnamed)
 
     @cached_property
+    def parts(self) -> set[str]:
+        """What files of several models called them, where that was more than a position."""
+        parts = (self.source(model).get("part") for model in self.models)
+        return {part for part in parts if part and not is_positional(part)}
+
+    @cached_property
     def planes(self) -> int:
         """How many models were told apart only by their place in an array."""
         return sum(is_positional(self.source(model).get("part")) for model in self.models)

@@ -40,7 +40,7 @@ def find_label_name(
     if train is None:
         return None
     roles = assign_roles(train, hints, labels_only=True)
-    if any(vocabulary.label_rank(name) > 1 and name.lower() != "y" for name in roles.labels):
+    if any(map(vocabulary.is_surely_label, roles.labels)):
         return None
     test = first_of(file for file in tests if file.parts[-1].lower() == "test")
     submission = template or first_of(file for file in tests if file.parts[-1].lower() != "test")

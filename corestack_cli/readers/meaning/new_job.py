@@ -1,5 +1,6 @@
 """Finding the new predictions of the models that a blend needs, and opening no other files."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -10,10 +11,12 @@ from corestack_cli.readers.auxiliary.sources_file import read_sources
 from corestack_cli.readers.decode import formats
 from corestack_cli.readers.decode.lazy import Scratch
 from corestack_cli.readers.decode.table import Arrays, FileTable
+from corestack_cli.readers.meaning.columns import side_by_side
 from corestack_cli.readers.meaning.companions import Job, make_job, open_found, open_given
 from corestack_cli.readers.meaning.files import Kind, Sorted, listed_inputs, named_inputs, sort_files
-from corestack_cli.readers.meaning.grouping import Target
+from corestack_cli.readers.meaning.grouping import Target, are_alike
 from corestack_cli.readers.meaning.known import Known
+from corestack_cli.readers.meaning.numbered import numbered_new_folds
 from corestack_cli.readers.meaning.oof_job import without_doubles
 from corestack_cli.readers.meaning.opened import Input, Opened, as_hard_labels, open_input
 from corestack_cli.readers.meaning.plan import Planned, is_alone, is_positional, plan_file, short_names
@@ -34,6 +37,7 @@ def open_new_job(
     if len(known.models) == len(set(names)) == 1 and not known.source(known.models[0]).get("part"):
         names = [known.models[0]] * len(names)
     inputs = listed_inputs(listed) if listed else named_inputs(folder.predictions, names)
+    inputs = inputs if listed else numbered_new_folds(inputs, known.models)
     files = [_open(one, decode(one.file.path), known, scratch) for one in inputs if one.name in wanted]
     files = without_doubles(files, folder.skipped)
     clue = f" Found {listing(dict.fromkeys(one.name for one in inputs), 12)}." if inputs else ""
@@ -87,6 +91,9 @@ def _open(given: Input, table: FileTable, known: Known, scratch: Scratch) -> Ope
         hints = replace(hints, ids=ids, labels=labels)
     opened = open_input(given, table, "test", hints, _likely_rows(given, table, known), scratch)
     opened = opened.with_roles(fold=None, repeat=None)
+    if opened.roles.predictions and given.name not in known.models:
+        unmarked = tuple(name for name in opened.roles.spare if name in known.parts)
+        opened = opened.with_roles(predictions=(*opened.roles.predictions, *unmarked))
     usable = opened if opened.roles.predictions else as_hard_labels(opened)
     if usable is None:
         raise InputError(f"{table.path} has no column of predictions. It has {listing(table.columns)}.")
@@ -106,10 +113,11 @@ def _likely_rows(given: Input, table: FileTable, known: Known) -> set[int]:
 def _one_model(file: Opened, target: Target, known: Known) -> Planned:
     """A file that is named for a model may have a column or a plane for each of its folds."""
     name = file.input.name
-    planned = plan_file(file, target, alone=False, only_file=file.roles.model is None)
+    by_fold = target.task in ("binary", "regression") and _has_column_for_each_fold(file)
+    planned = plan_file(file, target, alone=by_fold, only_file=file.roles.model is None)
     if len(planned.models) == 1:
         return planned if file.roles.model else planned.renamed([name])
-    if len({model.name for model in planned.models}) == 1 or file.stacked:
+    if len({model.name for model in planned.models}) == 1 or file.stacked or by_fold:
         return planned.renamed([name] * len(planned.models))
     if matching := [model for model in planned.models if model.name == name]:
         return Planned(file, tuple(matching))
@@ -117,6 +125,16 @@ def _one_model(file: Opened, target: Target, known: Known) -> Planned:
         f"{file.path} has several columns of predictions ({listing(file.roles.predictions)}). Name the one "
         f"for {name!r} as it was named in the OOF file, or in a sources YAML."
     )
+
+
+def _has_column_for_each_fold(file: Opened) -> bool:
+    """Columns that are only numbered, as `pred_0` to `pred_4` are, and that rise and fall together."""
+    names = file.roles.predictions
+    if file.roles.model or not all(file.table.columns[name].numeric for name in names):
+        return False
+    numbered = len(names) == 1 or all(re.fullmatch(r"#?\d+", without_role(name)) for name in names)
+    head = side_by_side(file.table, names)
+    return numbered and 2 < head.shape[1] <= _MOST_FOLDS and are_alike(head)
 
 
 def _former_names(planned: Planned, known: Known) -> list[str]:

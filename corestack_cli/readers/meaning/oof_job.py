@@ -1,10 +1,9 @@
 """Opening a user's out-of-fold files, and saying what each is for."""
 
-import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
-from itertools import chain
+from itertools import pairwise
 
 import numpy as np
 
@@ -26,16 +25,17 @@ from corestack_cli.readers.meaning.files import (
     may_be_anything,
     named_inputs,
     sort_files,
+    why_not_predictions,
 )
 from corestack_cli.readers.meaning.label_name import find_label_name
+from corestack_cli.readers.meaning.numbered import numbered_folds
 from corestack_cli.readers.meaning.opened import Input, Opened, as_hard_labels, open_input
 from corestack_cli.readers.meaning.roles import Hints
-from corestack_cli.readers.naming import PREDICTION_WORDS, model_names, words_of
+from corestack_cli.readers.naming import STRONG_PREDICTION_WORDS, model_names, role_of, words_of
 from corestack_cli.readers.scales import is_distribution
 from corestack_cli.readers.wording import listing
 
 _FORMATS = "CSV, TSV, Parquet, Feather, JSON, .npy, .npz, .safetensors, .pt or Zarr"
-_NUMBERED = re.compile(r"(?:(.+)[_.\- /])?(?:f|k|cv|part)?(\d{1,3})", re.IGNORECASE)
 
 
 def hints_of(settings: OofSettings) -> Hints:
@@ -57,6 +57,7 @@ def open_oof_job(sources: Sequence[str], settings: OofSettings, scratch: Scratch
     folder = Sorted() if listed else sort_files(sources, "oof", [*paths.values(), settings.costs], decode)
     if not hints.labels and (label := find_label_name(folder, settings.labels, hints, decode)):
         hints = replace(hints, labels=[label])
+    settled = bool(hints.labels)
     given = {kind: open_given(path, kind, "oof", hints, decode) for kind, path in paths.items() if path}
     found, skipped = open_found(folder, "oof", hints, decode), folder.skipped
     known = list(({kind: found[kind][0] for kind in paths if len(found[kind]) == 1} | given).values())
@@ -82,22 +83,30 @@ def open_oof_job(sources: Sequence[str], settings: OofSettings, scratch: Scratch
     if not listed and len(files) < len(inputs):
         names = model_names([file.input.file for file in files])
         files = [file.with_input(name=name) for file, name in zip(files, names, strict=True)]
-    files = files if listed else _numbered_folds(files, rows)
-    return make_job(without_doubles(files, skipped), given, found, skipped)
+    files = files if listed else numbered_folds(files, rows)
+    _refuse_in_sample(files)
+    return replace(make_job(without_doubles(files, skipped), given, found, skipped), label_is_settled=settled)
 
 
 def without_doubles(files: Sequence[Opened], skipped: dict[Found, str]) -> list[Opened]:
-    """One model may have several files only if they are its folds, or the same values in two formats."""
+    """One model may have several files only if they are its folds, or the same values in two formats.
+
+    Hard labels beside the same model's probabilities, as a submission holds, are left out.
+    """
     kept: dict[tuple[str, int | None], Opened] = {}
-    for file in sorted(files, key=lambda file: not file.roles.ids):
+    for file in sorted(files, key=lambda file: (_is_hard(file), not file.roles.ids)):
         first = kept.setdefault((file.input.name, file.input.fold), file)
-        if first is not file and not _same_values(first, file):
+        if first is file:
+            continue
+        if _is_hard(file) and not _is_hard(first):
+            skipped[file.input.file] = f"hard labels, beside the numbers of {first.input.file.shown}"
+        elif _same_values(first, file):
+            skipped[file.input.file] = f"the same as {first.input.file.shown}"
+        else:
             raise InputError(
                 f"{first.path} and {file.path} would both be the model {file.input.name!r}. Rename one, or "
                 "list the files in a sources YAML."
             )
-        if first is not file:
-            skipped[file.input.file] = f"the same as {first.input.file.shown}"
     return sorted(kept.values(), key=lambda file: (file.input.name, file.input.fold or 0))
 
 
@@ -107,11 +116,16 @@ def _decode_all(
     tables = {}
     for given in inputs:
         try:
-            tables[given] = decode(given.file.path)
+            table = decode(given.file.path)
         except InputError:
             if not may_be_anything(given.file) or len(inputs) == 1:
                 raise
             skipped[given.file] = "not a table"
+            continue
+        if len(inputs) > 1 and not given.source and (why := why_not_predictions(table)):
+            skipped[given.file] = why
+        else:
+            tables[given] = table
     return tables
 
 
@@ -128,7 +142,11 @@ def _with_predictions(
             skipped[file.input.file] = "a summary, by its few rows"
         elif file.roles.predictions:
             kept.append(file)
-        elif bare == [file] != files and not labels_given and not found["label"]:
+        elif (
+            (bare == [file] or _is_named_for_labels(file))
+            and len(files) > 1
+            and not (labels_given or found["label"])
+        ):
             found["label"].append(file.with_input(name="", fold=None))
         elif file.roles.fold is not None and not file.roles.spare:
             found["fold"].append(file.with_input(name="", fold=None))
@@ -150,6 +168,27 @@ def _with_predictions(
     return kept
 
 
+def _is_named_for_labels(file: Opened) -> bool:
+    """As `train_targets_v2.csv` is."""
+    stem = file.input.file.parts[-1]
+    return bool(file.roles.spare) and vocabulary.mentions_label(stem) and role_of([stem]) == "train"
+
+
+def _refuse_in_sample(files: Sequence[Opened]) -> None:
+    """Where each fold has a `train` and a `test` file, either may be the one that was held out."""
+    keyed = [
+        file for file in files if file.input.fold is not None and file.roles.ids and not file.input.source
+    ]
+    trained = [file for file in keyed if role_of(file.input.file.parts[-1:]) == "train"]
+    for one, other in pairwise(trained):
+        shared, rows = len(one.rows_shared_with(other)[0]), len(one.first_column.head)
+        if one.input.name == other.input.name and rows / 4 < shared < 0.97 * rows:
+            raise InputError(
+                f"{one.path} and {other.path} share many of their rows, so they are of the rows that each "
+                "fold was trained on. Choose the files of the held-out rows with a glob."
+            )
+
+
 def _is_summary(file: Opened, files: Sequence[Opened]) -> bool:
     """Whether it is a short table about the models, such as a leaderboard, and not one of them."""
     rows, columns = file.rows_seen, file.roles.predictions
@@ -161,7 +200,7 @@ def _is_summary(file: Opened, files: Sequence[Opened]) -> bool:
         return False
     words = {word for name in columns for word in words_of(name)}
     numeric = bool(columns) and all(file.table.columns[name].numeric for name in columns)
-    predicts = bool(words & PREDICTION_WORDS - {"score", "scores", "oof"})
+    predicts = bool(words & STRONG_PREDICTION_WORDS - {"oof"})
     return not predicts and not (numeric and is_distribution(side_by_side(file.table, columns)))
 
 
@@ -170,29 +209,8 @@ def _are_alike(file: Opened, other: Opened) -> bool:
     return same_format and set(file.table.columns) == set(other.table.columns)
 
 
-def _numbered_folds(files: Sequence[Opened], rows: set[int]) -> list[Opened]:
-    """`lgb_0` and `lgb_1` are two models, unless they plainly hold different rows: then they are folds."""
-    families: dict[str, list[tuple[Opened, int]]] = {}
-    for file in files:
-        if file.input.fold is None and (numbered := _NUMBERED.fullmatch(file.input.name)):
-            families.setdefault(numbered[1] or "model", []).append((file, int(numbered[2])))
-    renamed = {
-        file: file.with_input(name=name, fold=fold)
-        for name, family in families.items()
-        if len(family) > 1 and _hold_different_rows([file for file, _ in family], rows)
-        for file, fold in family
-    }
-    return [renamed.get(file, file) for file in files]
-
-
-def _hold_different_rows(files: Sequence[Opened], rows: set[int]) -> bool:
-    if not all(len(file.roles.ids) == 1 for file in files):
-        return all(file.first_column.rows for file in files) and sum(file.rows_seen for file in files) in rows
-    columns = [file.table.columns[file.roles.ids[0]] for file in files]
-    # The first rows of shuffled files differ by chance, but not those of sorted or short ones.
-    telling = all(c.rows == len(c.head) or (c.head[1:] >= c.head[:-1]).all() for c in columns)
-    ids = [set(column.head.tolist()) for column in columns]
-    return telling and len(set(chain(*ids))) == sum(map(len, ids))
+def _is_hard(file: Opened) -> bool:
+    return all(file.table.columns[name].discrete for name in file.roles.predictions)
 
 
 def _same_values(first: Opened, second: Opened) -> bool:

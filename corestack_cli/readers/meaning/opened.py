@@ -4,12 +4,16 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
+from corestack_cli.core.arrays import Ints
 from corestack_cli.core.errors import InputError
 from corestack_cli.readers.auxiliary.sources_file import ModelSource
 from corestack_cli.readers.decode.formats import reading
 from corestack_cli.readers.decode.lazy import Scratch
 from corestack_cli.readers.decode.table import Column, FileTable
 from corestack_cli.readers.discover import Found
+from corestack_cli.readers.meaning import vocabulary
 from corestack_cli.readers.meaning.arrays import unpack
 from corestack_cli.readers.meaning.columns import find_columns
 from corestack_cli.readers.meaning.roles import Hints, Roles, assign_roles
@@ -58,6 +62,21 @@ class Opened:
     def with_input(self, **changes: Any) -> "Opened":
         return replace(self, input=replace(self.input, **changes))
 
+    def rows_shared_with(self, other: "Opened") -> tuple[Ints, Ints]:
+        """Where the same rows are in the heads of the two: by id if both have them, else by position."""
+        by_id = other is not self and len(self.roles.ids) == len(other.roles.ids) > 0
+        own, theirs = self._head_keys(by_id), other._head_keys(by_id)
+        pairs = np.array([(row, theirs[key]) for key, row in own.items() if key in theirs], np.intp)
+        return pairs.reshape(-1, 2)[:, 0], pairs.reshape(-1, 2)[:, 1]
+
+    def _head_keys(self, by_id: bool) -> dict[object, int]:
+        count = len(self.first_column.head)
+        if by_id:
+            ids = (self.table.columns[name].head.ravel()[:count].tolist() for name in self.roles.ids)
+            return {key: row for row, key in enumerate(zip(*ids, strict=False))}
+        # The second half of a head may be from the end of the file.
+        return {row: row for row in range(count if self.first_column.rows == count else (count + 1) // 2)}
+
     def count_rows(self, scratch: Scratch) -> int:
         """Reads the file, if its format does not say."""
         column = self.first_column
@@ -86,7 +105,8 @@ def as_hard_labels(file: Opened) -> Opened | None:
     """A file with no fractions, with its whole numbers or class names taken as its predictions."""
     roles, columns = file.roles, file.table.columns
     if not roles.spare:
-        is_submission = roles.labels and roles.fold is None
+        is_truth = any(map(vocabulary.says_true, roles.labels))
+        is_submission = roles.labels and roles.fold is None and not is_truth
         return file.with_roles(predictions=roles.labels, labels=()) if is_submission else None
     alike = len(roles.spare) == 1 or all(columns[name].numeric for name in roles.spare)
     explained = roles.labels or roles.ids or roles.row_number or len(roles.spare) == len(columns)

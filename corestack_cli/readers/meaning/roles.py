@@ -7,7 +7,7 @@ from corestack_cli.readers.decode.table import Column, FileTable, unnamed
 from corestack_cli.readers.meaning import vocabulary
 from corestack_cli.readers.meaning.class_names import class_names
 from corestack_cli.readers.meaning.columns import find_columns, side_by_side
-from corestack_cli.readers.meaning.predictions import prediction_columns
+from corestack_cli.readers.meaning.predictions import prediction_columns, with_unmarked_models
 from corestack_cli.readers.naming import role_of, words_of
 from corestack_cli.readers.scales import is_distribution
 
@@ -81,7 +81,11 @@ def assign_roles(table: FileTable, hints: Hints, labels_only: bool = False) -> R
         roles = _with_predictions(roles, list(free.values()), table)
     used = {*roles.predictions, *roles.labels}
     spare = [name for name in free if name not in used and not vocabulary.is_derived(name)]
-    spare = spare if labels_only else [name for name in spare if not vocabulary.is_prediction(name)]
+    spare = (
+        spare
+        if labels_only
+        else [n for n in spare if n.lower() == "score" or not vocabulary.is_prediction(n)]
+    )
     return replace(roles, spare=tuple(spare))
 
 
@@ -146,7 +150,7 @@ def _take_ids(
         and not (column.flags and column.distinct < len(column.head))
         and not vocabulary.is_prediction(name)
         and not vocabulary.mentions_label(name)
-        and (vocabulary.is_id(name) or not vocabulary.is_derived(name))
+        and (vocabulary.is_id(name) or not vocabulary.is_derived(name) or _is_clock(column))
     ]
     plain = [name for name in usable if vocabulary.is_plain_id(name)]
     ids = [name for name in usable if vocabulary.is_id(name) or vocabulary.is_row_number(name)]
@@ -166,6 +170,11 @@ def _take_ids(
     return tuple(free.pop(name).name for name in list(free) if name in ids)
 
 
+def _is_clock(column: Column) -> bool:
+    """A `time` in numbers may be how long a prediction took."""
+    return not column.numeric and "time" in words_of(column.name)
+
+
 def _is_unique(table: FileTable, name: str, known: Sequence[str]) -> bool:
     column = table.columns[name]
     varied = column.distinct > 2 or not column.numeric
@@ -174,6 +183,8 @@ def _is_unique(table: FileTable, name: str, known: Sequence[str]) -> bool:
 
 def _with_predictions(roles: Roles, free: Sequence[Column], table: FileTable) -> Roles:
     if chosen := prediction_columns(table, free):
+        # Until the label is known, it is the likeliest column to follow a prediction.
+        chosen = with_unmarked_models(table, chosen, free) if roles.labels and table.named else chosen
         labels = roles.labels or _label_for_each(table, chosen, free)
         return replace(roles, predictions=chosen, labels=labels)
     if roles.labels and not any(table.columns[name].discrete for name in roles.labels):

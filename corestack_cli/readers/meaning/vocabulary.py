@@ -2,7 +2,7 @@
 
 import re
 
-from corestack_cli.readers.naming import PREDICTION_WORDS, words_of
+from corestack_cli.readers.naming import PREDICTION_WORDS, STRONG_PREDICTION_WORDS, words_of
 
 _SURE_LABELS = frozenset({"true", "truth", "groundtruth", "gt", "gold", "actual", "actuals", "ytrue"})
 _SURE_LABELS |= {"obs", "observed"}
@@ -28,7 +28,11 @@ _DERIVED = frozenset(
     | {"mse", "rmse", "ape", "auc", "accuracy", "std", "stddev", "sd", "var", "variance", "entropy", "margin"}
     | {"uncertainty", "lower", "upper", "threshold", "time", "seconds", "latency", "epoch", "nll", "brier"}
 )
-_PLAIN_DERIVED = re.compile(r"(max|top_?1?)_(prob|proba|probability|score|logit)|(pred\w*_)?(rank|conf\w*)")
+_PLAIN_DERIVED = re.compile(
+    r"(max|top_?1?)_(prob|proba|probability|score|logit)|(pred\w*_)?(rank|conf\w*)"
+    r"|se(_fit)?|(y_?)?(pred[a-z]*|hat)_(lo|hi|se)|\w+_(lo|hi)_\d\d"
+    r"|(p|prob[a-z]*)_(of_)?(true|gt|target)_(class|label)|(true|gt|target)_(class|label)_prob[a-z]*"
+)
 _HARD_WORDS = frozenset({"y", "label", "labels", "class", "hard", "binary", "target", "idx", "id", "index"})
 
 
@@ -51,6 +55,17 @@ def label_rank(name: str) -> int:
     return 3 if words & _SURE_LABELS else 2 if words & _LABELS else 1 if words & _LOOSE_LABELS else 0
 
 
+def is_surely_label(name: str) -> bool:
+    """A feature may be called `y` or `class`, but not `target`."""
+    return label_rank(name) > 1 and name.lower() != "y"
+
+
+def says_true(name: str) -> bool:
+    """As `y_true` and `actual_price` do. `prob_true` is the probability of a class called so."""
+    words = set(words_of(name))
+    return bool(words & _SURE_LABELS) and not words & STRONG_PREDICTION_WORDS - {"oof", "oofs"}
+
+
 def mentions_label(name: str) -> bool:
     """As `true_cat` and `label_3` do."""
     words = set(words_of(name))
@@ -59,10 +74,18 @@ def mentions_label(name: str) -> bool:
     )
 
 
+def is_logit(name: str) -> bool:
+    return not {"logit", "logits", "logprob", "logprobs"}.isdisjoint(words_of(name))
+
+
 def is_fold(name: str) -> bool:
     words = words_of(name)
     plain = not PREDICTION_WORDS.intersection(words) - {"oof"}
     return plain and bool(_FOLDS.intersection(words) or "_".join(words) in _LOOSE_FOLDS)
+
+
+def is_fold_score(name: str) -> bool:
+    return re.fullmatch(r"(cv|fold|oof|val|valid|best)_score", _spelt(name)) is not None
 
 
 def is_id(name: str) -> bool:

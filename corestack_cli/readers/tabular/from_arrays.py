@@ -36,7 +36,11 @@ def pool_from_arrays(
         raise InputError("Give the predictions of at least one model, as {name: array}.")
     given = {"fold": folds, "group": groups, "weight": weights}
     facts = {role: _array(values, f"The {role}s") for role, values in given.items() if values is not None}
-    job = Job(_models(predictions, sorted(predictions, key=str)), labels=_labels(labels, facts))
+    job = Job(
+        _models(predictions, sorted(predictions, key=str)),
+        labels=_labels(labels, facts),
+        label_is_settled=True,
+    )
     return read_pool(job, settings, Runtime(jobs=1), Scratch(np.inf))
 
 

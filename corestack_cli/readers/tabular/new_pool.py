@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import compress
 
 from corestack_cli.core.arrays import Array
 from corestack_cli.core.errors import InputError
@@ -10,7 +11,7 @@ from corestack_cli.core.feedback import log
 from corestack_cli.core.pool import Pool
 from corestack_cli.core.records import to_plain
 from corestack_cli.core.settings.runtime import Runtime
-from corestack_cli.readers.decode.lazy import Scratch
+from corestack_cli.readers.decode.lazy import PIECE_BYTES, Scratch
 from corestack_cli.readers.guards import guard_new
 from corestack_cli.readers.join.assembly import assemble, shared_sheets
 from corestack_cli.readers.join.coverage import may_have_gaps
@@ -26,6 +27,7 @@ from corestack_cli.readers.naming import respelt
 from corestack_cli.readers.reader import Expected, Reading
 from corestack_cli.readers.tabular.understood import joining_notes, sources_of
 from corestack_cli.readers.wording import listing
+from corestack_cli.storage.blocks import map_ordered
 
 _ADVICE = "Every model of the blend must predict every row."
 
@@ -53,11 +55,7 @@ def read_new_pool(
         frame = _join(_without_labels(job), plans, known, wanted, runtime.threads, scratch)
     members = sorted(frame.members, key=lambda member: member.name)
     _require_models([member.name for member in members], wanted, clue)
-    # A gap in an optional model must show now, while the model can still be left out.
-    if len(wanted) > len(expected.required) or may_have_gaps(members):
-        for member in members:
-            if (gaps := missing_rows(member.values)).any():
-                raise gaps_error(member, gaps, _ADVICE, frame.id_at(int(gaps.argmax())))
+    _refuse_gaps(frame, members, expected, runtime)
     reading = _guarded(frame, members, expected, runtime)
     for note in _notes(frame, members, known):
         log.info(note)
@@ -72,6 +70,24 @@ def _require_models(found: Sequence[str], wanted: Sequence[str], clue: str) -> N
             f"{'those names' if several else 'that name'}. Name each test file as its OOF file is named, "
             f"apart from words such as oof and test, or list the files in a sources YAML.{clue}"
         )
+
+
+def _refuse_gaps(frame: Frame, members: Sequence[Member], expected: Expected, runtime: Runtime) -> None:
+    """An optional model's gap must show while it can still be left out. A required one's can wait."""
+    if not may_have_gaps(members):
+        optional = [member for member in members if member.name not in expected.required]
+        here, scan_bytes = replace(runtime, scheduler=None), 3 * PIECE_BYTES + frame.rows
+        faulty = (
+            list(map_ordered(_has_gaps, optional, here, "Looking for gaps", scan_bytes)) if optional else []
+        )
+        members = list(compress(optional, faulty))
+    for member in members:
+        if (gaps := missing_rows(member.values)).any():
+            raise gaps_error(member, gaps, _ADVICE, frame.id_at(int(gaps.argmax())))
+
+
+def _has_gaps(member: Member) -> bool:
+    return bool(missing_rows(member.values).any())
 
 
 def _without_labels(job: Job) -> Job:
