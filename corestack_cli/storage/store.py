@@ -92,6 +92,9 @@ def open_store(address: str, kinds: Collection[str] | None = None) -> Store:
     """Open `X.zarr`, or the store whose manifest is `X.yaml`."""
     named = store_address(address)
     found = _find_record(named)
+    # A store need not be named `.zarr`, and its manifest then has the same name as if it were.
+    if found is None and address.endswith(".yaml") and is_store(bare := address.removesuffix(".yaml")):
+        return open_store(bare, kinds)
     if found is None:
         raise InputError(_why_not_a_store(address, named))
     store = Store(named, found[0], decode_record(found[1], named))

@@ -107,6 +107,17 @@ def test_an_input_is_never_an_output(folder, output):
     assert snapshot(folder) == before
 
 
+def test_the_current_folder_is_never_replaced(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(InputError, match="is the current folder"):
+        make_pool(".")
+
+
+def test_a_store_of_any_name_is_found_by_its_manifest(folder):
+    store = make_pool(f"{folder}/pool").store
+    assert open_store(f"{folder}/pool.yaml") == store
+
+
 def test_a_symbolic_link_is_written_through(tmp_path):
     make_pool(tmp_path / "disk/p.zarr")
     (tmp_path / "p.zarr").symlink_to(tmp_path / "disk/p.zarr")
