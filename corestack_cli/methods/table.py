@@ -27,6 +27,10 @@ class Table:
         return bool(self.predictions.shape[2] == 1)
 
     @property
+    def is_binary(self) -> bool:
+        return self.class_ids is None and self.predictions.shape[2] == 2
+
+    @property
     def is_shortlist(self) -> bool:
         """Whether the last candidate stands for many classes."""
         return self.class_ids is not None and bool((self.class_ids[:1, -1] == self.n_classes).any())

@@ -8,6 +8,7 @@ from corestack_cli.methods.table import Sample
 
 _CLASS_PSEUDO_ROWS = 1.5
 _REGRESSION_PSEUDO_ROWS = 3.0
+_SIMPLEST_PSEUDO_ROWS = 4.0
 _ROWS_FOR_HALF_TRUST = 40.0
 _NEGLIGIBLE_SHARE = 0.02
 
@@ -16,12 +17,16 @@ def stacking_weights(cross_fitted: Floats, sample: Sample) -> Floats:
     """The `(L,)` simplex weights under which `(L, n, m)` held-out predictions are likeliest.
 
     A few pseudo-rows pull towards equal weights, so learners that the rows cannot tell apart are averaged.
+    Two classes seldom leave a correction anything to find, so there a few more go to the first learner,
+    which is its family's simplest.
     """
     if sample.table.is_regression:
         objective, pseudo_rows = _gaussian(cross_fitted, sample), _REGRESSION_PSEUDO_ROWS
     else:
         objective, pseudo_rows = _categorical(cross_fitted, sample), _CLASS_PSEUDO_ROWS
-    weights = minimise(objective, Prior.gamma(len(cross_fitted), pseudo_rows)).mode
+    counts = np.full(len(cross_fitted), pseudo_rows / len(cross_fitted))
+    counts[0] += _SIMPLEST_PSEUDO_ROWS if sample.table.is_binary else 0.0
+    weights = minimise(objective, Prior.shares(counts)).mode
     return np.asarray(weights / weights.sum())
 
 

@@ -69,6 +69,7 @@ class FittedFamily:
 class Family:
     basis: type[Basis[Any]]
     learners: Mapping[str, type[Learner[Any]]]
+    """The simplest first."""
 
     def fit(self, sample: Sample, seed: int) -> FittedFamily:
         basis = self.basis.fit(sample, seed)

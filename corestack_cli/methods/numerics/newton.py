@@ -48,7 +48,12 @@ class Prior:
     @classmethod
     def gamma(cls, size: int, total: float) -> Self:
         """Positive weights, equal and summing to 1 at the mode, held there by `total` pseudo-rows."""
-        return cls(np.full(size, total / size), np.full(size, total), np.zeros(size))
+        return cls.shares(np.full(size, total / size))
+
+    @classmethod
+    def shares(cls, counts: Floats) -> Self:
+        """Positive weights that sum to 1 at the mode, each with its own count of pseudo-rows."""
+        return cls(counts, np.full(len(counts), counts.sum()), np.zeros(len(counts)))
 
     @classmethod
     def gaussian(cls, precision: Floats | Sequence[float]) -> Self:

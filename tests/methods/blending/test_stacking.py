@@ -28,6 +28,11 @@ def test_learners_that_agree_share_equally(task):
     assert stacking_weights(sample.table.predictions, sample) == pytest.approx([1 / 3] * 3)
 
 
+def test_with_two_classes_a_tie_goes_mostly_to_the_simplest_learner():
+    sample = sample_of(np.tile([0.3, 0.7], (3, 100, 1)), np.arange(100) % 2)
+    assert stacking_weights(sample.table.predictions, sample) == pytest.approx(np.array([9, 1, 1]) / 11)
+
+
 def test_the_fewer_the_rows_the_nearer_the_plain_mean():
     shares = [mean_share(simulated(rows=rows)) for rows in (5, 40, 2000)]
     assert shares == pytest.approx([1, 0.5, 0], abs=0.02)

@@ -5,6 +5,7 @@ import pytest
 from scipy.special import softmax
 
 from corestack_cli.methods.pruning.worth import prune_by_worth, subset_loss
+from corestack_cli.methods.pruning.worth.probes import probe_of
 from tests.methods.samples import sample_of, simulated
 
 TASKS = ["multiclass", "regression"]
@@ -28,14 +29,24 @@ def test_of_200_near_copies_of_ten_models_each_model_stays_and_few_copies_do(tas
     assert len(set(retained // 20)) >= 9
 
 
-def test_a_weak_model_that_knows_something_new_outlasts_strong_ones_that_do_not():
+@pytest.mark.parametrize(("n_classes", "most"), [(2, 3), (3, 2)])
+def test_a_weak_model_that_knows_something_new_outlasts_strong_ones_that_do_not(n_classes, most):
     rng = np.random.default_rng(1)
-    common, rare = rng.normal(size=(2, 4000, 2))
-    views = np.stack([*(2 * common + 0.1 * rng.normal(size=(4, 4000, 2))), rare, rng.normal(size=(4000, 2))])
+    common, rare, useless = rng.normal(size=(3, 4000, n_classes))
+    views = np.stack([*(2 * common + 0.1 * rng.normal(size=(4, *rare.shape))), rare, useless])
     retained = prune_by_worth(pool_of("multiclass", views, 2 * common + rare, rng)).retained
-    assert len(retained) == 2
+    assert len(retained) <= most
     assert 4 in retained
     assert 5 not in retained
+
+
+def test_two_classes_keep_the_models_whose_mixture_drew_the_labels():
+    rng = np.random.default_rng(5)
+    forecasts = softmax(rng.normal(size=(1500, 2)) + rng.normal(size=(12, 1500, 2)), axis=2)
+    labels = (rng.random(1500) < forecasts[:3, :, 1].mean(axis=0)).astype(int)
+    sample = sample_of(forecasts, labels)
+    assert set(probe_of(sample).favourites) >= {0, 1, 2}
+    assert set(probe_of(sample).favourites) <= set(prune_by_worth(sample).retained)
 
 
 def test_a_wide_pool_keeps_the_many_models_that_are_worth_averaging():

@@ -14,7 +14,10 @@ from corestack_cli.methods.numerics.logit import CANDIDATES, Truth, combine, flo
 from corestack_cli.methods.numerics.newton import Evaluation, Evidence, Objective, Prior, minimise
 from corestack_cli.methods.numerics.probabilities import FLOOR, log_softmax, softmax
 
-_PSEUDO_ROWS = 4.0
+_SHARE_PSEUDO_ROWS = 1.0
+"""Few, since every one of them lends weight to the pool's worst models too."""
+_SHARPNESS_PSEUDO_ROWS = 10.0
+_TEMPERATURE_PSEUDO_ROWS = 4.0
 _TILT_PRECISION = 4.0
 
 
@@ -35,7 +38,8 @@ class LogLinear:
 
     @classmethod
     def fit(cls, logs: Floats, tilts: Floats, truth: Truth) -> Self:
-        prior = Prior.gamma(len(logs), _PSEUDO_ROWS) + _tilt_prior(tilts)
+        pseudo_rows = _SHARE_PSEUDO_ROWS if len(logs) > 1 else _TEMPERATURE_PSEUDO_ROWS
+        prior = Prior.gamma(len(logs), pseudo_rows) + _tilt_prior(tilts)
         posterior = minimise(truth.linear(np.concatenate([logs, tilts])), prior)
         return cls(posterior.mode, posterior.evidence)
 
@@ -64,15 +68,17 @@ class Calibration:
 class Mixture:
     """softmax(b log Σ w_k p_k + tilts), with the simplex weights w and the sharpness b fitted jointly."""
 
-    coefficients: Floats
-    """w up to scale, then b, then the tilts'."""
+    shares: Floats
+    outer: Floats
+    """b, then the tilts' coefficients."""
     evidence: Evidence
 
     @classmethod
     def fit(cls, probabilities: Floats, tilts: Floats, truth: Truth) -> Self:
-        prior = Prior.gamma(len(probabilities), _PSEUDO_ROWS) + Prior.gamma(1, _PSEUDO_ROWS)
+        prior = Prior.gamma(len(probabilities), _SHARE_PSEUDO_ROWS) + Prior.gamma(1, _SHARPNESS_PSEUDO_ROWS)
         posterior = minimise(cls.objective(probabilities, tilts, truth), prior + _tilt_prior(tilts))
-        return cls(posterior.mode, posterior.evidence)
+        weights, outer = np.split(posterior.mode, [len(probabilities)])
+        return cls(weights / weights.sum(), outer, posterior.evidence)
 
     @staticmethod
     def objective(probabilities: Floats, tilts: Floats, truth: Truth) -> Objective:
@@ -95,9 +101,8 @@ class Mixture:
         return objective
 
     def logits(self, probabilities: Floats, tilts: Floats) -> Floats:
-        weights, outer = np.split(self.coefficients, [len(probabilities)])
-        mixed = combine(weights / weights.sum(), probabilities)
-        return _tilted(outer, floored_log(mixed)[None], tilts)
+        mixed = combine(self.shares, probabilities)
+        return _tilted(self.outer, floored_log(mixed)[None], tilts)
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,7 @@ _NOISE_HATS = 4
 
 
 @dataclass(frozen=True)
-class Basis:
+class RegressionBasis:
     """Everything but `centre` and `scale` is on the standardised scale, with the models in `order`."""
 
     seeks_median: ClassVar[bool] = False
@@ -105,14 +105,14 @@ class Basis:
 
 
 @dataclass(frozen=True)
-class MedianBasis(Basis):
+class MedianBasis(RegressionBasis):
     """For MAE, whose best prediction is the median of the target and not its mean."""
 
     seeks_median: ClassVar[bool] = True
 
 
 @dataclass(frozen=True)
-class LogBasis(Basis):
+class LogBasis(RegressionBasis):
     """For RMSLE, which is RMSE of `log(1 + y)`. Outputs are never negative."""
 
     def restore(self, standardised: Floats) -> Floats:
@@ -127,7 +127,7 @@ class LogBasis(Basis):
 class Features:
     """Rows as the learners see them. Each property is `(n,)`, or `(P, n)` for a group of features."""
 
-    basis: Basis
+    basis: RegressionBasis
     values: Floats
     """`(K, n)` the standardised predictions."""
 

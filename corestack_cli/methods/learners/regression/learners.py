@@ -101,13 +101,6 @@ class Kernel(Simplex):
 
 
 @dataclass(frozen=True)
-class WeightedKernel(Linear):
-    """The same, with the row weights of `Linear`, which heavy tails disturb less."""
-
-    groups: ClassVar[tuple[str, ...]] = Kernel.groups
-
-
-@dataclass(frozen=True)
 class Gated(Simplex):
     """Also lets each model's share vary from row to row. Noisy rows count for less."""
 

@@ -19,6 +19,9 @@ _FEWEST_ROWS = 200
 _SHARE_OF_GAIN = 0.04
 _LEAST_CHARGE = 0.75
 """Of a fit's optimism. The learners shrink harder than a probe does, so a needless model costs them less."""
+_CHARGE_BESIDE_FAVOURITES = 1.5
+"""The favourites already make a sound blend, so a further model must show its worth more clearly."""
+_FAVOURITE_PRICE = 1e-12
 _MOST_AVERAGED = 30
 _PRICE_POWERS = (0.5, 1.0)
 _MOST_TRIALS = 24
@@ -92,6 +95,7 @@ def _smallest_bearable(path: Sequence[_Subset], probe: Probe) -> _Subset:
     A metric of ranks or hard labels is too noisy to decide alone, so it chooses among the likelihood's sets.
     """
     roomy = [subset for subset in path if len(subset.models) >= probe.fewest]
+    roomy = [subset for subset in roomy if np.isin(probe.favourites, subset.models).all()]
     alone = min(path[-1].expected_fit, probe.single_losses.min())
     bar = _bar([subset.expected_fit for subset in roomy], alone)
     likely = [subset for subset in roomy if subset.expected_fit <= bar]
@@ -129,15 +133,20 @@ class _Search:
     def allows(self, models: Ints) -> bool:
         return len(models) <= self.max_models and bool(self.costs[models].sum() <= self.budget * (1 + 1e-9))
 
-    def path(self, models: Ints, keep: Sequence[int], price_power: float = 0.0) -> list[_Subset]:
+    def path(self, models: Ints, keep: Sequence[int], price_power: float | None = None) -> list[_Subset]:
+        """By worth over cost to the `price_power`. Without one, by worth with the favourites last."""
         kept = np.isin(np.arange(len(self.costs)), keep)
-        prices = np.maximum(self.costs, 1e-6 * self.costs.max() or 1.0) ** price_power
+        prices = np.maximum(self.costs, 1e-6 * self.costs.max() or 1.0) ** (price_power or 0.0)
+        if price_power is None:
+            prices[self.probe.favourites] = _FAVOURITE_PRICE
         return [self._judged(*step) for step in descend(self.probe, models, kept, prices)]
 
     def best_allowed(self, path: list[_Subset]) -> _Subset:
         """Elimination alone can strand cheap and useless models, or overshoot a budget. So start from several
         eliminations and from the best single model, and add to each whatever still fits and helps.
         """
+        if len(self.probe.favourites):  # They are good together; a few of them need not be.
+            path = self.path(path[0].models, self.keep, price_power=0.0)
         powers = _PRICE_POWERS if np.isfinite(self.budget) else ()
         paths = [path, *(self.path(path[0].models, self.keep, power) for power in powers)]
         merit = self.probe.single_losses
@@ -167,7 +176,8 @@ class _Search:
 
     def _judged(self, models: Ints, fit: JointFit) -> _Subset:
         # The luckiest of K useless models gains about log K times what one of them does.
-        charge = max(_LEAST_CHARGE, math.log(len(self.costs)) / 4)
+        least = _CHARGE_BESIDE_FAVOURITES if len(self.probe.favourites) else _LEAST_CHARGE
+        charge = max(least, math.log(len(self.costs)) / 4)
         inflation = 1 + charge * fit.optimism / (fit.loss or 1.0)
         loss = fit.loss if self.loss is None else self.loss(fit.predictions)
         return _Subset(models, loss, loss * inflation, fit.loss * inflation)

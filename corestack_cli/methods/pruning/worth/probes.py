@@ -7,6 +7,7 @@ import numpy as np
 
 from corestack_cli.core.arrays import Floats, Ints
 from corestack_cli.methods.learners.classes.candidates import Candidates, fit_tilts
+from corestack_cli.methods.learners.classes.pooling import Mixture
 from corestack_cli.methods.numerics.logit import Truth, by_row, combine
 from corestack_cli.methods.numerics.newton import Prior, minimise
 from corestack_cli.methods.table import Sample
@@ -16,8 +17,12 @@ _REGRESSION_PRECISION = 30.0
 _SOFT_FLOOR = 0.02
 _FEWEST_NATS = 60.0
 _UNRANKED_MODELS = 20
+_MOST_MIXED = 40
+_FAVOURITES_SHARE = 0.8
+_MOST_FAVOURITES = 10
 _REGRESSION_COMPANY = 12
 _STUDENT_FREEDOM = 4
+_NONE = np.zeros(0, np.intp)
 
 
 @dataclass(frozen=True)
@@ -49,6 +54,11 @@ class Probe(Protocol):
         """How many models to retain in any case, for worth that the probe cannot see."""
         ...
 
+    @property
+    def favourites(self) -> Ints:
+        """The models to remove last and to retain, whatever the probe makes of them."""
+        ...
+
     def fit(self, models: Ints, start: tuple[Floats, Floats] | None = None) -> JointFit:
         """`start` is a guess at the models' coefficients and the shared ones."""
         ...
@@ -70,6 +80,7 @@ class ClassProbe:
     tilts: Floats
     truth: Truth
     single_losses: Floats
+    favourites: Ints
 
     @classmethod
     def of(cls, sample: Sample) -> Self:
@@ -78,7 +89,9 @@ class ClassProbe:
         terms[:, 1] += _SOFT_FLOOR
         np.log(terms[:, 1], out=terms[:, 1])
         true_logs = candidates.logs.reshape(len(terms), -1).take(truth.positions, axis=1)
-        return cls(terms, candidates.tilts, truth, -true_logs @ truth.weights / truth.weights.sum())
+        losses = -true_logs @ truth.weights / truth.weights.sum()
+        favourites = _leading_in_mixture(candidates, truth, losses) if sample.table.is_binary else _NONE
+        return cls(terms, candidates.tilts, truth, losses, favourites)
 
     @property
     def fewest(self) -> int:
@@ -103,6 +116,19 @@ class ClassProbe:
             float(posterior.loss / total),
             float(freedom / total),
         )
+
+
+def _leading_in_mixture(candidates: Candidates, truth: Truth, losses: Floats) -> Ints:
+    """The models with four fifths of a mixture's weight.
+
+    A row of two classes holds one contrast, so free coefficients are mostly noise and rank the models by it.
+    Shares, which cannot be negative, are far steadier.
+    """
+    models = np.argsort(losses, kind="stable")[:_MOST_MIXED]
+    shares = Mixture.fit(candidates.probabilities[models], candidates.tilts, truth).shares
+    order = np.argsort(-shares, kind="stable")
+    count = int(np.searchsorted(shares[order].cumsum(), _FAVOURITES_SHARE)) + 1
+    return models[order[: min(count, _MOST_FAVOURITES)]]
 
 
 @dataclass(frozen=True)
@@ -140,6 +166,10 @@ class RegressionProbe:
         variance = np.average((labels - np.average(labels, weights=weights)) ** 2, weights=weights)
         skilled = int((self.single_losses**2 < variance).sum())
         return min((2 * skilled + 2) // 3, _REGRESSION_COMPANY)
+
+    @property
+    def favourites(self) -> Ints:
+        return _NONE
 
     def fit(self, models: Ints, start: tuple[Floats, Floats] | None = None) -> JointFit:
         products = self.products[np.ix_(models, models)]
