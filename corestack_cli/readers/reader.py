@@ -8,6 +8,7 @@ from typing import Any, Protocol
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.pool import Pool
 from corestack_cli.core.settings.oof import OofSettings
+from corestack_cli.core.settings.option import flag_of, options_given
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.readers.wording import listing
 from corestack_cli.storage.pools import load_pool
@@ -37,8 +38,6 @@ class Expected:
     """Models to read too, when the files of all of them are there."""
     align: bool = False
     trust: Sequence[str] = ()
-    labels: str | None = None
-    """A file of true labels. Labels inside the prediction files are read without it."""
 
 
 class Reader(Protocol):
@@ -59,9 +58,9 @@ class Reader(Protocol):
 
 def refuse_inapplicable(settings: OofSettings, task: str, reasons: Mapping[str, str]) -> None:
     """`reasons` says, for each option that the task cannot use, why not."""
-    for name, why in reasons.items():
-        if getattr(settings, name) != getattr(OofSettings(), name):
-            raise InputError(f"--{name.replace('_', '-')} does not apply to {task}: {why}.")
+    for name in options_given(settings):
+        if name in reasons:
+            raise InputError(f"{flag_of(name)} does not apply to {task}: {reasons[name]}.")
 
 
 def lone_store(sources: Sequence[str]) -> str | None:

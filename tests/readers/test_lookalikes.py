@@ -213,3 +213,13 @@ def test_a_dropped_models_gap_is_found_in_a_pool_too_big_to_scan_whole(monkeypat
         save_npy(f"test/{name}.npy", np.where((IDS == "r050") & (name == "m2"), np.nan, values))
     read_new(understand(), required=["m0"]).check({"m0": BINARY["m0"]})
     refused("'m2'", "row 51", action=read_new, args=[understand()])
+
+
+def test_a_named_test_file_that_is_not_needed_is_said_to_be_skipped(caplog):
+    for name, values in BINARY.items():
+        save_csv(f"oof/{name}.csv", {"epoch": 0 * FOLDS, "loss": NOISE[:ROWS], "y": BINARY_Y, "out": values})
+        save_npy(f"test/{name}.npy", values)
+    save_npy("spare.npy", NOISE)
+    with caplog.at_level("INFO"):
+        read_new(understand(), "test", "spare.npy").check(BINARY)
+    assert "Skipped 'spare.npy'" in caplog.text

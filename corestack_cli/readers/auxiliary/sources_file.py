@@ -10,6 +10,7 @@ import msgspec
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.records import from_plain
 from corestack_cli.core.settings.oof import OofSettings
+from corestack_cli.core.settings.option import options_given
 from corestack_cli.readers.decode.yaml_text import load_as_text
 from corestack_cli.readers.discover import suffix_of
 from corestack_cli.readers.scales import Scale
@@ -43,10 +44,8 @@ class SourcesFile:
 
     def applied_to(self, settings: OofSettings) -> OofSettings:
         """Options that were given win over the file."""
-        plain = OofSettings()
-        return replace(
-            settings, **{k: v for k, v in self.settings.items() if getattr(settings, k) == getattr(plain, k)}
-        )
+        given = options_given(settings)
+        return replace(settings, **{key: value for key, value in self.settings.items() if key not in given})
 
 
 def read_sources(sources: Sequence[str]) -> SourcesFile | None:
@@ -90,13 +89,7 @@ def draft_sources(
     def relative(path: str) -> str:
         return path if "://" in path else relative_to(str(Path(target).parent), path)
 
-    plain = OofSettings()
-    chosen = {
-        f.name: getattr(settings, f.name)
-        for f in fields(settings)
-        if getattr(settings, f.name) != getattr(plain, f.name)
-    }
-    chosen.pop("pred_col", None)
+    chosen = {name: getattr(settings, name) for name in options_given(settings) if name != "pred_col"}
     chosen |= {key: relative(chosen[key]) for key in PATH_SETTINGS if key in chosen}
     chosen |= {
         key: relative(paths[oof[f"{key}_file"]])

@@ -11,7 +11,7 @@ import numpy as np
 from corestack_cli.core.arrays import Array, Ints
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.settings.folds import FoldsSettings
-from corestack_cli.readers.decode.cells import ColumnCells
+from corestack_cli.readers.decode.cells import ColumnCells, filled
 from corestack_cli.readers.decode.formats import decode, reading
 from corestack_cli.readers.decode.lazy import Scratch
 from corestack_cli.readers.meaning.columns import named_column
@@ -55,10 +55,7 @@ def read_training_table(path: str, settings: FoldsSettings) -> TrainingTable:
 
 
 def _codes(cells: ColumnCells, name: str, path: str) -> Ints:
-    codes = cells.coded().codes
-    if (codes < 0).any():
-        raise InputError(f"{path}: {name} is empty in row {int(np.argmax(codes < 0)) + 1:,}.")
-    return codes
+    return filled(cells, f"{path}, column {name!r}").codes
 
 
 def _values(cells: ColumnCells, name: str, path: str) -> Array:

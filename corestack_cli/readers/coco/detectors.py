@@ -30,7 +30,7 @@ class Contents:
     """Why, by file."""
 
 
-def json_files(sources: Sequence[str], side: Side, labels: str | None) -> list[Found]:
+def json_files(sources: Sequence[str], side: Side, labels: str | None = None) -> list[Found]:
     files = find_files(sources, [".json"])
     if labels is not None:
         files = [file for file in files if Path(file.path).resolve() != Path(labels).resolve()]
@@ -63,7 +63,7 @@ def decode_annotations(path: str) -> Dataset:
 
 def new_files(sources: Sequence[str], expected: Expected) -> dict[Found, str]:
     """The files that may hold test results, and the model that each would stand for."""
-    files, models = json_files(sources, "test", expected.labels), expected.oof["models"]
+    files, models = json_files(sources, "test"), expected.oof["models"]
     # Where the files marked as test are enough, unmarked ones such as `x_meta.json` are the out-of-fold ones.
     marked = [file for file in files if "test" in words_of(file.parts[-1])]
     if marked and set(expected.required) <= set(names := renamed(match_names(marked, models), models)):

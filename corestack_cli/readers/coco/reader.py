@@ -50,7 +50,7 @@ _INAPPLICABLE = {
 
 class CocoReader:
     def recognises(self, sources: Sequence[str], settings: OofSettings) -> bool:
-        files = json_files(sources, "oof", None)
+        files = json_files(sources, "oof")
         return any(looks_like_coco(file.path) for file in files[:_GLANCED_FILES])
 
     def read_oof(
@@ -74,7 +74,11 @@ def _read_oof(sources: Sequence[str], settings: OofSettings, runtime: Runtime) -
         )
     results = by_model(found.results, model_names(list(found.results)))
     check_trusted(settings.trust, results)
-    dataset = _annotations(settings.labels, found.datasets, results)
+    dataset = (
+        _annotations_among(found.datasets, results, "Name one with --labels.")
+        if settings.labels is None
+        else decode_annotations(settings.labels)
+    )
     annotations = None if dataset is None else _checked(dataset, results, None)
     gathered = _gather(results, annotations, None)
     corner_share = 1.0 if annotations is None else checks.corner_share(annotations.truth.objects)
@@ -108,7 +112,7 @@ def _read_new(sources: Sequence[str], expected: Expected, runtime: Runtime) -> R
     if expected.align:
         raise InputError(f"--align does not apply to detection: {_NO_COLUMNS}.")
     results, datasets = _new_results(sources, expected, runtime)
-    dataset = _annotations(expected.labels, datasets, results)
+    dataset = _annotations_among(datasets, results, "Give only one of them with the results.")
     categories = Catalogue("category", json.loads(expected.oof["category_ids"]), "the fitted categories")
     annotations = None if dataset is None else _checked(dataset, results, categories)
     gathered = _gather(results, annotations, categories)
@@ -171,16 +175,14 @@ def _new_results(
 
 
 def _wanted(expected: Expected, names: Sequence[str], datasets: Sequence[Dataset]) -> set[str]:
-    scored = bool(datasets or expected.labels) and set(expected.optional) <= set(names)
+    scored = bool(datasets) and set(expected.optional) <= set(names)
     return {*expected.required, *(expected.optional if scored else ())}
 
 
-def _annotations(
-    labels: str | None, beside: Sequence[Dataset], results: Mapping[str, Listing]
+def _annotations_among(
+    beside: Sequence[Dataset], results: Mapping[str, Listing], advice: str
 ) -> Dataset | None:
-    """The file named, or else the one among the results that has all their images."""
-    if labels is not None:
-        return decode_annotations(labels)
+    """The one that has all the results' images. `advice` is for when several do."""
     fitting = []
     for dataset in beside:
         ids = [entry["id"] for entry in dataset.images if isinstance(entry.get("id"), int | float | str)]
@@ -189,7 +191,7 @@ def _annotations(
             fitting.append(dataset)
     if len(fitting) > 1:
         paths = " and ".join(dataset.listing.path for dataset in fitting[:2])
-        raise InputError(f"{paths} both annotate these images. Name one with --labels.")
+        raise InputError(f"{paths} both annotate these images. {advice}")
     return fitting[0] if fitting else None
 
 
@@ -224,16 +226,10 @@ def _gather(
 
 
 def _about(annotations: Annotations, gathered: Gathered) -> dict[str, Any]:
-    overrunning = sum(
-        int(
-            np.count_nonzero(
-                (np.hstack([-b.corners[:, :2], b.corners[:, 2:] - annotations.sizes[b.images]]) > 1).any(
-                    axis=1
-                )
-            )
-        )
-        for b in gathered.detections.values()
-    )
+    overrunning = 0
+    for boxes in gathered.detections.values():
+        beyond = np.hstack([-boxes.corners[:, :2], boxes.corners[:, 2:] - annotations.sizes[boxes.images]])
+        overrunning += int((beyond > 1).any(axis=1).sum())
     truth = annotations.truth
     return {"objects": len(truth.objects), "crowds": len(truth.crowds), "overrunning": overrunning}
 

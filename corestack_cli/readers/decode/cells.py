@@ -8,6 +8,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from corestack_cli.core.arrays import Array, Floats, Ints
+from corestack_cli.core.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -124,3 +125,13 @@ def _as_text(values: Array) -> Array:
         return values.astype(str)
     texts = ["" if value is None or value != value else str(value) for value in values.ravel().tolist()]
     return np.array(texts, dtype=str).reshape(values.shape)
+
+
+def filled(cells: ColumnCells, where: str, what: str = "value") -> Coded:
+    """The codes of a column that must have one value in each row."""
+    coded = cells.coded()
+    if coded.codes.ndim != 1:
+        raise InputError(f"{where} must have one {what} in each row.")
+    if (coded.codes < 0).any():
+        raise InputError(f"{where}, row {int(coded.codes.argmin()) + 1:,}: the {what} is empty.")
+    return coded

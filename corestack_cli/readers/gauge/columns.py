@@ -6,7 +6,6 @@ import numpy as np
 
 from corestack_cli.core.arrays import Bools, Floats
 from corestack_cli.core.errors import InputError
-from corestack_cli.readers.decode.cells import Coded, ColumnCells
 from corestack_cli.readers.decode.table import FileTable
 from corestack_cli.readers.wording import listing
 
@@ -30,12 +29,3 @@ def require_all(valid: Bools, values: Floats, where: str, wanted: str) -> None:
         row = int(valid.argmin())
         found = "an empty cell" if np.isnan(values[row]) else f"{values[row]:g}"
         raise InputError(f"{where}, row {row + 1}: {found}, where {wanted} is needed.")
-
-
-def names_of(cells: ColumnCells, where: str) -> Coded:
-    coded = cells.coded()
-    if coded.codes.ndim != 1:
-        raise InputError(f"{where} must have one source in each row.")
-    if (coded.codes < 0).any():
-        raise InputError(f"{where}, row {int(coded.codes.argmin()) + 1}: the source is empty.")
-    return coded

@@ -10,10 +10,10 @@ from corestack_cli.core.arrays import Floats, Ints
 from corestack_cli.core.errors import InputError
 from corestack_cli.methods.gauge.sync import Edges
 from corestack_cli.readers.decode.arrow import to_numpy
-from corestack_cli.readers.decode.cells import ColumnCells
+from corestack_cli.readers.decode.cells import ColumnCells, filled
 from corestack_cli.readers.decode.formats import decode, reading
 from corestack_cli.readers.decode.lazy import LazyArray, Scratch
-from corestack_cli.readers.gauge.columns import find_column, names_of, require_all, require_column
+from corestack_cli.readers.gauge.columns import find_column, require_all, require_column
 
 _EDGE_COLUMNS = "Edges need the columns source_a, source_b and sign, and may have a weight."
 _ANCHOR_COLUMNS = "Anchors need the columns source and sign."
@@ -42,7 +42,7 @@ def read_edges(path: str) -> tuple[list[str], Edges]:
     sources, codes = _in_name_order(loaded.cells[first].followed_by([loaded.cells[second]]))
     if sources[0] == "":
         for column in (first, second):
-            names_of(loaded.cells[column], f"{path}, column {column!r}")
+            filled(loaded.cells[column], f"{path}, column {column!r}", "source")
     return sources, Edges(len(sources), codes[:count], codes[count:], weights)
 
 
@@ -76,7 +76,7 @@ def _anchors_in(path: str) -> Iterator[tuple[str, int]]:
         table = decode(path, scratch)
         source, sign = (require_column(table, [name], _ANCHOR_COLUMNS) for name in ("source", "sign"))
         loaded = table.load([[sign]], [source], scratch)
-        names = names_of(loaded.cells[source], f"{path}, column {source!r}")
+        names = filled(loaded.cells[source], f"{path}, column {source!r}", "source")
         signs = _signs(loaded.numbers[0], len(names.codes), f"{path}, column {sign!r}")
     return zip(names.texts(), map(int, signs), strict=True)
 

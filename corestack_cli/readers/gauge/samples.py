@@ -9,11 +9,11 @@ from corestack_cli.core.arrays import Floats
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.feedback import log
 from corestack_cli.core.settings.gauge import RecoverSettings
-from corestack_cli.readers.decode.cells import Coded, ColumnCells
+from corestack_cli.readers.decode.cells import Coded, ColumnCells, filled
 from corestack_cli.readers.decode.formats import decode, reading
 from corestack_cli.readers.decode.lazy import LazyArray, Scratch
 from corestack_cli.readers.decode.table import Column, FileTable, unnamed
-from corestack_cli.readers.gauge.columns import find_column, names_of, require_all, require_column
+from corestack_cli.readers.gauge.columns import find_column, require_all, require_column
 from corestack_cli.readers.wording import listing
 
 _SOURCE_NAMES = ("source", "sources")
@@ -55,7 +55,9 @@ def read_samples(path: str, settings: RecoverSettings, scratch: Scratch) -> Samp
             raise InputError(f"{where} has {len(found):,} rows, but there are {features.shape[0]:,} samples.")
         return found, where
 
-    sources = names_of(*cells(source, settings.sources, _or_usual(settings.source_col, _SOURCE_NAMES)))
+    sources = filled(
+        *cells(source, settings.sources, _or_usual(settings.source_col, _SOURCE_NAMES)), "source"
+    )
     labels = None
     if label or settings.labels:
         labels = _signs(*cells(label, settings.labels, _or_usual(settings.label_col, _LABEL_NAMES)))

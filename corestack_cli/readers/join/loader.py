@@ -1,14 +1,13 @@
 """Reading planned files in full, as sheets whose models are on the pool's scale."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from corestack_cli.core.arrays import Ints
 from corestack_cli.core.errors import InputError
-from corestack_cli.core.feedback import track
+from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.readers import limits
 from corestack_cli.readers.decode.cells import ColumnCells
 from corestack_cli.readers.decode.lazy import LazyArray, Reshaped, Scratch, gather, split_columns
@@ -21,6 +20,7 @@ from corestack_cli.readers.meaning.plan import Planned
 from corestack_cli.readers.naming import Side, role_of
 from corestack_cli.readers.scales import Scale, detect_scale
 from corestack_cli.readers.wording import listing
+from corestack_cli.storage.blocks import map_ordered
 
 _MOST_THREADS = 4
 
@@ -51,17 +51,8 @@ class Loader:
         """The sheets of each bundle of files in turn, with a few more being read meanwhile."""
         if all(isinstance(planned.opened.table, Arrays) for bundle in bundles for planned in bundle):
             return map(self._bundle, bundles)  # Arrays are read later, a block at a time.
-        return track(self._ahead(bundles, min(threads, _MOST_THREADS)), "Reading the files", len(bundles))
-
-    def _ahead(self, bundles: Sequence[Sequence[Planned]], threads: int) -> Iterator[list[Sheet]]:
-        with ThreadPoolExecutor(threads) as executor:
-            running = []
-            for bundle in bundles:
-                running.append(executor.submit(self._bundle, bundle))
-                if len(running) > threads:
-                    yield running.pop(0).result()
-            while running:
-                yield running.pop(0).result()
+        runtime = Runtime(jobs=min(threads, _MOST_THREADS))
+        return map_ordered(self._bundle, bundles, runtime, "Reading the files", job_bytes=0)
 
     def _bundle(self, bundle: Sequence[Planned]) -> list[Sheet]:
         return [sheet for planned in bundle for sheet in self._sheets(planned)]

@@ -8,10 +8,10 @@ import numpy as np
 from corestack_cli.core.arrays import Floats, Ints
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.settings.oof import OofSettings
-from corestack_cli.readers.decode.cells import ColumnCells
+from corestack_cli.readers.decode.cells import filled
 from corestack_cli.readers.decode.formats import decode, reading
 from corestack_cli.readers.decode.lazy import Scratch
-from corestack_cli.readers.decode.table import FileTable
+from corestack_cli.readers.join.facts import row_weights
 from corestack_cli.readers.maps.album import image_id, positions_of
 from corestack_cli.readers.meaning.class_names import in_class_order
 from corestack_cli.readers.meaning.columns import named_column
@@ -55,8 +55,12 @@ def read_fold_file(
     with reading(table.path):
         cells = table.load([], list({name for name in (fold, group, weight, key) if name}), scratch).cells
 
+    def texts(name: str, rows: Ints | None = None) -> list[str]:
+        column = cells[name] if rows is None else cells[name].take(rows)
+        return filled(column, f"{table.path}, column {name!r}").texts()
+
     if key is not None and ids is not None:
-        own = [image_id(name) for name in _texts(cells[key], key, table)]
+        own = [image_id(name) for name in texts(key)]
         if len(set(own)) < len(own):
             raise InputError(
                 f"{table.path}: {key!r} does not tell the images apart. Name the id with --id-col."
@@ -66,25 +70,10 @@ def read_fold_file(
         rows = np.arange(len(next(iter(cells.values()))))
         if len(rows) != n_images:
             raise InputError(f"{table.path} has {len(rows):,} rows, and the maps have {n_images:,} images.")
-    folds, groups = (_codes(cells[name].take(rows), name, table) if name else None for name in (fold, group))
-    return ImageFacts(folds, groups, _weights(cells[weight].take(rows), weight, table) if weight else None)
+    folds, groups = (_in_order(texts(name, rows)) if name else None for name in (fold, group))
+    return ImageFacts(folds, groups, row_weights(cells[weight], rows) if weight else None)
 
 
-def _texts(cells: ColumnCells, column: str, table: FileTable) -> list[str]:
-    coded = cells.coded()
-    if (coded.codes < 0).any():
-        raise InputError(f"{table.path} has an empty cell in {column!r}.")
-    return coded.texts()
-
-
-def _codes(cells: ColumnCells, column: str, table: FileTable) -> Ints:
-    texts = _texts(cells, column, table)
+def _in_order(texts: Sequence[str]) -> Ints:
     position = {name: index for index, name in enumerate(in_class_order(set(texts)))}
     return np.array([position[text] for text in texts], np.int32)
-
-
-def _weights(cells: ColumnCells, column: str, table: FileTable) -> Floats:
-    weights = cells.numbers()
-    if weights is None or not (np.isfinite(weights) & (weights >= 0)).all() or not weights.any():
-        raise InputError(f"{table.path}: the weights in {column!r} must be numbers of 0 or more, not all 0.")
-    return weights

@@ -12,9 +12,9 @@ from corestack_cli.core.errors import InputError
 from corestack_cli.core.images import IMAGE_SIZES
 from corestack_cli.core.pool import Pool
 from corestack_cli.readers.maps.album import Album, in_order
+from corestack_cli.readers.maps.channels import Clues, understand
 from corestack_cli.readers.maps.masks import Legend, MaskLabels, open_mask
 from corestack_cli.readers.maps.pixels import MapPredictions, ModelMaps, Picture
-from corestack_cli.readers.maps.understanding import Clues, understand
 
 
 @dataclass(frozen=True)

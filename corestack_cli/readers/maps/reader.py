@@ -127,16 +127,11 @@ def _new_files(
 ) -> tuple[Pool, dict[str, str], dict[str, Any]]:
     oof = expected.oof
     settings = oof.get("settings", {})
-    masks = None if expected.labels is None else find_masks(expected.labels, None, scratch)
     search = Search("test", settings.get("pred_col", ()), oof["models"], binary=len(oof["classes"]) == 2)
-    found = _albums(sources, [expected.labels], search, scratch)
+    found = _albums(sources, [], search, scratch)
     albums = {name: found[name] for name in _wanted(found, expected, sources)}
-    joined = JoinedMaps.of(albums, masks, oof)
+    joined = JoinedMaps.of(albums, None, oof)
     legend = Legend(tuple(map(int, oof["classes"])), oof["ignore_label"])
-    seen = values_in(joined.masks or [])
-    if legend.ignored is None:
-        legend = replace(legend, ignored=guess_legend(seen, joined.n_classes, None).ignored)
-    check_legend(seen, legend)
     return joined.pool(legend), _places(albums), {"sources": joined.described()}
 
 

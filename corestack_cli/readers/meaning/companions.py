@@ -32,11 +32,11 @@ class Job:
     """Whether the user or the other files named the label's column, so that it is no mere guess."""
 
 
-def open_given(path: str, kind: Kind, side: Side, hints: Hints, decode: Callable[[str], FileTable]) -> Opened:
+def open_given(path: str, kind: Kind, hints: Hints, decode: Callable[[str], FileTable]) -> Opened:
     """The file of `--labels` or `--folds`."""
     if "://" not in path and not Path(path).exists():
         raise InputError(f"{path} does not exist.")
-    return _open(Found(path, Path(path).name, named=True), decode(path), kind, side, hints)
+    return _open(Found(path, Path(path).name, named=True), decode(path), kind, "oof", hints)
 
 
 def open_found(

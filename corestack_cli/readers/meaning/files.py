@@ -76,7 +76,7 @@ def sort_files(
     }
     candidates = [file for file in rest if file not in kinds]
     predictions = files_of_side(candidates, side)
-    other_side = "not out-of-fold, by its name" if side == "oof" else "not of the test rows, by its name"
+    other_side = "not out-of-fold, by name" if side == "oof" else "not of the test rows, by name"
     skipped |= dict.fromkeys(
         sorted(set(candidates) - set(predictions), key=lambda file: file.path), other_side
     )
@@ -124,13 +124,13 @@ def _why_not_data(file: Found, siblings: Sequence[Found]) -> str | None:
         return None
     # A lone `x` may be a model, but `X_train` holds features.
     if words & _SUMMARIES or (words & _OTHER_DATA and words <= _OTHER_DATA | _SIDE_WORDS and words != {"x"}):
-        return "not predictions, by its name"
+        return "not predictions, by name"
     if suffix not in _OBJECTS or role_of([stem]) != "plain" or vocabulary.label_rank(stem):
         return None
     data = [sibling for sibling in siblings if suffix_of(sibling.path) in _DATA]
     marked = any(role_of(sibling.parts[-1:]) != "plain" for sibling in siblings)
     if marked or (data and (suffix == ".json" or words & _TRAINED)):
-        return "a trained model or its settings, by its name"
+        return "a trained model or its settings, by name"
     return None
 
 
@@ -188,12 +188,12 @@ def _of_side(kinds: Mapping[Found, Kind], side: Side, both_sides: bool) -> dict[
 def why_not_predictions(table: FileTable) -> str | None:
     """What a training run leaves beside its predictions, told by the content whatever the name."""
     if isinstance(table, Arrays):
-        ends = {re.split(r"[./]", name)[-1] for name in table.arrays}
-        return "a trained model" if {"weight", "bias"} <= ends else None
-    names = [words_of(name) for name in table.columns]
-    is_log = any(words in (["epoch"], ["step"]) for words in names) and any(
-        "loss" in words for words in names
-    )
-    return (
-        "a training log" if is_log and not any(map(vocabulary.is_surely_prediction, table.columns)) else None
-    )
+        names = list(table.arrays)
+        why, is_other = "a trained model", {"weight", "bias"} <= {re.split(r"[./]", n)[-1] for n in names}
+        names = [name for name in names if "." not in name]  # A layer may be called `predict`.
+    else:
+        names = list(table.columns)
+        counts_steps = any(name.lower() in ("epoch", "step") for name in names)
+        why, is_other = "a training log", counts_steps and any("loss" in name.lower() for name in names)
+    is_of_rows = (vocabulary.is_surely_prediction(name) or vocabulary.label_rank(name) for name in names)
+    return why if is_other and not any(is_of_rows) else None

@@ -12,8 +12,8 @@ from corestack_cli.readers.decode import formats
 from corestack_cli.readers.decode.lazy import Scratch
 from corestack_cli.readers.decode.table import Arrays, FileTable
 from corestack_cli.readers.meaning.columns import side_by_side
-from corestack_cli.readers.meaning.companions import Job, make_job, open_found, open_given
-from corestack_cli.readers.meaning.files import Kind, Sorted, listed_inputs, named_inputs, sort_files
+from corestack_cli.readers.meaning.companions import Job, make_job, open_found
+from corestack_cli.readers.meaning.files import Sorted, listed_inputs, named_inputs, sort_files
 from corestack_cli.readers.meaning.grouping import Target, are_alike
 from corestack_cli.readers.meaning.known import Known
 from corestack_cli.readers.meaning.numbered import numbered_new_folds
@@ -23,16 +23,17 @@ from corestack_cli.readers.meaning.plan import Planned, is_alone, is_positional,
 from corestack_cli.readers.naming import match_names, respelt, without_role
 from corestack_cli.readers.wording import listing
 
+NO_SUCH_MODEL = "not named for any of the pool's models"
 _MOST_FOLDS = 25
 
 
 def open_new_job(
-    sources: Sequence[str], known: Known, wanted: Collection[str], labels: str | None, scratch: Scratch
+    sources: Sequence[str], known: Known, wanted: Collection[str], scratch: Scratch
 ) -> tuple[Job, str]:
     """The job, and what to tell the user if a model turns out to be missing."""
     listed, hints = read_sources(sources), known.hints()
     decode = cache(partial(formats.decode, scratch=scratch))
-    folder = Sorted() if listed else sort_files(sources, "test", [labels], decode)
+    folder = Sorted() if listed else sort_files(sources, "test", (), decode)
     names = match_names(folder.predictions, known.models)
     if len(known.models) == len(set(names)) == 1 and not known.source(known.models[0]).get("part"):
         names = [known.models[0]] * len(names)
@@ -41,21 +42,21 @@ def open_new_job(
     files = [_open(one, decode(one.file.path), known, scratch) for one in inputs if one.name in wanted]
     files = without_doubles(files, folder.skipped)
     clue = f" Found {listing(dict.fromkeys(one.name for one in inputs), 12)}." if inputs else ""
-    if not set(wanted) <= {file.input.name for file in files}:
+    strangers, unread = [one for one in inputs if one.name not in known.models], {}
+    if set(wanted) <= {file.input.name for file in files}:
+        unread = {one.file: NO_SUCH_MODEL for one in strangers if one.file.named}
+    else:
         # Any file that is not named for a model may be a table of several.
-        for other in (one for one in inputs if one.name not in known.models):
+        for other in strangers:
             try:
                 files.append(_open(other, decode(other.file.path), known, scratch))
             except InputError as error:
                 clue += f"\n{error}"
-    given: dict[Kind, Opened] = (
-        {"label": open_given(labels, "label", "test", hints, decode)} if labels else {}
-    )
     found = open_found(folder, "test", hints, decode)
     try:
-        return make_job(files, given, {"label": found["label"], "id": found["id"]}, {}), clue
+        return make_job(files, {}, {"label": found["label"], "id": found["id"]}, unread), clue
     except InputError:  # Several files could be the labels, which nobody asked for.
-        return make_job(files, given, {"id": found["id"]}, {}), clue
+        return make_job(files, {}, {"id": found["id"]}, unread), clue
 
 
 def plan_new_files(files: Sequence[Opened], known: Known, wanted: Collection[str]) -> list[Planned]:

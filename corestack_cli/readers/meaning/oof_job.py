@@ -58,7 +58,7 @@ def open_oof_job(sources: Sequence[str], settings: OofSettings, scratch: Scratch
     if not hints.labels and (label := find_label_name(folder, settings.labels, hints, decode)):
         hints = replace(hints, labels=[label])
     settled = bool(hints.labels)
-    given = {kind: open_given(path, kind, "oof", hints, decode) for kind, path in paths.items() if path}
+    given = {kind: open_given(path, kind, hints, decode) for kind, path in paths.items() if path}
     found, skipped = open_found(folder, "oof", hints, decode), folder.skipped
     known = list(({kind: found[kind][0] for kind in paths if len(found[kind]) == 1} | given).values())
     labelled = next((one for one in known if one.table.named and len(one.roles.labels) == 1), None)
@@ -139,7 +139,7 @@ def _with_predictions(
         bare = [file for file in bare if not file.roles.spare]
     for file in files:
         if _is_summary(file, files):
-            skipped[file.input.file] = "a summary, by its few rows"
+            skipped[file.input.file] = "too few rows for predictions"
         elif file.roles.predictions:
             kept.append(file)
         elif (

@@ -23,7 +23,8 @@ def prediction_columns(table: FileTable, free: Sequence[Column]) -> tuple[str, .
     numeric = [column for column in free if column.numeric]
     named = [column for column in free if vocabulary.is_prediction(column.name)]
     chosen = _distribution(table, [c for c in named if c.numeric]) or _distribution(table, numeric)
-    rest = [column for column in named if not column.discrete and column.name not in chosen]
+    taken = set(chosen)
+    rest = [column for column in named if not column.discrete and column.name not in taken]
     if chosen and not _may_be_models(rest, side_by_side(table, chosen)):
         return chosen
     return _or_confidence(_by_name(named, numeric), table, numeric)
@@ -115,11 +116,13 @@ def with_unmarked_models(table: FileTable, chosen: Sequence[str], free: Sequence
     first = table.columns[chosen[0]]
     if first.discrete or first.width > 1 or not all(map(vocabulary.own_words, chosen)):
         return tuple(chosen)
-    unmarked = (c for c in free if c.name not in chosen and c.width == 1 and not c.discrete)
-    close = [
+    taken = set(chosen)
+    unmarked = (c for c in free if c.name not in taken and c.width == 1 and not c.discrete)
+    close = {
         column.name
         for column in unmarked
         if not (vocabulary.is_derived(column.name) or vocabulary.mentions_label(column.name))
         and explained(column.head[:, None], first.head[:, None]) > _CLOSE
-    ]
-    return tuple(c.name for c in free if c.name in chosen or (len(close) > 1 and c.name in close))
+    }
+    taken |= close if len(close) > 1 else set()
+    return tuple(column.name for column in free if column.name in taken)

@@ -2,25 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
 from corestack_cli.core.arrays import Array, Floats, Ints
-from corestack_cli.core.errors import InputError
 from corestack_cli.core.pool import Pool, PredictionSource, Sliceable
 from corestack_cli.core.records import to_plain
 from corestack_cli.core.settings.runtime import Runtime
-from corestack_cli.readers.decode.cells import ArrayCells
-from corestack_cli.readers.decode.formats import decode
-from corestack_cli.readers.decode.lazy import Scratch
 from corestack_cli.readers.guards import guard_new
-from corestack_cli.readers.join.frame import Frame
-from corestack_cli.readers.join.sheets import Sheet, load_facts
 from corestack_cli.readers.meaning.classes import Shape
-from corestack_cli.readers.meaning.companions import open_given
 from corestack_cli.readers.meaning.known import Known
-from corestack_cli.readers.meaning.roles import Hints
 from corestack_cli.readers.naming import respelt
 from corestack_cli.readers.reader import Expected, Reading, stored_pool
 from corestack_cli.readers.tabular.new_pool import MissingModelError
@@ -44,9 +35,7 @@ class _Rearranged:
         return arranged
 
 
-def read_stored(
-    address: str, expected: Expected, wanted: Sequence[str], runtime: Runtime, scratch: Scratch
-) -> Reading:
+def read_stored(address: str, expected: Expected, wanted: Sequence[str], runtime: Runtime) -> Reading:
     known = Known(expected.oof)
     pool, classes = stored_pool(address, known.classes.task), known.classes
     names = respelt(pool.models, known.oof["models"])
@@ -61,7 +50,7 @@ def read_stored(
     source = _Rearranged(
         pool.predictions, [names.index(model) for model in models], columns, len(classes.names)
     )
-    labels = _labels(pool, columns, address, expected, scratch)
+    labels = _labels(pool, columns)
     pool = replace(pool, models=models, classes=classes.names, predictions=source, labels=labels, costs=None)
     files = dict.fromkeys(models, address)
     guarded = guard_new(
@@ -75,11 +64,7 @@ def read_stored(
     return Reading(guarded.pool, to_plain({"gauge": guarded.summary}), guarded.warnings)
 
 
-def _labels(
-    pool: Pool, columns: Ints, address: str, expected: Expected, scratch: Scratch
-) -> Sliceable | None:
-    if expected.labels is not None:
-        return _given_labels(pool, address, expected.labels, Known(expected.oof), scratch)
+def _labels(pool: Pool, columns: Ints) -> Sliceable | None:
     if pool.labels is None or np.array_equal(columns, np.arange(len(columns))):
         return pool.labels
     stored = pool.labels[0 : pool.n_rows]
@@ -87,15 +72,3 @@ def _labels(
         stored[:, np.argsort(columns)] if stored.ndim > 1 else columns.astype(stored.dtype)[stored]
     )
     return rearranged
-
-
-def _given_labels(pool: Pool, address: str, path: str, known: Known, scratch: Scratch) -> Array | None:
-    hints = Hints(list(pool.ids), known.hints().labels)
-    opened = open_given(path, "label", "test", hints, partial(decode, scratch=scratch))
-    opened = opened.with_roles(labels=opened.roles.labels or opened.roles.spare, fold=None)
-    ids = {name: ArrayCells.of(column[0 : pool.n_rows]) for name, column in pool.ids.items()}
-    frame = Frame.around(Sheet(address, pool.n_rows, ids, None, {}), known.classes, scratch, merges=False)
-    frame.add_facts(load_facts(opened, scratch))
-    if frame.labels.values is None or frame.unlabelled().any():
-        raise InputError(f"{path} must give a label for every row of {address}.")
-    return frame.pool_labels(slice(None))

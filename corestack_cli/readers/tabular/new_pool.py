@@ -21,7 +21,7 @@ from corestack_cli.readers.join.values import FoldMeans, Member, Members, gaps_e
 from corestack_cli.readers.meaning.agreement import agree_on_keys
 from corestack_cli.readers.meaning.companions import Job
 from corestack_cli.readers.meaning.known import Known
-from corestack_cli.readers.meaning.new_job import plan_new_files
+from corestack_cli.readers.meaning.new_job import NO_SUCH_MODEL, plan_new_files
 from corestack_cli.readers.meaning.plan import Planned
 from corestack_cli.readers.naming import respelt
 from corestack_cli.readers.reader import Expected, Reading
@@ -48,16 +48,16 @@ def read_new_pool(
     try:
         frame = _join(job, plans, known, wanted, runtime.threads, scratch)
     except InputError as error:
-        # Labels that nobody asked for are a bonus: where they cannot be used, the rows are read without.
+        # Labels are a bonus here: where they cannot be used, the rows are read without.
         has_labels = job.labels or job.own or any(file.roles.labels for file in job.files)
-        if expected.labels is not None or not has_labels or isinstance(error, RowOrderError):
+        if not has_labels or isinstance(error, RowOrderError):
             raise
         frame = _join(_without_labels(job), plans, known, wanted, runtime.threads, scratch)
     members = sorted(frame.members, key=lambda member: member.name)
     _require_models([member.name for member in members], wanted, clue)
     _refuse_gaps(frame, members, expected, runtime)
     reading = _guarded(frame, members, expected, runtime)
-    for note in _notes(frame, members, known):
+    for note in _notes(job, frame, members, known):
         log.info(note)
     return replace(reading, warnings=(*_hardened(members, known), *reading.warnings))
 
@@ -120,7 +120,7 @@ def _guarded(frame: Frame, members: Sequence[Member], expected: Expected, runtim
         classes=frame.classes.names,
         n_rows=frame.rows,
         predictions=Members(members, None, _ADVICE),
-        labels=_labels(frame, expected.labels),
+        labels=_labels(frame),
         ids=frame.pool_ids(None),
     )
     guarded = guard_new(
@@ -141,12 +141,12 @@ def _guarded(frame: Frame, members: Sequence[Member], expected: Expected, runtim
     )
 
 
-def _labels(frame: Frame, given: str | None) -> Array | None:
-    values, unlabelled = frame.labels.values, frame.unlabelled()
-    if given is not None and unlabelled.any():
-        raise InputError(f"{given}: row {unlabelled.argmax() + 1} has no label.")
-    placeholder = values is None or unlabelled.any() or (frame.rows > 1 and (values == values[0]).all())
-    return None if placeholder and given is None else frame.pool_labels(slice(None))
+def _labels(frame: Frame) -> Array | None:
+    values = frame.labels.values
+    placeholder = (
+        values is None or frame.unlabelled().any() or (frame.rows > 1 and (values == values[0]).all())
+    )
+    return None if placeholder else frame.pool_labels(slice(None))
 
 
 def _rescaled(members: Sequence[Member], known: Known) -> Iterator[tuple[Member, str]]:
@@ -167,8 +167,10 @@ def _hardened(members: Sequence[Member], known: Known) -> list[str]:
     ]
 
 
-def _notes(frame: Frame, members: Sequence[Member], known: Known) -> Iterator[str]:
+def _notes(job: Job, frame: Frame, members: Sequence[Member], known: Known) -> Iterator[str]:
     yield from (f"{change} Converted." for _, change in _rescaled(members, known))
     if folded := [name for name, count in Counter(member.name for member in members).items() if count > 1]:
         yield f"Averaged the folds of {listing(folded)}."
+    if unread := [file for file, why in job.skipped.items() if why == NO_SUCH_MODEL]:
+        yield f"Skipped {listing(unread)}: {NO_SUCH_MODEL}."
     yield from joining_notes(frame)

@@ -34,8 +34,8 @@ class TabularReader:
 
             def read(wanted: Sequence[str]) -> Reading:
                 if address := lone_store(sources):
-                    return read_stored(address, expected, wanted, runtime, scratch)
-                job, clue = open_new_job(sources, Known(expected.oof), wanted, expected.labels, scratch)
+                    return read_stored(address, expected, wanted, runtime)
+                job, clue = open_new_job(sources, Known(expected.oof), wanted, scratch)
                 return read_new_pool(job, expected, wanted, runtime, scratch, clue)
 
             yield with_optional(read, expected)
