@@ -223,3 +223,19 @@ def test_a_named_test_file_that_is_not_needed_is_said_to_be_skipped(caplog):
     with caplog.at_level("INFO"):
         read_new(understand(), "test", "spare.npy").check(BINARY)
     assert "Skipped 'spare.npy'" in caplog.text
+
+
+@pytest.mark.parametrize("first", [True, False])
+def test_labels_stacked_beside_the_probabilities_are_no_class(first):
+    for name, values in MULTI.items():
+        save_npy(f"oof/{name}.npy", np.c_[MULTI_Y, values] if first else np.c_[values, MULTI_Y])
+        save_npy(f"test/{name}.npy", values)
+    read().check(MULTI, MULTI_Y)
+    read_new(understand()).check(MULTI)
+
+
+def test_unlabelled_rows_in_no_fold_are_no_time_split():
+    is_test = np.arange(ROWS) >= 90
+    facts = {"y": np.where(is_test, np.nan, BINARY_Y), "fold": np.where(is_test, -1, FOLDS)}
+    save_csv("oof/m0.csv", {"id": IDS, **facts, "pred": BINARY["m0"]})
+    assert not read().check({"m0": BINARY["m0"]}, BINARY_Y, slice(90)).pool.time_ordered

@@ -48,7 +48,11 @@ def cover(frame: Frame, on_missing: str) -> Coverage:
     scan = on_missing != "refuse" or not listed.all() or may_have_gaps(members)
     gaps = {m.name: own for m in members if scan and (own := missing_rows(m.values) & listed).any()}
     nowhere = reduce(np.logical_and, gaps.values(), listed & (len(gaps) == len(members)))
-    early = _unfolded(frame, listed) | _zero_start(frame, listed) | _blank_start(nowhere, listed)
+    early = (
+        (_unfolded(frame, listed) & ~frame.unlabelled())
+        | _zero_start(frame, listed)
+        | _blank_start(nowhere, listed)
+    )
     coverage = Coverage(listed & ~early, members, frame.starts_late or bool(early.any()))
     if not listed.all():
         coverage.notes.append(

@@ -47,6 +47,8 @@ def unpack(table: FileTable, side: Side, rows: Collection[int], scratch: Scratch
     }
     if not stacks and len(arrays) == 1 and (split := _split_rows(*arrays.values())) is not None:
         arrays, stacks = dict.fromkeys(arrays, split), dict.fromkeys(arrays, 1)
+    elif not stacks and not table.named and len(arrays) == 1:
+        arrays = _with_edge_apart(*arrays.values()) or arrays
     planes: dict[str, LazyArray] = {}
     if stacks:
         name = max(stacks, key=vocabulary.is_prediction)
@@ -72,6 +74,20 @@ def _split_rows(array: LazyArray) -> LazyArray | None:
     is_wide = len(array.shape) == 2 and array.shape[1] >= 4 and array.dtype.kind == "f"
     count = distributions_in(array[:_GLANCE]) if is_wide else 1
     return Reshaped(array, (count, array.shape[1] // count)) if count > 1 else None
+
+
+def _with_edge_apart(array: LazyArray) -> dict[str, LazyArray]:
+    """A column of ids or labels, and the probabilities that it was stacked beside, if the array is that."""
+    if len(array.shape) != 2 or array.shape[1] < 3 or array.dtype.kind != "f":
+        return {}
+    head = array[:_GLANCE]
+    for edge, rest in ((slice(1), slice(1, None)), (slice(-1, None), slice(-1))):
+        # A masked logit is whole too, but negative.
+        column = head[:, edge]
+        is_whole = (column == column.round()).all() and column.min() >= 0 and column.any()
+        if is_whole and is_distribution(head[:, rest]) and not is_distribution(head):
+            return {unnamed(0): _Columns(array, edge), unnamed(1): _Columns(array, rest)}
+    return {}
 
 
 def _is_cut_short(name: str, array: LazyArray, table: Arrays) -> bool:
@@ -208,3 +224,22 @@ class _ModelsSecond:
 
     def __getitem__(self, rows: slice, /) -> Array:
         return self.array[rows].swapaxes(1, 2)
+
+
+@dataclass(frozen=True)
+class _Columns:
+    """Some columns of a matrix."""
+
+    array: LazyArray
+    span: slice
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (self.array.shape[0], len(range(self.array.shape[1])[self.span]))
+
+    @property
+    def dtype(self) -> np.dtype[np.generic]:
+        return self.array.dtype
+
+    def __getitem__(self, rows: slice, /) -> Array:
+        return self.array[rows][:, self.span]
