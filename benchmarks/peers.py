@@ -135,13 +135,12 @@ def main() -> None:
     if unknown := set(names) - {*SOURCES, *further}:
         parser.error(f"no pool is named {', '.join(sorted(unknown))}")
 
+    python = peers_python()
     with tempfile.TemporaryDirectory() as scratch, ProcessPoolExecutor(2) as workers:
         own = workers.map(trained_pool, [name for name in names if name not in further])
         paths = [*own, *(further[name] for name in names if name in further)]
         contests = [Contest.stage(path, Path(scratch)) for path in paths]
-        measure(
-            peers_python(), Path(__file__).with_name("peer_blenders.py"), *(each.folder for each in contests)
-        )
+        measure(python, Path(__file__).with_name("peer_blenders.py"), *(each.folder for each in contests))
         print_scores(contests, list(workers.map(score_methods, contests)))
 
 

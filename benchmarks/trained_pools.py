@@ -1,5 +1,6 @@
-"""Pools of real models' predictions: the sample data's twelve models, trained on nine data sets."""
+"""Pools of real models' predictions: the sample data's twelve models, trained on public data."""
 
+import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -10,33 +11,50 @@ import numpy as np
 from sklearn import datasets
 from threadpoolctl import threadpool_limits
 
+from benchmarks.measure import measure
+from benchmarks.peers_env import peers_python
 from corestack_cli.core.arrays import Array
 from sample_data.make_samples import Split, train_models
 
 _CACHE = Path(__file__).resolve().parent.parent / "build" / "pools"
-_classes = partial(datasets.make_classification, n_features=16, n_informative=8, random_state=0)
+_TEST_SHARE = 0.5
 
 
 @dataclass(frozen=True)
 class Source:
     task: str
     load: Callable[[], tuple[Array, Array]]
-    test_share: float = 0.6
-    """Generated rows are free, and more of them make the test loss steadier."""
+
+
+def _from_r(name: str, target: str, *dropped: str) -> tuple[Array, Array]:
+    """`dropped` are the columns that name a row or give its target away."""
+    with tempfile.TemporaryDirectory() as scratch:
+        path = Path(scratch) / "table.npz"
+        measure(peers_python(), Path(__file__).with_name("r_table.py"), path, name, target, *dropped)
+        with np.load(path) as table:
+            return table["features"], table["labels"]
+
+
+def _r_source(task: str, *table: str) -> Source:
+    return Source(task, partial(_from_r, *table))
 
 
 SOURCES = {
-    "cancer": Source("binary", partial(datasets.load_breast_cancer, return_X_y=True), 0.4),
-    "hastie": Source("binary", partial(datasets.make_hastie_10_2, n_samples=4000, random_state=0)),
-    "rare": Source("binary", partial(_classes, 5000, weights=[0.95], flip_y=0.02)),
-    "digits": Source("multiclass", partial(datasets.load_digits, return_X_y=True), 0.5),
-    "clusters": Source("multiclass", partial(_classes, 4000, n_classes=4, flip_y=0.05)),
-    "long_tail": Source(
-        "multiclass", partial(_classes, 4000, n_classes=8, weights=0.36 * 0.65 ** np.arange(7))
-    ),
-    "diabetes": Source("regression", partial(datasets.load_diabetes, return_X_y=True), 0.4),
-    "friedman1": Source("regression", partial(datasets.make_friedman1, 3000, noise=1, random_state=0)),
-    "friedman3": Source("regression", partial(datasets.make_friedman3, 3000, noise=0.1, random_state=0)),
+    "cancer": Source("binary", partial(datasets.load_breast_cancer, return_X_y=True)),
+    "cells": _r_source("binary", "modeldata/cells", "class", "case"),
+    "mortgages": _r_source("binary", "AER/HMDA", "deny"),
+    "opinions": _r_source("binary", "carData/CES11", "abortion", "id"),
+    "smoking": _r_source("binary", "openintro/smoking", "smoke", "amt_weekends", "amt_weekdays", "type"),
+    "digits": Source("multiclass", partial(datasets.load_digits, return_X_y=True)),
+    "leaves": _r_source("multiclass", "modeldata/leaf_id_flavia", "species"),
+    "ketchup": _r_source("multiclass", "Ecdat/Catsup", "choice", "id"),
+    "occupations": _r_source("multiclass", "Ecdat/Males", "occupation", "nr"),
+    "votes": _r_source("multiclass", "carData/BEPS", "vote"),
+    "diabetes": Source("regression", partial(datasets.load_diabetes, return_X_y=True)),
+    "cars": _r_source("regression", "modeldata/car_prices", "Price"),
+    "concrete": _r_source("regression", "modeldata/concrete", "compressive_strength"),
+    "houses": _r_source("regression", "modeldata/Sacramento", "price", "zip"),
+    "wages": _r_source("regression", "ISLR/Wage", "wage", "logwage"),
 }
 
 
@@ -48,7 +66,7 @@ def trained_pool(name: str) -> Path:
     features, labels = source.load()
     if source.task != "regression":
         labels = np.unique(labels, return_inverse=True)[1]
-    split = Split.of(source.task, labels, source.test_share)
+    split = Split.of(source.task, labels, _TEST_SHARE)
     with threadpool_limits(1):
         models = dict(train_models(source.task, features, labels, split))
     arrays: dict[str, Any] = {
