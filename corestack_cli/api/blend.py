@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from corestack_cli.api.arguments import by_model, costs_of, unmasked
 from corestack_cli.core.arrays import Array
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.feedback import log
@@ -80,7 +81,7 @@ class Blend:
         settings = with_seed(settings_from(options, PredictSettings), manifest["blend"])
         refuse_lacking(self._task, settings)
         expected = expected_by(manifest, align=settings.align, trust=settings.trust)
-        reading = new_pool_from_arrays(predictions, expected)
+        reading = new_pool_from_arrays(by_model(predictions), expected)
         application = Application(self._task, self._predictor, self.retained, settings, Runtime())
         blocks, summary = application.apply(reading.pool, journal=None)
         announce(reading.understood, filter(None, (*reading.warnings, shift_warning(summary))))
@@ -116,8 +117,11 @@ def ensemble(
     refuse_unknown(options, OofSettings, PruneSettings, BlendSettings, Runtime, but=_OF_FILES)
     runtime, gathering = settings_from(options, Runtime), with_seed(settings_from(options, OofSettings), {})
     _refuse_other_tasks(gathering.task)
-    reading = pool_from_arrays(predictions, labels, gathering, folds=folds, groups=groups, weights=weights)
-    pool = reading.pool if costs is None else replace(reading.pool, costs=_costs(costs, reading.pool.models))
+    facts = {"folds": unmasked(folds), "groups": unmasked(groups), "weights": unmasked(weights)}
+    reading = pool_from_arrays(by_model(predictions), unmasked(labels), gathering, **facts)
+    pool = (
+        reading.pool if costs is None else replace(reading.pool, costs=costs_of(costs, reading.pool.models))
+    )
     if pool.labels is None:
         raise InputError("A blend is fitted on labels, and none were given.")
     manifest: dict[str, Any] = {"format": FORMAT, "oof": summarise(reading, gathering, runtime)}
@@ -131,14 +135,6 @@ def ensemble(
     )
     fitted = steps.fit(pool, pruned, with_recipe(settings_from(options, FitSettings), task, oof), runtime)
     return Blend(steps.blend(fitted, with_seed(settings_from(options, BlendSettings), oof)))
-
-
-def _costs(costs: Mapping[str, float], models: Sequence[str]) -> Array:
-    by_name = {str(name): cost for name, cost in costs.items()}
-    for model in models:
-        if not 0 <= by_name.get(model, np.nan) < np.inf:
-            raise InputError(f"costs needs a number of 0 or more for the model {model!r}.")
-    return np.array([by_name[model] for model in models], np.float64)
 
 
 def _refuse_other_tasks(task: str | None) -> None:

@@ -1,6 +1,6 @@
 """Blended predictions as CSV, Parquet or `.npy`."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import chain
 from pathlib import Path
 
@@ -38,12 +38,18 @@ def array_of(block: Predicted, export: Export) -> Array:
         return block.values[:, -1] if task in ("binary", "regression") else block.values
     if task == "multilabel":
         return block.decisions.astype(np.uint8)
-    names = export.oof.get("label_values", export.pool.classes)
-    whole = all(
-        name.removeprefix("-").isdecimal() and len(name) < 19 and name == str(int(name)) for name in names
-    )
-    spelt: Array = np.array([int(name) for name in names] if whole else names)[block.decisions]
+    spelt: Array = _typed(export.oof.get("label_values", export.pool.classes))[block.decisions]
     return spelt
+
+
+def _typed(labels: Sequence[str]) -> Array:
+    """Truth values and whole numbers as such: as text, 'False' would be true."""
+    if set(labels) == {"False", "True"}:
+        return np.array([label == "True" for label in labels])
+    whole = all(
+        text.removeprefix("-").isdecimal() and len(text) < 19 and text == str(int(text)) for text in labels
+    )
+    return np.array([int(label) for label in labels] if whole else labels)
 
 
 WRITERS: Mapping[str, Writer] = {".csv": write_csv, ".parquet": write_parquet, ".npy": write_npy}

@@ -2,19 +2,22 @@
 
 import dataclasses
 import os
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any, TypeVar
 
+from corestack_cli.core.errors import InputError
 from corestack_cli.core.records import from_plain, to_plain
 
 T = TypeVar("T")
 
 
 def settings_from(options: Mapping[str, Any], kind: type[T]) -> T:
-    """Build the dataclass `kind` from those of `options` that are its fields."""
+    """Build the dataclass `kind` from those of `options` that are its fields. `None` is the default."""
     fields: Any = dataclasses.fields(kind)  # type: ignore[arg-type]
     plain = {
-        field.name: _as_declared(options[field.name], field) for field in fields if field.name in options
+        field.name: _as_declared(value, field)
+        for field in fields
+        if (value := options.get(field.name)) is not None
     }
     return from_plain(plain, kind, "Options")
 
@@ -28,11 +31,18 @@ def refuse_unknown(options: Mapping[str, Any], *kinds: Any, but: Collection[str]
 def _as_declared(value: Any, field: dataclasses.Field[Any]) -> Any:
     """Python callers write `tau=0.85`, `keep="vit"` and `labels=Path(...)`."""
     if field.default == ():
-        many = [value] if isinstance(value, str | os.PathLike) else value or ()
-        return [_text(item) for item in many]
-    if value is not None and field.type == str | None:
+        return [_text(item) for item in (value if _is_many(value) else [value])]
+    if field.type != str | None:
+        return to_plain(value)
+    if not _is_many(value):
         return _text(value)
-    return to_plain(value)
+    if field.name == "label_col":
+        return ",".join(map(_text, value))
+    raise InputError(f"{field.name} takes one name or path, not {type(value).__name__}.")
+
+
+def _is_many(value: object) -> bool:
+    return isinstance(value, Iterable) and not isinstance(value, str | os.PathLike)
 
 
 def _text(value: object) -> str:

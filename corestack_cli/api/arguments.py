@@ -1,0 +1,57 @@
+"""What a notebook hands over, checked for the slips that NumPy's conversion would hide."""
+
+import math
+from collections.abc import Mapping, Sequence
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from corestack_cli.core.arrays import Array
+from corestack_cli.core.errors import InputError
+
+
+def by_model(predictions: Any) -> dict[str, Any]:
+    """`{name: array}`, from a mapping or a data frame with a column for each model."""
+    models = _by_name(predictions, "the predictions as {name: array}")
+    _refuse_other_orders(models)
+    return {name: unmasked(values) for name, values in models.items()}
+
+
+def unmasked(values: Any) -> Any:
+    """A masked value is missing, whatever lies under the mask."""
+    if not np.ma.is_masked(values):
+        return values
+    numeric = values.dtype.kind in "biuf"
+    return values.astype(np.float64).filled(np.nan) if numeric else values.astype(object).filled(np.nan)
+
+
+def costs_of(costs: Any, models: Sequence[str]) -> Array:
+    by_name = _by_name(costs, "the costs as {name: cost}")
+    for model in models:
+        if not (isinstance(cost := by_name.get(model), Real) and 0 <= float(cost) < math.inf):
+            raise InputError(f"costs needs a number of 0 or more for the model {model!r}.")
+    return np.array([by_name[model] for model in models], np.float64)
+
+
+def _by_name(given: Any, wanted: str) -> dict[str, Any]:
+    if not hasattr(given, "keys"):
+        raise InputError(f"Give {wanted}, not as {type(given).__name__}.")
+    named: dict[str, Any] = {}
+    for key, value in given.items():
+        if str(key) in named:
+            raise InputError(f"Two models are named {str(key)!r}. Give each a name of its own.")
+        named[str(key)] = value
+    return named
+
+
+def _refuse_other_orders(models: Mapping[str, Any]) -> None:
+    """Rows are paired by position, where a user of pandas may expect the index to pair them."""
+    indexed = [(name, values.index) for name, values in models.items() if hasattr(values, "sort_index")]
+    for name, index in indexed[1:]:
+        first, usual = indexed[0]
+        if len(index) == len(usual) and not index.equals(usual) and set(index) == set(usual):
+            raise InputError(
+                f"The models {first!r} and {name!r} have the same index in another order, and rows are "
+                "paired by position. Put them in one order, or give .to_numpy() if their positions are right."
+            )
