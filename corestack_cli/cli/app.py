@@ -17,6 +17,9 @@ from corestack_cli.core.errors import GateError, InputError
 from corestack_cli.core.feedback import log
 from corestack_cli.core.version import VERSION
 
+_BROKEN_PIPE = 141
+"""What a shell reports of any program that SIGPIPE ends."""
+
 app = typer.Typer(
     name="corestack",
     help="Turn many models' out-of-fold predictions into the best ensemble they allow.",
@@ -59,6 +62,11 @@ def main(arguments: Sequence[str] | None = None) -> None:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_where: log.warning(str(message))
             app(args=arguments, prog_name="corestack")
+    except SystemExit as ending:
+        # Typer and rich answer `| head` with status 1, which a script would take for a failed gate.
+        if isinstance(ending.__context__, BrokenPipeError):
+            sys.exit(_BROKEN_PIPE)
+        raise
     except GateError as error:
         _fail("failed", str(error), status=1)
     except (InputError, OSError) as error:

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal, get_args, get_origin, get_type_hints
 import typer
 
 from corestack_cli.cli.output import Display, reporting
+from corestack_cli.core.errors import InputError
 from corestack_cli.core.settings.option import flag_of
 from corestack_cli.core.settings.runtime import Runtime
 
@@ -45,6 +46,7 @@ def with_settings(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def expanded(**values: Any) -> None:
+        _refuse_empty(values)
         settings = {name: _collect(kind, values) for name, kind in groups.items()}
         display = next((group for group in settings.values() if isinstance(group, Display)), Display())
         with reporting(display):
@@ -69,6 +71,14 @@ def without(*names: str) -> Callable[[Callable[..., None]], Callable[..., None]]
 def examples(*lines: str) -> str:
     """An epilog for `--help`. Typer keeps a line break only between paragraphs."""
     return "\n\n".join(["Examples:", *lines])
+
+
+def _refuse_empty(values: dict[str, Any]) -> None:
+    """An unset variable of a script must not pass for the default. Only a column may lack a name."""
+    for name, value in values.items():
+        given = value if isinstance(value, list | tuple) else [value]
+        if "" in given and not name.endswith("_col"):
+            raise InputError(f"An empty value was given for {name.replace('_', '-')}. Is a variable unset?")
 
 
 def _is_settings(hint: object) -> bool:
