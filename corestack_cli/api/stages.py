@@ -2,9 +2,9 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import fields
 from typing import Any, TypeVar
 
+from corestack_cli.core.errors import InputError
 from corestack_cli.core.settings.ensemble import BlendSettings, FitSettings, PruneSettings
 from corestack_cli.core.settings.folds import FoldsSettings
 from corestack_cli.core.settings.keywords import refuse_unknown, settings_from
@@ -78,9 +78,10 @@ def run(
     sources: Addresses, output: Address = "out", *, like: Address | None = None, **options: Any
 ) -> Result:
     """Run every stage into the folder `output`. The result names the blend."""
-    refuse_unknown(options, Runtime, *(field.type for field in fields(run_stage.RunSettings)))
-    settings = run_stage.RunSettings.of(options, _many(sources), _optional(like))
-    return run_stage.run(_many(sources), os.fspath(output), settings, settings_from(options, Runtime))
+    refuse_unknown(options, Runtime, *run_stage.STAGE_SETTINGS.values(), but=["pool"])
+    paths = _many(sources)
+    settings = run_stage.RunSettings.of(options, paths, _optional(like))
+    return run_stage.run(paths, os.fspath(output), settings, settings_from(options, Runtime))
 
 
 def folds(table: Address, output: Address = "folds.csv", **options: Any) -> Result:
@@ -94,6 +95,8 @@ def _optional(given: Address | None) -> str | None:
 
 
 def _many(given: Addresses) -> list[str]:
+    if isinstance(given, Mapping):
+        raise InputError("The stages take paths. For {name: array}, use `ensemble` and `Blend.predict`.")
     return [os.fspath(given)] if isinstance(given, str | os.PathLike) else [os.fspath(one) for one in given]
 
 

@@ -1,7 +1,7 @@
 """Opening the stores that earlier stages wrote."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -13,6 +13,7 @@ from corestack_cli.core.repairs import repairs_in
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.readers.reader import Expected, Reading
 from corestack_cli.storage.address import join
+from corestack_cli.storage.errors import DamagedError
 from corestack_cli.storage.pools import load_pool
 from corestack_cli.storage.store import Store, is_store, open_store
 from corestack_cli.tasks import task_named
@@ -90,6 +91,13 @@ class OpenBlend:
     def pool_address(self) -> str | None:
         """Where its pool was left. `None` if it was fitted on arrays in memory."""
         return self.store.link_address("pool") if "pool" in self.store.record.links else None
+
+    def was_fitted_on(self, address: str) -> bool:
+        """Whether its pool, or a copy, is at this address."""
+        if self.pool_address is not None and is_store(address):
+            with suppress(DamagedError):
+                return open_store(address).fingerprint == self.store.link_fingerprint("pool")
+        return False
 
     def pool_store(self, moved_to: str | None = None) -> Store:
         """The out-of-fold pool that it was fitted on."""

@@ -1,15 +1,18 @@
 """Reading an earlier run's settings back from its manifest."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.feedback import log
 from corestack_cli.core.records import from_plain
+from corestack_cli.core.settings.ensemble import PruneSettings
+from corestack_cli.core.settings.option import flag_of
 from corestack_cli.readers.auxiliary.sources_file import PATH_SETTINGS
 from corestack_cli.stages.inputs import refuse_run_folder
 from corestack_cli.storage.manifest import load_yaml
+from corestack_cli.storage.pools import load_pool
 from corestack_cli.storage.record import FORMAT
 from corestack_cli.storage.store import is_store, open_store
 
@@ -36,7 +39,9 @@ def settings_like(like: str, sources: Sequence[str], options: Mapping[str, Any])
         raise InputError(f"{like} is in format {plain['format']}, from a newer corestack. Upgrade to use it.")
     manifest = from_plain(plain, _RunManifest, f"{like} is not the whole manifest of a blend")
     gathering = {"seed": manifest.oof.settings.get("seed")}
-    if not (len(sources) == 1 and is_store(sources[0])):
+    if len(sources) == 1 and is_store(sources[0]):
+        _warn_of_unlike_pool(like, manifest.oof.settings, sources[0], options)
+    else:
         gathering = {
             name: value for name, value in manifest.oof.settings.items() if name not in PATH_SETTINGS
         }
@@ -50,3 +55,30 @@ def settings_like(like: str, sources: Sequence[str], options: Mapping[str, Any])
         "fit": manifest.fit.settings,
         "blend": manifest.blend.settings,
     }
+
+
+def for_models(settings: PruneSettings, typed: Collection[str], models: Collection[str]) -> PruneSettings:
+    """Models come and go, so an earlier `--keep` or `--drop` yields to the pool and the user."""
+    for own, opposite in (("keep", "drop"), ("drop", "keep")):
+        if own in typed:
+            continue
+        names = [name for name in getattr(settings, own) if name not in getattr(settings, opposite)]
+        for name in names:
+            if name not in models:
+                log.warning(f"--like has --{own} {name}, and this pool has no such model.")
+        present: dict[str, Any] = {own: tuple(name for name in names if name in models)}
+        settings = replace(settings, **present)
+    return settings
+
+
+def _warn_of_unlike_pool(like: str, old: Mapping[str, Any], source: str, options: Mapping[str, Any]) -> None:
+    """A pool is taken as it was gathered, and these would change the blend."""
+    pool = load_pool(open_store(source, ["pool"]))
+    has = {
+        "group_col": pool.groups is not None,
+        "weight_col": pool.weights is not None,
+        "time_ordered": pool.time_ordered,
+    }
+    for name, there in has.items():
+        if old.get(name) and not (there or options.get(name)):
+            log.warning(f"{like} was made with {flag_of(name)}, and {source} was gathered without it.")

@@ -10,14 +10,16 @@ from typing import Any
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.feedback import log, working
 from corestack_cli.core.records import to_plain
+from corestack_cli.core.settings.keywords import settings_from
 from corestack_cli.core.settings.oof import COLUMN_SETTINGS, OofSettings
+from corestack_cli.core.settings.option import options_given
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.readers.auxiliary.costs import read_costs
 from corestack_cli.readers.auxiliary.sources_file import PATH_SETTINGS, draft_sources, read_sources
 from corestack_cli.readers.discover import find_files
 from corestack_cli.readers.naming import model_names
 from corestack_cli.readers.reader import Reader, Reading
-from corestack_cli.stages.inheritance import with_file_names
+from corestack_cli.stages.inheritance import with_file_names, with_seed
 from corestack_cli.stages.refusals import refuse_given
 from corestack_cli.stages.result import Result
 from corestack_cli.storage.address import store_address
@@ -46,7 +48,8 @@ def run(
     sources = [store_address(source) if is_store(source) else source for source in sources]
     listed = read_sources(sources)
     settings = settings if listed is None else listed.applied_to(settings)
-    settings = replace(settings, seed=settings.seed or 0)
+    lone = open_store(sources[0], ["pool"]) if len(sources) == 1 and is_store(sources[0]) else None
+    settings = with_seed(settings, lone.manifest["oof"] if lone else {})
     paths = list(sources) if listed is None else [*sources, *listed.files]
     aids = [path for name in PATH_SETTINGS if (path := getattr(settings, name)) is not None]
     inputs = [*paths, *aids]
@@ -103,9 +106,7 @@ def _as_it_was_read(store: Store, settings: OofSettings) -> Reading:
         )
     costs = pool.costs if settings.costs is None else read_costs(settings.costs, pool.models)
     pool = replace(pool, costs=costs, time_ordered=pool.time_ordered or settings.time_ordered)
-    understood = {
-        key: value for key, value in oof.items() if key not in ("time_ordered", "warnings", "settings")
-    }
+    understood = {key: value for key, value in oof.items() if key not in ("time_ordered", "warnings")}
     return Reading(pool, understood, tuple(oof["warnings"]))
 
 
@@ -119,6 +120,10 @@ def summarise(reading: Reading, settings: OofSettings, runtime: Runtime) -> dict
 def _section(reading: Reading, surveys: Sequence[BlockSurvey], settings: OofSettings) -> dict[str, Any]:
     pool = reading.pool
     findings = task_named(pool.task).surveyor.findings(pool, surveys)
+    understood = dict(reading.understood)
+    # A copied pool keeps the settings that its files were read with, for `--like` to repeat.
+    original = settings_from(understood.pop("settings", {}), OofSettings)
+    given = {name: getattr(settings, name) for name in (*options_given(settings), "compress")}
     section = {
         "task": pool.task,
         "models": pool.models,
@@ -129,9 +134,9 @@ def _section(reading: Reading, surveys: Sequence[BlockSurvey], settings: OofSett
         "metric": findings.metric,
         "scores": findings.scores,
         "remarks": findings.remarks,
-        **reading.understood,
+        **understood,
         "warnings": list(dict.fromkeys([*reading.warnings, *findings.warnings])),
-        "settings": with_file_names(settings, PATH_SETTINGS),
+        "settings": with_file_names(replace(original, **given), PATH_SETTINGS),
     }
     return dict(to_plain(section))
 

@@ -50,6 +50,8 @@ def run(
     blend = OpenBlend.at(source)
     if oof:
         refuse_given(settings, _OF_NEW_PREDICTIONS, "applies to new predictions, not to --oof.")
+    elif any(map(blend.was_fitted_on, sources)):
+        log.warning("The blend was fitted on these rows, which flatters it. --oof gives cross-fitted ones.")
     refuse_lacking(blend.task, settings)
     refuse_missing_files(settings)
     writers, suffix = blend.task.writers(), _suffix_of(output, blend, settings)
@@ -72,6 +74,8 @@ def run(
     identity = [blend.store.fingerprint, fingerprints, oof, with_file_names(settings, _AIDS)]
     inputs += [blend.store.address, *aids]
     if suffix in STORE_SUFFIXES:
+        if blend.was_fitted_on(output):
+            raise InputError(f"-o {output} is the pool that this blend was fitted on. Give -o another name.")
 
         def build(draft: Draft) -> Mapping[str, Any]:
             return {

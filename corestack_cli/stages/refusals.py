@@ -12,7 +12,8 @@ from corestack_cli.core.settings.report import ReportSettings
 from corestack_cli.core.settings.shared import Seeded
 from corestack_cli.readers.discover import stem_of
 from corestack_cli.readers.naming import role_of
-from corestack_cli.storage.address import is_remote
+from corestack_cli.storage.address import is_remote, resolve
+from corestack_cli.storage.ownership import refuse_inputs
 from corestack_cli.storage.store import is_store
 from corestack_cli.tasks.task import Task
 
@@ -57,6 +58,22 @@ def refuse_output(task: Task, output: str, suffix: str, settings: PredictSetting
         refuse_unless(_TABLE_SUFFIXES + STORE_SUFFIXES, "with --uncertainty")
     if settings.raw_text:
         refuse_unless((".csv",), "with --raw-text")
+
+
+def refuse_clashes(settings: ReportSettings, inputs: Sequence[str], outputs: Sequence[str]) -> None:
+    """A name for `--html` or `--markdown` that would destroy something, or cannot be written."""
+    taken = set(map(resolve, outputs))
+    for flag, address in (("--html", settings.html), ("--markdown", settings.markdown)):
+        if address is None:
+            continue
+        if address == "-":
+            raise InputError(f"{flag} takes a file. To print it, give {flag} /dev/stdout --quiet.")
+        refuse_inputs(address, inputs, flag)
+        if resolve(address) in taken:
+            raise InputError(f"{flag} {address}: another output has that name. Give it one of its own.")
+        if not is_remote(address) and Path(address).is_dir():
+            raise InputError(f"{flag} {address} is a folder. Name a file to write.")
+        taken.add(resolve(address))
 
 
 def refuse_spilt_glob(sources: Sequence[str], tests: Sequence[str]) -> None:

@@ -1,9 +1,9 @@
 """`run`: every stage in turn, into one folder."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePath
-from typing import Any, get_type_hints
+from typing import Any
 
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.feedback import log
@@ -14,19 +14,28 @@ from corestack_cli.core.settings.oof import OofSettings
 from corestack_cli.core.settings.predict import PredictSettings
 from corestack_cli.core.settings.report import ReportSettings
 from corestack_cli.core.settings.runtime import Runtime
+from corestack_cli.readers.auxiliary.sources_file import PATH_SETTINGS, with_listed_files
 from corestack_cli.stages import blend, fit, oof, predict, prune, refusals, report
 from corestack_cli.stages.inputs import RUN_BLEND, RUN_POOL, OpenBlend, task_of, usual_output
-from corestack_cli.stages.like import settings_like
+from corestack_cli.stages.like import for_models, settings_like
 from corestack_cli.stages.preview import preview
 from corestack_cli.stages.report.gates import Condition
 from corestack_cli.stages.result import Result
-from corestack_cli.storage.address import join, resolve, store_address
+from corestack_cli.storage.address import default_output, join, manifest_address, resolve, store_address
 from corestack_cli.storage.store import is_store, open_store
 from corestack_cli.tasks import task_named
 from corestack_cli.tasks.task import Task
 
 _FILE_SUFFIXES = (".csv", ".parquet", ".npy", ".npz", ".json", ".html", ".zarr", ".yaml")
 _AS_ONE = "give --test one folder, quoted pattern or pool"
+STAGE_SETTINGS: Mapping[str, type] = {
+    "oof": OofSettings,
+    "prune": PruneSettings,
+    "fit": FitSettings,
+    "blend": BlendSettings,
+    "predict": PredictSettings,
+    "report": ReportSettings,
+}
 
 
 @dataclass(frozen=True)
@@ -38,16 +47,25 @@ class RunSettings:
     predict: PredictSettings
     report: ReportSettings
     """Its `test` is what `predict` blends."""
+    like: str | None
+    typed: frozenset[str]
+    """The options that were given, and not taken from `like`."""
 
     @classmethod
     def of(cls, options: Mapping[str, Any], sources: Sequence[str], like: str | None) -> "RunSettings":
         """An option goes to every stage that has it, and overrides the manifest `like`."""
+        # A generator serves only once, and some options go to several stages.
+        options = {
+            name: list(value) if isinstance(value, Iterator) else value
+            for name, value in options.items()
+            if value is not None
+        }
         earlier = {} if like is None else settings_like(like, sources, options)
         settings: dict[str, Any] = {
             stage: settings_from({**earlier.get(stage, {}), **options}, kind)
-            for stage, kind in get_type_hints(cls).items()
+            for stage, kind in STAGE_SETTINGS.items()
         }
-        return cls(**settings)
+        return cls(**settings, like=like, typed=frozenset(options))
 
     def html_in(self, folder: str) -> str:
         return self.report.html or join(folder, "report.html")
@@ -74,9 +92,11 @@ def run(
     pooled = results["oof"].manifest
     predictions = join(folder, usual_output(pooled, settings.predict.uncertainty))
     _refuse_for_task(task_of(pooled), settings)
+    _refuse_clashes(sources, folder, predictions, settings)
     if settings.predict.template or _gates_several_tests(settings.report):
         _refuse_split_labels(settings.report, preview(pooled, tests, settings.predict, runtime))
-    address = done("prune", prune.run(address, None, settings.prune, runtime))
+    pruning = for_models(settings.prune, settings.typed, pooled["oof"]["models"])
+    address = done("prune", prune.run(address, None, pruning, runtime))
     address = done("fit", fit.run(address, None, settings.fit, runtime))
     address = done("blend", blend.run(address, None, settings.blend, runtime))
     scored: tuple[str, ...] = ()
@@ -120,6 +140,19 @@ def _refuse_slips(sources: Sequence[str], folder: str, settings: RunSettings) ->
         _refuse_own_baseline(OpenBlend.at(settings.report.against), folder)
     if settings.oof.task is not None:
         _refuse_for_task(task_named(settings.oof.task), settings)
+
+
+def _refuse_clashes(sources: Sequence[str], folder: str, predictions: str, settings: RunSettings) -> None:
+    """`report` alone knows neither the other stages' inputs nor their outputs."""
+    aids = [getattr(settings.oof, name) for name in PATH_SETTINGS]
+    aids += [settings.predict.template, settings.predict.reference, settings.like]
+    pool = join(folder, RUN_POOL)
+    stores = [pool, *(default_output(pool, stage) for stage in ("pruned", "fit", "blend", "report"))]
+    refusals.refuse_clashes(
+        replace(settings.report, html=settings.html_in(folder)),
+        inputs=[*with_listed_files([*sources, *settings.report.test]), *filter(None, aids)],
+        outputs=[*stores, *map(manifest_address, stores), predictions],
+    )
 
 
 def _refuse_own_baseline(earlier: OpenBlend, folder: str) -> None:

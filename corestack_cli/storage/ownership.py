@@ -26,18 +26,20 @@ _RUN_FILES = ("predictions", "report")
 DESKTOP_LITTER = (".DS_Store", "Thumbs.db", "desktop.ini")
 
 
-def refuse_inputs(address: str, inputs: Sequence[str]) -> None:
+def refuse_inputs(address: str, inputs: Sequence[str], flag: str = "-o") -> None:
     """Refuse an output that is an input, holds one, is the current folder, or lies inside a Zarr store."""
     for source in inputs:
         named = store_address(source) if source.endswith(".yaml") else source
         manifests = [manifest_address(named)] if named.rstrip("/").endswith(".zarr") else []
         if any(contains(address, name) or _same_file(address, name) for name in (source, named, *manifests)):
-            raise InputError(f"Writing {address} would destroy the input {source}. Give -o another name.")
+            raise InputError(f"Writing {address} would destroy the input {source}. Give {flag} another name.")
     if _same_file(address, "."):
-        raise InputError(f"{address} is the current folder, which cannot be replaced. Give -o a name in it.")
+        raise InputError(
+            f"{address} is the current folder, which cannot be replaced. Give {flag} a name in it."
+        )
     for folder in folders_above(address):
         if folder.endswith(".zarr") and medium_of(folder).is_file(f"{folder}/{METADATA}"):
-            raise InputError(f"{address} is inside the store {folder}. Give -o a place outside it.")
+            raise InputError(f"{address} is inside the store {folder}. Give {flag} a place outside it.")
 
 
 def refuse_among_inputs(address: str, inputs: Sequence[str]) -> None:

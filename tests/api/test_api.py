@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import corestack_cli as cs
@@ -88,3 +89,57 @@ def test_keywords_that_would_do_nothing_for_arrays_are_refused():
         cs.ensemble(predictions, labels, group_col="patient")
     with pytest.raises(cs.InputError, match="does not apply to regression"):
         cs.ensemble(predictions, labels).predict(predictions, write="labels")
+
+
+def test_data_frames_serve_and_are_never_paired_against_their_index():
+    predictions, labels = simulate("binary", rows=100)
+    frame = pd.DataFrame(predictions)
+    blend = cs.ensemble(frame, pd.Series(labels), keep=frame.columns[:2])
+    expected = cs.ensemble(predictions, labels, keep=["m0", "m1"]).predict(predictions)
+    assert np.array_equal(blend.predict(frame), expected)
+    few = {name: column[:3] for name, column in frame.items()}
+    with pytest.raises(cs.InputError, match="another order"):
+        blend.predict(few | {"m1": few["m1"][::-1]})
+    with pytest.raises(cs.InputError, match="Two models"):
+        blend.predict(frame.rename(columns={"m3": "m0"}))
+
+
+def test_a_masked_value_is_missing():
+    predictions, labels = simulate("regression", models=2, rows=60)
+    mask = np.arange(60) == 7
+    with pytest.raises(cs.InputError, match="NaN"):
+        cs.ensemble(predictions | {"m0": np.ma.array(predictions["m0"], mask=mask)}, labels)
+    hidden = cs.ensemble(predictions, np.ma.array(labels, mask=mask), on_missing="drop-rows")
+    absent = cs.ensemble(predictions, np.where(mask, np.nan, labels), on_missing="drop-rows")
+    assert hidden.manifest == absent.manifest
+
+
+def test_truth_values_come_back_as_such():
+    predictions, labels = simulate("binary", rows=100)
+    blend = cs.ensemble(predictions, labels == 1)
+    decided = blend.predict(predictions, write="labels")
+    assert decided.dtype == bool
+    assert np.array_equal(decided, blend.predict(predictions) > 0.5)
+
+
+def test_keywords_take_what_python_callers_write():
+    predictions, labels = simulate("regression", models=3, rows=60)
+    blend = cs.ensemble(dict(enumerate(predictions.values())), labels, drop=0, keep=np.arange(1, 3), lsh=None)
+    assert sorted(blend.retained) == ["1", "2"]
+    save_job(task="regression", rows=60)
+    trusted = (name for name in ["m0"])
+    result = cs.run(Path("oof").glob("*"), labels="labels.npy", test="test", trust=trusted, estimator=None)
+    assert result.manifest["predict"]["settings"]["trust"] == ["m0"]
+
+
+def test_arguments_of_the_wrong_kind_are_told_the_right_one():
+    predictions, labels = simulate("regression", models=2, rows=60)
+    for call, phrase in [
+        (lambda: cs.ensemble(list(predictions.values()), labels), "{name: array}"),
+        (lambda: cs.ensemble(predictions, labels, costs=[1, 2]), "{name: cost}"),
+        (lambda: cs.ensemble(predictions, labels, costs={"m0": "1", "m1": 1}), "'m0'"),
+        (lambda: cs.oof(predictions), "ensemble"),
+        (lambda: cs.oof("oof", labels=labels), "one name or path"),
+    ]:
+        with pytest.raises(cs.InputError, match=phrase):
+            call()

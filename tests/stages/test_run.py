@@ -149,3 +149,25 @@ def test_run_does_not_replace_the_blend_that_it_is_held_to(corestack):
     assert Path("out/preds.blend.yaml").read_bytes() == before
     for command in (["report"], [*run, "--like"], [*run, "-o", "new", "--against"]):
         assert "Give its blend, out/preds.blend.zarr" in corestack(*command, "out", status=2).err
+
+
+def test_a_rendering_never_replaces_an_input_or_another_output(corestack):
+    save_job(task="regression", rows=60)
+    labels = Path("labels.npy").read_bytes()
+    run = ("run", "oof", "--labels", "labels.npy", "--test", "test")
+    for flag in ("--html", "--markdown"):
+        for name in ("labels.npy", "out/predictions.csv", "out/preds.fit.yaml", "out", "-"):
+            message = corestack(*run, flag, name, status=2).err
+            assert flag in message
+            assert " -o " not in message
+    assert not Path("out/preds.pruned.zarr").exists()
+    assert Path("labels.npy").read_bytes() == labels
+
+
+def test_predict_knows_the_pool_of_its_blend(corestack):
+    corestack("run", "oof", *save_task("regression"))
+    predict = ("predict", "out/preds.blend.zarr")
+    assert "--oof" in corestack(*predict, "out/preds.yaml").err
+    assert "--oof" not in corestack(*predict, "test").err
+    assert "fitted on" in corestack(*predict, "test", "-o", "out/preds.zarr", status=2).err
+    assert corestack("info", "out/preds.zarr", "--json").json["kind"] == "pool"

@@ -11,21 +11,20 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from corestack_cli.core.arrays import Floats
-from corestack_cli.core.errors import GateError, InputError
+from corestack_cli.core.errors import GateError
 from corestack_cli.core.feedback import working
 from corestack_cli.core.records import pack, to_plain, unpack
 from corestack_cli.core.report import BLEND, Report
 from corestack_cli.core.settings.report import ReportSettings
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.stages.inheritance import with_seed
-from corestack_cli.stages.refusals import refuse_given, refuse_lacking, refuse_missing_files
+from corestack_cli.stages.refusals import refuse_clashes, refuse_given, refuse_lacking, refuse_missing_files
 from corestack_cli.stages.report.case import Case
 from corestack_cli.stages.report.gates import Condition, check_gates
 from corestack_cli.stages.result import Result
-from corestack_cli.storage.address import default_output, is_remote, manifest_address, resolve, store_address
+from corestack_cli.storage.address import default_output, is_remote, manifest_address, store_address
 from corestack_cli.storage.commit import Draft, produce, publish_manifest, withdraw_manifest
 from corestack_cli.storage.files import replace_file
-from corestack_cli.storage.ownership import refuse_inputs
 
 _FINDINGS = "findings"
 _IN_THE_MANIFEST = ("verdict", "basis", "gain", "methods", "against")
@@ -47,6 +46,10 @@ class FailedGateError(GateError):
         super().__init__("; ".join(failed))
         self.result = result
 
+    def __reduce__(self) -> tuple[type["FailedGateError"], tuple[ReportResult]]:
+        """So that it can cross from a worker process to its caller."""
+        return type(self), (self.result,)
+
 
 def run(source: str, output: str | None, settings: ReportSettings, runtime: Runtime) -> ReportResult:
     """Gates are checked even when the store is up to date. If one fails, no output looks fresh to Make."""
@@ -58,7 +61,7 @@ def run(source: str, output: str | None, settings: ReportSettings, runtime: Runt
     case = replace(case, settings=with_seed(settings, case.blend.manifest["blend"]))
     conditions = [Condition.parse(text, case.assessor.measures) for text in settings.require]
     output = store_address(output or default_output(source, "report"))
-    _refuse_clashes(settings, output, case.inputs)
+    refuse_clashes(settings, case.inputs, [output, manifest_address(output)])
 
     def build(draft: Draft) -> Mapping[str, Any]:
         from corestack_cli.stages.report.findings import examine
@@ -93,18 +96,6 @@ def _write_losses(draft: Draft, losses: Mapping[str, Floats]) -> None:
     stored = draft.create("losses", (len(losses), n_items), chunks, np.float32, ["method", "item"])
     for index, values in enumerate(losses.values()):
         stored.at(index)[:] = values
-
-
-def _refuse_clashes(settings: ReportSettings, output: str, inputs: list[str]) -> None:
-    """Before the work, so that a slip in a name does not cost a long run."""
-    files = [address for address in (settings.html, settings.markdown) if address is not None]
-    for address in files:
-        refuse_inputs(address, inputs)
-    named = [resolve(address) for address in (*files, output, manifest_address(output))]
-    if len(set(named)) < len(named):
-        raise InputError(
-            "--html, --markdown, the report's store and its manifest each need a name of their own."
-        )
 
 
 def _write_renderings(report: Report, settings: ReportSettings, fresh: bool) -> None:
