@@ -148,6 +148,8 @@ def _write_sources(
         raise InputError(
             f"A sources file describes tables and arrays, and cannot be written for {oof['task']}."
         )
+    if is_store(output):
+        raise InputError(f"{output} is the manifest of a store. Give -o another name, such as sources.yaml.")
     paths = {file.shown: file.path for file in find_files(sources)}
     replace_file(output, dump_yaml(draft_sources(oof, paths, settings, output)).encode(), inputs)
     log.info(f"Wrote {output}. Edit it, then run: corestack oof {output}")

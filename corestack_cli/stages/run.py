@@ -150,7 +150,7 @@ def _refuse_clashes(sources: Sequence[str], folder: str, predictions: str, setti
     stores = [pool, *(default_output(pool, stage) for stage in ("pruned", "fit", "blend", "report"))]
     refusals.refuse_clashes(
         replace(settings.report, html=settings.html_in(folder)),
-        inputs=[*with_listed_files([*sources, *settings.report.test]), *filter(None, aids)],
+        inputs=[*with_listed_files(sources), *with_listed_files(settings.report.test), *filter(None, aids)],
         outputs=[*stores, *map(manifest_address, stores), predictions],
     )
 

@@ -171,3 +171,11 @@ def test_predict_knows_the_pool_of_its_blend(corestack):
     assert "--oof" not in corestack(*predict, "test").err
     assert "fitted on" in corestack(*predict, "test", "-o", "out/preds.zarr", status=2).err
     assert corestack("info", "out/preds.zarr", "--json").json["kind"] == "pool"
+
+
+def test_run_takes_a_sources_file_beside_its_test_files(corestack):
+    save_job(task="regression", rows=60)
+    draft = ("oof", "oof", "--labels", "labels.npy", "--dry-run", "-o")
+    corestack(*draft, "sources.yaml")
+    assert corestack("run", "sources.yaml", "--test", "test", "--json").json["predict"]["rows"] == 200
+    assert "manifest" in corestack(*draft, "out/preds.yaml", status=2).err
