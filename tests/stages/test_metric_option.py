@@ -3,7 +3,7 @@ import pytest
 from scipy.special import softmax
 from sklearn import metrics as oracle
 
-from tests.support import read_manifest, save_models
+from tests.support import read_manifest, save_models, simulate
 
 ROWS = 400
 
@@ -104,6 +104,17 @@ def test_a_blend_for_a_metric_beats_one_for_rmse_on_skewed_targets(corestack, me
     usual = np.maximum(predict(corestack, "test"), 0)
     blend(corestack, metric)
     assert loss(truth, predict(corestack, "test")) < 0.98 * loss(truth, usual)
+
+
+def test_pruning_for_rmsle_is_pruning_for_rmse_on_the_logarithms(corestack):
+    models, labels = simulate("regression", models=9, rows=ROWS)
+    logs = {name: np.abs(values) for name, values in models.items()}
+    orders = []
+    for metric, scale in [("rmsle", np.expm1), ("rmse", np.asarray)]:
+        save_pool(corestack, {name: scale(values) for name, values in logs.items()}, scale(np.abs(labels)))
+        curve = corestack("prune", "p.zarr", "--metric", metric, "--json").json["prune"]["curve"]
+        orders.append([point.get("removed") for point in curve])
+    assert orders[0] == orders[1]
 
 
 def test_rmsle_outputs_are_never_negative(corestack):

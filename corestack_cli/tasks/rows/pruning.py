@@ -11,6 +11,7 @@ from corestack_cli.core.records import pack
 from corestack_cli.core.settings.ensemble import PruneSettings
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.methods.blending.steering import loss_of
+from corestack_cli.methods.metrics.rows import log_scale
 from corestack_cli.methods.pruning.worth import Loss, prune_by_worth, subset_loss
 from corestack_cli.methods.recipes import RECIPES
 from corestack_cli.methods.table import Sample
@@ -43,6 +44,8 @@ def prune(layout: Layout, pool: Pool, settings: PruneSettings, runtime: Runtime)
     require_memory(runtime, needed(drawn.sample.table.predictions[0].size), "Pruning")
     losses = model_losses(drawn, metric)
     chooser = _Chooser(pool, drawn.sample, whole, losses, limits.keep, settings)
+    if metric == "rmsle":
+        chooser = chooser.on_log_scale()
     rule = rule_of(settings)
     summary: dict[str, Any] = {"rule": rule}
     if len(limits.keep) == len(everyone):
@@ -75,6 +78,12 @@ class _Chooser:
     losses: Floats
     keep: Sequence[int]
     settings: PruneSettings
+
+    def on_log_scale(self) -> "_Chooser":
+        """Where RMSLE is RMSE. On the raw scale, the few largest targets would choose the models."""
+        table = replace(self.sample.table, predictions=log_scale(self.sample.table.predictions))
+        sample = replace(self.sample, table=table, labels=log_scale(self.sample.labels))
+        return replace(self, sample=sample, settings=replace(self.settings, metric="rmse"))
 
     def choose(self, candidates: Sequence[int], rule: str) -> tuple[float, _Choice]:
         best_first = sorted(candidates, key=self.losses.__getitem__)
