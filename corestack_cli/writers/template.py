@@ -1,5 +1,6 @@
 """Following a sample submission: its ids, its order of rows and its headers."""
 
+import re
 from collections.abc import Sequence
 from contextlib import closing
 from typing import Any
@@ -16,7 +17,7 @@ from corestack_cli.readers.decode.lazy import Scratch
 from corestack_cli.readers.decode.table import FileTable
 from corestack_cli.readers.join.keys import Keys
 from corestack_cli.readers.meaning import vocabulary
-from corestack_cli.readers.meaning.class_names import as_integers, class_names, positions_in
+from corestack_cli.readers.meaning.class_names import as_integers, class_key, class_names, positions_in
 from corestack_cli.readers.meaning.classes import Shape
 from corestack_cli.readers.meaning.columns import find_columns
 from corestack_cli.readers.meaning.known import Known
@@ -32,6 +33,7 @@ from corestack_cli.writers.table_layout import (
 from corestack_cli.writers.writer import Export
 
 _DECISION_METRICS = ("accuracy", "balanced_accuracy", "f1", "mcc", "quadratic_kappa")
+_PROBABILITY_OF = re.compile(r"^(p|prob|proba|probability|pred|is)_|_(prob|proba|probability)$")
 
 
 def template_layout(export: Export, path: str) -> TableLayout:
@@ -125,7 +127,21 @@ def _target_columns(
         raise InputError(
             f"The template {path} has one column, which cannot hold {len(pool.classes)} probabilities."
         )
-    return [LabelCells(len(pool.classes), spellings) if hard else class_column(export, 1, hard=False)]
+    if not hard:
+        return [class_column(export, _class_named(names[0], pool.classes, path), hard=False)]
+    if as_integers(shown) and max(positions_in(shown, spellings)) < 0:
+        log.warning(f"The template {path} holds numbers, but the labels are written as {listing(spellings)}.")
+    return [LabelCells(len(pool.classes), spellings)]
+
+
+def _class_named(header: str, classes: Sequence[str], path: str) -> int:
+    """The positive one of two classes, unless the header is the other's name, as in `cat` or `prob_cat`."""
+    negative, name = classes[0], class_key(header)
+    # A header such as `0` or `target_0` is as likely to number the column.
+    if as_integers([negative]) or class_key(negative) not in (name, _PROBABILITY_OF.sub("", name)):
+        return 1
+    log.warning(f"The column {header!r} of {path} gets the probability of {negative!r}, not {classes[1]!r}.")
+    return 0
 
 
 def _spellings(shown: Sequence[str], export: Export) -> list[str]:

@@ -157,3 +157,25 @@ def test_a_template_may_want_hard_labels(classes, cells, metric, expected):
 def test_a_template_that_does_not_fit_is_refused(template, ids, phrase):
     with pytest.raises(InputError, match=phrase):
         as_csv(export_of(ids=ids), template)
+
+
+@pytest.mark.parametrize(
+    ("classes", "header", "first"),
+    [
+        (("cat", "dog"), "Cat", "0.75"),
+        (("cat", "dog"), "prob_cat", "0.75"),
+        (("cat", "dog"), "dog", "0.25"),
+        (("cat", "dog"), "not_cat", "0.25"),
+        (("0", "1"), "pred_0", "0.25"),
+    ],
+)
+def test_a_lone_column_gets_the_class_that_it_is_named_for(classes, header, first):
+    written = as_csv(binary(classes=classes, ids=("a", "b", "c")), f"id,{header}\na,0.5\nb,0.5\nc,0.5\n")
+    assert written.splitlines()[1] == f"a,{first}"
+
+
+def test_labels_that_are_spelt_unlike_the_template_get_a_warning(caplog):
+    as_csv(export_of(ids=()), "y\ncat\ncat\ncat\n")
+    assert not caplog.text
+    as_csv(export_of(ids=()), "y\n0\n2\n1\n")
+    assert "holds numbers" in caplog.text
