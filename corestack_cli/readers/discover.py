@@ -1,7 +1,8 @@
 """From the files, folders and globs that a user names to the files that may hold predictions."""
 
 import os
-from collections.abc import Collection, Iterator, Sequence
+import re
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -13,6 +14,7 @@ from corestack_cli.storage.ownership import is_our_output
 
 _ZARR_MARKERS = ("zarr.json", ".zarray", ".zgroup")
 _PACKED = (".gz", ".bz2", ".xz", ".zst", ".zip")
+_PART = re.compile(r"part-(?:[rm]-)?(\d+)(?:[-.].*)?|part\.(\d+)\..*|(\d+)\.part")
 _NEVER_DATA = ("__pycache__", "__MACOSX", "catboost_info", "node_modules")
 
 
@@ -38,21 +40,21 @@ class Found:
 
 
 def find_files(sources: Sequence[str], suffixes: Collection[str] | None = None) -> list[Found]:
-    """Every file of `sources`, once each and in path order. A Zarr store counts as one file.
+    """Every file of `sources`, once each and in path order. A folder that is one table counts as one.
 
     Folders are searched at any depth for `suffixes`, or for all files. Hidden files, and the stores
     and runs that corestack wrote, are passed over unless they are named.
     """
     found: dict[str, tuple[str, bool]] = {}
-    roots = []
+    roots, is_file = [], is_zarr if suffixes else is_one_table
     for source in sources:
         if "://" in source:
             found[source] = (source, True)
             continue
         for match in _matches(source):
-            is_folder = match.is_dir() and not is_zarr(match)
+            is_folder = match.is_dir() and not is_file(match)
             roots.append(absolute(match if is_folder else match.parent))
-            for path in _walk(match, set()) if is_folder else [match]:
+            for path in _walk(match, is_file, set()) if is_folder else [match]:
                 if not is_folder or suffixes is None or suffix_of(path.name) in suffixes or path.is_dir():
                     key = absolute(path)
                     found[key] = (str(path), not is_folder or found.get(key, ("", False))[1])
@@ -78,6 +80,19 @@ def is_zarr(path: Path) -> bool:
     return any((path / marker).is_file() for marker in _ZARR_MARKERS)
 
 
+def is_one_table(folder: Path) -> bool:
+    return is_zarr(folder) or bool(parts_in(folder))
+
+
+def parts_in(folder: Path) -> list[Path]:
+    """In order, if the folder holds nothing but the parts of a table, as Spark and Dask write them."""
+    parts = {path: _PART.fullmatch(path.name) for path in folder.glob("[!._]*")}
+    numbers = {
+        path: int(part[part.lastindex or 0]) for path, part in parts.items() if part and path.is_file()
+    }
+    return sorted(numbers, key=lambda path: (numbers[path], path)) if len(numbers) == len(parts) else []
+
+
 def _matches(source: str) -> list[Path]:
     matches = expand(source)
     if not matches:
@@ -86,7 +101,7 @@ def _matches(source: str) -> list[Path]:
     return [Path(match) for match in matches]
 
 
-def _walk(folder: Path, visited: set[Path]) -> Iterator[Path]:
+def _walk(folder: Path, is_file: Callable[[Path], bool], visited: set[Path]) -> Iterator[Path]:
     if folder.resolve() in visited:
         return
     visited.add(folder.resolve())
@@ -97,8 +112,8 @@ def _walk(folder: Path, visited: set[Path]) -> Iterator[Path]:
     for entry in entries:
         if entry.name.startswith((".", "~$")) or entry.name in _NEVER_DATA or is_our_output(entry):
             continue
-        if entry.is_dir() and not is_zarr(entry):
-            yield from _walk(entry, visited)
+        if entry.is_dir() and not is_file(entry):
+            yield from _walk(entry, is_file, visited)
         elif entry.is_dir() or entry.is_file() or entry.is_symlink():
             yield entry
 

@@ -40,6 +40,7 @@ _FOLD = re.compile(
     rf"(?:^|[_.\- ]+)(?:k?fold|split)[_\-= ]?(\d{{1,6}})(?:_?of_?\d+)?(?:{_FOLD_SCORE})?(?=$|[_.\- ])",
     re.IGNORECASE,
 )
+_SCORE = re.compile(r"[_\- ](?:(?:cv|lb|auc|acc|rmse|score)[_=]?\d*\.\d+|0\.[1-9]\d{3,})$", re.IGNORECASE)
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\d_A-Za-z]+")
 
 
@@ -142,14 +143,22 @@ def without_fold(name: str) -> str:
 
 
 def respelt(names: Sequence[str], models: Sequence[str]) -> list[str]:
-    """Each name as the one of `models` that differs only in case, separators, role words or shared words."""
+    """Each name as the one of `models` that differs only in case, separators, role words or shared words.
+
+    Or in a score at the end of one of the two: `lgb_0.8123` is `lgb`, but not `lgb_0.8099`.
+    """
     unmatched = set(models) - set(names)
     by_key = _unique((_key(model), model) for model in unmatched)
     by_bare = _unique((_bare(model), model) for model in unmatched)
+    unscored = _unique((_bare(_SCORE.sub("", model)), model) for model in unmatched)
     cores = _unique(zip(_without_shared_words(models), models, strict=True))
     distinct = list(dict.fromkeys(names))
     guesses = {
-        name: by_key.get(_key(name)) or by_bare.get(_bare(name)) or cores.get(core)
+        name: by_key.get(_key(name))
+        or by_bare.get(_bare(name))
+        or cores.get(core)
+        or by_bare.get(_bare(_SCORE.sub("", name)))
+        or unscored.get(_bare(name))
         for name, core in zip(distinct, _without_shared_words(distinct), strict=True)
         if name not in models
     }

@@ -239,3 +239,36 @@ def test_unlabelled_rows_in_no_fold_are_no_time_split():
     facts = {"y": np.where(is_test, np.nan, BINARY_Y), "fold": np.where(is_test, -1, FOLDS)}
     save_csv("oof/m0.csv", {"id": IDS, **facts, "pred": BINARY["m0"]})
     assert not read().check({"m0": BINARY["m0"]}, BINARY_Y, slice(90)).pool.time_ordered
+
+
+@pytest.mark.parametrize("name", ["pred_log", "log1p_pred"])
+def test_a_logarithm_beside_its_prediction_is_no_model_but_a_logistic_one_is(name):
+    save_csv("oof/m0.csv", {"y": BINARY_Y, "pred": BINARY["m0"], name: np.log1p(BINARY["m0"])})
+    read().check({"m0": BINARY["m0"]}, BINARY_Y)
+    save_csv("oof/m0.csv", {"y": BINARY_Y, "pred": BINARY["m0"], name: BINARY["m1"]})
+    assert len(read().values) == 2
+
+
+def test_where_no_label_is_found_the_columns_that_could_be_it_are_named():
+    save_csv("oof/all.csv", {"id": IDS, "SalePrice": REGRESSION_Y, **REGRESSION})
+    assert "name one of 'SalePrice', 'm0', 'm1', 'm2' with --label-col" in read().warnings
+    read(label_col="SalePrice").check(REGRESSION, REGRESSION_Y)
+
+
+def test_labels_stacked_beside_one_score():
+    for name, values in BINARY.items():
+        save_npy(f"oof/{name}.npy", np.c_[values, BINARY_Y])
+    read().check(BINARY, BINARY_Y)
+
+
+def test_a_score_at_the_end_of_one_name_does_not_part_the_files():
+    for name, ending, test_ending in (
+        ("m0", "_0.8123", ""),
+        ("m1", "", "_lb0.79"),
+        ("m2", "_0.8123", "_0.7999"),
+    ):
+        save_csv(f"oof/oof_{name}{ending}.csv", {"y": BINARY_Y, "pred": BINARY[name]})
+        save_npy(f"test/sub_{name}{test_ending}.npy", BINARY[name])
+    section = understand()
+    read_new(section, required=["m0_0.8123", "m1"]).check({"m0_0.8123": BINARY["m0"], "m1": BINARY["m1"]})
+    refused("needs the model 'm2_0.8123'", action=read_new, args=[section])

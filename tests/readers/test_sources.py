@@ -62,9 +62,33 @@ def stack():
     save_npy("oof/y.npy", REGRESSION_Y)
 
 
+def ids_for_each_fold():
+    save_npy("oof/y.npy", BINARY_Y)
+    for fold in range(3):
+        save_npy(f"oof/val_idx_fold{fold}.npy", np.flatnonzero(fold == FOLDS))
+        for name, values in BINARY.items():
+            save_npy(f"oof/{name}_fold{fold}.npy", values[fold == FOLDS])
+
+
+def ids_for_all():
+    save_csv("oof/train.csv", {"id": IDS, "target": BINARY_Y}, slice(None, None, -1))
+    save_csv("oof/ids.csv", {"id": IDS})
+    for name, values in BINARY.items():
+        save_npy(f"oof/{name}.npy", values)
+
+
+def labels_for_each():
+    for name, values in BINARY.items():
+        save_npy(f"oof/{name}/probs.npy", values)
+        save_npy(f"oof/{name}/labels.npy", BINARY_Y)
+
+
 @pytest.mark.parametrize(
     "save",
     [
+        ids_for_each_fold,
+        ids_for_all,
+        labels_for_each,
         folders,
         stack,
         lambda: save_csv("oof/wide.csv", {"y": BINARY_Y, **BINARY}),
@@ -92,6 +116,7 @@ def test_the_one_that_a_dry_run_writes_gives_the_same_pool(corestack, save):
         ("lables: y.npy\nmodels: {a: m0.npy}\n", "'lables'"),
         ("models: {a: {file: m0.npy, scale: odds}}\n", "model 'a'"),
         ("models: {a: m0.npy, a: m0.npy}\n", "cannot read this YAML"),
+        ("models: {a: {file: m0.npy, ids: [m0.npy, m0.npy]}}\n", "one file of ids for each"),
         ("models: {a: gone.npy}\n", "gone.npy"),
         ("models: {a: {file: m0.npy, columns: pred}}\n", "no column 'pred'"),
         ("models: {a: {file: m0.npy, classes: [x, y, z]}}\n", "3 classes"),

@@ -19,7 +19,8 @@ from corestack_cli.storage.address import expand, is_remote, relative_to
 from corestack_cli.storage.store import is_store
 
 PATH_SETTINGS = ("labels", "folds", "costs")
-_LISTS = ("files", "columns", "classes", "id_col", "pred_col", "trust")
+_MODEL_PATHS = ("files", "labels", "folds", "ids")
+_LISTS = ("id_col", "pred_col", "trust")
 
 
 class ModelSource(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -31,6 +32,10 @@ class ModelSource(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     scale: Scale | None = None
     part: str | None = None
     """What a file of several models calls this one."""
+    labels: tuple[str, ...] = ()
+    """With `folds` and `ids`: a file for each of `files`, with the same rows."""
+    folds: tuple[str, ...] = ()
+    ids: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -40,7 +45,9 @@ class SourcesFile:
 
     @property
     def files(self) -> list[str]:
-        return [file for model in self.models.values() for file in model.files]
+        return [
+            file for model in self.models.values() for key in _MODEL_PATHS for file in getattr(model, key)
+        ]
 
     def applied_to(self, settings: OofSettings) -> OofSettings:
         """Options that were given win over the file."""
@@ -63,7 +70,7 @@ def read_sources(sources: Sequence[str]) -> SourcesFile | None:
         )
     models = {name: _model(entry, path, name) for name, entry in content.pop("models").items()}
     allowed = [field.name for field in fields(OofSettings)]
-    given = _normalised(content)
+    given = _normalised(content, _LISTS)
     if unknown := [key for key in given if key not in allowed]:
         raise InputError(
             f"{path}: unknown key {listing(unknown)}. The keys are models, {', '.join(allowed)}."
@@ -98,13 +105,13 @@ def draft_sources(
     }
     columns = oof["columns"]
     guessed = {
-        "id_col": columns.get("ids"),
+        "id_col": not any("ids" in source for source in oof["sources"].values()) and columns.get("ids"),
         "label_col": ",".join(columns.get("labels", ())),
         "fold_col": columns.get("fold"),
     }
     models = {
-        name: {key: value for key, value in source.items() if key != "files"}
-        | {"files": [relative(paths[file]) for file in source["files"]]}
+        name: source
+        | {key: [relative(paths[file]) for file in source[key]] for key in _MODEL_PATHS if key in source}
         for name, source in oof["sources"].items()
     }
     return {
@@ -116,23 +123,21 @@ def draft_sources(
 
 
 def _model(entry: object, path: str, name: str) -> ModelSource:
-    given = _normalised(entry if isinstance(entry, dict) else {"files": entry})
-    model = from_plain(
-        {"files" if key == "file" else key: value for key, value in given.items()},
-        ModelSource,
-        f"{path}, model {name!r}",
-    )
+    written = entry if isinstance(entry, dict) else {"files": entry}
+    given = {"files" if key == "file" else key: value for key, value in written.items()}
+    where = f"{path}, model {name!r}"
+    model = from_plain(_normalised(given, (*_MODEL_PATHS, "columns", "classes")), ModelSource, where)
     if not model.files or not name:
         raise InputError(f"{path}: each model needs a name and a file.")
-    return msgspec.structs.replace(model, files=tuple(_beside(path, file) for file in model.files))
+    paths = {key: tuple(_beside(path, file) for file in getattr(model, key)) for key in _MODEL_PATHS}
+    return msgspec.structs.replace(model, **paths)
 
 
-def _normalised(mapping: Mapping[str, Any]) -> dict[str, Any]:
+def _normalised(mapping: Mapping[str, Any], lists: Sequence[str]) -> dict[str, Any]:
     """Keys spelt as options are, a lone value where a list is due, and blanks."""
     given = {key.replace("-", "_"): value for key, value in mapping.items() if value not in ("", "null", "~")}
     return {
-        key: [value] if key in (*_LISTS, "file") and isinstance(value, str) else value
-        for key, value in given.items()
+        key: [value] if key in lists and isinstance(value, str) else value for key, value in given.items()
     }
 
 

@@ -26,7 +26,7 @@ from corestack_cli.readers.decode.numerals import (
     looks_listed,
     looks_numeric,
 )
-from corestack_cli.readers.decode.table import Column, Loaded, unnamed
+from corestack_cli.readers.decode.table import Column, Loaded, NoRowsError, unnamed
 
 _BLOCK_BYTES = 2**20
 _BATCH_CELLS = 2**17
@@ -144,7 +144,7 @@ class Delimited:
 def open_delimited(source: str, path: str) -> Delimited:
     dialect = sniff(source, path)
     if not dialect.head:
-        raise InputError(f"{path} has no rows below its header.")
+        raise NoRowsError(f"{path} has no rows below its header.")
     names = _column_names(dialect, path)
     heads = dict(zip(names, zip(*dialect.head, strict=True), strict=True))
     styles = _styles(heads, dialect.separator, path)

@@ -6,8 +6,8 @@ import lzma
 import struct
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,9 @@ from corestack_cli.core.errors import InputError
 from corestack_cli.readers import limits
 from corestack_cli.readers.decode.lazy import Scratch
 from corestack_cli.readers.decode.npy import open_npy, open_npz
-from corestack_cli.readers.decode.table import Arrays, FileTable
+from corestack_cli.readers.decode.parts import Parts
+from corestack_cli.readers.decode.table import Arrays, FileTable, NoRowsError
+from corestack_cli.readers.discover import parts_in
 from corestack_cli.storage.address import is_remote
 from corestack_cli.storage.medium import medium_of
 
@@ -53,7 +55,7 @@ _COMPRESSED: dict[bytes, Callable[[str], Any]] = {
 
 
 def decode(path: str | Path, scratch: Scratch) -> FileTable:
-    """Open a file, or a Zarr folder, as a table. What must be unpacked goes to `scratch`."""
+    """Open a file, or a folder of Zarr or of parts, as a table. What must be unpacked goes to `scratch`."""
     with reading(str(path)):
         # In full, because a worker may read it from another folder.
         address = str(path) if is_remote(str(path)) else str(Path(path).absolute())
@@ -79,6 +81,8 @@ def reading(path: str) -> Iterator[None]:
 def _decode(path: str, shown: str, scratch: Scratch) -> FileTable:
     if is_remote(path) and medium_of(path).is_file(path):
         path = _downloaded(path, scratch)
+    if not is_remote(path) and (parts := parts_in(Path(path))):
+        return _decode_parts(parts, shown, scratch)
     if is_remote(path) or Path(path).is_dir():
         from corestack_cli.readers.decode.zarr_arrays import open_zarr
 
@@ -86,7 +90,7 @@ def _decode(path: str, shown: str, scratch: Scratch) -> FileTable:
     with Path(path).open("rb") as file:
         start = file.read(_PEEK_BYTES)
     if not start:
-        raise InputError(f"{shown} is empty.")
+        raise NoRowsError(f"{shown} is empty.")
     if start[8:10] == b'{"' and start[5:8] == bytes(3):
         from corestack_cli.readers.decode.safetensors import open_safetensors
 
@@ -103,6 +107,16 @@ def _decode(path: str, shown: str, scratch: Scratch) -> FileTable:
     if start.startswith((b"PK\x03\x04", b"PK\x05\x06")):
         return _decode_zip(path, shown, scratch)
     return _decode_rows(path, shown, start)
+
+
+def _decode_parts(parts: Sequence[Path], shown: str, scratch: Scratch) -> FileTable:
+    tables = []
+    for part in parts:
+        with suppress(NoRowsError):
+            tables.append(decode(Path(shown, part.name), scratch))
+    if not tables:
+        raise NoRowsError(f"{shown} has no rows.")
+    return Parts(shown, tables, tables[0].named)
 
 
 def _decode_rows(path: str, shown: str, start: bytes) -> FileTable:

@@ -16,7 +16,7 @@ from corestack_cli.core.errors import InputError
 from corestack_cli.readers import limits
 from corestack_cli.readers.decode import arrow
 from corestack_cli.readers.decode.lazy import Scratch
-from corestack_cli.readers.decode.table import Column, Loaded, head_rows
+from corestack_cli.readers.decode.table import Column, Loaded, NoRowsError, head_rows
 
 _BATCH_CELLS = 2**20
 _FEATHER = b"ARROW1"
@@ -59,7 +59,7 @@ def open_columnar(source: str, path: str, parquet: bool) -> Columnar:
         batches = _batches(source, path, parquet, None, head_rows(1))
         first = next(batches, None)
         if not first:
-            raise InputError(f"{path} has no rows.")
+            raise NoRowsError(f"{path} has no rows.")
         rows = head_rows(len(first))
         columns = _columns({name: array[:rows] for name, array in first.items()}, path)
         if any(column.blank for column in columns.values()):

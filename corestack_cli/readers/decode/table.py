@@ -9,12 +9,17 @@ from typing import Protocol
 import numpy as np
 
 from corestack_cli.core.arrays import Array
+from corestack_cli.core.errors import InputError
 from corestack_cli.readers.decode.cells import ArrayCells, ColumnCells
 from corestack_cli.readers.decode.lazy import LazyArray, Scratch, Spool, as_matrix, spans_of
 
 HEAD_ROWS = 1000
 _HEAD_VALUES = 2**17
 _FEWEST_HEAD_ROWS = 8
+
+
+class NoRowsError(InputError):
+    """A table is empty, as one of the parts of a larger one may be."""
 
 
 @dataclass(frozen=True, eq=False)

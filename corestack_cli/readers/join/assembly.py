@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, islice
 
 import numpy as np
 
@@ -17,11 +17,13 @@ from corestack_cli.readers.join.frame import Frame, keys_of
 from corestack_cli.readers.join.labels import RowMapping
 from corestack_cli.readers.join.loader import Loader
 from corestack_cli.readers.join.sheets import Sheet, end_to_end, load_facts, overlaid
+from corestack_cli.readers.meaning.classes import Classes
 from corestack_cli.readers.meaning.companions import Job
 from corestack_cli.readers.meaning.opened import Opened
 from corestack_cli.readers.meaning.plan import Planned
 
 _GLANCE_ROWS = 200
+_WITNESSES = 3
 _R_ROW_NUMBERS = (".row", "rowIndex", "row_ids")
 
 
@@ -50,14 +52,17 @@ def assemble(
     """OOF rows take the label file's order where ids allow it, and otherwise the order of most files."""
     bundles = _bundles(plans)
     sheets = _model_sheets(job, bundles, {sheet.rows for sheet in shared}, loader, threads)
-    first = next(sheets, None)
-    if first is None:
+    leading = list(islice(sheets, _WITNESSES))
+    if not leading:
         raise InputError(f"{plans[0].opened.path} holds none of the models that are needed.")
-    base = first
+    base = first = leading[0]
+    ordered = None
     if first.ids and _has_row_numbers(bundles[0][0].opened, job):
         shared = [_with_row_numbers(sheet, first) for sheet in shared]
         numbers = next(iter(first.ids.values())).numbers()
         base = first if numbers is None else first.take(np.argsort(numbers, kind="stable"))
+    elif ordered := _in_labels_order(shared, leading, loader.classes):
+        shared = ordered
     # A file of ids or labels gives new rows their ids only if they have none of their own.
     keyed = [sheet for sheet in shared if len(sheet.ids) == len(first.ids) or not first.ids]
     if keyed and (loader.side == "oof" or (not first.ids and keyed[0].rows == first.rows)):
@@ -66,10 +71,34 @@ def assemble(
     frame.drops_strangers = drops_strangers
     for sheet in shared:
         frame.add_facts(sheet)
-    for sheet in chain([first], sheets):
+    for sheet in chain(leading, sheets):
         frame.add_models(sheet, _by_fold(sheet, frame) if loader.side == "oof" else None)
         limits.at_most(len(frame.members), limits.MODELS, "models", sheet.file)
+    frame.by_id &= not ordered  # The labels were still joined by position.
     return frame
+
+
+def _in_labels_order(
+    shared: Sequence[Sheet], models: Sequence[Sheet], classes: Classes
+) -> list[Sheet] | None:
+    """`shared`, with ids for labels that have none, if the models or a file of ids have any to give."""
+    labels = next((sheet for sheet in shared if sheet.truth and not sheet.ids), None)
+    keyed = [sheet for sheet in shared if sheet.ids]
+    if labels is None or (models[0].by_fold and any("fold" in sheet.facts for sheet in shared)):
+        return None
+    if keyed and keyed[0].rows == models[0].rows:
+        models = [replace(m, ids=m.ids or keyed[0].ids) for m in models if m.rows == keyed[0].rows]
+    if not models[0].ids:
+        return None
+    from corestack_cli.readers.join.label_order import with_ids
+
+    ordered = with_ids(labels, [*keyed, *(model for model in models if model.ids)], classes)
+    unkeyed = (replace(s, ids=ordered.ids) if not s.ids and s.rows == labels.rows else s for s in shared)
+    return (
+        [ordered if s is labels else own for s, own in zip(shared, unkeyed, strict=True)]
+        if ordered.ids
+        else None
+    )
 
 
 def _may_start_with_header(file: Opened) -> bool:

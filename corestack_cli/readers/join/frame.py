@@ -81,7 +81,7 @@ class Frame:
             return frame
         if not (frame._are_copies(sheet, numbers) if merges is None else merges):
             return replace(frame, shared_ids=numbers)
-        return replace(frame, rows=count, keys=frame.keys.take(RowMapping.of(numbers, count).sources))
+        return replace(frame, rows=count, keys=frame.keys.distinct())
 
     @property
     def classes(self) -> Classes:

@@ -32,6 +32,18 @@ class Keys:
     columns: Mapping[str, Any]
     """pyarrow strings."""
 
+    def __len__(self) -> int:
+        return len(self._text)
+
+    def distinct(self) -> "Keys":
+        """In order of first appearance."""
+        numbers, count = self.numbered()
+        return self if count == len(self) else self.take(np.unique(numbers, return_index=True)[1])
+
+    def in_order(self) -> "Keys":
+        numbers = self._integers
+        return self.take(to_numpy(pc.sort_indices(self._text)) if numbers is None else np.argsort(numbers))
+
     def same_as(self, other: "Keys") -> bool:
         pairs = zip(self.columns.values(), other.columns.values(), strict=False)
         return len(self.columns) == len(other.columns) and all(own.equals(text) for own, text in pairs)
@@ -95,12 +107,12 @@ class Keys:
     @cached_property
     def _table(self) -> tuple[int, Ints] | None:
         """For distinct whole numbers that lie close together: the lowest, and each one's row from there."""
-        numbers = self._integers
-        if numbers is None or int(numbers.max()) - (low := int(numbers.min())) > _SPARSEST_TABLE * len(
-            numbers
-        ):
+        if (numbers := self._integers) is None:
             return None
-        table = np.full(int(numbers.max()) - low + 1, -1, np.int32)
+        low, high = int(numbers.min()), int(numbers.max())
+        if high - low > _SPARSEST_TABLE * len(numbers):
+            return None
+        table = np.full(high - low + 1, -1, np.int32)
         table[numbers - low] = np.arange(len(numbers))
         return (low, table) if np.count_nonzero(table >= 0) == len(numbers) else None
 

@@ -13,11 +13,12 @@ from corestack_cli.readers.decode.cells import ColumnCells
 from corestack_cli.readers.decode.lazy import LazyArray, Reshaped, Scratch, gather, split_columns
 from corestack_cli.readers.decode.table import Arrays
 from corestack_cli.readers.join.sheets import Sheet, load_sheet
+from corestack_cli.readers.join.sides import rows_of_side
 from corestack_cli.readers.join.values import Converted, Member, Origin, leading_zero_rows, sample_of
 from corestack_cli.readers.meaning.classes import Classes
 from corestack_cli.readers.meaning.grouping import ModelColumns
 from corestack_cli.readers.meaning.plan import Planned
-from corestack_cli.readers.naming import Side, role_of
+from corestack_cli.readers.naming import Side
 from corestack_cli.readers.scales import Scale, detect_scale
 from corestack_cli.readers.wording import listing
 from corestack_cli.storage.blocks import map_ordered
@@ -46,6 +47,7 @@ class Loader:
     """By model: that of its OOF file."""
     choose: Callable[[Sequence[str]], Sequence[str]] = list
     """Renames the models of a long table, with "" for those not wanted."""
+    oof_rows: int = 0
 
     def each(self, bundles: Sequence[Sequence[Planned]], threads: int) -> Iterator[list[Sheet]]:
         """The sheets of each bundle of files in turn, with a few more being read meanwhile."""
@@ -59,10 +61,11 @@ class Loader:
 
     def _sheets(self, planned: Planned) -> list[Sheet]:
         sheet, raws = self._load(planned)
-        if "side" in sheet.facts and (chosen := _rows_of_side(sheet, self.side)) is not None:
-            rows, value = chosen
-            note = f"Only the rows whose {planned.opened.roles.side!r} is {value} were read."
+        if chosen := rows_of_side(sheet, planned.opened.roles.side, self.side, self.oof_rows):
+            rows, note = chosen[0], f"Only the rows {chosen[1]} were read."
             sheet, raws = replace(sheet.take(rows), note=note), [self._take(raw, rows) for raw in raws]
+        if self.side == "test":
+            sheet = sheet.without("fold")
         if "model" in sheet.facts:
             return self._long_sheets(planned, sheet, raws)
         return [replace(sheet, members=tuple(self._member(planned, raw) for raw in raws))]
@@ -102,7 +105,7 @@ class Loader:
     def _long_sheets(self, planned: Planned, sheet: Sheet, raws: Sequence[_Raw]) -> list[Sheet]:
         """A sheet for each value of the model column."""
         given, coded = planned.opened.input, sheet.facts["model"].coded()
-        sheet = replace(sheet, facts={role: cells for role, cells in sheet.facts.items() if role != "model"})
+        sheet = sheet.without("model")
         prefix = raws[0].model.name
         if len(coded.values) == 1 and (prefix or given.source or given.name in self.known_scales):
             # The column only repeats what the file's name says.
@@ -193,26 +196,3 @@ class Loader:
                 "`scale` in a sources YAML."
             )
         return scale
-
-
-def _rows_of_side(sheet: Sheet, side: Side) -> tuple[Ints, str] | None:
-    """Where a column says train, val or test: the rows that are wanted, and what it says of them."""
-    coded = sheet.facts["side"].coded()
-    roles = [role_of([value]) for value in coded.values]
-
-    def rows_of(role: str) -> Ints:
-        return np.flatnonzero(np.isin(coded.codes, [code for code, own in enumerate(roles) if own == role]))
-
-    wanted = "test" if side == "test" or "oof" not in roles else "oof"
-    if side == "oof" and wanted == "test" and "train" in roles:
-        # Test rows with labels were held out. Without them, it is the training rows that are out of fold.
-        labelled = (
-            sheet.truth
-            and len(replace(sheet.truth, cells=sheet.truth.cells.take(rows_of("test"))).coded.values) > 1
-        )
-        wanted = "test" if labelled else "train"
-    if len(set(roles)) < 2 or wanted not in roles:
-        return None
-    return rows_of(wanted), listing(
-        value for value, role in zip(coded.values, roles, strict=True) if role == wanted
-    )

@@ -16,8 +16,6 @@ from corestack_cli.readers.meaning.class_names import class_names
 from corestack_cli.readers.meaning.opened import Opened
 from corestack_cli.readers.meaning.raw_labels import RawLabels
 
-_FACTS = ("fold", "repeat", "group", "weight", "model", "side")
-
 
 @dataclass(frozen=True)
 class Sheet:
@@ -44,6 +42,9 @@ class Sheet:
             members=(),
         )
 
+    def without(self, fact: str) -> "Sheet":
+        return replace(self, facts={role: cells for role, cells in self.facts.items() if role != fact})
+
     def with_fold(self, folds: Ints) -> "Sheet":
         """Unless it has folds already."""
         return replace(self, facts={"fold": ArrayCells(folds), **self.facts})
@@ -69,8 +70,7 @@ def load_sheet(
     ignored: int | None,
 ) -> tuple[Sheet, Loaded]:
     """The file's sheet, with no members yet, and these columns besides."""
-    roles, table = opened.roles, opened.table
-    facts = {role: name for role in _FACTS if (name := getattr(roles, role))}
+    roles, table, facts = opened.roles, opened.table, opened.roles.facts
     if wide := [name for name in (*roles.ids, *facts.values()) if table.columns[name].width > 1]:
         raise InputError(f"{opened.path}: {wide[0]!r} must hold one value for each row.")
     flags, label = ([roles.labels], ()) if len(roles.labels) > 1 else ([], roles.labels)

@@ -129,7 +129,8 @@ def _keyed_like(companion: Opened, files: Sequence[Opened]) -> Opened:
         return companion
     if model.row_number is not None:
         return companion.with_roles(ids=tuple(filter(None, [own.row_number])))
-    shared = find_columns(companion.table, model.ids)
+    # Where the columns have no names, `#1` may be one file's ids and another's labels.
+    shared = tuple(n for n in find_columns(companion.table, model.ids) if n not in (*own.labels, own.fold))
     # A lone id may go by another name in each file.
     renamed = own.ids if len(own.ids) == len(model.ids) == 1 else ()
     return companion.with_roles(ids=shared or renamed, spare=tuple(n for n in own.spare if n not in shared))

@@ -14,7 +14,7 @@ from corestack_cli.readers.decode.cells import ArrayCells
 from corestack_cli.readers.decode.lazy import LazyArray, Reshaped, Scratch, plane, split_columns
 from corestack_cli.readers.decode.table import Arrays, FileTable, unnamed
 from corestack_cli.readers.meaning import vocabulary
-from corestack_cli.readers.naming import Side, role_of, words_of
+from corestack_cli.readers.naming import Side, role_of
 from corestack_cli.readers.scales import distributions_in, is_distribution
 
 _CLASS_KEYS = ("class", "classes", "class_names", "classnames", "class_labels", "label_names", "target_names")
@@ -78,14 +78,15 @@ def _split_rows(array: LazyArray) -> LazyArray | None:
 
 def _with_edge_apart(array: LazyArray) -> dict[str, LazyArray]:
     """A column of ids or labels, and the probabilities that it was stacked beside, if the array is that."""
-    if len(array.shape) != 2 or array.shape[1] < 3 or array.dtype.kind != "f":
+    if len(array.shape) != 2 or array.shape[1] < 2 or array.dtype.kind != "f":
         return {}
     head = array[:_GLANCE]
     for edge, rest in ((slice(1), slice(1, None)), (slice(-1, None), slice(-1))):
         # A masked logit is whole too, but negative.
         column = head[:, edge]
         is_whole = (column == column.round()).all() and column.min() >= 0 and column.any()
-        if is_whole and is_distribution(head[:, rest]) and not is_distribution(head):
+        is_score = head.shape[1] == 2 and len(np.unique(column)) > 1 and (head[:, rest] % 1 > 0).mean() > 0.5
+        if is_whole and (is_score or is_distribution(head[:, rest])) and not is_distribution(head):
             return {unnamed(0): _Columns(array, edge), unnamed(1): _Columns(array, rest)}
     return {}
 
@@ -110,7 +111,7 @@ def _take_names(
     arrays: dict[str, LazyArray], keys: Collection[str], sizes: Collection[int]
 ) -> tuple[str, ...] | None:
     for name, array in arrays.items():
-        if "_".join(words_of(name)) in keys and len(array.shape) == 1 and array.shape[0] <= limits.CLASSES:
+        if vocabulary.spelt(name) in keys and len(array.shape) == 1 and array.shape[0] <= limits.CLASSES:
             coded = ArrayCells.of(array[:]).coded()
             distinct = len(coded.values) == array.shape[0]
             if distinct and len(arrays) > 1 and (array.shape[0] in sizes or array.shape[0] == 2):

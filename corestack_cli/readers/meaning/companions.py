@@ -1,8 +1,11 @@
 """Files of labels, folds or ids: which column they are about, and which predictions they go with."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import product
 from pathlib import Path
+from typing import get_args
 
 from corestack_cli.core.errors import InputError
 from corestack_cli.readers.decode.table import Arrays, FileTable
@@ -56,6 +59,21 @@ def open_found(
         else:
             files.skipped[file] = f"no column of {kind}s"
     return found
+
+
+def open_listed(
+    inputs: Sequence[Input], side: Side, hints: Hints, decode: Callable[[str], FileTable]
+) -> dict[str, list[Opened]]:
+    """`Job.own`, as a sources YAML states it."""
+    own: dict[str, list[Opened]] = {}
+    counts = Counter(given.name for given in inputs)
+    for given, kind in product(inputs, get_args(Kind)):
+        if paths := getattr(given.source, f"{kind}s", ()):
+            if len(paths) != counts[given.name]:
+                raise InputError(f"Model {given.name!r} must list one file of {kind}s for each of its files.")
+            file = Found(path := paths[given.fold or 0], Path(path).name, named=True)
+            own.setdefault(given.file.path, []).append(_open(file, decode(path), kind, side, hints))
+    return own
 
 
 def make_job(

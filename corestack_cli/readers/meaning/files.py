@@ -10,7 +10,7 @@ from typing import Literal
 from corestack_cli.core.errors import InputError
 from corestack_cli.readers.auxiliary.sources_file import SourcesFile
 from corestack_cli.readers.decode.table import Arrays, FileTable
-from corestack_cli.readers.discover import Found, find_files, is_zarr, suffix_of
+from corestack_cli.readers.discover import Found, find_files, suffix_of
 from corestack_cli.readers.meaning import vocabulary
 from corestack_cli.readers.meaning.opened import Input
 from corestack_cli.readers.naming import (
@@ -116,7 +116,7 @@ def may_be_anything(file: Found) -> bool:
 def _why_not_data(file: Found, siblings: Sequence[Found]) -> str | None:
     suffix, stem = suffix_of(file.path), file.parts[-1]
     words = set(words_of(without_fold(stem)))
-    if suffix not in _DATA | _OBJECTS | _LOOSE and not is_zarr(Path(file.path)):
+    if suffix not in _DATA | _OBJECTS | _LOOSE and not Path(file.path).is_dir():
         return "not a format of predictions"
     if is_template(file):
         return "a template"

@@ -12,7 +12,7 @@ from corestack_cli.readers.decode import formats
 from corestack_cli.readers.decode.lazy import Scratch
 from corestack_cli.readers.decode.table import Arrays, FileTable
 from corestack_cli.readers.meaning.columns import side_by_side
-from corestack_cli.readers.meaning.companions import Job, make_job, open_found
+from corestack_cli.readers.meaning.companions import Job, make_job, open_found, open_listed
 from corestack_cli.readers.meaning.files import Sorted, listed_inputs, named_inputs, sort_files
 from corestack_cli.readers.meaning.grouping import Target, are_alike
 from corestack_cli.readers.meaning.known import Known
@@ -52,6 +52,8 @@ def open_new_job(
                 files.append(_open(other, decode(other.file.path), known, scratch))
             except InputError as error:
                 clue += f"\n{error}"
+    if listed:
+        return Job(files, own=open_listed([file.input for file in files], "test", hints, decode)), clue
     found = open_found(folder, "test", hints, decode)
     try:
         return make_job(files, {}, {"label": found["label"], "id": found["id"]}, unread), clue
@@ -91,7 +93,7 @@ def _open(given: Input, table: FileTable, known: Known, scratch: Scratch) -> Ope
         ids, labels = ([name for name in names if name not in unfit] for names in (hints.ids, hints.labels))
         hints = replace(hints, ids=ids, labels=labels)
     opened = open_input(given, table, "test", hints, _likely_rows(given, table, known), scratch)
-    opened = opened.with_roles(fold=None, repeat=None)
+    opened = opened.with_roles(repeat=None)
     if opened.roles.predictions and given.name not in known.models:
         unmarked = tuple(name for name in opened.roles.spare if name in known.parts)
         opened = opened.with_roles(predictions=(*opened.roles.predictions, *unmarked))

@@ -17,7 +17,7 @@ from corestack_cli.readers.decode.table import HEAD_ROWS, Arrays, FileTable
 from corestack_cli.readers.discover import Found, suffix_of
 from corestack_cli.readers.meaning import vocabulary
 from corestack_cli.readers.meaning.columns import side_by_side
-from corestack_cli.readers.meaning.companions import Job, make_job, open_found, open_given
+from corestack_cli.readers.meaning.companions import Job, make_job, open_found, open_given, open_listed
 from corestack_cli.readers.meaning.files import (
     Kind,
     Sorted,
@@ -85,7 +85,8 @@ def open_oof_job(sources: Sequence[str], settings: OofSettings, scratch: Scratch
         files = [file.with_input(name=name) for file, name in zip(files, names, strict=True)]
     files = files if listed else numbered_folds(files, rows)
     _refuse_in_sample(files)
-    return replace(make_job(without_doubles(files, skipped), given, found, skipped), label_is_settled=settled)
+    job = make_job(without_doubles(files, skipped), given, found, skipped)
+    return replace(job, own=job.own or open_listed(inputs, "oof", hints, decode), label_is_settled=settled)
 
 
 def without_doubles(files: Sequence[Opened], skipped: dict[Found, str]) -> list[Opened]:

@@ -14,6 +14,7 @@ from corestack_cli.readers.scales import is_distribution
 
 _MOST_FOLDS = 25
 _CLOSE = 0.6
+_LOGARITHM = re.compile(r"(^|_)(log(_1_p|_10|_2)?|ln)(_|$)")
 _CLASS_PREFIX = re.compile(r"p|(prob|pred|conf|score)[a-z]*", re.IGNORECASE)
 
 
@@ -36,7 +37,7 @@ def _without_doubles(free: Sequence[Column]) -> list[Column]:
     logits = [column for column in soft if vocabulary.is_logit(column.name)]
     train, oof = ([column for column in soft if role_of([column.name]) == role] for role in ("train", "oof"))
     chances = [column for column in soft if not vocabulary.is_logit(column.name)]
-    doubles = _twins(logits, chances) | _twins(train, oof)
+    doubles = _twins(logits, chances) | _twins(train, oof) | _logarithms(soft)
     metrics = {c.name for c in soft if vocabulary.is_fold_score(c.name) and c.distinct <= _MOST_FOLDS}
     doubles |= metrics if len(metrics) < len(soft) else set()
     return [column for column in free if column.name not in doubles]
@@ -48,6 +49,19 @@ def _twins(columns: Sequence[Column], others: Sequence[Column]) -> set[str]:
         return set()
     owners = {(vocabulary.owner_words(other.name), other.width) for other in others}
     return {c.name for c in columns if (vocabulary.owner_words(c.name), c.width) in owners}
+
+
+def _logarithms(soft: Sequence[Column]) -> set[str]:
+    """As `pred_log` is of `pred`, if they rank the rows alike. If not, it may be a logistic model."""
+    by_name = {vocabulary.spelt(column.name): column for column in soft}
+    pairs = ((log, by_name.get(_LOGARITHM.sub("_", name).strip("_"), log)) for name, log in by_name.items())
+    return {
+        log.name
+        for log, plain in pairs
+        if plain is not log
+        and plain.width == log.width
+        and np.mean(np.diff(log.head.ravel()[np.lexsort((log.head.ravel(), plain.head.ravel()))]) < 0) < 0.02
+    }
 
 
 def _may_be_models(rest: Sequence[Column], distribution: Array) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from corestack_cli.readers.decode.table import Column, FileTable, unnamed
 from corestack_cli.readers.meaning import vocabulary
-from corestack_cli.readers.meaning.class_names import class_names
+from corestack_cli.readers.meaning.class_names import class_key, class_names
 from corestack_cli.readers.meaning.columns import find_columns, side_by_side
 from corestack_cli.readers.meaning.predictions import prediction_columns, with_unmarked_models
 from corestack_cli.readers.naming import role_of, words_of
@@ -45,6 +45,12 @@ class Roles:
     predictions: tuple[str, ...] = ()
     spare: tuple[str, ...] = ()
     """Columns that nothing explains, of which one may be the label."""
+
+    @property
+    def facts(self) -> dict[str, str]:
+        """By role, the other columns that say something of each row."""
+        roles = ("fold", "repeat", "group", "weight", "model", "side")
+        return {role: name for role in roles if (name := getattr(self, role))}
 
 
 def assign_roles(table: FileTable, hints: Hints, labels_only: bool = False) -> Roles:
@@ -113,6 +119,8 @@ def _named_like_classes(table: FileTable) -> set[str]:
 
 
 def _says_side(column: Column) -> bool:
+    if vocabulary.side_flag(column.name):
+        return column.flags or set(map(class_key, map(str, column.filled.tolist()))) <= {"0", "1"}
     values = () if column.numeric or column.distinct > 4 else set(column.filled.tolist())
     sides = all(
         len(words_of(value)) == 1 and role_of([value]) in ("train", "oof", "test") for value in values

@@ -84,8 +84,14 @@ def is_fold(name: str) -> bool:
     return plain and bool(_FOLDS.intersection(words) or "_".join(words) in _LOOSE_FOLDS)
 
 
+def side_flag(name: str) -> str | None:
+    """`train` for `is_train`, and likewise `test` and `oof`."""
+    flag = re.fullmatch(r"i[sn]_?(train|test|oof)(ing)?(_set|_row)?", spelt(name))
+    return flag[1] if flag else None
+
+
 def is_fold_score(name: str) -> bool:
-    return re.fullmatch(r"(cv|fold|oof|val|valid|best)_score", _spelt(name)) is not None
+    return re.fullmatch(r"(cv|fold|oof|val|valid|best)_score", spelt(name)) is not None
 
 
 def is_id(name: str) -> bool:
@@ -101,24 +107,24 @@ def is_plain_id(name: str) -> bool:
 
 
 def is_row_number(name: str) -> bool:
-    return _ROW_NUMBERS.fullmatch(_spelt(name)) is not None
+    return _ROW_NUMBERS.fullmatch(spelt(name)) is not None
 
 
 def is_model(name: str) -> bool:
-    return _MODELS.fullmatch(_spelt(name)) is not None
+    return _MODELS.fullmatch(spelt(name)) is not None
 
 
 def is_repeat(name: str) -> bool:
-    return _REPEATS.fullmatch(_spelt(name)) is not None
+    return _REPEATS.fullmatch(spelt(name)) is not None
 
 
 def is_weight(name: str) -> bool:
-    return _WEIGHTS.fullmatch(_spelt(name)) is not None
+    return _WEIGHTS.fullmatch(spelt(name)) is not None
 
 
 def is_derived(name: str) -> bool:
     """Worked out from the prediction or the label, as `abs_error` is."""
-    return bool(_DERIVED.intersection(words_of(name)) or _PLAIN_DERIVED.fullmatch(_spelt(name)))
+    return bool(_DERIVED.intersection(words_of(name)) or _PLAIN_DERIVED.fullmatch(spelt(name)))
 
 
 def own_words(name: str) -> tuple[str, ...]:
@@ -126,7 +132,8 @@ def own_words(name: str) -> tuple[str, ...]:
     return tuple(word for word in words_of(name) if word not in PREDICTION_WORDS | _HARD_WORDS | {"hat"})
 
 
-def _spelt(name: str) -> str:
+def spelt(name: str) -> str:
+    """`y_true` for `yTrue`."""
     return "_".join(words_of(name))
 
 

@@ -105,7 +105,7 @@ def _join(
     job = replace(job, labels=job.labels and job.labels.with_roles(fold=None))
     plans = [Planned(file, planned.models) for file, planned in zip(job.files, plans, strict=True)]
     scales = {model: scale for model in wanted if (scale := known.source(model).get("scale"))}
-    loader = Loader(known.classes, "test", scratch, None, scales, choose)
+    loader = Loader(known.classes, "test", scratch, None, scales, choose, known.oof.get("rows", 0))
     merges = not known.oof.get("shared_ids") if "ids" in known.columns else None
     return assemble(job, plans, shared_sheets(job, scratch), loader, threads, merges)
 

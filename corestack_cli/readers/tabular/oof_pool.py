@@ -32,7 +32,7 @@ from corestack_cli.readers.meaning.raw_labels import RawLabels
 from corestack_cli.readers.meaning.roles import Roles
 from corestack_cli.readers.meaning.target import guess_target
 from corestack_cli.readers.reader import Reading
-from corestack_cli.readers.tabular.understood import understood_of
+from corestack_cli.readers.tabular.understood import no_labels_warning, understood_of
 from corestack_cli.readers.wording import listing
 
 
@@ -42,6 +42,8 @@ def read_pool(job: Job, settings: OofSettings, runtime: Runtime, scratch: Scratc
     _require_distinct(frame.members)
     coverage = cover(frame, settings.on_missing)
     pool, odd_folds = _pool_of(frame, coverage, settings)
+    if pool.labels is None:
+        coverage.warnings.append(no_labels_warning(plans))
     guarded = guard_oof(
         pool,
         align=settings.align,
@@ -108,10 +110,6 @@ def _pool_of(frame: Frame, coverage: Coverage, settings: OofSettings) -> tuple[P
         )
     if folds is not None and folds.min() < 0 <= folds.max():
         coverage.warnings.append(f"The folds are not used, as row {folds.argmin() + 1} has none.")
-    if frame.labels.values is None:
-        coverage.warnings.append(
-            "No labels were found, so this pool serves only `predict`. See --labels and --label-col."
-        )
     weights = frame.facts.get("weight")
     pool = Pool(
         task=frame.classes.task,

@@ -10,7 +10,9 @@ from corestack_cli.readers.join.frame import Frame
 from corestack_cli.readers.join.values import Member
 from corestack_cli.readers.meaning.classes import Classes
 from corestack_cli.readers.meaning.companions import Job
+from corestack_cli.readers.meaning.opened import Opened
 from corestack_cli.readers.meaning.plan import Planned
+from corestack_cli.readers.meaning.vocabulary import is_surely_prediction
 from corestack_cli.readers.naming import words_of
 from corestack_cli.readers.wording import listing
 
@@ -20,7 +22,8 @@ _BLEND_WORDS = {"ensemble", "blend", "blended", "stacked"}
 
 
 def understood_of(job: Job, plans: Sequence[Planned], frame: Frame, coverage: Coverage) -> dict[str, Any]:
-    classes = frame.classes
+    classes, sources = frame.classes, sources_of(coverage.members)
+    files = {file.input.file.shown: file for file in job.files}
     unused = dict.fromkeys(name for planned in plans for name in _unused_columns(planned))
     understood = {
         "positive": classes.names[1] if classes.task == "binary" else None,
@@ -31,12 +34,26 @@ def understood_of(job: Job, plans: Sequence[Planned], frame: Frame, coverage: Co
         "columns": _columns(job, frame),
         "joined_by": "id" if frame.by_id else "position",
         "shared_ids": frame.shared_ids is not None or None,
-        "sources": sources_of(coverage.members),
+        "sources": {
+            name: own | _companions([files[f] for f in own["files"]], job) for name, own in sources.items()
+        },
         "unused_columns": list(unused)[:_MOST_LISTED] or None,
         "skipped": dict(islice(job.skipped.items(), _MOST_LISTED)) or None,
         "notes": [*_class_notes(classes, coverage.members), *joining_notes(frame), *coverage.notes] or None,
     }
     return {key: value for key, value in understood.items() if value is not None}
+
+
+def no_labels_warning(plans: Sequence[Planned]) -> str:
+    """In a wide table the label may have been taken for one more model."""
+    first = max(plans, key=lambda planned: len(planned.opened.table.columns))
+    lone = [m.columns[0] for m in first.models if m.part and m.index is None and len(m.columns) == 1]
+    names = [name for name in (*_unused_columns(first), *lone) if not is_surely_prediction(name)]
+    where = (
+        f"If they are in {first.opened.input.file.shown}, name one of {listing(names, 12)} with --label-col"
+    )
+    advice = f"{where}; else give" if names else "Give"
+    return f"No labels were found, so this pool serves only `predict`. {advice} their file with --labels."
 
 
 def sources_of(members: Sequence[Member]) -> dict[str, dict[str, Any]]:
@@ -48,6 +65,17 @@ def sources_of(members: Sequence[Member]) -> dict[str, dict[str, Any]]:
         earlier = sources.get(member.name, {}).get("files", ())
         sources[member.name] = entry | {"files": list(dict.fromkeys([*earlier, *member.origin.files]))}
     return sources
+
+
+def _companions(files: Sequence[Opened], job: Job) -> dict[str, list[str]]:
+    """The files of ids, labels and folds that go with a model's, as a sources YAML lists them."""
+    shown: dict[str, list[str]] = {}
+    for file in files:
+        shared = [job.ids] if job.ids and len(files) == 1 and not file.roles.ids else []
+        for one in (*shared, *job.own.get(file.path, ())):
+            key = "labels" if one.roles.labels else "folds" if one.roles.fold else "ids"
+            shown.setdefault(key, []).append(one.input.file.shown)
+    return {key: own for key, own in shown.items() if len(own) == len(files)}
 
 
 def joining_notes(frame: Frame) -> Iterator[str]:
@@ -76,17 +104,8 @@ def _columns(job: Job, frame: Frame) -> dict[str, Any]:
 
 def _unused_columns(planned: Planned) -> list[str]:
     opened, roles = planned.opened, planned.opened.roles
-    used = {
-        *roles.ids,
-        *roles.labels,
-        roles.fold,
-        roles.repeat,
-        roles.group,
-        roles.weight,
-        roles.model,
-        roles.side,
-    }
-    used.update(name for model in planned.models for name in (*model.columns, model.chosen))
+    used = {*roles.ids, *roles.labels, *roles.facts.values()}
+    used.update(name for model in planned.models for name in (*model.columns, model.chosen or ""))
     columns = {} if opened.input.source else opened.table.columns
     return [name for name, column in columns.items() if name not in used and column.filled.size]
 
