@@ -1,7 +1,7 @@
 """The `oof` stage: users' files of out-of-fold predictions in, a pool out."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import PurePath
@@ -9,6 +9,7 @@ from typing import Any
 
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.feedback import log, working
+from corestack_cli.core.pool import Pool
 from corestack_cli.core.records import to_plain
 from corestack_cli.core.settings.keywords import settings_from
 from corestack_cli.core.settings.oof import COLUMN_SETTINGS, OofSettings
@@ -37,6 +38,7 @@ from corestack_cli.tasks.survey import BlockSurvey
 
 DEFAULT_OUTPUT = "preds.zarr"
 _OF_FILES = (*COLUMN_SETTINGS, "positive", "ignore_label")
+_OF_A_POOL = {"folds": "--folds", "groups": "--group-col", "weights": "--weight-col", "costs": "--costs"}
 
 
 def run(
@@ -78,20 +80,36 @@ def run(
     )
 
 
-def _read(sources: Sequence[str], settings: OofSettings, runtime: Runtime) -> AbstractContextManager[Reading]:
+@contextmanager
+def _read(sources: Sequence[str], settings: OofSettings, runtime: Runtime) -> Iterator[Reading]:
     stores = [open_store(source, ["pool"]) for source in sources if is_store(source)]
     changes_rows = settings.labels or settings.folds or settings.group_col or settings.weight_col
     if len(stores) == len(sources) == 1 and not changes_rows:
-        return nullcontext(_as_it_was_read(stores[0], settings))
+        yield _as_it_was_read(stores[0], settings)
+        return
     for store in stores:
         # It is about to be read as anyone's Zarr is, which forgives a lost chunk.
         verify_chunks(store, runtime)
+    with _reader_of(sources, settings).read_oof(sources, settings, runtime) as reading:
+        lost = [warning for store in stores for warning in _left_behind(store, reading.pool)]
+        yield replace(reading, warnings=(*reading.warnings, *lost))
+
+
+def _reader_of(sources: Sequence[str], settings: OofSettings) -> Reader:
     if settings.task is not None:
-        return task_named(settings.task).reader().read_oof(sources, settings, runtime)
-    readers: Iterator[Reader] = (load() for load in READERS)
-    return next(reader for reader in readers if reader.recognises(sources, settings)).read_oof(
-        sources, settings, runtime
-    )
+        return task_named(settings.task).reader()
+    readers = (load() for load in READERS)
+    return next(reader for reader in readers if reader.recognises(sources, settings))
+
+
+def _left_behind(store: Store, gathered: Pool) -> Iterator[str]:
+    """A warning for all that shaped the blend of an old pool, and that did not follow its predictions."""
+    old, name = load_pool(store), PurePath(store.address).name
+    for field, flag in _OF_A_POOL.items():
+        if getattr(old, field) is not None and getattr(gathered, field) is None:
+            yield f"The {field} of {name} are not carried over. Give them with {flag}."
+    if old.time_ordered and not gathered.time_ordered:
+        yield f"The time order of {name} is not carried over. Give --time-ordered."
 
 
 def _as_it_was_read(store: Store, settings: OofSettings) -> Reading:

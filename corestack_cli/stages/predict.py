@@ -100,6 +100,8 @@ def _suffix_of(output: str | BinaryIO, blend: OpenBlend, settings: PredictSettin
     """The format to write. A stream or a device gets the task's first."""
     if isinstance(output, str) and not output.startswith("/dev/"):
         name, suffix = output, PurePath(output).suffix.lower()
+        if output.endswith("/") and suffix != ".zarr":
+            suffix = ""
     else:
         name, suffix = "-", next(iter(blend.task.writers()))
     if not isinstance(output, str) and output.isatty() and suffix not in _TEXT_SUFFIXES:

@@ -49,7 +49,8 @@ def refuse_output(task: Task, output: str, suffix: str, settings: PredictSetting
         if suffix not in allowed:
             *others, last = (end for end in endings if end in allowed and end not in ("", ".yaml"))
             either = " or ".join(filter(None, (", ".join(others), last)))
-            raise InputError(f"-o {output}: {when}, the name must end in {either}.")
+            folder = ", or in / for a folder" if "" in allowed else ""
+            raise InputError(f"-o {output}: {when}, the name must end in {either}{folder}.")
 
     refuse_unless(tuple(endings), f"for {task.name}")
     if settings.template is not None:

@@ -40,3 +40,13 @@ def test_settings_of_oof_outlive_a_run_on_its_pool(corestack):
     corestack("oof", "oof", "--labels", "labels.npy", "-o", "timeless.zarr")
     assert "--time-ordered" in corestack("run", "timeless.zarr", *LIKE).err
     assert "--time-ordered" not in corestack("run", "preds.zarr", *LIKE).err
+
+
+def test_a_pool_that_is_given_new_labels_says_what_it_leaves_behind(corestack):
+    save_job(task="regression", rows=60, models=2)
+    Path("costs.csv").write_text("model,cost\nm0,1\nm1,2\n")
+    corestack("oof", "oof", "--labels", "labels.npy", "--time-ordered", "--costs", "costs.csv")
+    again = ("oof", "preds.zarr", "--labels", "labels.npy", "-o", "again.zarr")
+    warned = corestack(*again).err
+    assert ("--costs" in warned, "--time-ordered" in warned, "--group-col" in warned) == (True, True, False)
+    assert "carried" not in corestack(*again, "--time-ordered", "--costs", "costs.csv").err

@@ -179,3 +179,11 @@ def test_run_takes_a_sources_file_beside_its_test_files(corestack):
     corestack(*draft, "sources.yaml")
     assert corestack("run", "sources.yaml", "--test", "test", "--json").json["predict"]["rows"] == 200
     assert "manifest" in corestack(*draft, "out/preds.yaml", status=2).err
+
+
+def test_a_slash_names_a_folder_of_masks_whatever_comes_before_it(corestack):
+    corestack("run", "oof", *save_task("segmentation"))
+    predict = ("predict", "out/preds.blend.zarr", "test", "-o")
+    assert "/ for a folder" in corestack(*predict, "masks.v2", status=2).err
+    corestack(*predict, "masks.v2/")
+    assert len(list(Path("masks.v2").iterdir())) == 20

@@ -52,8 +52,8 @@ def test_a_condition_must_hold_on_every_test_pool(report, job_for):
         (["--test", "nowhere.zarr"], "nowhere.zarr"),
         (["--ood", "unlabelled"], "--ood does not apply to regression"),
         (["--pool", "{test}"], "has changed"),
-        (["--html", "same", "--markdown", "same"], "a name of their own"),
-        (["--markdown", "out.report.yaml"], "a name of their own"),
+        (["--html", "same", "--markdown", "same"], "one of its own"),
+        (["--markdown", "out.report.yaml"], "one of its own"),
         (["--html", "{pool}"], "would destroy"),
     ],
 )
