@@ -1,24 +1,18 @@
 """An album is a picture for each image: one model's maps, or the masks. Albums are joined by image id."""
 
-import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from itertools import product
 
 from corestack_cli.core.errors import InputError
 from corestack_cli.readers.decode.cells import ArrayCells
-from corestack_cli.readers.decode.lazy import LazyArray, Scratch
-from corestack_cli.readers.discover import Found, stem_of
-from corestack_cli.readers.maps.pictures import SUFFIXES, Plane, open_arrays
-from corestack_cli.readers.meaning.vocabulary import is_id, label_rank
-from corestack_cli.readers.naming import PREDICTION_WORDS, fold_of, words_of
+from corestack_cli.readers.decode.lazy import LazyArray, Scratch, reshaped
+from corestack_cli.readers.discover import Found
+from corestack_cli.readers.maps.image_ids import ids_of, image_id, natural_order, positions_of
+from corestack_cli.readers.maps.pictures import Plane, open_arrays
+from corestack_cli.readers.meaning.vocabulary import is_id
+from corestack_cli.readers.naming import Side, fold_of
 
-_MASK_WORDS = frozenset({"mask", "masks", "annotation", "annotations", "segmentation", "seg"})
-_PREFIX = re.compile(
-    rf"^(?:{'|'.join(sorted(_MASK_WORDS | PREDICTION_WORDS))}|label|gt)[_.\- ]+", re.IGNORECASE
-)
-_LAST_WORD = re.compile(r"[_.\- ]+[^\W\d_][^\W_]*$")
 _IMAGE_KEYS = frozenset({"images", "names", "files", "frames"})
 
 
@@ -37,12 +31,6 @@ class Album:
     """An image has several entries where several folds predicted it."""
     ids: Sequence[str] | None
     """Without them, images are joined by position."""
-
-
-def is_mask_name(name: str) -> bool:
-    """As `masks`, `y_val` and `test_labels` are, and `mask2former` and `pred_masks` are not."""
-    words = words_of(name)
-    return label_rank("_".join("label" if word in _MASK_WORDS else word for word in words)) > 1
 
 
 def album_of_stack(where: str, stack: LazyArray, beside: Mapping[str, LazyArray]) -> Album:
@@ -75,31 +63,30 @@ def album_of_files(
     def opened(path: str) -> LazyArray:
         return _unbatched(choose(path, open_arrays(path, scratch)))
 
-    files = sorted(files, key=lambda file: _by_number(file.parts[-1]))
     entries = (Entry(file.path, partial(opened, file.path), fold_of(file)) for file in files)
-    return _by_id(where, zip((file.parts[-1] for file in files), entries, strict=True))
+    return _by_id(where, sorted(zip(ids_of(files), entries, strict=True), key=_by_name))
 
 
-def image_id(name: str) -> str:
-    """`a` for `images/a.png`, so that a file name and an id are the same thing."""
-    if not name.lower().endswith((*SUFFIXES, ".jpg", ".jpeg")):
-        return name
-    return stem_of(re.split(r"[/\\]", name)[-1])
-
-
-def positions_of(wanted: Sequence[str], ids: Sequence[str], where: str) -> list[int]:
-    """Where each of `wanted` is among `ids`, allowing for the words that all of either side carry."""
-    fewest_missing = list(wanted)
-    for keys, known in product(_spellings(wanted), _spellings(ids)):
-        position = {key: index for index, key in enumerate(known)}
-        missing = [name for name, key in zip(wanted, keys, strict=True) if key not in position]
-        if len(position) == len(known) and len(set(keys)) == len(keys):
-            if not missing:
-                return [position[key] for key in keys]
-            fewest_missing = min(fewest_missing, missing, key=len)
+def album_of_folds(model: str, parts: Sequence[tuple[int | None, Album]], side: Side) -> Album:
+    """A file for each fold. Out of fold, only ids can say which images a fold has."""
+    (_, first), *others = parts
+    if not others:
+        return first
+    where, folds = f"{first.where} (and {len(others)} more)", {fold for fold, _ in parts} - {None}
+    if len(folds) == len(parts) and all(album.ids is not None for _, album in parts):
+        named = (
+            (name, replace(entry, fold=fold))
+            for fold, album in parts
+            for name, entries in zip(album.ids or (), album.images, strict=True)
+            for entry in entries
+        )
+        return _by_id(where, sorted(named, key=_by_name))
+    if len(folds) == len(parts) and side == "test":
+        by_image = zip(*(in_order(album, first) for _, album in parts), strict=True)
+        return Album(where, [[entry for own in image for entry in own] for image in by_image], first.ids)
     raise InputError(
-        f"{where} lacks {len(fewest_missing):,} of the {len(wanted):,} images, such as "
-        f"{fewest_missing[0]!r}. Its own ids look like {ids[0]!r}."
+        f"{first.where} and {others[0][1].where} both hold model {model!r}. Join them in one array, or save "
+        "each fold as an .npz with its images' `ids`, so that images are matched by name."
     )
 
 
@@ -113,7 +100,7 @@ def in_order(album: Album, leader: Album, may_have_more: bool = False) -> list[S
     if len(album.images) != len(leader.images):
         raise InputError(
             f"{album.where} has {len(album.images):,} images, and {leader.where} has {len(leader.images):,}. "
-            "They must cover the same ones."
+            "They must cover the same ones, in one file or one folder for each model."
         )
     return images
 
@@ -125,18 +112,12 @@ def _by_id(where: str, entries: Iterable[tuple[str, Entry]]) -> Album:
     return Album(where, list(grouped.values()), list(grouped))
 
 
-def _by_number(name: str) -> list[str | int]:
-    """Sorts `frame2` before `frame10`."""
-    return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"([0-9]+)", name))]
+def _by_name(named: tuple[str, Entry]) -> list[str | int]:
+    return natural_order(named[0])
 
 
 def _unbatched(array: LazyArray) -> LazyArray:
-    return Plane(array, 0) if len(array.shape) == 4 and array.shape[0] == 1 else array
-
-
-def _spellings(ids: Sequence[str]) -> list[list[str]]:
-    """As they are, and then without a leading `mask_` and the trailing words that all of them share."""
-    spellings = [list(ids), [_PREFIX.sub("", name) for name in ids]]
-    while (last := _LAST_WORD.search(spellings[-1][0])) and all(n.endswith(last[0]) for n in spellings[-1]):
-        spellings.append([name.removesuffix(last[0]) for name in spellings[-1]])
-    return spellings
+    """Less the axis of a batch of one, or nnU-Net's depth of one."""
+    if len(array.shape) != 4 or 1 not in array.shape[:2]:
+        return array
+    return Plane(array, 0) if array.shape[0] == 1 else reshaped(array, array.shape[2:])

@@ -15,6 +15,7 @@ from corestack_cli.readers.scales import detect_scale, is_distribution
 
 _SAMPLED_IMAGES = 8
 _SAMPLED_VALUES = 2**14
+_HALF_A_BYTE = 128
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,12 @@ class Clues:
 def understand(where: str, images: Sequence[Sequence[Entry]], clues: Clues) -> ModelMaps:
     arrays = [[(entry.where, entry.open()) for entry in entries] for entries in images]
     readings, faults = {}, []
-    axes: tuple[Channels, ...] = ("last", "first") if len(arrays[0][0][1].shape) == 3 else ("none",)
+    if len(shape := arrays[0][0][1].shape) > 3:
+        raise InputError(
+            f"{arrays[0][0][0]} has the shape {shape}. An image's map is (H, W, C), (C, H, W) or (H, W); "
+            "save a volume as its slices."
+        )
+    axes: tuple[Channels, ...] = ("last", "first") if len(shape) == 3 else ("none",)
     # Where both fail, the complaint about the shorter axis is the one that makes sense.
     for channels in sorted(axes, key=lambda axis: Picture(*arrays[0][0], axis).n_channels):
         pictures = [[Picture(*opened, channels) for opened in image] for image in arrays]
@@ -92,23 +98,36 @@ def _likeliest(
 
 def _scaled(where: str, images: Sequence[Sequence[Picture]], known: Mapping[str, Any]) -> ModelMaps:
     sample, exclusive = _sample(images), images[0][0].n_channels > 1
-    if not exclusive and sample.dtype.kind in "iu":
-        return ModelMaps(images, "probabilities", _full_scale(where, sample, known))
+    if not exclusive and (full_scale := _full_scale(where, images, sample, known)):
+        return ModelMaps(images, "probabilities", full_scale)
     scale = detect_scale(sample, exclusive, known.get("scale"))
     if scale is None:
         raise InputError(
             f"{where} has values from {np.nanmin(sample):.4g} to {np.nanmax(sample):.4g}, whose scale cannot "
             "be told. Save probabilities or logits."
         )
-    return ModelMaps(images, scale)
+    # Cut to 8 bits, the probabilities of many classes no longer have one sum.
+    return ModelMaps(images, "unnormalised" if scale == "logits" and sample.dtype.kind == "u" else scale)
 
 
-def _full_scale(where: str, sample: Array, known: Mapping[str, Any]) -> int:
-    """Whole numbers in one channel are a mask of 0 and 1, or probabilities in 8 or 16 bits."""
-    highest, before = int(sample.max()), int(known.get("full_scale", 1))
-    if highest <= before:
+def _full_scale(
+    where: str, images: Sequence[Sequence[Picture]], sample: Array, known: Mapping[str, Any]
+) -> int | None:
+    """Of one channel that is a mask of 0 and 1, or holds probabilities in 8 or 16 bits."""
+    highest, before = sample.max(), int(known.get("full_scale", 1))
+    if sample.dtype.kind == "f":
+        whole = highest > 1 and (sample == sample.round()).all()
+        if not (sample.min() >= 0 and highest <= 255 and (whole or highest >= _HALF_A_BYTE)):
+            return None
+    if before > 1 and highest <= before:
         return before
-    if highest < 128:
+    # Small objects may all lie outside the sample.
+    for picture, *_ in images:
+        if highest < _HALF_A_BYTE:
+            highest = max(highest, picture.array[:].max())
+    if highest <= 1:
+        return 1
+    if highest < _HALF_A_BYTE:
         raise InputError(
             f"{where} holds class numbers, not probabilities. Save a map with a channel for each class: a "
             "blend needs to know how sure each model is."

@@ -12,7 +12,7 @@ from corestack_cli.readers.decode.cells import filled
 from corestack_cli.readers.decode.formats import decode, reading
 from corestack_cli.readers.decode.lazy import Scratch
 from corestack_cli.readers.join.facts import row_weights
-from corestack_cli.readers.maps.album import image_id, positions_of
+from corestack_cli.readers.maps.image_ids import image_id, positions_of
 from corestack_cli.readers.meaning.class_names import in_class_order
 from corestack_cli.readers.meaning.columns import named_column
 from corestack_cli.readers.meaning.roles import NO_IDS

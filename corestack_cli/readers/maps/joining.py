@@ -13,7 +13,8 @@ from corestack_cli.core.images import IMAGE_SIZES
 from corestack_cli.core.pool import Pool
 from corestack_cli.readers.maps.album import Album, in_order
 from corestack_cli.readers.maps.channels import Clues, understand
-from corestack_cli.readers.maps.masks import Legend, MaskLabels, open_mask
+from corestack_cli.readers.maps.legend import Legend, MaskLabels
+from corestack_cli.readers.maps.masks import open_mask
 from corestack_cli.readers.maps.pixels import MapPredictions, ModelMaps, Picture
 
 
@@ -56,19 +57,20 @@ class JoinedMaps:
         )
 
     @property
-    def n_classes(self) -> int:
-        return next(iter(self.models.values())).n_classes
+    def first(self) -> ModelMaps:
+        """All the models have its sizes and classes."""
+        return next(iter(self.models.values()))
 
     def pool(self, legend: Legend) -> Pool:
         """Its classes are named by their values in the masks, which `predict` writes back."""
-        sizes = np.array([pictures[0].size for pictures in next(iter(self.models.values())).images], np.int64)
+        sizes = np.array([pictures[0].size for pictures in self.first.images], np.int64)
         offsets = np.append(0, np.cumsum(sizes.prod(axis=1)))
         return Pool(
             task="segmentation",
             models=tuple(self.models),
             classes=tuple(map(str, legend.values)),
             n_rows=int(offsets[-1]),
-            predictions=MapPredictions(list(self.models.values()), offsets, self.n_classes),
+            predictions=MapPredictions(list(self.models.values()), offsets, self.first.n_classes),
             labels=None if self.masks is None else MaskLabels(self.masks, offsets, legend),
             ids={} if self.ids is None else {"image": np.array(self.ids, object)},
             offsets=offsets,

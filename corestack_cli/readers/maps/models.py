@@ -15,12 +15,18 @@ from corestack_cli.readers.discover import Found, absolute, find_files, suffix_o
 from corestack_cli.readers.maps.album import (
     Album,
     album_of_files,
+    album_of_folds,
     album_of_keys,
     album_of_stack,
-    is_mask_name,
-    positions_of,
 )
-from corestack_cli.readers.maps.pictures import IMAGE_SUFFIXES, SUFFIXES, most_dimensions, open_arrays
+from corestack_cli.readers.maps.image_ids import are_among, ids_of, is_mask_name, stems_repeat
+from corestack_cli.readers.maps.pictures import (
+    IMAGE_SUFFIXES,
+    SUFFIXES,
+    dimensions_in,
+    numeric_pictures,
+    open_arrays,
+)
 from corestack_cli.readers.naming import Side, files_of_side, fold_of, match_names, without_role
 
 
@@ -77,18 +83,11 @@ def _file_is_an_image(files: Sequence[Found], search: Search) -> bool:
         if not by_folder:
             return not set(match_names(own, search.models)) & {*search.models}
     siblings = {file.parts[-1] for file in own if file.parts[:-1] == own[0].parts[:-1]}
-    if search.mask_ids is not None and _are_among(siblings, search.mask_ids):
+    if are_among(siblings, search.mask_ids):
         return True
     # With three dimensions a file is one image's classes, unless it can be a stack of binary maps.
-    dimensions = most_dimensions(own[0].path)
+    dimensions = max(dimensions_in(own[0].path).values(), default=0)
     return not _is_archive(own[0]) and (dimensions == 2 or (dimensions == 3 and search.binary is False))
-
-
-def _are_among(stems: Collection[str], ids: Sequence[str]) -> bool:
-    try:
-        return bool(positions_of(sorted(stems), ids, ""))
-    except InputError:
-        return False
 
 
 def _is_archive(file: Found) -> bool:
@@ -98,17 +97,13 @@ def _is_archive(file: Found) -> bool:
 def _by_file(files: Sequence[Found], search: Search, scratch: Scratch) -> dict[str, Album]:
     files = [file for file in files if suffix_of(file.path) not in IMAGE_SUFFIXES] or files
     files = files_of_side(_without_masks(files, lambda file: file.parts[-1]), search.side)
-    albums: dict[str, Album] = {}
+    parts: dict[str, list[tuple[int | None, Album]]] = {}
     for file, name in zip(files, match_names(files, search.models), strict=True):
         if search.models and name not in search.models and not _is_archive(file):
             continue
         for model, album in _albums_in(file, name, search, scratch).items():
-            if albums.setdefault(model, album) is not album:
-                raise InputError(
-                    f"{albums[model].where} and {album.where} both hold model {model!r}. Join its folds in "
-                    "one array, or save a file for each image, so that images are matched by name."
-                )
-    return albums
+            parts.setdefault(model, []).append((fold_of(file), album))
+    return {model: album_of_folds(model, own, search.side) for model, own in parts.items()}
 
 
 def _albums_in(file: Found, name: str, search: Search, scratch: Scratch) -> dict[str, Album]:
@@ -144,26 +139,27 @@ def _are_binary_models(maps: Mapping[str, LazyArray], search: Search) -> bool:
     if search.binary is False or len(shapes) > 1 or len(shapes.pop()) != 3:
         return False
     if search.mask_ids is not None:
-        return not _are_among(list(maps), search.mask_ids)
+        return not are_among(maps, search.mask_ids)
     return not all(any(map(str.isdigit, key)) for key in maps)
 
 
 def _by_folder(files: Sequence[Found], search: Search, scratch: Scratch) -> dict[str, Album]:
-    """A model is the highest folder in which no image repeats, so its images may lie in subfolders."""
+    """A model is the highest folder that holds each image once, so its images may lie in subfolders."""
     folders: dict[Path, list[Found]] = {}
     for file in files:
         folders.setdefault(Path(absolute(Path(file.path))).parent, []).append(file)
     wanted = _without_masks([_stand_in(folder) for folder in folders], lambda file: file.parts[-2])
     parents = [Path(file.path).parent for file in files_of_side(wanted, search.side)]
     top, deepest = len(Path(os.path.commonpath(parents)).parts), max(len(path.parts) for path in parents)
-    for depth in range(min(top + 1, deepest), deepest + 1):
+    alone = top == deepest or (top > 0 and parents[0].parts[top - 1] in search.models)
+    for depth in range(top if alone else top + 1, deepest + 1):
         owners = [_stand_in(Path(*parent.parts[:depth])) for parent in parents]
         distinct = list(dict.fromkeys(owners))
         name_of = dict(zip(distinct, match_names(distinct, search.models), strict=True))
         by_model: dict[str, list[Found]] = {}
         for parent, owner in zip(parents, owners, strict=True):
             by_model.setdefault(name_of[owner], []).extend(folders[parent])
-        if not any(map(_has_repeats, by_model.values())):
+        if all(_is_one_model(model, own, search) for model, own in by_model.items()):
             break
     choose = partial(_only_map, search.keys)
     return {
@@ -179,8 +175,14 @@ def _stand_in(folder: Path) -> Found:
     return Found(str(folder / "pred.npy"), folder.name, named=False)
 
 
-def _has_repeats(files: Sequence[Found]) -> bool:
-    return len({(fold_of(file), file.parts[-1]) for file in files}) < len(files)
+def _is_one_model(name: str, files: Sequence[Found], search: Search) -> bool:
+    """Stems repeat in a folder of several models, but also in one model's clips or volumes."""
+    if not stems_repeat(files):
+        return True
+    nested = ids_of(files)
+    return len(set(nested)) > len({file.parts[-1] for file in files}) and (
+        name in search.models or are_among(nested, search.mask_ids)
+    )
 
 
 def _without_masks(files: Sequence[Found], name_of: Callable[[Found], str]) -> list[Found]:
@@ -191,9 +193,7 @@ def _without_masks(files: Sequence[Found], name_of: Callable[[Found], str]) -> l
 
 
 def _maps_among(arrays: Mapping[str, LazyArray], keys: Collection[str]) -> dict[str, LazyArray]:
-    maps = {
-        key: array for key, array in arrays.items() if len(array.shape) > 1 and array.dtype.kind in "biuf"
-    }
+    maps = numeric_pictures(arrays)
     chosen = {key: array for key, array in maps.items() if key in keys}
     return chosen or {key: array for key, array in maps.items() if not is_mask_name(key)} or maps
 

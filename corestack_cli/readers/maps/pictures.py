@@ -56,18 +56,28 @@ def open_arrays(path: str, scratch: Scratch) -> Mapping[str, LazyArray]:
     return table.arrays
 
 
-def most_dimensions(path: str) -> int:
-    """Of the numeric arrays in a file, from their headers where that is possible. 0 if it cannot be told."""
+def numeric_pictures(arrays: Mapping[str, LazyArray]) -> dict[str, LazyArray]:
+    """The arrays that may be maps or masks."""
+    return {
+        key: array for key, array in arrays.items() if len(array.shape) > 1 and array.dtype.kind in "biuf"
+    }
+
+
+def dimensions_in(path: str) -> dict[str, int]:
+    """Of each array in a file, from their headers where that is possible. Nothing if it cannot be told."""
     suffix, scratch = suffix_of(path), Scratch()
     try:
         if suffix == ".npz":
             with zipfile.ZipFile(path) as archive:
-                return max(len(member_header(archive, member, path).shape) for member in archive.infolist())
+                return {
+                    member.filename.removesuffix(".npy"): len(member_header(archive, member, path).shape)
+                    for member in archive.infolist()
+                }
         if suffix not in ARRAY_SUFFIXES:
-            return 2 if suffix in IMAGE_SUFFIXES else 0
-        return max(len(array.shape) for array in open_arrays(path, scratch).values())
+            return {"": 2} if suffix in IMAGE_SUFFIXES else {}
+        return {key: len(array.shape) for key, array in open_arrays(path, scratch).items()}
     except Exception:  # Whoever goes on to read the file says what is wrong with it.
-        return 0
+        return {}
     finally:
         scratch.close()
 

@@ -72,10 +72,12 @@ class ModelMaps:
         probabilities = to_probabilities(values, self.scale, exclusive=picture.n_channels > 1)
         if probabilities is not None:
             return probabilities
-        broken = np.flatnonzero(~np.isfinite(values).all(axis=1))
-        if len(broken):
-            line, column = divmod(start + int(broken[0]), picture.size[1])
-            raise InputError(f"{picture.where} has NaN or infinity, first at line {line}, column {column}.")
+        blank = ~values.any(axis=1) & (picture.n_channels > 1 and self.scale != "logits")
+        faults = {"NaN or infinity": ~np.isfinite(values).all(axis=1), "no probability for any class": blank}
+        for fault, pixels in faults.items():
+            if pixels.any():
+                line, column = divmod(start + int(pixels.argmax()), picture.size[1])
+                raise InputError(f"{picture.where} has {fault}, first at line {line}, column {column}.")
         raise InputError(
             f"{picture.where} does not hold {self.scale} throughout, as the model's other maps do: its "
             f"values run from {values.min():.4g} to {values.max():.4g}. Save every pixel on one scale."

@@ -16,10 +16,12 @@ from corestack_cli.readers.discover import find_files, suffix_of
 from corestack_cli.readers.guards import guard_new, guard_oof
 from corestack_cli.readers.maps.album import Album
 from corestack_cli.readers.maps.fold_file import read_fold_file
+from corestack_cli.readers.maps.image_ids import is_mask_name
 from corestack_cli.readers.maps.joining import JoinedMaps
-from corestack_cli.readers.maps.masks import Legend, check_legend, find_masks, guess_legend, values_in
+from corestack_cli.readers.maps.legend import Legend, legend_of
+from corestack_cli.readers.maps.masks import find_masks
 from corestack_cli.readers.maps.models import Search, find_albums, map_files, names_recur
-from corestack_cli.readers.maps.pictures import IMAGE_SUFFIXES, SUFFIXES, most_dimensions
+from corestack_cli.readers.maps.pictures import IMAGE_SUFFIXES, SUFFIXES, dimensions_in
 from corestack_cli.readers.reader import Expected, Reading, lone_store, refuse_inapplicable, stored_pool
 
 _INAPPLICABLE = {
@@ -31,23 +33,22 @@ _INAPPLICABLE = {
 
 class MapReader:
     def recognises(self, sources: Sequence[str], settings: OofSettings) -> bool:
-        """By masks that are images or a stack, maps of four dimensions, or folders of like-named maps."""
-        if settings.labels is not None:
-            masks = find_files([settings.labels], SUFFIXES)
-            if not masks:
-                return False
-            dimensions = most_dimensions(masks[0].path)
-            if suffix_of(masks[0].path) in IMAGE_SUFFIXES:
-                return True
-            if dimensions < 2:
-                return False
+        """By the masks, by maps of four dimensions, or by folders of like-named maps."""
+        masks = [] if settings.labels is None else find_files([settings.labels], SUFFIXES)
+        labels = dimensions_in(masks[0].path) if masks else {}
+        if masks and max(labels.values(), default=0) < 2:
+            return False
+        if masks and (suffix_of(masks[0].path) in IMAGE_SUFFIXES or not masks[0].named):
+            return True
         files = [file for file in map_files(sources) if suffix_of(file.path) not in IMAGE_SUFFIXES]
         if not files:
             return False
-        # Three dimensions alone may be a table for each model, as (K, N, C).
-        if settings.labels is not None and suffix_of(masks[0].path) == ".npy" and dimensions > 2:
-            return True
-        return most_dimensions(files[0].path) >= (3 if names_recur(files) else 4)
+        maps = dimensions_in(files[0].path)
+        stacked = any(n > 2 and (len(labels) == 1 or is_mask_name(key)) for key, n in labels.items())
+        keyed = len(labels) > 2 and set(labels.values()) == {2} and set(maps.values()) == {3}
+        # Three dimensions alone may be a table for each model, as (K, N, C). No table's labels are a folder.
+        fewest = 4 if not names_recur(files) else 2 if settings.labels and not masks else 3
+        return stacked or keyed or max(maps.values(), default=0) >= fewest
 
     @contextmanager
     def read_oof(self, sources: Sequence[str], settings: OofSettings, runtime: Runtime) -> Iterator[Reading]:
@@ -59,11 +60,7 @@ class MapReader:
             search = Search("oof", settings.pred_col, mask_ids=None if masks is None else masks.ids)
             albums = _albums(sources, [settings.labels, settings.folds], search, scratch)
             joined = JoinedMaps.of(albums, masks)
-            seen = values_in(joined.masks or [])
-            legend = guess_legend(seen, joined.n_classes, settings.ignore_label)
-            check_legend(seen, legend)
-            if seen.keys() == {legend.ignored}:
-                raise InputError(f"Every pixel of {settings.labels} is {legend.ignored}, which is ignored.")
+            legend = legend_of(joined.masks or [], joined.first, settings.ignore_label)
             pool = joined.pool(legend)
             facts = read_fold_file(settings, joined.ids, pool.n_items, scratch)
             pool = replace(
@@ -92,7 +89,9 @@ class MapReader:
                 "write_as": ".npy" if all(album.ids is None for album in albums.values()) else ".npz",
                 "gauge": guarded.summary,
             }
-            yield Reading(guarded.pool, understood, (*_doubts(joined), *guarded.warnings))
+            yield Reading(
+                guarded.pool, understood, (*_doubts(joined), *_fold_doubts(albums), *guarded.warnings)
+            )
 
     @contextmanager
     def read_new(self, sources: Sequence[str], expected: Expected, runtime: Runtime) -> Iterator[Reading]:
@@ -164,6 +163,17 @@ def _doubts(joined: JoinedMaps) -> list[str]:
         for name, maps in joined.models.items()
         if maps.scale == "unnormalised" and maps.images[0][0].array.dtype.kind == "f"
     ]
+
+
+def _fold_doubts(albums: Mapping[str, Album]) -> list[str]:
+    doubts = []
+    for name, album in albums.items():
+        if repeated := sum(len(entries) > 1 for entries in album.images):
+            doubts.append(
+                f"{name!r} has several maps for {repeated:,} of its images, which are averaged. Unless its "
+                "cross-validation was repeated, some are from folds that were trained on the image."
+            )
+    return doubts
 
 
 READER = MapReader()

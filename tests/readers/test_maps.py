@@ -1,0 +1,166 @@
+"""Maps and masks under the names, values and folders that data sets and training scripts give them."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+from scipy.special import softmax
+
+from tests.support import read_manifest
+from tests.tasks.test_segmentation import MODELS, assert_holds, first, ingest, save, save_each, scenes
+
+MAPS, MASKS = scenes()
+BINARY_MAPS, BINARY_MASKS = scenes(classes=2)
+COLOURED = np.arange(7 * 9 * 3, dtype=np.uint8).reshape(7, 9, 3)
+
+
+def save_images(pattern, images, **fields):
+    for index, image in enumerate(images):
+        save(pattern.format(i=index, clip=index // 4, frame=index % 4, **fields), image)
+
+
+def save_maps(pattern="oof/{model}/im{i}.npy", maps=MAPS, change=lambda image: image):
+    for model, images in maps.items():
+        save_images(pattern, map(change, images), model=model)
+
+
+def refusal(corestack):
+    return " ".join(corestack("oof", "oof", "--labels", "masks", "-o", "x.zarr", status=2).err.split())
+
+
+@pytest.mark.parametrize(
+    ("maps", "masks"),
+    [
+        ("{model}/image_{i}.npy", "mask_{i}.png"),
+        ("{model}/{model}_im{i}.npy", "im{i}.png"),
+        ("{model}/pred{i}.npy", "{i:04}.png"),
+        ("{model}/case_{i}_0000.npy", "case_{i}.png"),
+        ("{model}/im{i}.npy", "im{i}/mask.png"),
+        ("{model}/clip{clip}/{frame}.npy", "clip{clip}/{frame}.png"),
+    ],
+)
+def test_images_find_their_masks(corestack, maps, masks):
+    save_maps(f"oof/{maps}")
+    save_images(f"masks/{masks}", MASKS)
+    assert_holds(ingest(corestack), MAPS, MASKS)
+
+
+def test_the_images_of_another_split_are_not_matched(corestack):
+    save_maps("oof/{model}/val_{i}.npy")
+    save_images("masks/train_{i}.png", MASKS)
+    assert "lacks 12 of the 12 images" in refusal(corestack)
+
+
+def test_numbered_models_are_not_taken_for_numbered_images(corestack):
+    for index, images in enumerate(MAPS.values()):
+        save(f"oof/model_{index}.npy", images)
+    save_images("masks/img_{i}.png", MASKS)
+    assert ingest(corestack).models == ("model_0", "model_1", "model_2")
+
+
+@pytest.mark.parametrize(("mask", "companion"), [("_mask", ""), ("_gtFine_labelIds", "_gtFine_color")])
+def test_pictures_beside_the_masks_are_skipped(corestack, mask, companion):
+    save_maps()
+    save_each(f"masks/im{{}}{mask}.png", MASKS)
+    save_each(f"masks/im{{}}{companion}.png", [COLOURED] * 12)
+    assert_holds(ingest(corestack), MAPS, MASKS)
+
+
+def test_a_depth_of_one_is_dropped_and_a_volume_refused(corestack):
+    save_each("masks/im{}.png", MASKS)
+    save_maps(change=lambda image: first(image)[:, None])
+    assert_holds(ingest(corestack), MAPS, MASKS)
+    save_maps(change=lambda image: first(image)[:, None].repeat(2, axis=1))
+    assert "save a volume as its slices" in refusal(corestack)
+
+
+@pytest.mark.parametrize("values", [(0, 128, 255), (0, 1, 4), (0, 65535)])
+def test_as_many_values_as_classes_are_the_classes(corestack, values):
+    maps, masks = (MAPS, MASKS) if len(values) == 3 else (BINARY_MAPS, BINARY_MASKS)
+    save_maps(maps=maps)
+    save_each("masks/im{}.png", np.array(values, np.uint16)[np.array(masks)])
+    pool = ingest(corestack)
+    assert_holds(pool, maps, masks)
+    assert pool.classes == tuple(map(str, values))
+
+
+@pytest.mark.parametrize(("maps", "white"), [(BINARY_MAPS, 6), (MAPS, 12)], ids=["two codings", "one class"])
+def test_a_white_foreground_is_not_taken_for_void(corestack, maps, white):
+    save_maps(maps=maps)
+    save_each("masks/im{}.png", [mask * (255 if i < white else 1) for i, mask in enumerate(BINARY_MASKS)])
+    assert "holds the value 255" in refusal(corestack)
+
+
+@pytest.mark.parametrize("start", [0, 1])
+def test_the_maps_show_where_masks_of_neither_end_count_from(corestack, start):
+    save_maps()
+    labels = [np.where(mask == 2 * start, -1, mask.astype(int)) for mask in MASKS]
+    save_each("masks/im{}.png", [np.where(each < 0, 0, each + start).astype(np.uint8) for each in labels])
+    assert_holds(ingest(corestack, "--ignore-label", 0), MAPS, labels)
+
+
+@pytest.mark.parametrize("labels", ["masks", "masks.npz"])
+def test_binary_arrays_are_known_for_maps_by_their_masks(corestack, labels):
+    foreground = {model: 255 * np.array(images)[..., 1] for model, images in BINARY_MAPS.items()}
+    for model, stack in foreground.items():
+        save(f"oof/{model}.npy", stack)
+    save_each("masks/im{}.npy", BINARY_MASKS)
+    save("masks.npz", {"arr_0": BINARY_MASKS})
+    assert_holds(ingest(corestack, labels=labels), BINARY_MAPS, BINARY_MASKS)
+
+
+def test_class_numbers_as_floats_are_refused(corestack):
+    save_maps(change=lambda image: image.argmax(axis=2).astype(np.float32))
+    save_each("masks/im{}.png", BINARY_MASKS)
+    assert "holds class numbers" in refusal(corestack)
+
+
+def test_eight_bit_maps_are_known_by_an_object_in_any_image(corestack):
+    masks = np.zeros((12, 7, 9), np.uint8)
+    masks[2] = BINARY_MASKS[2]
+    chances = {model: (200 * masks + 3 + index).astype(np.uint8) for index, model in enumerate(MODELS)}
+    save_maps("oof/{model}/im{i}.png", chances)
+    save_each("masks/im{}.png", masks)
+    maps = {model: np.stack([255 - own, own], axis=3) / 255 for model, own in chances.items()}
+    assert_holds(ingest(corestack), maps, masks)
+
+
+def test_eight_bits_of_many_classes_are_not_logits(corestack):
+    rng = np.random.default_rng(0)
+    logits = rng.normal(size=(4, 7, 9, 150)) * rng.uniform(0.5, 6, (4, 7, 9, 1))
+    cut = (255 * softmax(logits, axis=3)).astype(np.uint8)
+    save("oof/unet.npy", cut)
+    save("masks.npy", logits.argmax(axis=3))
+    found = ingest(corestack, labels="masks.npy").predictions.read([0], slice(0, 252))
+    np.testing.assert_allclose(found.reshape(cut.shape), cut / cut.sum(axis=3, keepdims=True), atol=1e-6)
+
+
+def test_archives_for_each_fold_are_joined_by_their_ids(corestack):
+    save_each("masks/im{}.png", MASKS)
+    ids = [f"im{index}" for index in range(12)]
+    for model, images in MAPS.items():
+        for fold in range(3):
+            save(f"oof/{model}_fold{fold}.npz", {"probs": images[fold::3], "ids": ids[fold::3]})
+    pool = ingest(corestack)
+    assert_holds(pool, MAPS, MASKS)
+    assert pool.folds.tolist() == [0, 1, 2] * 4
+    save("oof/fcn_fold3.npz", {"probs": MAPS["fcn"][:2], "ids": ids[:2]})
+    ingest(corestack)
+    assert "'fcn' has several maps for 2" in read_manifest("preds.yaml")["oof"]["warnings"][0]
+
+
+def test_new_maps_by_clip_or_by_fold_give_masks_of_the_same_values(corestack):
+    values = np.array([0, 128, 255], np.uint8)
+    save_maps(maps={"unet": MAPS["unet"]})
+    save_each("masks/im{}.png", values[np.array(MASKS)])
+    ingest(corestack)
+    corestack("fit", "preds.zarr", "--recipe", "prototype")
+    corestack("blend", "preds.fit.zarr")
+    save_maps("clips/{model}/clip{clip}/{frame}.npy", {"unet": np.mean(list(MAPS.values()), axis=0)})
+    for fold, images in enumerate(MAPS.values()):
+        save(f"folds/unet_fold{fold}.npy", images)
+    corestack("predict", "preds.blend.zarr", "clips", "-o", "found")
+    corestack("predict", "preds.blend.zarr", "folds", "-o", "found.npy")
+    found = [np.asarray(Image.open(path)) for path in sorted(Path("found").glob("clip?_?.png"))]
+    np.testing.assert_array_equal(found, values[np.load("found.npy").argmax(axis=3)])
