@@ -75,6 +75,36 @@ def test_bare_annotations_and_other_wrappings_give_the_same_scores(corestack):
     assert list(understood()["skipped"]) == ["notes.json"]
 
 
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("b.json", json.dumps({"epoch": 3, "predictions": RESULTS["b"]}).encode()),
+        ("b.jsonl", "\n".join(map(json.dumps, RESULTS["b"])).encode()),
+        ("b.json", json.dumps(RESULTS["b"]).encode("utf-16")),
+        ("b.json", json.dumps(changed(RESULTS["b"], score=str, bbox=lambda b: list(map(str, b)))).encode()),
+    ],
+    ids=["under a key", "lines", "utf-16", "numbers as text"],
+)
+def test_results_are_read_however_they_are_spelt(corestack, name, content):
+    save_split("oof", LABELS, {"a": RESULTS["a"], "c": RESULTS["c"], "metrics": {"bbox": {"AP": 40}}})
+    Path("oof", name).write_bytes(content)
+    corestack("oof", "oof", "--labels", "oof.json", "-o", "pool.zarr")
+    assert understood()["scores"] == expected_scores()
+
+
+def test_images_may_be_named_by_their_files(corestack):
+    images = [entry | {"file_name": f"val/{entry['id'] + 500:06}.jpg"} for entry in LABELS["images"]]
+    by_stem = changed(RESULTS["a"], image_id=lambda image: image + 500)
+    by_name = changed(RESULTS["b"], image_id=lambda image: f"{image + 500:06}.jpg")
+    gather(corestack, labels=LABELS | {"images": images}, a=by_stem, b=by_name)
+    assert understood()["scores"] == expected_scores()
+
+
+def test_annotations_of_unlisted_images_are_left_out(corestack):
+    gather(corestack, labels=LABELS | {"annotations": TEST_LABELS["annotations"] + LABELS["annotations"]})
+    assert understood()["scores"] == expected_scores()
+
+
 def test_flat_and_repeated_boxes_are_dropped_with_a_count(corestack):
     flat = changed(RESULTS["a"][:3], bbox=lambda b: [*b[:2], 0, b[3]])
     negative = changed(RESULTS["a"][:1], bbox=lambda b: [*b[:2], -5, -5])
@@ -141,6 +171,8 @@ def test_large_objects_near_the_origin_are_not_taken_for_corners(corestack):
     [
         (json.dumps(RESULTS["b"])[:-40], "not valid JSON"),
         ("", "is empty"),
+        ("version https://git-lfs.github.com/spec/v1", "git lfs pull"),
+        (json.dumps(changed(RESULTS["b"], score=lambda _: "nan")), "box 1 has a score"),
         (json.dumps(changed(RESULTS["b"], score=lambda _: float("nan"))), "holds NaN"),
         (json.dumps(changed(RESULTS["b"], bbox=lambda b: b[:3])), "$[0].bbox"),
         (json.dumps(changed(RESULTS["b"], bbox=lambda b: [1e300, *b[1:]])), "box 1 has a coordinate beyond"),
@@ -176,8 +208,9 @@ def test_a_file_past_the_limit_is_refused_unread(corestack, monkeypatch):
         ([], "b has boxes for only 0 images"),
         (changed(RESULTS["b"], category_id=lambda c: (c + 1) % 3 + 1), "category ids may be shifted"),
         ([box | {"score": 0.9} for box in LABELS["annotations"]], "may have leaked"),
+        (changed(RESULTS["b"], bbox=lambda b: [2 * side for side in b]), "pixels of the original images"),
     ],
-    ids=["empty", "shifted", "leaked"],
+    ids=["empty", "shifted", "leaked", "resized"],
 )
 def test_a_doubtful_detector_gets_a_warning(corestack, results, warning):
     gather(corestack, b=results)
@@ -225,6 +258,12 @@ def test_second_guesses_at_the_class_are_not_taken_for_shifted_ids(corestack):
     ]
     gather(corestack, labels=labels, **(results | {"b": guesses}))
     assert understood()["warnings"] == []
+
+
+def test_a_test_file_of_resized_images_gets_a_warning(predict):
+    resized = changed(TEST_RESULTS["b"], bbox=lambda b: [2 * side for side in b])
+    assert "judged by the other" not in predict().err
+    assert "b: judged by the other detectors" in predict(b=resized).err
 
 
 def test_nothing_detected_gives_nothing(predict):

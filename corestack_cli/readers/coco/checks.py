@@ -7,7 +7,7 @@ import numpy as np
 
 from corestack_cli.core.arrays import Floats
 from corestack_cli.core.errors import InputError
-from corestack_cli.methods.detection.boxes import Boxes, sides
+from corestack_cli.methods.detection.boxes import Boxes, concatenate, sides
 from corestack_cli.methods.detection.sweep import overlaps
 
 _COCO = "COCO's bbox is [x, y, width, height] in pixels, from the top left."
@@ -18,6 +18,9 @@ _BY_CHANCE = 1e-4
 _SURE_BOXES = 1000
 _FEWEST_MATCHES = 5
 _FEWEST_PLACED = 25
+_TOP_BOXES = 200
+_FEWEST_TOP = 15
+_RARELY = 0.15
 _QUANTILES = np.array([0, 0.05, 0.25, 0.5, 0.75, 0.9, 0.97, 0.995, 1])
 _FEWEST_SCORES = 50
 
@@ -102,6 +105,21 @@ def other_categories(boxes: Boxes, reference: Boxes) -> str | None:
     return (
         f"{len(placed):,} of its surest boxes lie on an object, but only {alike:,} of them name its "
         "category. Its category ids may be shifted."
+    )
+
+
+def astray(boxes: Boxes, references: Sequence[Boxes]) -> str | None:
+    """Why these boxes seem to be of other images or sizes: even the surest, one an image, lie on nothing."""
+    sure = surest(boxes, min(_TOP_BOXES, len(np.unique(boxes.images))))
+    nearby = concatenate([each.take(np.isin(each.images, sure.images)) for each in references])
+    sure = sure.take(np.isin(sure.images, nearby.images))
+    if len(sure) < _FEWEST_TOP or (matched := _matched(sure.classless, nearby.classless)) > _RARELY * len(
+        sure
+    ):
+        return None
+    return (
+        f"only {matched:,} of its {len(sure):,} surest boxes lie on an object. Check that they are in the "
+        "pixels of the original images, that each has its own image's id, and that higher scores are surer."
     )
 
 

@@ -1,10 +1,11 @@
 """From the bytes of a COCO file to arrays. Masks, keypoints and other keys are passed over."""
 
+import codecs
 import gzip
 import re
 import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from operator import attrgetter
 from pathlib import Path
@@ -24,7 +25,7 @@ MOST_BYTES = 2**31
 LARGEST_COORDINATE = 1e7
 _LARGEST_SCORE = 1e30
 _GLANCE_BYTES = 2**16
-_BOM = b"\xef\xbb\xbf"
+_SECOND_LINE = re.compile(rb'\s*\{[^\n]*"bbox"[^\n]*\}\s*\n\s*\{')
 
 
 class _ScoredBox(msgspec.Struct, gc=False):
@@ -38,7 +39,7 @@ class _Annotation(msgspec.Struct, gc=False):
     image_id: Id
     category_id: Id
     bbox: tuple[float, float, float, float]
-    iscrowd: bool | int | None = None
+    iscrowd: bool | float | None = None
     score: float | None = None
 
 
@@ -59,6 +60,11 @@ class IdColumn:
 
     ids: list[Id]
     codes: Ints
+
+    def take(self, boxes: Bools | slice) -> "IdColumn":
+        """Without the ids that none of these boxes has."""
+        used, codes = np.unique(self.codes[boxes], return_inverse=True)
+        return IdColumn([self.ids[index] for index in used], codes)
 
 
 @dataclass(frozen=True)
@@ -82,6 +88,16 @@ class Dataset:
     categories: list[tuple[Id, str]]
     """Each one's id and name."""
 
+    @property
+    def image_ids(self) -> list[Id]:
+        return [entry["id"] for entry in self.images if isinstance(entry.get("id"), Id)]
+
+    def take(self, boxes: Bools) -> "Dataset":
+        own = self.listing
+        columns = own.images.take(boxes), own.categories.take(boxes)
+        listing = Listing(own.path, *columns, own.bboxes[boxes], own.scores[boxes])
+        return replace(self, listing=listing, crowd=self.crowd[boxes])
+
 
 def key_of(identifier: Id) -> str:
     """What ids are matched by, so that 7, 7.0 and "7" are one image, and "007" another."""
@@ -103,15 +119,15 @@ def decode(path: str, *, as_annotations: bool = False) -> Listing | Dataset | No
     limits.at_most(len(data), MOST_BYTES, "bytes of JSON", path)
     if not data or data.isspace():
         raise InputError(f"{path} is empty.")
-    if re.match(rb"\s*\[", data):
-        if as_annotations or not (
-            b'"image_id"' in data or b'"bbox"' in data or re.match(rb"\s*\[\s*\]", data)
-        ):
+    if not re.match(rb"\s*[\[{]", data):
+        pointer = data.startswith(b"version https://git-lfs")
+        raise InputError(f"{path} is {'a Git LFS pointer. Run `git lfs pull`' if pointer else 'not JSON'}.")
+    if re.match(rb"\s*\[", data) or b'"annotations"' not in data:
+        boxes = None if as_annotations else _list_of_boxes(data, path)
+        if boxes is None:
             return None
-        results = _parse(data, list[_ScoredBox], path)
+        results = _parse(boxes, list[_ScoredBox], path)
         return _listing(path, results, np.fromiter(map(attrgetter("score"), results), float, len(results)))
-    if not (b'"bbox"' in data or b'"annotations"' in data):
-        return None
     dataset = _parse(data, _Dataset, path)
     annotations = dataset.annotations
     if annotations and not as_annotations and all(box.score is not None for box in annotations):
@@ -121,6 +137,20 @@ def decode(path: str, *, as_annotations: bool = False) -> Listing | Dataset | No
     return Dataset(_listing(path, annotations, np.ones(len(crowd))), crowd, dataset.images or [], categories)
 
 
+def _list_of_boxes(data: bytes, path: str) -> bytes | None:
+    """The file's list of results: all of it, its lines, or the one list under a key such as `predictions`."""
+    if re.match(rb"\s*\[", data):
+        return data if b'"image_id"' in data or b'"bbox"' in data or re.match(rb"\s*\[\s*\]", data) else None
+    if not (b'"image_id"' in data and b'"bbox"' in data):
+        return None
+    if _SECOND_LINE.match(data):
+        return b"[%s]" % b",".join(line for line in data.splitlines() if line.strip())
+    lists = [
+        each for each in map(bytes, _parse(data, dict[str, msgspec.Raw], path).values()) if b'"bbox"' in each
+    ]
+    return lists[0] if len(lists) == 1 else data
+
+
 def _read(path: str, most: int) -> bytes:
     try:
         size = Path(path).stat().st_size
@@ -128,7 +158,7 @@ def _read(path: str, most: int) -> bytes:
             limits.at_most(size, MOST_BYTES, "bytes of JSON", path)
         with Path(path).open("rb") as file:
             if file.peek(2)[:2] != b"\x1f\x8b":
-                return file.read(min(size, most)).removeprefix(_BOM)
+                return _as_utf8(file.read(min(size, most)))
             with gzip.open(file) as unpacked:
                 data = unpacked.read(
                     min(most, max(limits.FREELY_UNPACKED_BYTES, limits.EXPANSION * size) + 1)
@@ -136,12 +166,20 @@ def _read(path: str, most: int) -> bytes:
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from None
     limits.check_unpacked(len(data), size, path)
-    return data.removeprefix(_BOM)
+    return _as_utf8(data)
+
+
+def _as_utf8(data: bytes) -> bytes:
+    """PowerShell redirects text as UTF-16."""
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return data.decode("utf-16", "replace").encode()
+    return data.removeprefix(codecs.BOM_UTF8)
 
 
 def _parse(data: bytes, kind: type[T], path: str) -> T:
     try:
-        return msgspec.json.decode(data, type=kind)
+        # Not strictly, as `default=str` writes NumPy's numbers as text.
+        return msgspec.json.decode(data, type=kind, strict=False)
     except msgspec.ValidationError as error:
         raise InputError(
             f"{path} is not in COCO's format: {error}. Each box needs an image_id, a category_id and a bbox "
@@ -162,8 +200,8 @@ def _listing(path: str, boxes: Sequence[_ScoredBox] | Sequence[_Annotation], sco
         (bboxes, LARGEST_COORDINATE, "coordinate"),
         (scores, _LARGEST_SCORE, "score"),
     ):
-        if np.abs(values).max(initial=0) > largest:
-            place = np.argwhere(np.abs(values) > largest)[0, 0]
+        if not (within := np.abs(values) <= largest).all():
+            place = np.argwhere(~within)[0, 0]
             raise InputError(
                 f"{path}: box {place + 1:,} has a {what} beyond ±{largest:g}, which is the limit."
             )

@@ -2,17 +2,18 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
 from corestack_cli.core.arrays import Ints
 from corestack_cli.core.errors import InputError
+from corestack_cli.core.feedback import log
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.readers import limits
-from corestack_cli.readers.coco.decode import Dataset, IdColumn, Listing, decode, key_of
-from corestack_cli.readers.discover import Found, find_files
+from corestack_cli.readers.coco.decode import Dataset, Id, IdColumn, Listing, decode, key_of
+from corestack_cli.readers.discover import Found, find_files, stem_of
 from corestack_cli.readers.naming import Side, files_of_side, fold_of, match_names, words_of
 from corestack_cli.readers.reader import Expected
 from corestack_cli.storage.memory import require_memory
@@ -31,7 +32,7 @@ class Contents:
 
 
 def json_files(sources: Sequence[str], side: Side, labels: str | None = None) -> list[Found]:
-    files = find_files(sources, [".json"])
+    files = find_files(sources, [".json", ".jsonl"])
     if labels is not None:
         files = [file for file in files if Path(file.path).resolve() != Path(labels).resolve()]
     return files_of_side(files, side)
@@ -59,6 +60,24 @@ def decode_annotations(path: str) -> Dataset:
     if not isinstance(content, Dataset):
         raise InputError(f'{path} is not a file of COCO annotations: an object with an "annotations" list.')
     return content
+
+
+def by_file_name(results: Listing, dataset: Dataset) -> Listing:
+    """With the annotations' ids, where it names the images by their files, as Ultralytics does."""
+    entries = [entry for entry in dataset.images if isinstance(entry.get("id"), Id)]
+    keys = [key_of(image) for image in results.images.ids]
+    if set(keys) <= set(map(key_of, dataset.image_ids)):
+        return results
+    named: dict[str, set[Id]] = {}
+    for entry in entries:
+        if isinstance(path := entry.get("file_name"), str):
+            stem = stem_of(name := re.split(r"[/\\]", path)[-1])
+            for alias in (path, name, stem, stem.lstrip("0") or "0" if stem.isdecimal() else stem):
+                named.setdefault(alias, set()).add(entry["id"])
+    if any(len(named.get(key, ())) != 1 for key in keys):
+        return results
+    log.info(f"{results.path}: its images are matched by file name.")
+    return replace(results, images=IdColumn([next(iter(named[key])) for key in keys], results.images.codes))
 
 
 def new_files(sources: Sequence[str], expected: Expected) -> dict[Found, str]:

@@ -96,6 +96,16 @@ class Gathered:
             if count < covered.max() / 2 and (covered.max() >= _FEWEST_IMAGES or not count)
         ]
 
+    def strays(self, trusted: Collection[str], truth: GroundTruth | None) -> list[str]:
+        """Warnings for the detectors whose boxes miss `truth`, or without it the other detectors' boxes."""
+        warnings = []
+        for name, boxes in self.detections.items():
+            peers = [each for other, each in self.detections.items() if other != name and len(each)]
+            references = peers[:_PEERS] if truth is None else [truth.objects]
+            if references and name not in trusted and (cause := checks.astray(boxes, references)):
+                warnings.append(f"{name}: {'' if truth else 'judged by the other detectors, '}{cause}")
+        return warnings
+
     def pool(self, **fields: Any) -> Pool:
         detections = list(self.detections.values())
         offsets = slots.offsets_of(detections, len(self.images))

@@ -16,8 +16,9 @@ from corestack_cli.core.settings.oof import OofSettings
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.readers.coco import checks
 from corestack_cli.readers.coco.catalogue import Annotations, Catalogue
-from corestack_cli.readers.coco.decode import Dataset, Listing, looks_like_coco
+from corestack_cli.readers.coco.decode import Dataset, Listing, key_of, looks_like_coco
 from corestack_cli.readers.coco.detectors import (
+    by_file_name,
     by_model,
     decode_all,
     decode_annotations,
@@ -72,13 +73,14 @@ def _read_oof(sources: Sequence[str], settings: OofSettings, runtime: Runtime) -
             f"No COCO results in {', '.join(sources)}. Each detector needs a JSON list of boxes, each "
             "with an image_id, a category_id, a bbox and a score."
         )
-    results = by_model(found.results, model_names(list(found.results)))
+    dataset = None if settings.labels is None else decode_annotations(settings.labels)
+    files = {
+        file: listing if dataset is None else by_file_name(listing, dataset)
+        for file, listing in found.results.items()
+    }
+    results = by_model(files, model_names(list(files)))
     check_trusted(settings.trust, results)
-    dataset = (
-        _annotations_among(found.datasets, results, "Name one with --labels.")
-        if settings.labels is None
-        else decode_annotations(settings.labels)
-    )
+    dataset = dataset or _annotations_among(found.datasets, results, "Name one with --labels.")
     annotations = None if dataset is None else _checked(dataset, results, None)
     gathered = _gather(results, annotations, None)
     corner_share = 1.0 if annotations is None else checks.corner_share(annotations.truth.objects)
@@ -100,12 +102,13 @@ def _read_oof(sources: Sequence[str], settings: OofSettings, runtime: Runtime) -
     if annotations is not None:
         understood |= _about(annotations, gathered)
     pool = gathered.pool(
-        folds=_folds(settings, annotations, gathered.images, folds_by_image(found.results)),
+        folds=_folds(settings, annotations, gathered.images, folds_by_image(files)),
         time_ordered=settings.time_ordered,
         groups=_codes(annotations, settings.group_col, "--group-col"),
         costs=_costs(settings.costs, list(results)),
     )
-    return Reading(pool, understood, (*gathered.gaps(), *_doubts(gathered)))
+    strays = gathered.strays(settings.trust, gathered.truth)
+    return Reading(pool, understood, (*gathered.gaps(), *strays, *_doubts(gathered)))
 
 
 def _read_new(sources: Sequence[str], expected: Expected, runtime: Runtime) -> Reading:
@@ -122,7 +125,8 @@ def _read_new(sources: Sequence[str], expected: Expected, runtime: Runtime) -> R
     gathered.refuse_other_layouts(expected.oof["corner_share"], expected.trust, None)
     gathered.refuse_other_categories([*expected.trust, *expected.optional])
     gathered, rescaled = _on_usual_scales(gathered, expected)
-    return Reading(gathered.pool(), {"detectors": gathered.counts}, (*gathered.gaps(), *rescaled))
+    strays = gathered.strays([*expected.trust, *expected.optional], None)
+    return Reading(gathered.pool(), {"detectors": gathered.counts}, (*gathered.gaps(), *strays, *rescaled))
 
 
 def _on_usual_scales(gathered: Gathered, expected: Expected) -> tuple[Gathered, list[str]]:
@@ -185,8 +189,7 @@ def _annotations_among(
     """The one that has all the results' images. `advice` is for when several do."""
     fitting = []
     for dataset in beside:
-        ids = [entry["id"] for entry in dataset.images if isinstance(entry.get("id"), int | float | str)]
-        images = Catalogue.of("image", ids or dataset.listing.images.ids, dataset.listing.path)
+        images = Catalogue.of("image", dataset.image_ids or dataset.listing.images.ids, dataset.listing.path)
         if len(dataset.crowd) and not any(images.lacking(listing.images) for listing in results.values()):
             fitting.append(dataset)
     if len(fitting) > 1:
@@ -197,7 +200,7 @@ def _annotations_among(
 
 def _checked(dataset: Dataset, results: Mapping[str, Listing], categories: Catalogue | None) -> Annotations:
     checks.refuse_fractions(dataset.listing.bboxes, dataset.listing.path)
-    annotations = Annotations.of(dataset, list(results.values()), categories)
+    annotations = Annotations.of(_of_listed_images(dataset), list(results.values()), categories)
     objects, path = annotations.truth.objects, annotations.path
     if not len(objects):
         raise InputError(f"{path} annotates no object, apart from crowds and boxes of no area.")
@@ -205,6 +208,16 @@ def _checked(dataset: Dataset, results: Mapping[str, Listing], categories: Catal
     if annotations.without_area:
         log.info(f"{path}: dropped {annotations.without_area:,} of its boxes for having no area.")
     return annotations
+
+
+def _of_listed_images(dataset: Dataset) -> Dataset:
+    """A split is often made by cutting "images" alone, and COCO's evaluator scores only those."""
+    listed, column = {key_of(each) for each in dataset.image_ids}, dataset.listing.images
+    kept = np.array([key_of(each) in listed for each in column.ids], bool)[column.codes]
+    if kept.all() or not kept.any():
+        return dataset
+    log.info(f'{dataset.listing.path}: left out {np.sum(~kept):,} boxes of images that "images" lacks.')
+    return dataset.take(kept)
 
 
 def _gather(

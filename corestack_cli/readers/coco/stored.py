@@ -1,11 +1,8 @@
 """A detection pool's store, seen as the files that it was made from."""
 
-from collections.abc import Sequence
-
 import msgspec
 import numpy as np
 
-from corestack_cli.core.arrays import Ints
 from corestack_cli.methods.detection import slots
 from corestack_cli.methods.detection.boxes import Boxes, concatenate
 from corestack_cli.readers.coco.decode import Dataset, Id, IdColumn, Listing
@@ -33,10 +30,6 @@ class StoredBoxes:
         return [msgspec.json.decode(token) for token in self.pool.extras[key].tolist()]
 
     def _listing(self, boxes: Boxes, path: str) -> Listing:
-        columns = _column(self.images, boxes.images), _column(self.categories, boxes.classes)
-        return Listing(path, *columns, boxes.bboxes, boxes.scores)
-
-
-def _column(ids: Sequence[Id], indices: Ints) -> IdColumn:
-    used, codes = np.unique(indices, return_inverse=True)
-    return IdColumn([ids[index] for index in used], codes)
+        columns = IdColumn(self.images, boxes.images), IdColumn(self.categories, boxes.classes)
+        images, categories = (column.take(slice(None)) for column in columns)
+        return Listing(path, images, categories, boxes.bboxes, boxes.scores)
