@@ -1,5 +1,6 @@
 """What a file's path says: its model's name, whether it holds OOF or test rows, and which fold."""
 
+import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -65,7 +66,7 @@ def fold_of(file: Found) -> int | None:
 
 def files_of_side(files: Sequence[Found], side: Side) -> list[Found]:
     """Where OOF and test files lie together, those of one side. Files that are all alike are all kept."""
-    paths = _own_parts(files)
+    paths = _own_ends([file.parts for file in files])
     roles = _roles_among(paths)
     names = [_bare("/".join(map(without_role, path))) for path in paths]
     twins = {name for name, role in zip(names, roles, strict=True) if role == side}
@@ -173,9 +174,7 @@ def _key(name: str) -> str:
 
 def _bare(name: str) -> str:
     """Less the role words anywhere in it: `lgb_v1` for `lgb_oof_v1` and for `lgbTestPreds_v1`."""
-    return "_".join(
-        word for word in words_of(name) if word not in _INNER_SIDES and word not in PREDICTION_WORDS
-    )
+    return "_".join(w for w in words_of(name) if w not in _INNER_SIDES and w not in PREDICTION_WORDS)
 
 
 def _unique(pairs: Iterable[tuple[str, str]]) -> dict[str, str]:
@@ -191,20 +190,13 @@ def _without_shared_words(names: Sequence[str]) -> list[str]:
 
 
 def _trimmed(paths: Sequence[tuple[str, ...]]) -> list[tuple[str, ...]]:
-    trimmed = list(paths)
-    while trimmed and all(len(path) > 1 and path[0] == trimmed[0][0] for path in trimmed):
-        trimmed = [path[1:] for path in trimmed]
-    while trimmed and all(len(path) > 1 and path[-1] == trimmed[0][-1] for path in trimmed):
-        trimmed = [path[:-1] for path in trimmed]
-    return trimmed
+    return [path[::-1] for path in _own_ends([path[::-1] for path in _own_ends(paths)])]
 
 
-def _own_parts(files: Sequence[Found]) -> list[tuple[str, ...]]:
-    """Each path below the folder that all of them share."""
-    paths = [file.parts for file in files]
-    while paths and all(len(path) > 1 and path[0] == paths[0][0] for path in paths):
-        paths = [path[1:] for path in paths]
-    return paths
+def _own_ends(paths: Sequence[tuple[str, ...]]) -> list[tuple[str, ...]]:
+    """Each path less the start that all of them share, but never less its last part."""
+    shared = len(os.path.commonprefix([path[:-1] for path in paths]))  # noqa: RUF071 (part by part)
+    return [path[shared:] for path in paths]
 
 
 def role_of(parts: Sequence[str]) -> str:

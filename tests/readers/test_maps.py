@@ -164,3 +164,18 @@ def test_new_maps_by_clip_or_by_fold_give_masks_of_the_same_values(corestack):
     corestack("predict", "preds.blend.zarr", "folds", "-o", "found.npy")
     found = [np.asarray(Image.open(path)) for path in sorted(Path("found").glob("clip?_?.png"))]
     np.testing.assert_array_equal(found, values[np.load("found.npy").argmax(axis=3)])
+
+
+def test_new_whole_numbers_are_not_read_on_a_scale_that_they_cannot_have(corestack):
+    chances = np.array(BINARY_MAPS["unet"])[..., 1]
+    save("oof/unet.npy", (65535 * chances).astype(np.uint16))
+    save_each("masks/im{}.png", BINARY_MASKS)
+    ingest(corestack)
+    corestack("fit", "preds.zarr", "--recipe", "prototype")
+    corestack("blend", "preds.fit.zarr")
+    corestack("predict", "preds.blend.zarr", "oof", "-o", "expected.npy")
+    save("test/unet.npy", np.round(255 * chances).astype(np.uint8))
+    corestack("predict", "preds.blend.zarr", "test", "-o", "found.npy")
+    np.testing.assert_allclose(np.load("found.npy"), np.load("expected.npy"), atol=0.05)
+    save("test/unet.npy", chances > 0.5)
+    assert "only 0 and 1" in corestack("predict", "preds.blend.zarr", "test", "-o", "x.npy", status=2).err

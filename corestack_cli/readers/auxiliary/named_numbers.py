@@ -63,6 +63,5 @@ def _from_table(path: str, key: str, value: str) -> NamedNumbers:
         numbers = loaded.numbers[0][:].ravel()
         if numbers.dtype.kind not in "fiub" or any(len(loaded.cells[name]) != len(numbers) for name in keys):
             raise InputError(f"{path} must have one number in {values[0]!r} for each {key}.")
-        return NamedNumbers(
-            loaded.cells[keys[0]].coded().texts() if keys else None, numbers.astype(np.float64)
-        )
+        names = loaded.cells[keys[0]].coded().texts() if keys else None
+        return NamedNumbers(names, numbers.astype(np.float64))

@@ -77,9 +77,8 @@ def read_sources(sources: Sequence[str]) -> SourcesFile | None:
         )
     parsed = from_plain(given, OofSettings, path)
     values = {key: getattr(parsed, key) for key in given}
-    return SourcesFile(
-        models, values | {key: _beside(path, values[key]) for key in PATH_SETTINGS if key in values}
-    )
+    paths_beside = {key: _beside(path, values[key]) for key in PATH_SETTINGS if key in values}
+    return SourcesFile(models, values | paths_beside)
 
 
 def with_listed_files(sources: Sequence[str]) -> list[str]:
@@ -98,11 +97,8 @@ def draft_sources(
 
     chosen = {name: getattr(settings, name) for name in options_given(settings) if name != "pred_col"}
     chosen |= {key: relative(chosen[key]) for key in PATH_SETTINGS if key in chosen}
-    chosen |= {
-        key: relative(paths[oof[f"{key}_file"]])
-        for key in ("labels", "folds")
-        if oof.get(f"{key}_file") in paths
-    }
+    found = {key: oof.get(f"{key}_file", "") for key in ("labels", "folds")}
+    chosen |= {key: relative(paths[file]) for key, file in found.items() if file in paths}
     columns = oof["columns"]
     guessed = {
         "id_col": not any("ids" in source for source in oof["sources"].values()) and columns.get("ids"),
@@ -114,12 +110,8 @@ def draft_sources(
         | {key: [relative(paths[file]) for file in source[key]] for key in _MODEL_PATHS if key in source}
         for name, source in oof["sources"].items()
     }
-    return {
-        "task": oof["task"],
-        **{key: value for key, value in guessed.items() if value},
-        **chosen,
-        "models": models,
-    }
+    known = {key: value for key, value in guessed.items() if value}
+    return {"task": oof["task"], **known, **chosen, "models": models}
 
 
 def _model(entry: object, path: str, name: str) -> ModelSource:

@@ -1,7 +1,9 @@
 """Batches of pyarrow columns to numbers and cells, for every format that pyarrow reads."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -13,7 +15,7 @@ from corestack_cli.core.errors import InputError
 from corestack_cli.readers.decode.cells import ArrayCells, Coded, ColumnCells, without_empty
 from corestack_cli.readers.decode.lazy import Scratch, Spool
 from corestack_cli.readers.decode.numerals import MISSING, NumberStyle
-from corestack_cli.readers.decode.table import Column, Loaded
+from corestack_cli.readers.decode.table import Column, FileTable, Loaded
 
 Batch = Mapping[str, Any]
 """A pyarrow array for each column."""
@@ -35,10 +37,7 @@ class TextCells:
         return TextCells(self.values.take(to_arrow(rows)), self.style)
 
     def followed_by(self, others: Sequence[ColumnCells]) -> ColumnCells:
-        parts = [
-            cells._with_points() if isinstance(cells, TextCells) else cells.text()
-            for cells in (self, *others)
-        ]
+        parts = [c._with_points() if isinstance(c, TextCells) else c.text() for c in (self, *others)]
         return TextCells(pa.concat_arrays(parts))
 
     def numbers(self) -> Floats | None:
@@ -105,30 +104,31 @@ def parse_numbers(texts: Any, style: NumberStyle) -> Floats:
 
 
 def collect(
-    batches: Iterable[Batch],
-    numbers: Sequence[Sequence[Column]],
-    cells: Sequence[Column],
+    table: FileTable,
+    batches_of: Callable[[Sequence[str]], Iterable[Batch]],
+    names: Sequence[Sequence[str]],
+    cells: Sequence[str],
     styles: Mapping[str, NumberStyle],
-    path: str,
     scratch: Scratch,
 ) -> Loaded:
-    """Spool each group of `numbers` as a matrix, and keep `cells` whole."""
+    """Spool each group of `names` as a matrix, and keep `cells` whole."""
+    numbers = [[table.columns[name] for name in group] for group in names]
     spools = [Spool(scratch, (sum(column.width for column in group),), np.float64) for group in numbers]
-    kept: dict[str, list[Any]] = {column.name: [] for column in cells}
+    kept: dict[str, list[Any]] = {name: [] for name in cells}
     start = 0
 
     def matrix(batch: Batch, column: Column) -> Floats:
-        where = f"{path}, column {column.name!r}"
+        where = f"{table.path}, column {column.name!r}"
         return as_numbers(batch[column.name], column.width, styles.get(column.name), where, start)
 
-    for batch in batches:
+    for batch in batches_of(list(dict.fromkeys(chain(cells, *names)))):
         for spool, group in zip(spools, numbers, strict=True):
             matrices = [matrix(batch, column) for column in group]
             spool.append(matrices[0] if len(matrices) == 1 else np.hstack(matrices))
-        for column in cells:
-            kept[column.name].append(matrix(batch, column) if column.width > 1 else batch[column.name])
+        for name, parts in kept.items():
+            parts.append(matrix(batch, table.columns[name]) if table.columns[name].width > 1 else batch[name])
         start += len(next(iter(batch.values())))
-    whole = {column.name: _as_cells(kept.pop(column.name), styles.get(column.name)) for column in cells}
+    whole = {name: _as_cells(kept.pop(name), styles.get(name)) for name in list(kept)}
     return Loaded([spool.finish() for spool in spools], whole)
 
 
@@ -177,13 +177,10 @@ def _flat_numbers(array: Any, style: NumberStyle | None, where: str, start: int,
     try:
         return parse_numbers(texts, style)
     except pa.ArrowInvalid:
-        low, high = 0, len(texts)
-    while high - low > 1:
-        middle = (low + high) // 2
-        low, high = (low, middle) if TextCells(texts[low:middle], style).numbers() is None else (middle, high)
-    raise InputError(
-        f"{where}, row {start + low // per_row + 1}: {texts[low].as_py()[:60]!r} is not a number."
-    )
+        at = bisect_left(
+            range(len(texts)), True, key=lambda n: TextCells(texts[: n + 1], style).numbers() is None
+        )
+    raise InputError(f"{where}, row {start + at // per_row + 1}: {texts[at].as_py()[:60]!r} is not a number.")
 
 
 def _as_cells(parts: Sequence[Any], style: NumberStyle | None) -> ColumnCells:

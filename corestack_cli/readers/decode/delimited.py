@@ -1,9 +1,11 @@
 """CSV, TSV and their kin. pyarrow reads the tidy ones; the rest go row by row, with line numbers."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -31,6 +33,7 @@ from corestack_cli.readers.decode.table import Column, Loaded, NoRowsError, unna
 _BLOCK_BYTES = 2**20
 _BATCH_CELLS = 2**17
 _NULLS = [spelling for word in MISSING for spelling in (word, word.upper(), word.title())]
+_NEXT_ENCODING = {"utf-8-sig": "cp1252", "cp1252": "latin-1"}
 _PADDED_NUMBER = re.compile(r"0\d+")
 
 
@@ -48,27 +51,22 @@ class Delimited:
         return self.dialect.header is not None
 
     def load(self, numbers: Sequence[Sequence[str]], cells: Sequence[str], scratch: Scratch) -> Loaded:
-        collect = partial(
-            arrow.collect,
-            numbers=[[self.columns[name] for name in group] for group in numbers],
-            cells=[self.columns[name] for name in cells],
-            styles=self.styles,
-            path=self.path,
-            scratch=scratch,
-        )
-        wanted = list(dict.fromkeys([*cells, *(name for group in numbers for name in group)]))
+        def collect(batches: Callable[..., Iterator[arrow.Batch]], how: object) -> Loaded:
+            return arrow.collect(
+                self, lambda names: batches(names, how), numbers, cells, self.styles, scratch
+            )
+
+        encoding = self.dialect.encoding
         if self.dialect.plain:
-            try:
-                return collect(self._quick_batches(wanted, cells))
-            except (pa.ArrowInvalid, UnicodeError, InputError):
-                pass  # The careful reader copes, or says where the fault is.
+            # The careful reader copes with what this one cannot, or says where the fault is.
+            with suppress(pa.ArrowInvalid, UnicodeError, InputError):
+                return collect(self._quick_batches, cells)
         try:
-            return collect(self._careful_batches(wanted, self.dialect.encoding))
+            return collect(self._careful_batches, encoding)
         except UnicodeDecodeError:
-            if self.dialect.encoding not in ("utf-8-sig", "cp1252"):
+            if encoding not in _NEXT_ENCODING:
                 raise
-        fallback = "cp1252" if self.dialect.encoding == "utf-8-sig" else "latin-1"
-        return collect(self._careful_batches(wanted, fallback))
+        return collect(self._careful_batches, _NEXT_ENCODING[encoding])
 
     def _quick_batches(self, wanted: Sequence[str], cells: Sequence[str]) -> Iterator[arrow.Batch]:
         decimal_comma = any(style.decimal_comma for style in self.styles.values())
@@ -100,19 +98,11 @@ class Delimited:
     def _careful_batches(self, wanted: Sequence[str], encoding: str) -> Iterator[arrow.Batch]:
         position = {name: at for at, name in enumerate(self.columns)}
         padding = " \t" * self.dialect.padded
-        rows: list[Sequence[str]] = []
-
-        def batch() -> arrow.Batch:
-            return {
-                name: arrow.strings(row[position[name]].strip(padding) for row in rows) for name in wanted
+        rows = self._rows(encoding)
+        while batch := list(islice(rows, -(-_BATCH_CELLS // self.dialect.width))):
+            yield {
+                name: arrow.strings(row[position[name]].strip(padding) for row in batch) for name in wanted
             }
-
-        for row in self._rows(encoding):
-            rows.append(row)
-            if len(rows) * self.dialect.width >= _BATCH_CELLS:
-                yield batch()
-                rows.clear()
-        yield batch()
 
     def _rows(self, encoding: str) -> Iterator[Sequence[str]]:
         width, header = self.dialect.width, self.dialect.header
@@ -145,11 +135,13 @@ def open_delimited(source: str, path: str) -> Delimited:
     dialect = sniff(source, path)
     if not dialect.head:
         raise NoRowsError(f"{path} has no rows below its header.")
-    names = _column_names(dialect, path)
+    names = [name or unnamed(at) for at, name in enumerate(dialect.header or [""] * dialect.width)]
+    if twice := [name for name, count in Counter(names).items() if count > 1]:
+        raise InputError(f"{path} has two columns named {twice[0]!r}. Rename or remove one.")
     heads = dict(zip(names, zip(*dialect.head, strict=True), strict=True))
     styles = _styles(heads, dialect.separator, path)
     columns = {
-        name: Column(name, _head(cells, styles[name], path), dialect.rows) for name, cells in heads.items()
+        name: Column(name, _head(own, styles[name], path), dialect.rows) for name, own in heads.items()
     }
     return Delimited(path, source, dialect, columns, styles)
 
@@ -164,16 +156,6 @@ def _has_empty_row(columns: Sequence[pa.Array]) -> bool:
         else:
             return False
     return bool(empty.any())
-
-
-def _column_names(dialect: Dialect, path: str) -> list[str]:
-    names = [name or unnamed(at) for at, name in enumerate(dialect.header or [""] * dialect.width)]
-    seen: set[str] = set()
-    for name in names:
-        if name in seen:
-            raise InputError(f"{path} has two columns named {name!r}. Rename or remove one.")
-        seen.add(name)
-    return names
 
 
 def _styles(heads: Mapping[str, Sequence[str]], separator: str, path: str) -> dict[str, NumberStyle]:

@@ -25,10 +25,8 @@ _SAMPLE_BYTES = 2**16
 _GLANCE_BYTES = 2**12
 _SAMPLE_LINES = 64
 _BOMS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
+    "utf-32": (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE),
+    "utf-16": (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE),
 }
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x19]")
 _COMMA_NUMBER = re.compile(r"-?\d+(,\d+)?([eE][+\-]?\d+)?")
@@ -107,11 +105,7 @@ def _last_rows(
     if any(line.count('"') % 2 for line in lines):
         return []
     rows = (cells for _, cells in read_records(lines, separator, shown))
-    return [
-        cells
-        for cells in rows
-        if len(cells) == width and not is_blank(cells) and not is_comment(cells, width)
-    ]
+    return [row for row in rows if len(row) == width and not is_blank(row) and not is_comment(row, width)]
 
 
 def read_records(lines: Iterable[str], separator: str, shown: str) -> Iterator[Line]:
@@ -160,8 +154,8 @@ def _shows_little(data: bytes) -> bool:
 
 
 def _encoding(data: bytes, whole: bool) -> str:
-    for mark, encoding in _BOMS.items():
-        if data.startswith(mark):
+    for encoding, marks in _BOMS.items():
+        if data.startswith(marks):
             return encoding
     for encoding, high_bytes in (("utf-16-le", data[1:200:2]), ("utf-16-be", data[0:200:2])):
         if high_bytes.count(0) > 0.7 * len(high_bytes) > 0:
@@ -179,9 +173,8 @@ def _separator(text: str, shown: str) -> str:
         return declared[1]
     lines = [line for line in islice(io.StringIO(text, newline=""), 2 * _SAMPLE_LINES) if line.strip()]
     first = lines[0].strip() if lines else ""
-    if all(_COMMA_NUMBER.fullmatch(line.strip()) for line in lines[1:]) and (
-        "," not in first or _are_fractions(lines)
-    ):
+    are_numbers = all(_COMMA_NUMBER.fullmatch(line.strip()) for line in lines[1:])
+    if are_numbers and ("," not in first or (_COMMA_NUMBER.fullmatch(first) and _are_fractions(lines))):
         return ONE_COLUMN
     fits = {separator: _fit(lines, separator, shown) for separator in _SEPARATORS if separator in text}
     best = max(fits, key=fits.__getitem__, default=ONE_COLUMN)
@@ -206,8 +199,6 @@ def _fit(lines: Sequence[str], separator: str, shown: str) -> int:
 def _are_fractions(lines: Sequence[str]) -> bool:
     """Whether `0,1375` is one number and not two: what follows the comma is long, or starts with a zero."""
     pairs = [line.strip().partition(",") for line in lines]
-    if not all(_COMMA_NUMBER.fullmatch(line.strip()) for line in lines[:1]):
-        return False
     chances = all(whole in ("0", "1") for whole, _, _ in pairs) and any(len(rest) > 1 for _, _, rest in pairs)
     return chances or any(len(rest) > 1 and rest.startswith("0") for _, _, rest in pairs)
 

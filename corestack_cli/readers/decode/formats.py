@@ -13,10 +13,13 @@ from typing import Any
 
 from corestack_cli.core.errors import InputError
 from corestack_cli.readers import limits
+from corestack_cli.readers.decode.json_rows import open_json
 from corestack_cli.readers.decode.lazy import Scratch
 from corestack_cli.readers.decode.npy import open_npy, open_npz
 from corestack_cli.readers.decode.parts import Parts
+from corestack_cli.readers.decode.safetensors import open_safetensors
 from corestack_cli.readers.decode.table import Arrays, FileTable, NoRowsError
+from corestack_cli.readers.decode.torch_file import open_torch
 from corestack_cli.readers.discover import parts_in
 from corestack_cli.storage.address import is_remote
 from corestack_cli.storage.medium import medium_of
@@ -26,24 +29,16 @@ _ARROW_STREAM = b"\xff\xff\xff\xff"
 _UNPACKED = ".unpacked"
 _COPY_BYTES = 4 * 2**20
 _CONVERT = "Load it in the environment that wrote it, and save it with `numpy.save` or `DataFrame.to_csv`."
-_PICKLE = f"is a pickle, which is never loaded because it can run code. {_CONVERT}"
-_REFUSED = {
+_NEVER = f"which is never loaded because it can run code. {_CONVERT}"
+_REFUSED: dict[bytes | tuple[bytes, ...], str] = {
     b"version https://git-lfs": "is a Git LFS pointer, not the data. Fetch the data with `git lfs pull`.",
     b"/annex/objects/": "is a git-annex pointer, not the data. Fetch the data with `git annex get`.",
-    b"\x80\x02": _PICKLE,
-    b"\x80\x03": _PICKLE,
-    b"\x80\x04": _PICKLE,
-    b"\x80\x05": _PICKLE,
-    b"cnumpy": _PICKLE,
-    b"ccopy_reg\n": _PICKLE,
-    b"(dp0\n": _PICKLE,
-    b"(lp0\n": _PICKLE,
-    b"x\x5e": f"is a compressed pickle (joblib), which is never loaded because it can run code. {_CONVERT}",
-    b"x\x9c": f"is a compressed pickle (joblib), which is never loaded because it can run code. {_CONVERT}",
+    (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05"): f"is a pickle, {_NEVER}",
+    (b"cnumpy", b"ccopy_reg\n", b"(dp0\n", b"(lp0\n"): f"is a pickle, {_NEVER}",
+    (b"x\x5e", b"x\x9c"): f"is a compressed pickle (joblib), {_NEVER}",
     b"\x89HDF": f"is HDF5, which is not read. {_CONVERT}",
     b"MATLAB": f"is a MATLAB file, which is not read. {_CONVERT}",
-    b"RDX": "is an R data file, which is not read. Save it with `write.csv`.",
-    b"X\n\x00\x00": "is an R data file, which is not read. Save it with `write.csv`.",
+    (b"RDX", b"X\n\x00\x00"): "is an R data file, which is not read. Save it with `write.csv`.",
     b"\xd0\xcf\x11\xe0": "is an Excel workbook, which is not read. Save the sheet as CSV.",
     b"\x28\xb5\x2f\xfd": "is compressed with Zstandard. Unpack it with `zstd -d`, or use gzip.",
 }
@@ -84,16 +79,12 @@ def _decode(path: str, shown: str, scratch: Scratch) -> FileTable:
     if not is_remote(path) and (parts := parts_in(Path(path))):
         return _decode_parts(parts, shown, scratch)
     if is_remote(path) or Path(path).is_dir():
-        from corestack_cli.readers.decode.zarr_arrays import open_zarr
-
-        return open_zarr(path, shown)
+        return _decode_zarr(path, shown)
     with Path(path).open("rb") as file:
         start = file.read(_PEEK_BYTES)
     if not start:
         raise NoRowsError(f"{shown} is empty.")
     if start[8:10] == b'{"' and start[5:8] == bytes(3):
-        from corestack_cli.readers.decode.safetensors import open_safetensors
-
         return open_safetensors(path, shown)
     for magic, cause in _REFUSED.items():
         if start.startswith(magic):
@@ -107,6 +98,12 @@ def _decode(path: str, shown: str, scratch: Scratch) -> FileTable:
     if start.startswith((b"PK\x03\x04", b"PK\x05\x06")):
         return _decode_zip(path, shown, scratch)
     return _decode_rows(path, shown, start)
+
+
+def _decode_zarr(path: str, shown: str) -> FileTable:
+    from corestack_cli.readers.decode.zarr_arrays import open_zarr  # Slow to load, as pyarrow is below.
+
+    return open_zarr(path, shown)
 
 
 def _decode_parts(parts: Sequence[Path], shown: str, scratch: Scratch) -> FileTable:
@@ -125,8 +122,6 @@ def _decode_rows(path: str, shown: str, start: bytes) -> FileTable:
 
         return open_columnar(path, shown, parquet=start.startswith(b"PAR1"))
     if shown.lower().removesuffix(".gz").endswith((".json", ".jsonl", ".ndjson")):
-        from corestack_cli.readers.decode.json_rows import open_json
-
         return open_json(path, shown)
     from corestack_cli.readers.decode.delimited import open_delimited
 
@@ -141,13 +136,9 @@ def _decode_zip(path: str, shown: str, scratch: Scratch) -> FileTable:
             limits.check_unpacked(sum(m.file_size for m in members), Path(path).stat().st_size, shown)
             names = {member.filename.rpartition("/")[2] for member in members}
             if names & {"zarr.json", ".zarray"}:
-                from corestack_cli.readers.decode.zarr_arrays import open_zarr
-
-                return open_zarr(path, shown)
+                return _decode_zarr(path, shown)
             limits.at_most(len(members), limits.COLUMNS, "members", shown)
             if "data.pkl" in names:
-                from corestack_cli.readers.decode.torch_file import open_torch
-
                 return open_torch(path, shown, archive, scratch)
             if "workbook.xml" in names:
                 raise InputError(f"{shown} is an Excel workbook, which is not read. Save the sheet as CSV.")

@@ -32,9 +32,8 @@ def first_row_among(records: Sequence[Line], body: Sequence[Sequence[str]], widt
     for index, (_, cells) in enumerate(records):
         given = [cells[at] for at in numeric if not is_missing(cells[at])] if len(cells) == width else []
         sparse = not given and sum(bool(cell.strip()) for cell in cells) < min(2, width)
-        fits = (
-            len(cells) == width and not sparse and not is_comment(cells, width) and all(map(_is_value, given))
-        )
+        shaped = len(cells) == width and not sparse and not is_comment(cells, width)
+        fits = shaped and all(map(_is_value, given))
         if fits and not given and numeric and index + 1 < len(records):
             fits = _first_row_may_be_empty(records, index, numeric)
         if fits and not (after_title and any(_is_value(cells[at]) for at in unused)):
@@ -87,9 +86,8 @@ def header_above(above: Sequence[str], first_row: Sequence[str]) -> tuple[str, .
         not name and bool(cell.strip()) for name, cell in zip(names[1:], first_row[1:], strict=True)
     )
     numbers = sum(looks_numeric(name) and not _WHOLE.fullmatch(name) for name in names)
-    repeated = len(set(filter(None, names))) < len(list(filter(None, names))) and all(
-        map(looks_numeric, filter(None, names))
-    )
+    given = list(filter(None, names))
+    repeated = len(set(given)) < len(given) and all(map(looks_numeric, given))
     return None if 2 * unnamed >= len(names) or numbers == len(names) or repeated else tuple(names)
 
 
@@ -100,19 +98,16 @@ def is_header(first: Sequence[str], rest: Sequence[Sequence[str]]) -> bool:
     columns = [[cell.strip() for cell in column] for column in zip(*rest, strict=True)]
     valued = [at for at, column in enumerate(columns) if any(map(_is_value, column[:_GLANCE_ROWS]))]
     if not any(map(_is_value, first)):
-        named = any(not is_missing(first[at]) for at in valued)
-        return named or (
-            not valued
-            and all(name.strip() not in column for name, column in zip(first, columns, strict=True))
-        )
+        if valued:
+            return any(not is_missing(first[at]) for at in valued)
+        return all(name.strip() not in column for name, column in zip(first, columns, strict=True))
     fractional = [at for at in valued if not all(map(_WHOLE.fullmatch, filter(None, columns[at])))]
     names = [first[at].strip() for at in fractional or valued]
     if not names or not all(map(_WHOLE.fullmatch, names)) or len(set(names)) < len(names):
         return False
     if fractional and not any(_WHOLE.fullmatch(cell) for at in fractional for cell in columns[at]):
-        return len(names) > 1 or names == [
-            "0"
-        ]  # A writer that spells 1 as 1.0 did not write these as values.
+        # A writer that spells 1 as 1.0 did not write these as values.
+        return len(names) > 1 or names == ["0"]
     numbers = sorted(map(int, names))
     counting = len(names) > 1 and numbers[0] in (0, 1) and numbers[-1] - numbers[0] == len(names) - 1
     # The ids of the rows have digits in them, but the name of their column has none.

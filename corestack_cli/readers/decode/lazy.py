@@ -3,9 +3,10 @@
 import math
 import tempfile
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from operator import methodcaller
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -61,23 +62,30 @@ class FileArray:
 
 
 @dataclass(frozen=True)
-class Reshaped:
-    """The same rows, each laid out as `row_shape`."""
+class Mapped:
+    """The same rows, each changed as it is read by a function that can be pickled."""
 
     array: LazyArray
-    row_shape: tuple[int, ...]
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return (self.array.shape[0], *self.row_shape)
-
-    @property
-    def dtype(self) -> np.dtype[Any]:
-        return self.array.dtype
+    function: Callable[[Array], Array]
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
 
     def __getitem__(self, rows: slice, /) -> Array:
-        values = self.array[rows]
-        return values.reshape(len(values), *self.row_shape)
+        return self.function(self.array[rows])
+
+
+def mapped(array: LazyArray, function: Callable[[Array], Array]) -> LazyArray:
+    empty = function(np.empty((0, *array.shape[1:]), array.dtype))
+    return Mapped(array, function, (array.shape[0], *empty.shape[1:]), empty.dtype)
+
+
+def reshaped(array: LazyArray, row_shape: tuple[int, ...]) -> LazyArray:
+    return Mapped(array, methodcaller("reshape", (-1, *row_shape)), (array.shape[0], *row_shape), array.dtype)
+
+
+def brain_floats(bits: Array) -> Array:
+    """bfloat16 is the upper half of a float32."""
+    return (bits.astype(np.uint32) << 16).view(np.float32)
 
 
 @dataclass(frozen=True)
@@ -106,7 +114,7 @@ class Joined:
 
 def as_matrix(array: LazyArray) -> LazyArray:
     """The array as `(rows, columns)`."""
-    return array if len(array.shape) == 2 else Reshaped(array, (math.prod(array.shape[1:]),))
+    return array if len(array.shape) == 2 else reshaped(array, (math.prod(array.shape[1:]),))
 
 
 def plane(array: LazyArray, index: int) -> LazyArray:
@@ -114,6 +122,8 @@ def plane(array: LazyArray, index: int) -> LazyArray:
     if isinstance(array, FileArray) and not array.fortran_order:
         size = math.prod(array.shape[1:]) * array.dtype.itemsize
         return replace(array, offset=array.offset + index * size, shape=array.shape[1:])
+    if isinstance(array, Mapped) and array.function is brain_floats:
+        return mapped(plane(array.array, index), brain_floats)
     own: LazyArray = array.plane(index) if hasattr(array, "plane") else array[index : index + 1][0]
     return own
 

@@ -43,9 +43,8 @@ def open_npz(path: str, shown: str, archive: zipfile.ZipFile, scratch: Scratch) 
         name = member.filename.removesuffix(".npy")
         if name == member.filename:
             continue
-        shape, fortran_order, dtype, header_size = member_header(archive, member, f"{shown} (key {name!r})")
-        values = member_array(path, archive, member, header_size, shape, dtype, scratch, fortran_order)
-        arrays[name] = _checked(values, shown)
+        header = member_header(archive, member, f"{shown} (key {name!r})")
+        arrays[name] = _checked(member_array(path, archive, member, header, scratch), shown)
     if list(arrays) == ["arr_0"]:
         return Arrays(shown, {unnamed(0): arrays["arr_0"]}, named=False)
     return Arrays(shown, arrays)
@@ -57,16 +56,10 @@ def member_header(archive: zipfile.ZipFile, member: zipfile.ZipInfo, where: str)
 
 
 def member_array(
-    path: str,
-    archive: zipfile.ZipFile,
-    member: zipfile.ZipInfo,
-    skip: int,
-    shape: tuple[int, ...],
-    dtype: np.dtype[Any],
-    scratch: Scratch,
-    fortran_order: bool = False,
+    path: str, archive: zipfile.ZipFile, member: zipfile.ZipInfo, header: Header, scratch: Scratch
 ) -> LazyArray:
-    """The values that start `skip` bytes into a member of a zip file, whose checksum is verified."""
+    """The values in a member of a zip file, whose checksum is verified."""
+    shape, fortran_order, dtype, skip = header
     stored = member.compress_type == zipfile.ZIP_STORED
     spool = Spool(scratch, (), np.uint8)
     with archive.open(member) as file:

@@ -27,13 +27,8 @@ class NumberStyle:
         # A separator of thousands goes only where it is followed by three digits and then no more.
         marks = f"[{'.' if self.decimal_comma else ','}'’ {_SPACES}]"
         lead = r"^([+\-]?[1-9]\d{0,2})"
-        groups = [
-            (
-                lead + rf"{marks}(\d{{3}})" * count + r"($|[.,]\d*$)",
-                "".join(rf"\{n + 1}" for n in range(count + 2)),
-            )
-            for count in (1, 2, 3)
-        ]
+        patterns = (lead + rf"{marks}(\d{{3}})" * count + r"($|[.,]\d*$)" for count in (1, 2, 3))
+        groups = zip(patterns, (r"\1\2\3", r"\1\2\3\4", r"\1\2\3\4\5"), strict=True)
         return [
             (rf"^[\s{_SPACES}]+|[\s{_SPACES}]+$", ""),
             (_WRAPPED, r"\1"),
@@ -50,9 +45,8 @@ def is_missing(cell: str) -> bool:
 
 
 def looks_numeric(cell: str) -> bool:
-    return (
-        _NUMERAL.fullmatch(re.sub(_WRAPPED, r"\1", cell.strip()) if "(" in cell else cell.strip()) is not None
-    )
+    bare = re.sub(_WRAPPED, r"\1", cell.strip()) if "(" in cell else cell.strip()
+    return _NUMERAL.fullmatch(bare) is not None
 
 
 def looks_listed(cell: str) -> bool:

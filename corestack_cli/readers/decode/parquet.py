@@ -41,17 +41,12 @@ class Columnar:
     named: bool = True
 
     def load(self, numbers: Sequence[Sequence[str]], cells: Sequence[str], scratch: Scratch) -> Loaded:
-        wanted = list(dict.fromkeys([*cells, *(name for group in numbers for name in group)]))
-        rows = max(1, _BATCH_CELLS // sum(self.columns[name].width for name in wanted))
+        def batches(wanted: Sequence[str]) -> Iterator[arrow.Batch]:
+            rows = max(1, _BATCH_CELLS // sum(self.columns[name].width for name in wanted))
+            return _batches(self.source, self.path, self.parquet, wanted, rows)
+
         with _arrow_errors(self.path):
-            return arrow.collect(
-                _batches(self.source, self.path, self.parquet, wanted, rows),
-                [[self.columns[name] for name in group] for group in numbers],
-                [self.columns[name] for name in cells],
-                {},
-                self.path,
-                scratch,
-            )
+            return arrow.collect(self, batches, numbers, cells, {}, scratch)
 
 
 def open_columnar(source: str, path: str, parquet: bool) -> Columnar:

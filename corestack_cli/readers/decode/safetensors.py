@@ -7,10 +7,9 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from corestack_cli.core.arrays import Array
 from corestack_cli.core.errors import InputError
 from corestack_cli.readers import limits
-from corestack_cli.readers.decode.lazy import FileArray, LazyArray, plane
+from corestack_cli.readers.decode.lazy import FileArray, LazyArray, brain_floats, mapped
 from corestack_cli.readers.decode.table import Arrays
 
 _TYPES = {"F64": "<f8", "F32": "<f4", "F16": "<f2", "BF16": "<u2", "BOOL": "?", "U8": "u1", "I8": "i1"}
@@ -23,24 +22,6 @@ class _Entry:
     dtype: str
     shape: tuple[int, ...]
     data_offsets: tuple[int, int]
-
-
-@dataclass(frozen=True)
-class BrainFloats:
-    """bfloat16, which is the upper half of a float32."""
-
-    bits: LazyArray
-    dtype = np.dtype(np.float32)
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return self.bits.shape
-
-    def __getitem__(self, rows: slice, /) -> Array:
-        return (self.bits[rows].astype(np.uint32) << 16).view(np.float32)
-
-    def plane(self, index: int) -> LazyArray:
-        return BrainFloats(plane(self.bits, index))
 
 
 def open_safetensors(source: str, path: str) -> Arrays:
@@ -64,5 +45,5 @@ def open_safetensors(source: str, path: str) -> Arrays:
             raise InputError(f"{path} is damaged or cut short: tensor {name!r} does not fit in it.")
         if all(entry.shape):
             array = FileArray(source, 8 + header_size + start, entry.shape or (1,), dtype)
-            arrays[name] = BrainFloats(array) if entry.dtype == "BF16" else array
+            arrays[name] = mapped(array, brain_floats) if entry.dtype == "BF16" else array
     return Arrays(path, arrays)

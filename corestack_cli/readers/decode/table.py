@@ -112,9 +112,7 @@ class Arrays:
 
     @cached_property
     def columns(self) -> Mapping[str, Column]:
-        rows = (
-            head_rows(max(math.prod(array.shape[1:]) for array in self.arrays.values())) if self.arrays else 0
-        )
+        rows = head_rows(max((math.prod(array.shape[1:]) for array in self.arrays.values()), default=1))
         columns = {name: _column_of(name, array, rows, 0) for name, array in self.arrays.items()}
         if any(column.blank and (column.rows or 0) > rows for column in columns.values()):
             return {name: _column_of(name, array, rows, rows) for name, array in self.arrays.items()}

@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 
 from corestack_cli.core.errors import InputError
 from corestack_cli.readers import limits
-from corestack_cli.readers.decode.lazy import FileArray, Joined, LazyArray, Scratch
-from corestack_cli.readers.decode.npy import member_array
-from corestack_cli.readers.decode.safetensors import BrainFloats
+from corestack_cli.readers.decode.lazy import FileArray, Joined, LazyArray, Scratch, brain_floats, mapped
+from corestack_cli.readers.decode.npy import Header, member_array
 from corestack_cli.readers.decode.table import Arrays, unnamed
 from corestack_cli.readers.decode.torch_pickle import STORAGES, NotATensorError, Tensor, interpret
 
@@ -31,7 +31,8 @@ def open_torch(source: str, path: str, archive: zipfile.ZipFile, scratch: Scratc
     @cache  # The batches of a list are often views of one storage.
     def storage(key: str, dtype: np.dtype[Any]) -> LazyArray:
         stored = archive.getinfo(f"{folder}data/{key}")
-        return member_array(source, archive, stored, 0, (stored.file_size // dtype.itemsize,), dtype, scratch)
+        header = Header((stored.file_size // dtype.itemsize,), fortran_order=False, dtype=dtype, size=0)
+        return member_array(source, archive, stored, header, scratch)
 
     try:
         content = interpret(archive.read(member))
@@ -119,19 +120,14 @@ class _Walk:
         extent = 1 + sum((length - 1) * stride for length, stride in zip(shape, strides, strict=True))
         if tensor.offset + extent > storage.shape[0]:
             raise ValueError("a tensor does not fit in its storage")
-        contiguous = all(
-            shape[at] == 1 or strides[at] == math.prod(shape[at + 1 :]) for at in range(len(shape))
-        )
+        gapless = all(shape[at] == 1 or strides[at] == math.prod(shape[at + 1 :]) for at in range(len(shape)))
         values: LazyArray
-        if contiguous and isinstance(storage, FileArray):
+        if gapless and isinstance(storage, FileArray):
             values = replace(storage, offset=storage.offset + tensor.offset * dtype.itemsize, shape=shape)
         else:
-            stored, steps = (
-                storage[tensor.offset : tensor.offset + extent],
-                np.multiply(strides, dtype.itemsize),
-            )
-            values = np.lib.stride_tricks.as_strided(stored, shape, steps.tolist()).copy()
-        return BrainFloats(values) if tensor.kind == "BFloat16" else values
+            steps = [stride * dtype.itemsize for stride in strides]
+            values = as_strided(storage[tensor.offset : tensor.offset + extent], shape, steps).copy()
+        return mapped(values, brain_floats) if tensor.kind == "BFloat16" else values
 
 
 def _holds_single_values(field: Any) -> bool:

@@ -90,11 +90,8 @@ def _described(function: str, arguments: tuple[Any, ...]) -> Any:
     if function != _TENSOR:
         return {}
     (_, storage, key, *_), offset, shape, strides = arguments[:4]
-    sizes = (offset, *shape, *strides)
-    if (
-        not all(type(size) is int and size >= 0 for size in sizes)
-        or not len(shape) == len(strides) <= _MOST_AXES
-    ):
+    sound = all(type(size) is int and size >= 0 for size in (offset, *shape, *strides))
+    if not (sound and len(shape) == len(strides) <= _MOST_AXES):
         raise ValueError("a tensor has an impossible shape")
     if not isinstance(key, str) or not isinstance(storage, str):
         raise ValueError("a tensor has no storage")

@@ -19,6 +19,7 @@ from corestack_cli.readers.wording import listing
 _SOURCE_NAMES = ("source", "sources")
 _LABEL_NAMES = ("label", "labels")
 _LABEL_NAMES_IF_BINARY = ("y", "target")
+_NO_SOURCE = "Name it with --source-col, or give the sources in a file of their own with --sources."
 _ID_NAMES = ("id", "index", "Unnamed: 0", "__index_level_0__")
 
 
@@ -34,14 +35,17 @@ class Samples:
 
 def read_samples(path: str, settings: RecoverSettings, scratch: Scratch) -> Samples:
     """The features stay on disk, for as long as `scratch` is open."""
+    source_names = _SOURCE_NAMES if settings.source_col is None else [settings.source_col]
+    label_names = _LABEL_NAMES if settings.label_col is None else [settings.label_col]
     with reading(path):
         table = decode(path, scratch)
-        source = find_column(table, *_SOURCE_NAMES) if settings.sources else _source_column(table, settings)
+        if settings.sources:
+            source = find_column(table, *_SOURCE_NAMES)
+        else:
+            source = require_column(table, source_names, _NO_SOURCE)
         label = find_column(table, *_LABEL_NAMES) if settings.labels else _label_column(table, settings)
         columns = _feature_columns(table, {source, label}, settings.ignore_col)
-        loaded = table.load(
-            [[column.name for column in columns]], list(filter(None, [source, label])), scratch
-        )
+        loaded = table.load([[c.name for c in columns]], list(filter(None, [source, label])), scratch)
     (features,) = loaded.numbers
     if not features.shape[0]:
         raise InputError(f"{path} has no samples.")
@@ -55,22 +59,9 @@ def read_samples(path: str, settings: RecoverSettings, scratch: Scratch) -> Samp
             raise InputError(f"{where} has {len(found):,} rows, but there are {features.shape[0]:,} samples.")
         return found, where
 
-    sources = filled(
-        *cells(source, settings.sources, _or_usual(settings.source_col, _SOURCE_NAMES)), "source"
-    )
-    labels = None
-    if label or settings.labels:
-        labels = _signs(*cells(label, settings.labels, _or_usual(settings.label_col, _LABEL_NAMES)))
+    sources = filled(*cells(source, settings.sources, source_names), "source")
+    labels = _signs(*cells(label, settings.labels, label_names)) if label or settings.labels else None
     return Samples(features, [name for column in columns for name in _names(column, table)], sources, labels)
-
-
-def _or_usual(given: str | None, usual: Sequence[str]) -> Sequence[str]:
-    return usual if given is None else [given]
-
-
-def _source_column(table: FileTable, settings: RecoverSettings) -> str:
-    advice = "Name it with --source-col, or give the sources in a file of their own with --sources."
-    return require_column(table, _or_usual(settings.source_col, _SOURCE_NAMES), advice)
 
 
 def _label_column(table: FileTable, settings: RecoverSettings) -> str | None:
@@ -79,11 +70,7 @@ def _label_column(table: FileTable, settings: RecoverSettings) -> str | None:
     if column := find_column(table, *_LABEL_NAMES):
         return column
     column = find_column(table, *_LABEL_NAMES_IF_BINARY)
-    if (
-        column
-        and column not in settings.ignore_col
-        and set(table.columns[column].filled.tolist()) <= {-1, 0, 1}
-    ):
+    if column and column not in settings.ignore_col and {*table.columns[column].filled} <= {-1, 0, 1}:
         log.info(f"Took the column {column!r} for the labels.")
         return column
     return None
@@ -117,9 +104,8 @@ def _only_column(path: str, names: Sequence[str], scratch: Scratch) -> ColumnCel
     with reading(path):
         table = decode(path, scratch)
         advice = "Give a file of one column, or name the column."
-        column = (
-            next(iter(table.columns)) if len(table.columns) == 1 else require_column(table, names, advice)
-        )
+        column, *others = table.columns
+        column = require_column(table, names, advice) if others else column
         return table.load([], [column], scratch).cells[column]
 
 

@@ -146,9 +146,8 @@ def guard_new(
     if len(sample.items) < FEWEST_ROWS:
         unchecked = [f"Row and class order were not checked: {_too_few(sample)}."]
     else:
-        unchecked = _gaps(
-            pool, sample, diagnosis, "constant, trusted or without a like model to compare with"
-        )
+        reason = "constant, trusted or without a like model to compare with"
+        unchecked = _gaps(pool, sample, diagnosis, reason)
     summary = _outcome(diagnosis, wording, sample, pairwise(mended.compared), unchecked)
     return Guarded(repaired(pool, diagnosis.faults, ()), summary, warnings)
 
@@ -159,9 +158,7 @@ def _enforce(diagnosis: Diagnosis, wording: Wording, align: bool) -> tuple[str, 
     undecided = any(finding.doubt == "undecided" for finding in fatal)
     faults = [fault for fault in diagnosis.faults if not (align or undecided)]
     if fatal or faults:
-        grounds = [
-            finding for finding in diagnosis.findings if faults and finding.doubt in ("as_oof", "by_balance")
-        ]
+        grounds = [f for f in diagnosis.findings if faults and f.doubt in ("as_oof", "by_balance")]
         raise MisalignedError(wording.refusal(faults, fatal + grounds))
     stored = wording.for_manifest
     return (

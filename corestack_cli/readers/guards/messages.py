@@ -49,9 +49,7 @@ class Wording:
 
     def who(self, models: Iterable[int], fold: int | None = None) -> str:
         names = [self.pool.models[model] for model in models]
-        text = listed(
-            [f"{name!r} ({self.files[name]})" if name in self.files else repr(name) for name in names]
-        )
+        text = listed([f"{n!r} ({self.files[n]})" if n in self.files else repr(n) for n in names])
         return text if fold is None else f"Fold {fold} of {text}"
 
     def repair(self, fault: Fault) -> Repair:
@@ -110,10 +108,8 @@ class Wording:
         if scale_of(self.pool) == "binary":
             return "flipped", f"is flipped: it scores the class {classes[0]!r} in place of {classes[1]!r}"
         if scale_of(self.pool) == "labels":
-            return (
-                "flipped",
-                f"is flipped: it scores the absence of {self._classes(np.flatnonzero(gauge.negated))}",
-            )
+            absent = self._classes(np.flatnonzero(gauge.negated))
+            return "flipped", f"is flipped: it scores the absence of {absent}"
         return "negated", "is negated: its scores fall where they should rise"
 
     def _classes(self, indices: Iterable[int]) -> str:

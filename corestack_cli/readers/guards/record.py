@@ -79,14 +79,9 @@ def record_of(
 ) -> GuardRecord:
     means = np.array([model.mean(axis=0, dtype=np.float64) for model in predictions])
     balance = [_significant(share) for share in means.mean(axis=0)]
-    offsets = (
-        np.linalg.norm(means - balance, axis=1)
-        if scale in ("classes", "labels")
-        else means[:, -1] - balance[-1]
-    )
-    spreads = [
-        0.0 if model in flat else _significant(spread(predictions[model])) for model in range(len(names))
-    ]
+    gaps = means - balance
+    offsets = np.linalg.norm(gaps, axis=1) if scale in ("classes", "labels") else gaps[:, -1]
+    spreads = [0.0 if model in flat else _significant(spread(own)) for model, own in enumerate(predictions)]
     agreements, factors = with_the_others(pairs), loadings(pairs)
     profiles = {
         name: Profile(

@@ -42,7 +42,5 @@ class Repaired:
 def repaired(pool: Pool, faults: Sequence[Fault], folds: Sequence[Ints | None]) -> Pool:
     if not faults:
         return pool
-    needed = {
-        f.model: of_model for f in faults if f.fold is not None and (of_model := folds[f.model]) is not None
-    }
+    needed = {f.model: own for f in faults if f.fold is not None and (own := folds[f.model]) is not None}
     return replace(pool, predictions=Repaired(pool.predictions, scale_of(pool), faults, needed, pool.offsets))

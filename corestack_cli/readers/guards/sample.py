@@ -59,9 +59,8 @@ def _sample_rows(pool: Pool) -> int:
     rows = min(_MOST_ROWS, _MOST_VALUES // row_cost, _MOST_VALUES_A_MODEL // columns)
     if rows < ROWS_A_CLASS * columns:
         # They could not show the order of the classes, and the order of the rows takes few.
-        rows = min(
-            _ROWS_A_BLOCK * _blocks(pool), 2 * _MOST_VALUES // row_cost, _MOST_VALUES_A_MODEL // columns
-        )
+        most = min(2 * _MOST_VALUES // row_cost, _MOST_VALUES_A_MODEL // columns)
+        rows = min(_ROWS_A_BLOCK * _blocks(pool), most)
     return min(pool.n_rows, rows if rows >= FEWEST_ROWS else 0)
 
 
@@ -74,9 +73,8 @@ def draw_sample(pool: Pool, with_labels: bool, runtime: Runtime | None) -> RowSa
         # A pass over the pool follows, and one refusal should ask for enough for both.
         require_memory(runtime, max(needed, pass_bytes(pool)), "Checking the order of rows and classes")
     picks = _pick_rows(pool, wanted)
-    is_wide = scale_of(pool) == "classes" and 0 < wanted < min(
-        pool.n_rows, _ROWS_A_CLASS_TO_RELY_ON * columns
-    )
+    enough = min(pool.n_rows, _ROWS_A_CLASS_TO_RELY_ON * columns)
+    is_wide = scale_of(pool) == "classes" and 0 < wanted < enough
     predictions = np.empty((len(pool.models), sum(len(rows) for _, rows in picks), columns), pool.dtype)
     items: list[Ints] = [np.zeros(0, dtype=np.intp)]
     labels, votes, filled = [], [], 0
@@ -175,6 +173,4 @@ def _usable(sample: RowSample, pool: Pool) -> RowSample:
     if usable.all():
         return sample
     labels = None if labels is None else labels[usable]
-    return replace(
-        sample, predictions=sample.predictions[:, usable], items=sample.items[usable], labels=labels
-    )
+    return RowSample(sample.predictions[:, usable], sample.items[usable], labels, sample.votes)

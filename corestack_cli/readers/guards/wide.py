@@ -39,9 +39,8 @@ def wide_orders(pool: Pool, sample: RowSample, trusted: Collection[int]) -> dict
     for model, columns in suspects.items():
         if len(columns) <= _MOST_CLASSES:
             order = np.arange(classes)
-            order[columns] = columns[
-                plain_order(_moments(pool, model, columns, witnesses, sample.labels is not None))
-            ]
+            moments = _moments(pool, model, columns, witnesses, sample.labels is not None)
+            order[columns] = columns[plain_order(moments)]
             if not (gauge := Gauge.of(order)).is_identity:
                 gauges[model] = gauge
     return gauges

@@ -104,12 +104,8 @@ def _in_labels_order(
 def _may_start_with_header(file: Opened) -> bool:
     """pandas heads a nameless column `0`, which in a column of whole numbers looks like one of them."""
     table, head = file.table, file.first_column.head
-    return (
-        not isinstance(table, Arrays)
-        and not table.named
-        and len(table.columns) == 1
-        and bool(np.all(head[0] == 0))
-    )
+    is_bare_text = not (isinstance(table, Arrays) or table.named) and len(table.columns) == 1
+    return is_bare_text and bool(np.all(head[0] == 0))
 
 
 def _bundles(plans: Sequence[Planned]) -> list[list[Planned]]:
@@ -129,9 +125,8 @@ def _bundles(plans: Sequence[Planned]) -> list[list[Planned]]:
 
 
 def _first_ids(opened: Opened) -> tuple[tuple[str | float, ...], ...]:
-    return tuple(
-        tuple(opened.table.columns[name].head[:_GLANCE_ROWS].ravel().tolist()) for name in opened.roles.ids
-    )
+    heads = (opened.table.columns[name].head for name in opened.roles.ids)
+    return tuple(tuple(head[:_GLANCE_ROWS].ravel().tolist()) for head in heads)
 
 
 def _model_sheets(
@@ -162,11 +157,8 @@ def _share_rows(one: Sheet, other: Sheet) -> bool:
 def _lists_all_rows(fold: Sheet, first: Sheet, whole: set[int]) -> bool:
     if fold.rows != first.rows or len(fold.ids) != len(first.ids):
         return False
-    if first.ids:
-        return all(
-            own.same_as(cells) for own, cells in zip(fold.ids.values(), first.ids.values(), strict=True)
-        )
-    return fold.rows in whole
+    pairs = zip(fold.ids.values(), first.ids.values(), strict=True)
+    return all(own.same_as(cells) for own, cells in pairs) if first.ids else fold.rows in whole
 
 
 def _has_row_numbers(file: Opened, job: Job) -> bool:

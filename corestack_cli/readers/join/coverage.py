@@ -29,9 +29,8 @@ class Coverage:
 
     def leave_out(self, rows: Bools, why: str) -> None:
         if (lost := rows & self.rows).any():
-            self.warnings.append(
-                f"Left out {rows_text(int(lost.sum()))} with {why}, first row {lost.argmax() + 1}."
-            )
+            count = rows_text(int(lost.sum()))
+            self.warnings.append(f"Left out {count} with {why}, first row {lost.argmax() + 1}.")
             self.rows[lost] = False
 
 
@@ -48,11 +47,8 @@ def cover(frame: Frame, on_missing: str) -> Coverage:
     scan = on_missing != "refuse" or not listed.all() or may_have_gaps(members)
     gaps = {m.name: own for m in members if scan and (own := missing_rows(m.values) & listed).any()}
     nowhere = reduce(np.logical_and, gaps.values(), listed & (len(gaps) == len(members)))
-    early = (
-        (_unfolded(frame, listed) & ~frame.unlabelled())
-        | _zero_start(frame, listed)
-        | _blank_start(nowhere, listed)
-    )
+    early = _zero_start(frame, listed) | _blank_start(nowhere, listed)
+    early |= _unfolded(frame, listed) & ~frame.unlabelled()
     coverage = Coverage(listed & ~early, members, frame.starts_late or bool(early.any()))
     if not listed.all():
         coverage.notes.append(

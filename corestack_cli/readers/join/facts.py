@@ -28,9 +28,7 @@ def fold_numbers(cells: ColumnCells) -> Ints:
         "" if is_missing(value) else "-" if value.strip().startswith("-") else class_key(value)
         for value in coded.values
     ]
-    ordered = sorted(
-        set(keys) - set(special), key=lambda key: ([word.zfill(20) for word in words_of(key)], key)
-    )
+    ordered = sorted(set(keys) - set(special), key=lambda key: ([w.zfill(20) for w in words_of(key)], key))
     numbers = special | {key: index for index, key in enumerate(ordered)}
     return np.array([*(numbers[key] for key in keys), UNKNOWN_FOLD], np.int32)[coded.codes]
 
@@ -39,9 +37,8 @@ def usual_folds(by_model: Mapping[str, Ints], kept: Ints | slice) -> tuple[Ints 
     """The folds of the fold file, or else of most models, and those of the models that differ."""
     if not by_model:
         return None, {}
-    distinct = {
-        id(folds): folds[kept] for folds in {id(folds): folds for folds in by_model.values()}.values()
-    }
+    arrays = {id(folds): folds for folds in by_model.values()}
+    distinct = {key: folds[kept] for key, folds in arrays.items()}
     partitions = {key: _partition(folds) if len(distinct) > 1 else b"" for key, folds in distinct.items()}
     keys = {name: id(folds) for name, folds in sorted(by_model.items())}
     votes = Counter(partitions[key] for key in keys.values())
@@ -84,11 +81,8 @@ def repeated_rows(labels: Floats, repeats: ColumnCells | None, continuous: bool)
         runs = labels.reshape(count, -1)
         if (runs[0] == runs[1]).all() and (runs == runs[0]).all() and _is_irregular(runs[0]):
             return count, np.tile(np.arange(runs.shape[1], dtype=np.int32), count)
-        if (
-            continuous
-            and np.isclose(runs[0].sum(), runs[1].sum())
-            and (np.sort(runs) == np.sort(runs[0])).all()
-        ):
+        alike = continuous and np.isclose(runs[0].sum(), runs[1].sum())
+        if alike and (np.sort(runs) == np.sort(runs[0])).all():
             values, groups = np.unique(labels, return_inverse=True)
             if len(values) >= 20:
                 # Copies of a row share its target, so rows of one target stay in one fold.

@@ -69,9 +69,8 @@ class Frame:
     @staticmethod
     def around(sheet: Sheet, classes: Classes, scratch: Scratch, merges: bool | None = None) -> "Frame":
         """The rows of `sheet`. `merges` says whether rows with one id are copies; by default it is judged."""
-        frame = Frame(
-            sheet.file, sheet.rows, keys_of(sheet.ids) if sheet.ids else None, Labels(classes), scratch
-        )
+        keys = keys_of(sheet.ids) if sheet.ids else None
+        frame = Frame(sheet.file, sheet.rows, keys, Labels(classes), scratch)
         if frame.keys is None:
             return frame
         if (empty := frame.keys.first_empty()) is not None:
@@ -116,13 +115,12 @@ class Frame:
         copies = 0 if placement is None else placement.copies
         self.copies = max(self.copies, copies)
         for member in sheet.members:
+            values = member.values
             if placement is not None and copies:
-                member = replace(
-                    member, values=average(member.values, placement.targets, self.rows, self.scratch)
-                )
+                values = average(values, placement.targets, self.rows, self.scratch)
             elif placement is not None:
-                member = replace(member, values=gather(member.values, sources, self.scratch))
-            self.members.append(member)
+                values = gather(values, sources, self.scratch)
+            self.members.append(replace(member, values=values))
 
     def add_facts(self, sheet: Sheet) -> None:
         """Take labels or folds from a file of their own, in which one row may serve many."""
@@ -168,10 +166,8 @@ class Frame:
         """`None` when the sheet's rows are the frame's, in order."""
         if not sheet.ids or self.keys is None:
             # In a table with nothing but fractions, a blank row cannot be told from one of NaN until now.
-            if (
-                sheet.rows > self.rows
-                and (filled := ~missing_rows(sheet.members[0].values)).sum() == self.rows
-            ):
+            filled = ~missing_rows(sheet.members[0].values) if sheet.rows > self.rows else None
+            if filled is not None and filled.sum() == self.rows:
                 return RowMapping.of(np.where(filled, np.cumsum(filled) - 1, -1), self.rows)
             self._require_rows(sheet)
             return None
@@ -195,10 +191,8 @@ class Frame:
             )
         self.strangers = max(self.strangers, len(strangers))
         placement = RowMapping.of(targets, self.rows)
-        if (
-            len(sheet.members[0].origin.files) == 1
-            and (np.diff(placement.sources[placement.sources >= 0]) < 0).any()
-        ):
+        is_shuffled = (np.diff(placement.sources[placement.sources >= 0]) < 0).any()
+        if is_shuffled and len(sheet.members[0].origin.files) == 1:
             self.reordered.update(member.name for member in sheet.members)
         return placement
 
@@ -210,9 +204,7 @@ class Frame:
             if role == "fold":
                 self.folds |= dict.fromkeys(owners, self._folds_of(cells, placement))
             elif role not in self.facts:
-                self.facts[role] = (
-                    cells if placement is None else cells.take(np.maximum(placement.sources, 0))
-                )
+                self.facts[role] = cells.take(np.maximum(placement.sources, 0)) if placement else cells
 
     def _folds_of(self, cells: ColumnCells, placement: RowMapping | None) -> Ints:
         """Models with the same folds share one array."""

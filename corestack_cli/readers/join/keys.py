@@ -136,6 +136,4 @@ class Keys:
         return to_numpy(pc.index_in(wanted._text, self._text), -1).astype(np.intp)
 
     def _plain(self) -> "Keys":
-        return Keys(
-            {n: pc.replace_substring_regex(text, *_PLAIN_INTEGER) for n, text in self.columns.items()}
-        )
+        return Keys({n: pc.replace_substring_regex(own, *_PLAIN_INTEGER) for n, own in self.columns.items()})

@@ -50,9 +50,8 @@ class Labels:
         own = self.classes.encode(truth, by_position=self.values is not None)
         if self.values is None or np.isnan(self.values).any():
             placed = own if placement is None else np.concatenate([own, own[:1] * np.nan])[placement.sources]
-            self.values = (
-                placed if self.values is None else np.where(np.isnan(self.values), placed, self.values)
-            )
+            known = placed if self.values is None else self.values
+            self.values = np.where(np.isnan(known), placed, known)
             self.where = self.where or truth.where
         differing = self.differ(own, self.values if placement is None else self.values[placement.targets])
         if placement is not None:

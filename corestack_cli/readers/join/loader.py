@@ -10,7 +10,7 @@ from corestack_cli.core.errors import InputError
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.readers import limits
 from corestack_cli.readers.decode.cells import ColumnCells
-from corestack_cli.readers.decode.lazy import LazyArray, Reshaped, Scratch, gather, split_columns
+from corestack_cli.readers.decode.lazy import LazyArray, Scratch, gather, reshaped, split_columns
 from corestack_cli.readers.decode.table import Arrays
 from corestack_cli.readers.join.sheets import Sheet, load_sheet
 from corestack_cli.readers.join.sides import rows_of_side
@@ -73,12 +73,9 @@ class Loader:
     def _load(self, planned: Planned) -> tuple[Sheet, list[_Raw]]:
         hard = {model.columns[0] for model in planned.models if self._may_be_hard(planned, model)}
         chosen = [model.chosen for model in planned.models if model.chosen]
-        groups = list(
-            dict.fromkeys(model.columns for model in planned.models if model.columns[0] not in hard)
-        )
-        sheet, loaded = load_sheet(
-            planned.opened, groups, [*sorted(hard), *chosen], self.scratch, self.ignored
-        )
+        groups = list(dict.fromkeys(m.columns for m in planned.models if m.columns[0] not in hard))
+        cells = [*sorted(hard), *chosen]
+        sheet, loaded = load_sheet(planned.opened, groups, cells, self.scratch, self.ignored)
         matrices = dict(zip(groups, loaded.numbers, strict=False))
         to_split = {model.columns for model in planned.models if model.index is not None}
         apart = {columns: split_columns(matrices[columns], self.scratch) for columns in to_split}
@@ -88,14 +85,12 @@ class Loader:
             if model.columns[0] in hard:
                 return self._from_cells(model, loaded.cells[model.columns[0]], where)
             if model.index is not None:
-                return _Raw(model, Reshaped(apart[model.columns][model.index], (1,)))
+                return _Raw(model, reshaped(apart[model.columns][model.index], (1,)))
             if model.chosen is None:
                 return _Raw(model, matrices[model.columns])
-            labels, scores = (
-                self._from_cells(model, loaded.cells[model.chosen], where),
-                matrices[model.columns][:],
-            )
-            return _Raw(model, labels.values[:] * scores + (1 - labels.values[:]) * (1 - scores))
+            labels = self._from_cells(model, loaded.cells[model.chosen], where).values[:]
+            scores = matrices[model.columns][:]
+            return _Raw(model, labels * scores + (1 - labels) * (1 - scores))
 
         return sheet, [raw(model) for model in planned.models]
 
@@ -109,9 +104,8 @@ class Loader:
         prefix = raws[0].model.name
         if len(coded.values) == 1 and (prefix or given.source or given.name in self.known_scales):
             # The column only repeats what the file's name says.
-            raws = (
-                raws if len(raws) > 1 else [replace(raws[0], model=replace(raws[0].model, name=given.name))]
-            )
+            if len(raws) == 1:
+                raws = [replace(raws[0], model=replace(raws[0].model, name=given.name))]
             return [replace(sheet, members=tuple(self._member(planned, raw) for raw in raws))]
         limits.at_most(len(coded.values), limits.MODELS, "models", sheet.file)
         if len(raws) > 1 or coded.codes.min() < 0:
@@ -130,19 +124,16 @@ class Loader:
         for code, name in enumerate(self.choose(names)):
             if name:
                 rows = np.flatnonzero(coded.codes == code)
-                raw = replace(
-                    self._take(raws[0], rows),
-                    model=replace(raws[0].model, name=name, part=coded.values[code]),
-                )
+                model = replace(raws[0].model, name=name, part=coded.values[code])
+                raw = replace(self._take(raws[0], rows), model=model)
                 sheets.append(replace(sheet.take(rows), members=(self._member(planned, raw),)))
         return sheets
 
     def _may_be_hard(self, planned: Planned, model: ModelColumns) -> bool:
         column = planned.opened.table.columns[model.columns[0]]
         has_classes = self.classes.task in ("binary", "multiclass")
-        return len(model.columns) == column.width == 1 and (
-            not column.numeric or (column.discrete and has_classes)
-        )
+        is_lone = len(model.columns) == column.width == 1
+        return is_lone and (not column.numeric or (column.discrete and has_classes))
 
     def _from_cells(self, model: ModelColumns, cells: ColumnCells, where: str) -> _Raw:
         """Class indices if every cell names a class; else the numbers as they are."""
@@ -177,9 +168,8 @@ class Loader:
             scale=scale,
         )
         values = Converted(raw.values, where, classes.task, scale, columns, len(classes.names))
-        return Member(
-            model.name, opened.path, values, origin, 0 if raw.hard else leading_zero_rows(raw.values)
-        )
+        zero_rows = 0 if raw.hard else leading_zero_rows(raw.values)
+        return Member(model.name, opened.path, values, origin, zero_rows)
 
     def _scale(self, planned: Planned, raw: _Raw, where: str) -> Scale:
         source, task = planned.opened.input.source, self.classes.task

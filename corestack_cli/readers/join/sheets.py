@@ -90,9 +90,8 @@ def load_sheet(
         where = f"{opened.path} (column {label[0]!r})" if len(table.columns) > 1 else opened.path
         truth = RawLabels(where, loaded.cells[label[0]], opened.classes, ignored)
     ids = {name: loaded.cells[name] for name in roles.ids}
-    return Sheet(
-        opened.path, rows, ids, truth, {role: loaded.cells[name] for role, name in facts.items()}
-    ), loaded
+    by_role = {role: loaded.cells[name] for role, name in facts.items()}
+    return Sheet(opened.path, rows, ids, truth, by_role), loaded
 
 
 def end_to_end(sheets: Sequence[Sheet]) -> Sheet:
@@ -112,13 +111,10 @@ def end_to_end(sheets: Sequence[Sheet]) -> Sheet:
     roles = [role for role in first.facts if all(role in sheet.facts for sheet in rest)]
     facts = {role: first.facts[role].followed_by([sheet.facts[role] for sheet in rest]) for role in roles}
     lengths = [sheet.rows for sheet in sheets]
-    whole = Sheet(
-        f"{first.file} and {len(rest)} more", sum(lengths), ids, truth, facts, by_fold=True, note=first.note
-    )
-    members = tuple(
-        _of_folds(own, whole.file) for own in zip(*(sheet.members for sheet in sheets), strict=True)
-    )
-    return replace(whole, members=members).with_fold(np.repeat(np.arange(len(sheets)), lengths))
+    file = f"{first.file} and {len(rest)} more"
+    members = tuple(_of_folds(own, file) for own in zip(*(sheet.members for sheet in sheets), strict=True))
+    whole = Sheet(file, sum(lengths), ids, truth, facts, members, by_fold=True, note=first.note)
+    return whole.with_fold(np.repeat(np.arange(len(sheets)), lengths))
 
 
 def overlaid(sheets: Sequence[Sheet], scratch: Scratch) -> Sheet:
@@ -145,9 +141,7 @@ def _label_shape(sheet: Sheet) -> tuple[int, ...] | None:
 
 
 def _of_folds(members: Sequence[Member], file: str) -> Member:
-    origin = replace(
-        members[0].origin, files=tuple(path for member in members for path in member.origin.files)
-    )
+    origin = replace(members[0].origin, files=tuple(path for m in members for path in m.origin.files))
     return replace(members[0], file=file, values=Joined([member.values for member in members]), origin=origin)
 
 

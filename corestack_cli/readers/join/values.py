@@ -1,7 +1,9 @@
 """A model's values on the pool's scale and in its column order, converted as they are read."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -78,21 +80,16 @@ class Converted:
             present &= (raw != 0).any(axis=1)
         values = np.full(raw.shape, np.nan)
         rows = np.flatnonzero(present)
-        if len(rows) and (converted := to_probabilities(raw[rows], self.scale, self._exclusive)) is not None:
-            values[rows] = converted
-        elif len(rows):
-            while len(rows) > 1:
-                half = rows[: len(rows) // 2]
-                rows = (
-                    half
-                    if to_probabilities(raw[half], self.scale, self._exclusive) is None
-                    else rows[len(half) :]
-                )
-            shown = ", ".join(f"{value:.4g}" for value in raw[rows[0], :8])
+        convert = partial(to_probabilities, scale=self.scale, exclusive=self._exclusive)
+        converted = convert(raw[rows]) if len(rows) else values[rows]
+        if converted is None:
+            row = rows[bisect_left(range(len(rows)), True, key=lambda n: convert(raw[rows[: n + 1]]) is None)]
+            shown = ", ".join(f"{value:.4g}" for value in raw[row, :8])
             raise InputError(
-                f"{self.where} holds {self.scale}, but row {start + rows[0] + 1} does not: {shown}. "
+                f"{self.where} holds {self.scale}, but row {start + row + 1} does not: {shown}. "
                 "Mend the file, or state its `scale` in a sources YAML."
             )
+        values[rows] = converted
         return values
 
 
@@ -163,9 +160,8 @@ def sample_of(array: LazyArray) -> Array:
     rows, run = array.shape[0], max(8, _SAMPLED_VALUES // (_SAMPLED_RUNS * array.shape[1]))
     if rows <= 4 * run * _SAMPLED_RUNS:
         return array[:]
-    return np.concatenate(
-        [array[at : at + run] for at in np.linspace(0, rows - run, _SAMPLED_RUNS, dtype=int).tolist()]
-    )
+    starts = np.linspace(0, rows - run, _SAMPLED_RUNS, dtype=int).tolist()
+    return np.concatenate([array[at : at + run] for at in starts])
 
 
 def leading_zero_rows(array: LazyArray) -> int:

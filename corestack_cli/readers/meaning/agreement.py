@@ -79,9 +79,7 @@ def _require_columns(job: Job, hints: Hints) -> None:
 def _require_one_data_set(files: Sequence[Opened]) -> None:
     """Said before anything else, since files of two data sets differ in their classes and labels too."""
     whole = [f for f in files if f.input.fold is None and not (f.roles.ids or f.roles.model or f.roles.side)]
-    short = min(
-        (file for file in whole if file.first_column.rows), key=lambda file: file.rows_seen, default=None
-    )
+    short = min((f for f in whole if f.first_column.rows), key=lambda file: file.rows_seen, default=None)
     long = max(whole, key=lambda file: file.rows_seen, default=None)
     if short is not None and long is not None and long.rows_seen > short.rows_seen:
         count = f"{'' if long.first_column.rows else 'at least '}{long.rows_seen:,}"

@@ -4,14 +4,14 @@ import math
 from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from operator import itemgetter, methodcaller
 
 import numpy as np
 
-from corestack_cli.core.arrays import Array
 from corestack_cli.core.errors import InputError
 from corestack_cli.readers import limits
 from corestack_cli.readers.decode.cells import ArrayCells
-from corestack_cli.readers.decode.lazy import LazyArray, Reshaped, Scratch, plane, split_columns
+from corestack_cli.readers.decode.lazy import LazyArray, Scratch, mapped, plane, reshaped, split_columns
 from corestack_cli.readers.decode.table import Arrays, FileTable, unnamed
 from corestack_cli.readers.meaning import vocabulary
 from corestack_cli.readers.naming import Side, role_of
@@ -41,10 +41,8 @@ def unpack(table: FileTable, side: Side, rows: Collection[int], scratch: Scratch
     classes, models = (_take_names(arrays, keys, sizes) for keys in (_CLASS_KEYS, _MODEL_KEYS))
     arrays = _of_side(arrays, side)
     rows = {*rows, *(a.shape[0] for n, a in arrays.items() if len(a.shape) == 1 and vocabulary.label_rank(n))}
-    stacks = {name: _model_axis(a, table.axes.get(name, ()), models, rows) for name, a in arrays.items()}
-    stacks = {
-        name: axis for name, axis in stacks.items() if axis is not None and not vocabulary.label_rank(name)
-    }
+    axes = {name: _model_axis(a, table.axes.get(name, ()), models, rows) for name, a in arrays.items()}
+    stacks = {name: at for name, at in axes.items() if at is not None and not vocabulary.label_rank(name)}
     if not stacks and len(arrays) == 1 and (split := _split_rows(*arrays.values())) is not None:
         arrays, stacks = dict.fromkeys(arrays, split), dict.fromkeys(arrays, 1)
     elif not stacks and not table.named and len(arrays) == 1:
@@ -52,20 +50,16 @@ def unpack(table: FileTable, side: Side, rows: Collection[int], scratch: Scratch
     planes: dict[str, LazyArray] = {}
     if stacks:
         name = max(stacks, key=vocabulary.is_prediction)
-        planes = _planes(arrays[name], stacks[name] or 0, models, table.path, scratch)
+        planes = _planes(arrays[name], stacks[name], models, table.path, scratch)
     arrays = {name: array for name, array in arrays.items() if name not in stacks} | planes
     lengths = Counter(array.shape[0] for array in (planes or _likely_predictions(arrays)).values())
     count = max(lengths, key=lambda length: (length in rows, length > 1, lengths[length], length))
-    kept = {
-        name: array
-        for name, array in arrays.items()
-        if array.shape[0] == count or _is_cut_short(name, array, table)
-    }
-    if len({array.shape[0] for array in kept.values()}) > 1:
-        odd = next(name for name, array in kept.items() if array.shape[0] != count)
-        raise InputError(
-            f"{table.path}: {odd!r} has {kept[odd].shape[0]:,} rows, but the rest have {count:,}."
-        )
+    for name, array in arrays.items():
+        if array.shape[0] != count and _is_cut_short(name, array, table):
+            raise InputError(
+                f"{table.path}: {name!r} has {array.shape[0]:,} rows, but the rest have {count:,}."
+            )
+    kept = {name: array for name, array in arrays.items() if array.shape[0] == count}
     return Unpacked(Arrays(table.path, kept, table.named), classes, tuple(planes))
 
 
@@ -73,7 +67,7 @@ def _split_rows(array: LazyArray) -> LazyArray | None:
     """`(row, model, class)`, if the array is several models' probabilities side by side."""
     is_wide = len(array.shape) == 2 and array.shape[1] >= 4 and array.dtype.kind == "f"
     count = distributions_in(array[:_GLANCE]) if is_wide else 1
-    return Reshaped(array, (count, array.shape[1] // count)) if count > 1 else None
+    return reshaped(array, (count, array.shape[1] // count)) if count > 1 else None
 
 
 def _with_edge_apart(array: LazyArray) -> dict[str, LazyArray]:
@@ -87,24 +81,18 @@ def _with_edge_apart(array: LazyArray) -> dict[str, LazyArray]:
         is_whole = (column == column.round()).all() and column.min() >= 0 and column.any()
         is_score = head.shape[1] == 2 and len(np.unique(column)) > 1 and (head[:, rest] % 1 > 0).mean() > 0.5
         if is_whole and (is_score or is_distribution(head[:, rest])) and not is_distribution(head):
-            return {unnamed(0): _Columns(array, edge), unnamed(1): _Columns(array, rest)}
+            return {
+                unnamed(at): mapped(array, itemgetter(np.s_[:, own])) for at, own in enumerate((edge, rest))
+            }
     return {}
 
 
 def _is_cut_short(name: str, array: LazyArray, table: Arrays) -> bool:
     """Whether an array of another length is a fault, and not just something else that was saved."""
-    twins = [
-        other
-        for other in table.arrays.values()
-        if (other.shape[1:], other.dtype) == (array.shape[1:], array.dtype)
-    ]
-    longest = max(other.shape[0] for other in twins)
-    return (
-        array.dtype.kind == "f"
-        and 2 * array.shape[0] > longest > _GLANCE
-        and len(twins) > 1
-        and role_of([name]) == "plain"
-    )
+    kind = array.shape[1:], array.dtype
+    twins = [other.shape[0] for other in table.arrays.values() if (other.shape[1:], other.dtype) == kind]
+    is_one_of_several = array.dtype.kind == "f" and len(twins) > 1 and role_of([name]) == "plain"
+    return is_one_of_several and 2 * array.shape[0] > max(twins) > _GLANCE
 
 
 def _take_names(
@@ -126,14 +114,10 @@ def _of_side(arrays: dict[str, LazyArray], side: Side) -> dict[str, LazyArray]:
     labels = {name for name in arrays if vocabulary.label_rank(name)}
     if "test" not in roles.values():
         roles |= _roles_by_length(arrays, roles)
-    predicted = {
-        roles[name] for name, array in arrays.items() if name not in labels and math.prod(array.shape) > 1
-    }
+    predicted = {roles[name] for name, a in arrays.items() if name not in labels and math.prod(a.shape) > 1}
     both = "test" in predicted and len(predicted) > 1
     if side == "test":
-        unwanted = (
-            {name for name in arrays if roles[name] in ("oof", "train")} if "test" in predicted else set()
-        )
+        unwanted = {name for name in arrays if roles[name] in ("oof", "train") and "test" in predicted}
         if (both and unwanted) or any(roles[name] == "test" for name in labels):
             unwanted |= {name for name in labels if roles[name] != "test"}
     else:
@@ -152,19 +136,15 @@ def _roles_by_length(arrays: Mapping[str, LazyArray], roles: Mapping[str, str]) 
     floats = {name: array for name, array in arrays.items() if array.dtype.kind == "f"}
     oof = {name: "oof" for name in floats if roles[name] == "oof"}
     lengths = {1, *(floats[name].shape[0] for name in oof)}
-    tests = [
-        name
-        for name, array in floats.items()
-        if roles[name] == "pred" and array.shape[0] not in lengths and "score" not in name.lower()
-    ]
+    odd = (name for name, array in floats.items() if array.shape[0] not in lengths)
+    tests = [name for name in odd if roles[name] == "pred" and "score" not in name.lower()]
     return oof | dict.fromkeys(tests, "test") if oof and tests else {}
 
 
 def _likely_predictions(arrays: Mapping[str, LazyArray]) -> Mapping[str, LazyArray]:
     fractional = {name: array for name, array in arrays.items() if array.dtype.kind == "f"}
-    return (
-        {name: a for name, a in fractional.items() if vocabulary.is_prediction(name)} or fractional or arrays
-    )
+    named = {name: array for name, array in fractional.items() if vocabulary.is_prediction(name)}
+    return named or fractional or arrays
 
 
 def _model_axis(
@@ -202,45 +182,6 @@ def _planes(
     if axis == 0:
         planes = [plane(array, index) for index in range(count)]
     else:
-        planes = split_columns(array if axis == 1 else _ModelsSecond(array), scratch)
+        planes = split_columns(array if axis == 1 else mapped(array, methodcaller("swapaxes", 1, 2)), scratch)
     names = models if models is not None and len(models) == count else map(unnamed, range(count))
-    return {
-        name: Reshaped(a, ()) if a.shape[1:] == (1,) else a for name, a in zip(names, planes, strict=True)
-    }
-
-
-@dataclass(frozen=True)
-class _ModelsSecond:
-    """A `(row, class, model)` array as `(row, model, class)`."""
-
-    array: LazyArray
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return (self.array.shape[0], *self.array.shape[:0:-1])
-
-    @property
-    def dtype(self) -> np.dtype[np.generic]:
-        return self.array.dtype
-
-    def __getitem__(self, rows: slice, /) -> Array:
-        return self.array[rows].swapaxes(1, 2)
-
-
-@dataclass(frozen=True)
-class _Columns:
-    """Some columns of a matrix."""
-
-    array: LazyArray
-    span: slice
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return (self.array.shape[0], len(range(self.array.shape[1])[self.span]))
-
-    @property
-    def dtype(self) -> np.dtype[np.generic]:
-        return self.array.dtype
-
-    def __getitem__(self, rows: slice, /) -> Array:
-        return self.array[rows][:, self.span]
+    return {n: reshaped(a, ()) if a.shape[1:] == (1,) else a for n, a in zip(names, planes, strict=True)}

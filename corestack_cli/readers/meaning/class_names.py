@@ -50,10 +50,9 @@ def class_names(columns: Sequence[str], known: Sequence[str]) -> tuple[str, ...]
     """The columns' names less what they all start and end with, keeping as much as `known` classes need."""
     prefix = os.path.commonprefix(list(columns))  # noqa: RUF071 (these are not paths)
     suffix = os.path.commonprefix([name[::-1] for name in columns])[::-1]  # noqa: RUF071
-    starts = [at for at in range(len(prefix), 0, -1) if all(_is_boundary(n, at, True) for n in columns)]
-    ends = [
-        at for at in range(len(suffix), 0, -1) if all(_is_boundary(n, len(n) - at, False) for n in columns)
-    ]
+    starts = [at for at in range(len(prefix), 0, -1) if all(_may_start(name, at) for name in columns)]
+    shortest = min(map(len, columns))
+    ends = [at for at in range(len(suffix), 0, -1) if at < shortest and suffix[-at] in _SEPARATORS]
     options = [
         tuple(name[start : len(name) - end] for name in columns)
         for start in (*starts[:8], 0)
@@ -63,9 +62,5 @@ def class_names(columns: Sequence[str], known: Sequence[str]) -> tuple[str, ...]
     return max(usable, key=lambda names: sum(at >= 0 for at in positions_in(names, known)))
 
 
-def _is_boundary(name: str, at: int, starts_name: bool) -> bool:
-    if not 0 < at < len(name):
-        return False
-    return name[at - starts_name] in _SEPARATORS or (
-        starts_name and name[at - 1].isalpha() and name[at].isdigit()
-    )
+def _may_start(name: str, at: int) -> bool:
+    return at < len(name) and (name[at - 1] in _SEPARATORS or (name[at - 1].isalpha() and name[at].isdigit()))

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -72,22 +72,16 @@ class Classes:
         """The class of each of a model's columns."""
         count, classes = len(self.names), shape.classes or ()
         lone = shape.width == 1 and self.task in ("binary", "regression")
-        indices = self.indices_of(
-            classes, by_position=as_integers(classes) is not None and len(classes) == count
-        )
+        are_numbers = as_integers(classes) is not None
+        indices = self.indices_of(classes, by_position=are_numbers and len(classes) == count)
         may_lack = self.task != "multilabel" and (shape.width > 1 or lone)
-        if (
-            classes
-            and -1 not in indices
-            and len(set(indices)) == shape.width
-            and (shape.width == count or may_lack)
-        ):
+        if -1 not in indices and len(set(indices)) == shape.width and (shape.width == count or may_lack):
             return np.array(indices)
         if lone and not classes:
             return np.array([count - 1])
         if shape.width != count and not lone:
             raise self._width_error(shape)
-        if lone or (as_integers(classes) is None and max(indices) >= 0):
+        if lone or (not are_numbers and max(indices) >= 0):
             raise InputError(
                 f"{shape.file} has a column for {listing(_unmatched(classes, indices) or classes)}, but the "
                 f"classes are {listing(self.names)}."
@@ -153,9 +147,7 @@ def settle_classes(
         raise InputError(
             f"--positive {positive} needs a binary pool with that class. This one has {listing(names)}."
         )
-    return (
-        classes if index else replace(classes, names=names[::-1], label_values=values[::-1], unnamed=(1, 0))
-    )
+    return classes if index else Classes(task, names[::-1], values[::-1], unnamed=(1, 0))
 
 
 def _names_and_values(
@@ -178,12 +170,10 @@ def _names_and_values(
         spelt = dict(zip(found, seen, strict=True))
         names = in_class_order(spelt.get(at, name) for at, name in enumerate(named))
         return names, names
-    # A rare class may be one that no model was trained on.
-    if target.task == "multilabel" or (
-        named and -1 not in positions_in(named, seen) and as_integers(named) is None
-    ):
-        return seen, seen
     worded = named if named and as_integers(named) is None else None
+    # A rare class may be one that no model was trained on.
+    if target.task == "multilabel" or (worded and -1 not in positions_in(worded, seen)):
+        return seen, seen
     if worded and tuple(name.lower() for name in worded) in _POSITIVE_FIRST:
         worded = worded[::-1]
     values = seen if len(seen) == width else _counted_from(seen, width)

@@ -77,9 +77,7 @@ def sort_files(
     candidates = [file for file in rest if file not in kinds]
     predictions = files_of_side(candidates, side)
     other_side = "not out-of-fold, by name" if side == "oof" else "not of the test rows, by name"
-    skipped |= dict.fromkeys(
-        sorted(set(candidates) - set(predictions), key=lambda file: file.path), other_side
-    )
+    skipped |= dict.fromkeys(sorted(set(candidates) - set(predictions), key=lambda f: f.path), other_side)
     companions = _of_side(kinds, side, both_sides=len(predictions) < len(candidates))
     skipped |= {file: f"{kind}s of other rows" for file, kind in kinds.items() if file not in companions}
     return Sorted(predictions, companions, skipped)
@@ -150,10 +148,8 @@ def _companion_kind(file: Found, siblings: Sequence[Found], stems: Counter[str])
 def _has_twin(file: Found, siblings: Sequence[Found]) -> bool:
     """As `lgb_labels.npy` has in `lgb_logits.npy`. `label_smoothing.npy` has none."""
     owner = vocabulary.owner_words(file.parts[-1])
-    stems = (sibling.parts[-1] for sibling in siblings)
-    return any(
-        vocabulary.owner_words(stem) == owner and not vocabulary.mentions_label(stem) for stem in stems
-    )
+    stems = (sibling.parts[-1] for sibling in siblings if not vocabulary.mentions_label(sibling.parts[-1]))
+    return owner in map(vocabulary.owner_words, stems)
 
 
 def _holds_predictions(

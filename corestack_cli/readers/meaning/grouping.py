@@ -1,9 +1,9 @@
 """Whether several columns of predictions are the classes of one model, or many models."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from itertools import product
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from corestack_cli.readers.naming import words_of
 from corestack_cli.readers.scales import distributions_in, is_distribution, usable_rows
 
 _SEPARATOR = re.compile(r"[_.\- :/]")
-_MOST_WORDS = 4
+_MOST_WORDS = 3
 
 
 @dataclass(frozen=True)
@@ -123,8 +123,7 @@ def _named_for_classes(columns: Sequence[str], target: Target) -> ModelColumns |
 
 def _grid(table: FileTable, columns: Sequence[str], target: Target) -> list[ModelColumns]:
     """Models of columns named `<model>_<class>` or `<class>_<model>`, if all the columns are."""
-    for split in _splits(target):
-        groups = split(columns)
+    for groups in _splits(columns, target):
         if len(groups) < 2 or sum(map(len, groups.values())) < len(columns):
             continue
         models = [
@@ -151,12 +150,13 @@ _Groups = dict[str, dict[str, str]]
 """By model, then by class: the column."""
 
 
-def _splits(target: Target) -> Iterator[Callable[[Sequence[str]], _Groups]]:
+def _splits(columns: Sequence[str], target: Target) -> Iterator[_Groups]:
     for at_end in (True, False):
-        yield partial(_by_class_name, target=target, at_end=at_end)
-    for count in range(1, _MOST_WORDS):
-        for at_end in (True, False):
-            yield partial(_by_word_count, count=count, at_end=at_end)
+        yield _by_class_name(columns, target, at_end)
+    for count, at_end in product(range(_MOST_WORDS), (True, False)):
+        yield _grouped(
+            (column, *cut) for column in columns for cut in _cuts(column, at_end)[count : count + 1]
+        )
 
 
 def _cuts(column: str, at_end: bool) -> list[tuple[str, str]]:
@@ -165,24 +165,18 @@ def _cuts(column: str, at_end: bool) -> list[tuple[str, str]]:
     return pairs[::-1] if at_end else [(model, name) for name, model in pairs]
 
 
-def _by_word_count(columns: Sequence[str], count: int, at_end: bool) -> _Groups:
+def _grouped(cuts: Iterable[tuple[str, str, str]]) -> _Groups:
     groups: _Groups = {}
-    for column in columns:
-        for model, name in _cuts(column, at_end)[count - 1 : count]:
-            groups.setdefault(model, {})[name] = column
+    for column, model, name in cuts:
+        groups.setdefault(model, {})[name] = column
     return groups
 
 
 def _by_class_name(columns: Sequence[str], target: Target, at_end: bool) -> _Groups:
     cuts = [(column, *cut) for column in columns for cut in [*_cuts(column, at_end), ("", column)]]
     positions = positions_in([name for _, _, name in cuts], target.names)
-    longest = {
-        column: (model, name) for (column, model, name), at in zip(cuts, positions, strict=True) if at >= 0
-    }
-    groups: _Groups = {}
-    for column, (model, name) in longest.items():
-        groups.setdefault(model, {})[name] = column
-    return groups
+    longest = {cut[0]: cut for cut, at in zip(cuts, positions, strict=True) if at >= 0}
+    return _grouped(longest.values())
 
 
 def _refuse_ranks(

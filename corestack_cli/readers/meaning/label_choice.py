@@ -36,11 +36,8 @@ def with_evident_label(labels: Opened, model: Opened) -> Opened:
     settled = vocabulary.is_surely_label(named) if named else _label_columns(labels, model)
     if settled or not roles.spare:
         return labels
-    names = [
-        n
-        for n in labels.table.columns
-        if n in (named, *roles.spare) and not vocabulary.is_surely_prediction(n)
-    ]
+    in_order = (name for name in labels.table.columns if name in (named, *roles.spare))
+    names = [name for name in in_order if not vocabulary.is_surely_prediction(name)]
     weighed = weigh_columns(labels, names, model)
     fitting = [name for name, evidence in weighed.items() if evidence.fits]
     if named is not None and (not fitting or (named in weighed and not weighed[named].explained <= 0)):
@@ -58,44 +55,25 @@ def without_shared_columns(files: Sequence[Opened]) -> Sequence[Opened]:
         return files
     first = files[0]
     unmarked = [name for name in first.roles.predictions if not vocabulary.is_surely_prediction(name)]
-    shared = [
-        name for name in unmarked if first.table.columns[name].distinct > 1 and _same_in_all(files, name)
-    ]
-    left = [tuple(name for name in file.roles.predictions if name not in shared) for file in files]
-    if not all(left):
-        return files
-    return [
-        file.with_roles(predictions=own, spare=(*file.roles.spare, *shared))
-        for file, own in zip(files, left, strict=True)
-    ]
+    shared = [n for n in unmarked if first.table.columns[n].distinct > 1 and _same_in_all(files, n)]
+    left = [file.without_predictions(shared).with_roles(spare=(*file.roles.spare, *shared)) for file in files]
+    return left if all(file.roles.predictions for file in left) else files
 
 
 def with_label_named(file: Opened, labels: Opened) -> Opened:
     """Beside other predictions, a column named as the label file's label is that label."""
     named = find_columns(file.table, labels.roles.labels) if len(labels.roles.labels) == 1 else ()
-    others = tuple(name for name in file.roles.predictions if name not in named)
-    if (
-        named
-        and others
-        and labels.table.named
-        and file.table.columns[others[0]].width == 1
-        and not file.input.source
-    ):
-        return file.with_roles(predictions=others, labels=named)
-    return file
+    rest = file.without_predictions(named).with_roles(labels=named)
+    is_beside = any(file.table.columns[name].width == 1 for name in rest.roles.predictions[:1])
+    return rest if named and is_beside and labels.table.named and not file.input.source else file
 
 
 def with_unnamed_label(files: Sequence[Opened]) -> list[Opened]:
     """Take for the label the one column that is left over in every file."""
     if label := _called_true(files):
-        rest = (tuple(name for name in file.roles.predictions if name != label) for file in files)
-        return [
-            file.with_roles(labels=(label,), predictions=own) for file, own in zip(files, rest, strict=True)
-        ]
+        return [file.without_predictions([label]).with_roles(labels=(label,)) for file in files]
     first = files[0]
-    spare = [
-        first.table.columns[n] for n in first.roles.spare if all(n in file.roles.spare for file in files)
-    ]
+    spare = [first.table.columns[n] for n in first.roles.spare if all(n in f.roles.spare for f in files)]
     words = [set(words_of(name)) for name in first.roles.predictions]
     echoed = [c for c in spare if first.table.named and all(set(words_of(c.name)) <= own for own in words)]
     agreed = [column for column in spare if len(files) > 1 and _same_in_all(files, column.name)]
@@ -110,10 +88,8 @@ def with_unnamed_label(files: Sequence[Opened]) -> list[Opened]:
     return [file.with_roles(labels=tuple(likely[:1])) for file in files]
 
 
-def _ambiguous(file: Opened, names: Sequence[str], other_way: str = "") -> InputError:
-    return InputError(
-        f"{file.path}: the label could be {listing(names)}. Name it with --label-col{other_way}."
-    )
+def _ambiguous(file: Opened, names: Sequence[str], advice: str = "") -> InputError:
+    return InputError(f"{file.path}: the label could be {listing(names)}. Name it with --label-col{advice}.")
 
 
 def _called_true(files: Sequence[Opened]) -> str | None:

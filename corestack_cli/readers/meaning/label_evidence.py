@@ -43,9 +43,8 @@ def weigh_columns(holder: Opened, names: Sequence[str], model: Opened) -> dict[s
     predictions = side_by_side(model.table, predicted)[model_rows]
     filled = np.isfinite(predictions).all(axis=1)
     columns = (holder.table.columns[name] for name in names if filled.sum() >= _FEWEST_ROWS)
-    weighed = {
-        c.name: _weigh(c, rows[filled], predictions[filled], predicted) for c in columns if c.width == 1
-    }
+    rows, predictions = rows[filled], predictions[filled]
+    weighed = {c.name: _weigh(c, rows, predictions, predicted) for c in columns if c.width == 1}
     return {name: evidence for name, evidence in weighed.items() if evidence is not None}
 
 

@@ -87,9 +87,7 @@ def _open(given: Input, table: FileTable, known: Known, scratch: Scratch) -> Ope
         hints = replace(hints, predictions=())
     if not table.named:
         # Positions mean little: a test file often lacks the label's column.
-        unfit = {
-            name for name, column in table.columns.items() if not column.discrete or len(table.columns) == 1
-        }
+        unfit = {name for name, c in table.columns.items() if not c.discrete or len(table.columns) == 1}
         ids, labels = ([name for name in names if name not in unfit] for names in (hints.ids, hints.labels))
         hints = replace(hints, ids=ids, labels=labels)
     opened = open_input(given, table, "test", hints, _likely_rows(given, table, known), scratch)

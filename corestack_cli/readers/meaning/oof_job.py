@@ -139,33 +139,27 @@ def _with_predictions(
     if any(file.roles.predictions and file.roles.labels for file in files):
         bare = [file for file in bare if not file.roles.spare]
     for file in files:
+        is_labels = (bare == [file] or _is_named_for_labels(file)) and len(files) > 1
+        is_loose, table = may_be_anything(file.input.file), file.table
         if _is_summary(file, files):
             skipped[file.input.file] = "too few rows for predictions"
         elif file.roles.predictions:
             kept.append(file)
-        elif (
-            (bare == [file] or _is_named_for_labels(file))
-            and len(files) > 1
-            and not (labels_given or found["label"])
-        ):
+        elif is_labels and not (labels_given or found["label"]):
             found["label"].append(file.with_input(name="", fold=None))
         elif file.roles.fold is not None and not file.roles.spare:
             found["fold"].append(file.with_input(name="", fold=None))
-        elif (hard := as_hard_labels(file)) is not None and not may_be_anything(file.input.file):
+        elif (hard := as_hard_labels(file)) is not None and not is_loose:
             kept.append(hard)
-        elif (
-            file.input.source
-            or not file.table.named
-            or any(map(vocabulary.is_prediction, file.table.columns))
-        ):
-            if not may_be_anything(file.input.file):
-                raise InputError(
-                    f"{file.path} has no numbers that could be predictions. It has "
-                    f"{listing(file.table.columns)}: see --pred-col."
-                )
+        elif table.named and not (file.input.source or any(map(vocabulary.is_prediction, table.columns))):
+            skipped[file.input.file] = "no column of predictions"
+        elif is_loose:
             skipped[file.input.file] = "not a table"
         else:
-            skipped[file.input.file] = "no column of predictions"
+            raise InputError(
+                f"{file.path} has no numbers that could be predictions. It has {listing(table.columns)}: "
+                "see --pred-col."
+            )
     return kept
 
 
@@ -177,9 +171,7 @@ def _is_named_for_labels(file: Opened) -> bool:
 
 def _refuse_in_sample(files: Sequence[Opened]) -> None:
     """Where each fold has a `train` and a `test` file, either may be the one that was held out."""
-    keyed = [
-        file for file in files if file.input.fold is not None and file.roles.ids and not file.input.source
-    ]
+    keyed = [f for f in files if f.input.fold is not None and f.roles.ids and not f.input.source]
     trained = [file for file in keyed if role_of(file.input.file.parts[-1:]) == "train"]
     for one, other in pairwise(trained):
         shared, rows = len(one.rows_shared_with(other)[0]), len(one.first_column.head)

@@ -59,6 +59,9 @@ class Opened:
     def with_roles(self, **changes: Any) -> "Opened":
         return replace(self, roles=replace(self.roles, **changes))
 
+    def without_predictions(self, names: Collection[str]) -> "Opened":
+        return self.with_roles(predictions=tuple(n for n in self.roles.predictions if n not in names))
+
     def with_input(self, **changes: Any) -> "Opened":
         return replace(self, input=replace(self.input, **changes))
 

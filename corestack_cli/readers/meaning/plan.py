@@ -57,10 +57,8 @@ def plan_files(files: Sequence[Opened], target: Target) -> list[Planned]:
     alone, only_file = is_alone(files), len({file.input.name for file in files}) == 1
     plans = [plan_file(file, target, alone, only_file) for file in files]
     short = [short_names(planned) for planned in plans]
-    owners = Counter(
-        name
-        for _, name in {(p.opened.input.name, n) for p, own in zip(plans, short, strict=True) for n in own}
-    )
+    pairs = {(p.opened.input.name, name) for p, names in zip(plans, short, strict=True) for name in names}
+    owners = Counter(name for _, name in pairs)
     return [
         planned.renamed(names) if all(owners[name] == 1 and without_role(name) for name in names) else planned
         for planned, names in zip(plans, short, strict=True)

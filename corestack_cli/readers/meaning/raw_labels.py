@@ -30,11 +30,9 @@ class RawLabels:
     def numbers(self) -> Floats | None:
         """With NaN for no label, or `None` if they are not numbers."""
         numbers = self.cells.numbers()
-        return (
-            None
-            if numbers is None
-            else np.where(np.isfinite(numbers) & (numbers != self.ignored), numbers, np.nan)
-        )
+        if numbers is None:
+            return None
+        return np.where(np.isfinite(numbers) & (numbers != self.ignored), numbers, np.nan)
 
     @cached_property
     def coded(self) -> Coded:

@@ -67,10 +67,8 @@ def assign_roles(table: FileTable, hints: Hints, labels_only: bool = False) -> R
     free = {n: column for n, column in table.columns.items() if n not in taken and column.filled.size}
 
     def take(test: Callable[[Column], object]) -> str | None:
-        name = next(
-            (n for n, column in free.items() if column.width == 1 and n not in classes and test(column)), None
-        )
-        return None if name is None else free.pop(name).name
+        fitting = (n for n, column in free.items() if column.width == 1 and n not in classes and test(column))
+        return next((free.pop(name).name for name in fitting), None)
 
     side = None if labels_only else take(_says_side)
     fold = fold or _tidymodels_fold(free) or take(lambda c: c.discrete and vocabulary.is_fold(c.name))
@@ -87,11 +85,7 @@ def assign_roles(table: FileTable, hints: Hints, labels_only: bool = False) -> R
         roles = _with_predictions(roles, list(free.values()), table)
     used = {*roles.predictions, *roles.labels}
     spare = [name for name in free if name not in used and not vocabulary.is_derived(name)]
-    spare = (
-        spare
-        if labels_only
-        else [n for n in spare if n.lower() == "score" or not vocabulary.is_prediction(n)]
-    )
+    spare = [n for n in spare if labels_only or n.lower() == "score" or not vocabulary.is_prediction(n)]
     return replace(roles, spare=tuple(spare))
 
 
@@ -122,10 +116,8 @@ def _says_side(column: Column) -> bool:
     if vocabulary.side_flag(column.name):
         return column.flags or set(map(class_key, map(str, column.filled.tolist()))) <= {"0", "1"}
     values = () if column.numeric or column.distinct > 4 else set(column.filled.tolist())
-    sides = all(
-        len(words_of(value)) == 1 and role_of([value]) in ("train", "oof", "test") for value in values
-    )
-    return bool(values) and sides
+    roles = {role_of([value]) if len(words_of(value)) == 1 else None for value in values}
+    return bool(roles) and roles <= {"train", "oof", "test"}
 
 
 def _take_label(free: dict[str, Column], classes: Collection[str]) -> tuple[str, ...]:

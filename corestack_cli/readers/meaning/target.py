@@ -28,9 +28,8 @@ def guess_target(truth: RawLabels | None, heads: Sequence[Array], alone: bool, t
     if truth.is_matrix:
         return _target_of_columns(truth, task)
     numbers = truth.numbers
-    if task == "regression" or (
-        task is None and numbers is not None and _is_continuous(numbers, heads, shown, alone)
-    ):
+    is_continuous = task is None and numbers is not None and _is_continuous(numbers, heads, shown, alone)
+    if task == "regression" or is_continuous:
         return Target("regression")
     values = truth.coded.values
     if not values:
@@ -42,9 +41,7 @@ def guess_target(truth: RawLabels | None, heads: Sequence[Array], alone: bool, t
         )
     limits.at_most(len(values), limits.CLASSES, "classes", truth.where)
     tags = {tag for value in values for tag in tags_of(value)}
-    lists_tags = (
-        not shown and 1 < len(tags) < len(values) and {head.shape[1] for head in heads} == {len(tags)}
-    )
+    lists_tags = not shown and 1 < len(tags) < len(values) and {h.shape[1] for h in heads} == {len(tags)}
     if task == "multilabel" or (task is None and lists_tags):
         return Target("multilabel", in_class_order(tags))
     names = _merged(values)
@@ -60,15 +57,11 @@ def _merged(values: Sequence[str]) -> tuple[str, ...]:
     """In class order, with one name for each class: `1` for `1.0`, and an accent however it is encoded."""
     numbers = as_integers(values)
     if numbers is None:
-        return in_class_order(
-            {unicodedata.normalize("NFC", value).strip(): value for value in sorted(values)}.values()
-        )
-    floats = (re.search(r"[.,]|\d[eE]", value) for value in values)
-    return in_class_order(
-        {
-            n: str(n) if is_float else v for v, n, is_float in zip(values, numbers, floats, strict=True)
-        }.values()
-    )
+        names = {unicodedata.normalize("NFC", value).strip(): value for value in sorted(values)}
+    else:
+        pairs = zip(values, map(str, numbers), strict=True)
+        names = {number: number if re.search(r"[.,]|\d[eE]", value) else value for value, number in pairs}
+    return in_class_order(names.values())
 
 
 def _is_continuous(numbers: Floats, heads: Sequence[Array], shown: int, alone: bool) -> bool:

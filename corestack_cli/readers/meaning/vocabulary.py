@@ -4,6 +4,7 @@ import re
 
 from corestack_cli.readers.naming import PREDICTION_WORDS, STRONG_PREDICTION_WORDS, words_of
 
+_PREDICTIONS = PREDICTION_WORDS | {"hat"}
 _SURE_LABELS = frozenset({"true", "truth", "groundtruth", "gt", "gold", "actual", "actuals", "ytrue"})
 _SURE_LABELS |= {"obs", "observed"}
 _LABELS = frozenset({"y", "ys", "target", "targets", "label", "labels"})
@@ -37,8 +38,7 @@ _HARD_WORDS = frozenset({"y", "label", "labels", "class", "hard", "binary", "tar
 
 
 def is_prediction(name: str) -> bool:
-    words = words_of(name)
-    return bool(PREDICTION_WORDS.intersection(words) or "hat" in words or re.fullmatch(r"p(_?\d+)?", name))
+    return bool(_PREDICTIONS.intersection(words_of(name)) or re.fullmatch(r"p(_?\d+)?", name))
 
 
 def is_surely_prediction(name: str) -> bool:
@@ -69,9 +69,7 @@ def says_true(name: str) -> bool:
 def mentions_label(name: str) -> bool:
     """As `true_cat` and `label_3` do."""
     words = set(words_of(name))
-    return (
-        len(words) > 1 and bool(words & (_SURE_LABELS | _LABELS)) and not words & (PREDICTION_WORDS | {"hat"})
-    )
+    return len(words) > 1 and bool(words & (_SURE_LABELS | _LABELS)) and words.isdisjoint(_PREDICTIONS)
 
 
 def is_logit(name: str) -> bool:
@@ -97,9 +95,7 @@ def is_fold_score(name: str) -> bool:
 def is_id(name: str) -> bool:
     words = words_of(name)
     glued = len(words) == 1 and words[0].endswith("id") and not words[0].endswith(("valid", "rid", "oid"))
-    return bool(
-        _IDS.intersection(words) or _TIMES.intersection(words) or _ID_ENDINGS & {*words[-1:]} or glued
-    )
+    return bool((_IDS | _TIMES).intersection(words) or _ID_ENDINGS.intersection(words[-1:]) or glued)
 
 
 def is_plain_id(name: str) -> bool:
@@ -129,7 +125,7 @@ def is_derived(name: str) -> bool:
 
 def own_words(name: str) -> tuple[str, ...]:
     """The words that do not just say "prediction": `lgb` in `lgb_pred_label`."""
-    return tuple(word for word in words_of(name) if word not in PREDICTION_WORDS | _HARD_WORDS | {"hat"})
+    return tuple(word for word in words_of(name) if word not in _PREDICTIONS | _HARD_WORDS)
 
 
 def spelt(name: str) -> str:

@@ -1,6 +1,7 @@
 """Arrays in memory as a pool, with the same checks and conversions as files get."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -36,11 +37,8 @@ def pool_from_arrays(
         raise InputError("Give the predictions of at least one model, as {name: array}.")
     given = {"fold": folds, "group": groups, "weight": weights}
     facts = {role: _array(values, f"The {role}s") for role, values in given.items() if values is not None}
-    job = Job(
-        _models(predictions, sorted(predictions, key=str)),
-        labels=_labels(labels, facts),
-        label_is_settled=True,
-    )
+    models = _models(predictions, sorted(predictions, key=str))
+    job = Job(models, labels=_labels(labels, facts), label_is_settled=True)
     return read_pool(job, settings, Runtime(jobs=1), Scratch(np.inf))
 
 
@@ -76,9 +74,7 @@ def _labels(labels: Any, facts: Mapping[str, Array]) -> Opened | None:
     fold, group, weight = (f"{role}s" if role in facts else None for role in ("fold", "group", "weight"))
     roles = Roles(labels=tuple(table.arrays), fold=fold, group=group, weight=weight)
     arrays = {**table.arrays, **{f"{role}s": values for role, values in facts.items()}}
-    return Opened(
-        Input(Found(table.path, table.path, named=True)), Arrays(table.path, arrays, table.named), roles
-    )
+    return Opened(Input(Found(table.path, table.path, named=True)), replace(table, arrays=arrays), roles)
 
 
 def _table(values: Any, where: str) -> Arrays:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from corestack_cli.core.arrays import Array, Floats, Ints
+from corestack_cli.core.arrays import Floats, Ints
 from corestack_cli.core.pool import Pool, PredictionSource, Sliceable
 from corestack_cli.core.records import to_plain
 from corestack_cli.core.settings.runtime import Runtime
@@ -47,19 +47,12 @@ def read_stored(address: str, expected: Expected, wanted: Sequence[str], runtime
     lone = pool.task == "binary" and pool.labels is None and pool.classes == ("0", "1")
     columns = np.arange(2) if lone else classes.columns_of(Shape(address, len(pool.classes), pool.classes))
     models = tuple(sorted(wanted))
-    source = _Rearranged(
-        pool.predictions, [names.index(model) for model in models], columns, len(classes.names)
-    )
+    source = _Rearranged(pool.predictions, list(map(names.index, models)), columns, len(classes.names))
     labels = _labels(pool, columns)
     pool = replace(pool, models=models, classes=classes.names, predictions=source, labels=labels, costs=None)
-    files = dict.fromkeys(models, address)
+    gauge, files = expected.oof.get("gauge"), dict.fromkeys(models, address)
     guarded = guard_new(
-        pool,
-        expected.oof.get("gauge"),
-        align=expected.align,
-        files=files,
-        trusted=expected.trust,
-        runtime=runtime,
+        pool, gauge, align=expected.align, files=files, trusted=expected.trust, runtime=runtime
     )
     return Reading(guarded.pool, to_plain({"gauge": guarded.summary}), guarded.warnings)
 
@@ -68,7 +61,4 @@ def _labels(pool: Pool, columns: Ints) -> Sliceable | None:
     if pool.labels is None or np.array_equal(columns, np.arange(len(columns))):
         return pool.labels
     stored = pool.labels[0 : pool.n_rows]
-    rearranged: Array = (
-        stored[:, np.argsort(columns)] if stored.ndim > 1 else columns.astype(stored.dtype)[stored]
-    )
-    return rearranged
+    return stored[:, np.argsort(columns)] if stored.ndim > 1 else columns.astype(stored.dtype)[stored]

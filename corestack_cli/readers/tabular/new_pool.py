@@ -30,6 +30,7 @@ from corestack_cli.readers.wording import listing
 from corestack_cli.storage.blocks import map_ordered
 
 _ADVICE = "Every model of the blend must predict every row."
+_TOO_SURE = "The blend takes them for certainties, and so will be too sure."
 
 
 class MissingModelError(InputError):
@@ -59,7 +60,8 @@ def read_new_pool(
     reading = _guarded(frame, members, expected, runtime)
     for note in _notes(job, frame, members, known):
         log.info(note)
-    return replace(reading, warnings=(*_hardened(members, known), *reading.warnings))
+    hardened = (f"{change} {_TOO_SURE}" for now, change in _rescaled(members, known) if now == "hard labels")
+    return replace(reading, warnings=(*hardened, *reading.warnings))
 
 
 def _require_models(found: Sequence[str], wanted: Sequence[str], clue: str) -> None:
@@ -77,10 +79,8 @@ def _refuse_gaps(frame: Frame, members: Sequence[Member], expected: Expected, ru
     if not may_have_gaps(members):
         optional = [member for member in members if member.name not in expected.required]
         here, scan_bytes = replace(runtime, scheduler=None), 3 * PIECE_BYTES + frame.rows
-        faulty = (
-            list(map_ordered(_has_gaps, optional, here, "Looking for gaps", scan_bytes)) if optional else []
-        )
-        members = list(compress(optional, faulty))
+        faulty = map_ordered(_has_gaps, optional, here, "Looking for gaps", scan_bytes) if optional else ()
+        members = list(compress(optional, list(faulty)))
     for member in members:
         if (gaps := missing_rows(member.values)).any():
             raise gaps_error(member, gaps, _ADVICE, frame.id_at(int(gaps.argmax())))
@@ -136,35 +136,23 @@ def _guarded(frame: Frame, members: Sequence[Member], expected: Expected, runtim
     if len(counts) < len(members):
         of_model = [[at for at, member in enumerate(members) if member.name == name] for name in counts]
         pool = replace(pool, models=tuple(counts), predictions=FoldMeans(pool.predictions, of_model))
-    return Reading(
-        pool, to_plain({"sources": sources_of(members), "gauge": guarded.summary}), guarded.warnings
-    )
+    understood = to_plain({"sources": sources_of(members), "gauge": guarded.summary})
+    return Reading(pool, understood, guarded.warnings)
 
 
 def _labels(frame: Frame) -> Array | None:
     values = frame.labels.values
-    placeholder = (
-        values is None or frame.unlabelled().any() or (frame.rows > 1 and (values == values[0]).all())
-    )
-    return None if placeholder else frame.pool_labels(slice(None))
+    if values is None or frame.unlabelled().any() or (frame.rows > 1 and (values == values[0]).all()):
+        return None  # They are placeholders.
+    return frame.pool_labels(slice(None))
 
 
-def _rescaled(members: Sequence[Member], known: Known) -> Iterator[tuple[Member, str]]:
+def _rescaled(members: Sequence[Member], known: Known) -> Iterator[tuple[str, str]]:
+    """The new scale of each file that has one, and the fact in words."""
     for member in members:
-        if (before := known.source(member.name).get("scale", member.origin.scale)) != member.origin.scale:
-            yield (
-                member,
-                f"{member.file} holds {member.origin.scale}, where the OOF file of {member.name!r} held "
-                f"{before}.",
-            )
-
-
-def _hardened(members: Sequence[Member], known: Known) -> list[str]:
-    return [
-        f"{change} The blend takes them for certainties, and so will be too sure."
-        for member, change in _rescaled(members, known)
-        if member.origin.scale == "hard labels"
-    ]
+        now = member.origin.scale
+        if (before := known.source(member.name).get("scale", now)) != now:
+            yield now, f"{member.file} holds {now}, where the OOF file of {member.name!r} held {before}."
 
 
 def _notes(job: Job, frame: Frame, members: Sequence[Member], known: Known) -> Iterator[str]:

@@ -60,9 +60,8 @@ def read_pool(job: Job, settings: OofSettings, runtime: Runtime, scratch: Scratc
 def _join(job: Job, settings: OofSettings, threads: int, scratch: Scratch) -> tuple[list[Planned], Frame]:
     ignored = settings.ignore_label
     shared = shared_sheets(job, scratch, ignored)
-    truth = next((sheet.truth for sheet in shared if sheet.truth), None) or _first_truth(
-        job, scratch, ignored
-    )
+    truth = next((sheet.truth for sheet in shared if sheet.truth), None)
+    truth = truth or _first_truth(job, scratch, ignored)
     target = guess_target(truth, heads_of(job.files), is_alone(job.files), settings.task)
     plans = plan_files(job.files, target)
     shapes = [planned.shape_of(model) for planned in plans for model in planned.models]

@@ -93,9 +93,8 @@ def _columns(job: Job, frame: Frame) -> dict[str, Any]:
     files = [
         f for f in (job.labels, job.folds, *job.files) if f and (f.table.named or len(f.table.columns) > 1)
     ]
-    columns: dict[str, Any] = (
-        {"ids": frame.id_names} if frame.id_names and not job.files[0].roles.row_number else {}
-    )
+    has_ids = frame.id_names and not job.files[0].roles.row_number
+    columns: dict[str, Any] = {"ids": frame.id_names} if has_ids else {}
     for role in ("labels", "fold", "group", "weight", "model"):
         if names := next(filter(None, (getattr(file.roles, role) for file in files)), None):
             columns[role] = names
@@ -112,9 +111,7 @@ def _unused_columns(planned: Planned) -> list[str]:
 
 def _class_notes(classes: Classes, members: Sequence[Member]) -> Iterator[str]:
     if classes.label_values != classes.names:
-        pairs = [
-            f"{value} is {name}" for value, name in zip(classes.label_values, classes.names, strict=True)
-        ]
+        pairs = list(map("{} is {}".format, classes.label_values, classes.names))
         yield f"The labels number the columns: {', '.join(pairs[:6])}{' and so on' * (len(pairs) > 6)}."
     for member in members:
         own = member.origin.classes
