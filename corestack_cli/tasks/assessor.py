@@ -121,6 +121,10 @@ class Assessor(Protocol):
 
     def field(self, study: Study) -> Field: ...
 
+    def image_digests(self, pool: Pool) -> Floats:
+        """`(items,)`, for a pool of images: a mean of each one's labels, which a correction moves little."""
+        ...
+
     def alone(self, block: Block) -> Predicted:
         """A block of one model, untouched, in the form of a blend's output."""
         ...

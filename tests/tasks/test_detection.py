@@ -75,6 +75,16 @@ def test_boxes_without_annotations_are_neither_fitted_nor_scored(corestack, job)
     assert "has no labels" in corestack("report", blend, "-o", "r.zarr", "--test", boxes, status=2).err
 
 
+@pytest.mark.parametrize("seen", [False, True])
+def test_test_images_count_as_seen_by_their_annotations_and_not_their_ids_alone(corestack, job, seen):
+    labels, results = simulate(seed=1 if seen else 2)
+    nudged = changed(labels["annotations"], bbox=lambda box: [box[0] + 1, *box[1:]])
+    save_split(Path("new"), labels | {"annotations": nudged}, {k: v[::2] for k, v in results.items()})
+    corestack("oof", "new", "--labels", "new.json", "-o", "new.zarr")
+    report = corestack("report", job[0] / "preds.blend.zarr", "--test", "new.zarr", "-o", "r.zarr", "--json")
+    assert any("was fitted on" in warning for warning in report.json["warnings"]) == seen
+
+
 def test_the_cross_fitted_boxes_have_the_score_in_the_manifest(corestack, job):
     folder, manifest, _ = job
     boxes = corestack("predict", folder / "preds.blend.zarr", "--oof").json

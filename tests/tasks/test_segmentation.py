@@ -12,6 +12,7 @@ from corestack_cli.core.images import IMAGE_SIZES
 from corestack_cli.core.pool import Pool
 from corestack_cli.readers.decode.lazy import Scratch
 from corestack_cli.readers.maps.pictures import open_arrays
+from corestack_cli.stages.report.overlap import overlap
 from corestack_cli.storage.pools import load_pool
 from corestack_cli.storage.store import open_store
 from corestack_cli.tasks.segmentation import ROWS_AN_IMAGE, PixelLayout
@@ -355,3 +356,18 @@ def test_the_report_agrees_with_scikit_learn(corestack, sample, recipe, metric):
     assert by_class == pytest.approx(metrics.jaccard_score(truth, masks, average=None), abs=1e-5)
     assert recipe == "paper" or scores["miou"] > report["methods"]["best_single"]["miou"]
     assert read_manifest("a.blend.yaml")["oof"]["ignore_label"] == 255
+
+
+def test_images_of_the_same_names_overlap_only_if_their_masks_are_alike(corestack):
+    def pool(name, seed, corrected=False):
+        maps, masks = scenes(seed=seed)
+        masks[0][0, 0] = (masks[0][0, 0] + corrected) % 3
+        for model, images in maps.items():
+            save_each(f"oof/{model}/im{{}}.npy", images)
+        save_each("masks/im{}.npy", masks)
+        corestack("oof", "oof", "--labels", "masks", "-o", name)
+        return load_pool(open_store(name))
+
+    fitted_on = pool("first.zarr", seed=0)
+    assert overlap(pool("again.zarr", seed=0, corrected=True), fitted_on).first.tolist() == list(range(12))
+    assert overlap(pool("other.zarr", seed=1), fitted_on) is None

@@ -6,9 +6,11 @@ import numpy as np
 
 from corestack_cli.core.arrays import Array, Bools, Ints
 from corestack_cli.core.pool import Pool
+from corestack_cli.tasks import task_named
 
 _CORRECTED_LABELS = 0.2
 """Up to this share of the disagreement between unrelated rows is put down to labels that were corrected."""
+_PAIRS = 10_000
 
 
 @dataclass(frozen=True)
@@ -31,8 +33,10 @@ def overlap(first: Pool, second: Pool) -> Overlap | None:
     else:
         _, ours, theirs = np.intersect1d(first_keys, second_keys, return_indices=True)
     unseen = ~np.isin(first_keys, second_keys)
-    if first.offsets is not None or first.labels is None or second.labels is None or not len(ours):
+    if first.labels is None or second.labels is None or not len(ours):
         return Overlap(ours, theirs, unseen)
+    if first.offsets is not None:
+        return Overlap(ours, theirs, unseen) if _are_same_images(first, second, ours, theirs) else None
     our_labels, their_labels = first.labels[0 : first.n_rows][ours], second.labels[0 : second.n_rows][theirs]
     differ, by_chance = _differ(our_labels, their_labels), _differ(our_labels, _shuffled(their_labels))
     if differ.sum() > _CORRECTED_LABELS * by_chance.sum():
@@ -49,6 +53,17 @@ def is_same_pool(first: Pool, second: Pool) -> bool:
     rows = first.spans()[0]
     ours, theirs = (pool.predictions.read(pool.indices_of(shared), rows) for pool in (first, second))
     return bool(np.allclose(ours, theirs, rtol=1e-5, atol=0, equal_nan=True))
+
+
+def _are_same_images(first: Pool, second: Pool, ours: Ints, theirs: Ints) -> bool:
+    """Each split may number its images from 1. Then those of one id are no more alike than any two."""
+    assessor = task_named(first.task).assessor()
+    our_digests, their_digests = assessor.image_digests(first), assessor.image_digests(second)
+    paired = np.abs(our_digests[ours] - their_digests[theirs]).mean()
+    by_chance = np.abs(
+        np.random.default_rng(0).choice(their_digests, _PAIRS) - np.resize(our_digests, _PAIRS)
+    )
+    return bool(paired <= _CORRECTED_LABELS * by_chance.mean())
 
 
 def _same_labels(first: Pool, second: Pool) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 
 from corestack_cli.core.arrays import Floats, Ints
 from corestack_cli.core.feedback import log
-from corestack_cli.core.pool import Block
+from corestack_cli.core.pool import Block, Pool
 from corestack_cli.core.report import BEST_SINGLE, BLEND, MEAN, FurtherTable, Measure
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.methods.assessment.bootstrap import Statistic
@@ -154,6 +154,11 @@ class BoxAssessor:
 
     def field(self, study: Study) -> BoxField:
         return BoxField(study)
+
+    def image_digests(self, pool: Pool) -> Floats:
+        objects = annotations_of(pool).objects
+        totals = np.bincount(objects.images, objects.corners.mean(axis=1), pool.n_items)
+        return np.asarray(totals / np.maximum(np.bincount(objects.images, minlength=pool.n_items), 1))
 
     def alone(self, block: Block) -> Predicted:
         return Predicted(slots.as_table(slots.detections_in(block)[0]))

@@ -8,7 +8,7 @@ import numpy as np
 
 from corestack_cli.core.arrays import Floats, Ints
 from corestack_cli.core.evidence import PaperEvidence
-from corestack_cli.core.pool import Block
+from corestack_cli.core.pool import Block, Pool
 from corestack_cli.core.report import BLEND, FurtherTable, Measure
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.methods.assessment.bootstrap import Statistic
@@ -48,6 +48,12 @@ class RowAssessor:
 
     def field(self, study: Study) -> "RowField":
         return RowField(self.layout, self.scoring, study)
+
+    def image_digests(self, pool: Pool) -> Floats:
+        assert pool.labels is not None
+        assert pool.offsets is not None
+        totals = sum(sum_by(pool.items_of(rows), pool.labels[rows], pool.n_items) for rows in pool.spans())
+        return np.asarray(totals / np.diff(pool.offsets))
 
     def alone(self, block: Block) -> Predicted:
         return Predicted(block.predictions[0], self.layout.decide(block.predictions[0], None))
