@@ -47,7 +47,7 @@ _STAGES = {
 }
 _FITTING = ("prune", "fit", "blend")
 _MOST_MB = 1000
-_MOST_GROWTH = 1.2
+_MOST_GROWTH = 1.3
 _TAU = 0.85
 
 Row = tuple[str, str, str, str]
