@@ -119,12 +119,17 @@ def _full_scale(
         whole = highest > 1 and (sample == sample.round()).all()
         if not (sample.min() >= 0 and highest <= 255 and (whole or highest >= _HALF_A_BYTE)):
             return None
-    if before > 1 and highest <= before:
-        return before
     # Small objects may all lie outside the sample.
     for picture, *_ in images:
         if highest < _HALF_A_BYTE:
             highest = max(highest, picture.array[:].max())
+    if before > 1 and highest == 1 and len(images) >= _SAMPLED_IMAGES:
+        raise InputError(
+            f"{where} holds only 0 and 1, but out of fold its values ran to {before}. Save it on that scale, "
+            "or as probabilities in floats."
+        )
+    if before > 1 and highest <= before:
+        return 255 if sample.dtype.itemsize == 1 else before
     if highest <= 1:
         return 1
     if highest < _HALF_A_BYTE:

@@ -12,16 +12,15 @@ from corestack_cli.core.settings.oof import OofSettings
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.readers.auxiliary.costs import read_costs
 from corestack_cli.readers.decode.lazy import Scratch
-from corestack_cli.readers.discover import find_files, suffix_of
 from corestack_cli.readers.guards import guard_new, guard_oof
 from corestack_cli.readers.maps.album import Album
 from corestack_cli.readers.maps.fold_file import read_fold_file
-from corestack_cli.readers.maps.image_ids import is_mask_name
+from corestack_cli.readers.maps.glance import look_like_maps
 from corestack_cli.readers.maps.joining import JoinedMaps
 from corestack_cli.readers.maps.legend import Legend, legend_of
 from corestack_cli.readers.maps.masks import find_masks
-from corestack_cli.readers.maps.models import Search, find_albums, map_files, names_recur
-from corestack_cli.readers.maps.pictures import IMAGE_SUFFIXES, SUFFIXES, dimensions_in
+from corestack_cli.readers.maps.models import Search, find_albums, map_files
+from corestack_cli.readers.maps.pictures import SUFFIXES
 from corestack_cli.readers.reader import Expected, Reading, lone_store, refuse_inapplicable, stored_pool
 
 _INAPPLICABLE = {
@@ -33,22 +32,7 @@ _INAPPLICABLE = {
 
 class MapReader:
     def recognises(self, sources: Sequence[str], settings: OofSettings) -> bool:
-        """By the masks, by maps of four dimensions, or by folders of like-named maps."""
-        masks = [] if settings.labels is None else find_files([settings.labels], SUFFIXES)
-        labels = dimensions_in(masks[0].path) if masks else {}
-        if masks and max(labels.values(), default=0) < 2:
-            return False
-        if masks and (suffix_of(masks[0].path) in IMAGE_SUFFIXES or not masks[0].named):
-            return True
-        files = [file for file in map_files(sources) if suffix_of(file.path) not in IMAGE_SUFFIXES]
-        if not files:
-            return False
-        maps = dimensions_in(files[0].path)
-        stacked = any(n > 2 and (len(labels) == 1 or is_mask_name(key)) for key, n in labels.items())
-        keyed = len(labels) > 2 and set(labels.values()) == {2} and set(maps.values()) == {3}
-        # Three dimensions alone may be a table for each model, as (K, N, C). No table's labels are a folder.
-        fewest = 4 if not names_recur(files) else 2 if settings.labels and not masks else 3
-        return stacked or keyed or max(maps.values(), default=0) >= fewest
+        return look_like_maps(sources, settings.labels)
 
     @contextmanager
     def read_oof(self, sources: Sequence[str], settings: OofSettings, runtime: Runtime) -> Iterator[Reading]:
