@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -59,7 +60,9 @@ def find_files(sources: Sequence[str], suffixes: Collection[str] | None = None) 
                     key = absolute(path)
                     found[key] = (str(path), not is_folder or found.get(key, ("", False))[1])
                     limits.at_most(len(found), limits.FILES, "files", source)
-    root = _common_folder(roots)
+    root = None
+    with suppress(ValueError):  # There are no folders, or they are on several drives.
+        root = os.path.commonpath(sorted(set(roots)))
     return [Found(path, as_text(_shown(key, root)), named) for key, (path, named) in sorted(found.items())]
 
 
@@ -121,13 +124,6 @@ def _walk(folder: Path, is_file: Callable[[Path], bool], visited: set[Path]) -> 
 def absolute(path: Path) -> str:
     """Links are not followed, as a link's own name may be the model's."""
     return os.path.normpath(path.absolute())
-
-
-def _common_folder(folders: Sequence[str]) -> str | None:
-    try:
-        return os.path.commonpath(sorted(set(folders)))
-    except ValueError:  # There are none, or they are on several drives.
-        return None
 
 
 def _shown(path: str, root: str | None) -> str:

@@ -31,8 +31,9 @@ def sums_to(values: Array, total: float) -> bool:
     rows = usable_rows(values)
     if not len(rows) or rows.min() < -_SLACK * total:
         return False
+    slack = min(_MOST_SLACK, max(_SLACK, _ROUNDING_PER_CLASS * rows.shape[1]))
     with np.errstate(over="ignore", invalid="ignore"):
-        return bool(np.mean(np.abs(rows.sum(axis=1) / total - 1) <= _sum_slack(rows.shape[1])) >= 0.98)
+        return bool(np.mean(np.abs(rows.sum(axis=1) / total - 1) <= slack) >= 0.98)
 
 
 def is_distribution(values: Array) -> bool:
@@ -71,9 +72,8 @@ def detect_scale(values: Array, exclusive: bool, known: Scale | None = None) -> 
     if exclusive:
         unnormalised = rows.min() >= 0 and (rows.max() <= 1 or _has_one_sum(rows) or known == "unnormalised")
         keeps_logits = known == "logits" and rows.size < _ENOUGH_VALUES
-        return _scale_of_distribution(rows) or (
-            "unnormalised" if unnormalised and not keeps_logits else "logits"
-        )
+        otherwise: Scale = "unnormalised" if unnormalised and not keeps_logits else "logits"
+        return _scale_of_distribution(rows) or otherwise
     seen = _scale_of_lone_values(rows.ravel())
     if known is None or known == seen or known in ("hard labels", "unnormalised"):
         return seen
@@ -97,10 +97,6 @@ def to_probabilities(values: Array, scale: Scale, exclusive: bool) -> Floats | N
         elif scale == "clipped":
             numbers = np.clip(_finite_or_nan(numbers), 0, 1)
         return _as_distributions(numbers, scale == "unnormalised") if exclusive else _as_chances(numbers)
-
-
-def _sum_slack(classes: int) -> float:
-    return min(_MOST_SLACK, max(_SLACK, _ROUNDING_PER_CLASS * classes))
 
 
 def _scale_of_distribution(rows: Floats) -> Scale | None:

@@ -297,3 +297,17 @@ def test_the_only_retained_model_is_still_named_by_its_folder():
         )
     save_csv("new/m1/summary/test_results.csv", {"model": ["M1"] * ROWS, "p": BINARY["m1"]})
     read_new(understand("runs"), "new", required=["m1"]).check({"m1": BINARY["m1"]})
+
+
+@pytest.mark.parametrize(
+    ("names", "positive"), [(["good", "bad"], "bad"), (["1", "0"], "0"), (["1", "2"], "2")]
+)
+@pytest.mark.parametrize("labels", [None, "train.csv"])
+def test_a_pool_with_one_more_model_keeps_its_classes_and_its_test_files(corestack, names, positive, labels):
+    save_csv("train.csv", {"id": IDS, "target": np.array(names)[BINARY_Y]})
+    for name, values in BINARY.items():
+        for folder in ("more" if name == "m2" else "oof", "test"):
+            save_csv(f"{folder}/{name}.csv", {"id": IDS, "pred": values})
+    corestack("oof", "oof", "--labels", "train.csv", "--positive", positive)
+    assert read("preds.zarr", "more", labels=labels).check(BINARY, BINARY_Y).pool.classes == tuple(names)
+    read_new(understand("preds.zarr", "more", labels=labels)).check(BINARY)

@@ -1,5 +1,7 @@
 """Which rows go together: labels with no ids, OOF and test rows in one file, and tables in parts."""
 
+from itertools import product
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -68,6 +70,17 @@ def test_a_lone_column_of_labels_is_not_the_ids_of_files_with_no_header():
     read().check(REGRESSION, REGRESSION_Y)
 
 
+@pytest.mark.parametrize("is_sorted", [True, False])
+def test_labels_with_no_ids_beside_a_fold_file_and_a_file_for_each_fold(is_sorted):
+    rows = shuffled() if is_sorted else NUMBERS
+    ids = {"shop_id": NUMBERS // 12, "item_id": NUMBERS % 12} if is_sorted else {"id": IDS[shuffled()]}
+    for (name, values), fold in product(BINARY.items(), range(3)):
+        save_csv(f"oof/{name}_fold{fold}.csv", ids | {"pred": values}, rows[FOLDS[rows] == fold])
+    save_npy("oof/y.npy", BINARY_Y)
+    save_npy("oof/folds.npy", FOLDS)
+    assert not read().check(BINARY, BINARY_Y).warnings
+
+
 def test_labels_with_no_ids_that_fit_in_neither_order_are_refused():
     for name, values in BINARY.items():
         save_csv(f"oof/{name}.csv", {"id": NUMBERS, "pred": values}, shuffled())
@@ -97,6 +110,14 @@ def test_one_file_of_oof_and_test_rows(marks):
         save_csv(f"oof/{name}.csv", {"id": IDS, "pred": values} | marks)
     read().check(BINARY, BINARY_Y, IS_OOF)
     assert read_new(understand(), "oof").check(BINARY, rows=~IS_OOF).ids == {"id": list(IDS[~IS_OOF])}
+
+
+def test_rows_in_no_fold_that_the_label_file_lacks_are_the_test_rows():
+    for name, values in BINARY.items():
+        save_csv(f"oof/{name}.csv", {"id": IDS, "pred": values, "fold": np.where(IS_OOF, FOLDS, -1)})
+    save_csv("oof/train.csv", {"id": IDS, "target": BINARY_Y}, IS_OOF)
+    read().check(BINARY, BINARY_Y, IS_OOF)
+    read_new(understand(), "oof").check(BINARY, rows=~IS_OOF)
 
 
 def test_test_rows_that_lack_a_label_here_and_there_are_all_read():

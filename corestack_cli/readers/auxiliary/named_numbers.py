@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from contextlib import closing
-from typing import NamedTuple
 
 import numpy as np
 
@@ -14,12 +13,8 @@ from corestack_cli.readers.decode.yaml_text import load_as_text
 from corestack_cli.readers.discover import suffix_of
 from corestack_cli.readers.wording import listing
 
-
-class NamedNumbers(NamedTuple):
-    names: list[str] | None
-    """`None` for bare numbers."""
-    numbers: Floats
-    """With NaN for anything else."""
+NamedNumbers = tuple[list[str] | None, Floats]
+"""The names, or `None` for bare numbers; and the numbers, with NaN for anything else."""
 
 
 def read_named_numbers(path: str, key: str, value: str) -> NamedNumbers:
@@ -31,13 +26,13 @@ def read_named_numbers(path: str, key: str, value: str) -> NamedNumbers:
 def _from_yaml(path: str, key: str, value: str) -> NamedNumbers:
     content = load_as_text(path)
     if isinstance(content, Mapping):
-        return NamedNumbers(list(content), np.array([_number(text) for text in content.values()]))
+        return list(content), np.array([_number(text) for text in content.values()])
     if not isinstance(content, list):
         raise InputError(f"{path} must map each {key} to its {value}.")
     if all(isinstance(row, Mapping) for row in content):
         numbers = np.array([_number(row.get(value)) for row in content])
-        return NamedNumbers([str(row.get(key)) for row in content], numbers)
-    return NamedNumbers(None, np.array([_number(text) for text in content]))
+        return [str(row.get(key)) for row in content], numbers
+    return None, np.array([_number(text) for text in content])
 
 
 def _number(text: object) -> float:
@@ -64,4 +59,4 @@ def _from_table(path: str, key: str, value: str) -> NamedNumbers:
         if numbers.dtype.kind not in "fiub" or any(len(loaded.cells[name]) != len(numbers) for name in keys):
             raise InputError(f"{path} must have one number in {values[0]!r} for each {key}.")
         names = loaded.cells[keys[0]].coded().texts() if keys else None
-        return NamedNumbers(names, numbers.astype(np.float64))
+        return names, numbers.astype(np.float64)

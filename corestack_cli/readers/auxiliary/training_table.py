@@ -49,25 +49,17 @@ def read_training_table(path: str, settings: FoldsSettings) -> TrainingTable:
             ids={name: cells[name].text() for name in roles.ids},
             label_col=label,
             labels=None if label is None else _values(cells[label], label, path),
-            groups=None if group is None else _codes(cells[group], group, path),
-            times=None if time is None else _times(cells[time], time, path),
+            groups=None if group is None else filled(cells[group], f"{path}, column {group!r}").codes,
+            times=None if time is None else _values(cells[time], time, path, are_times=True),
         )
 
 
-def _codes(cells: ColumnCells, name: str, path: str) -> Ints:
-    return filled(cells, f"{path}, column {name!r}").codes
-
-
-def _values(cells: ColumnCells, name: str, path: str) -> Array:
-    numbers = cells.numbers()
-    return numbers if numbers is not None and np.isfinite(numbers).all() else _codes(cells, name, path)
-
-
-def _times(cells: ColumnCells, name: str, path: str) -> Array:
-    codes, numbers = _codes(cells, name, path), cells.numbers()
-    if numbers is not None and np.isfinite(numbers).all():
+def _values(cells: ColumnCells, name: str, path: str, are_times: bool = False) -> Array:
+    """Numbers as they are; else a code, or a time, for each distinct text."""
+    if (numbers := cells.numbers()) is not None and np.isfinite(numbers).all():
         return numbers
-    return np.array([_moment(text, name, path) for text in cells.coded().values])[codes]
+    coded = filled(cells, f"{path}, column {name!r}")
+    return np.array([_moment(t, name, path) for t in coded.values])[coded.codes] if are_times else coded.codes
 
 
 def _moment(text: str, name: str, path: str) -> float:

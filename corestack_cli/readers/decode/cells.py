@@ -86,7 +86,9 @@ class ArrayCells:
         return TextCells(self.text()).followed_by(others)
 
     def numbers(self) -> Floats | None:
-        values = np.where(self.values == "", "nan", self.values) if self._is_text else self.values
+        values = (
+            np.where(self.values == "", "nan", self.values) if self.values.dtype.kind == "U" else self.values
+        )
         try:
             with np.errstate(invalid="ignore", over="ignore"):
                 return values.astype(np.float64)
@@ -108,10 +110,6 @@ class ArrayCells:
             return as_text(to_arrow(self.values))
         coded = self.coded()
         return strings(["", *coded.values]).take(to_arrow(coded.codes + 1))
-
-    @property
-    def _is_text(self) -> bool:
-        return self.values.dtype.kind == "U"
 
 
 def without_empty(names: Sequence[str], codes: Ints) -> Coded:

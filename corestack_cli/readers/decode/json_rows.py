@@ -20,12 +20,11 @@ def open_json(source: str, path: str) -> Arrays:
     limits.at_most(Path(source).stat().st_size, limits.WHOLE_FILE_BYTES, "bytes of JSON", path)
     content = _parse(Path(source).read_bytes(), path)
     columns = _columns(content)
-    named = unnamed(0) not in columns
     arrays = {name: _array(cells) for name, cells in columns.items() if isinstance(cells, list) and cells}
     usable = {name: array for name, array in arrays.items() if array is not None}
     if not usable:
         raise InputError(f"{path} holds no list of numbers, and no records with the same keys.")
-    return Arrays(path, usable, named)
+    return Arrays(path, usable, named=unnamed(0) not in columns)
 
 
 def _columns(content: Any) -> dict[str, Any]:

@@ -124,16 +124,10 @@ def _pick_rows(pool: Pool, wanted: int) -> list[tuple[slice, Ints]]:
     blocks = _blocks(pool)
     if len(spans) > blocks and wanted < pool.n_rows:
         spans = [spans[int((index + 0.5) * len(spans) / blocks)] for index in range(blocks)]
-    available = sum(span.stop - span.start for span in spans)
-    chosen = np.sort(np.random.default_rng(0).choice(available, min(wanted, available), replace=False))
-    picks, passed = [], 0
-    for span in spans:
-        length = span.stop - span.start
-        rows = chosen[(chosen >= passed) & (chosen < passed + length)] - passed
-        passed += length
-        if len(rows):
-            picks.append((span, rows))
-    return picks
+    edges = np.cumsum([0, *(span.stop - span.start for span in spans)])
+    chosen = np.sort(np.random.default_rng(0).choice(int(edges[-1]), min(wanted, edges[-1]), replace=False))
+    picks = zip(spans, edges, np.split(chosen, np.searchsorted(chosen, edges[1:-1])), strict=False)
+    return [(span, rows - start) for span, start, rows in picks if len(rows)]
 
 
 def _read_block(pool: Pool, span: slice, rows: Ints, into: Floats, with_tops: bool) -> Ints | None:

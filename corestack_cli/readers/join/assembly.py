@@ -84,7 +84,7 @@ def _in_labels_order(
     """`shared`, with ids for labels that have none, if the models or a file of ids have any to give."""
     labels = next((sheet for sheet in shared if sheet.truth and not sheet.ids), None)
     keyed = [sheet for sheet in shared if sheet.ids]
-    if labels is None or (models[0].by_fold and any("fold" in sheet.facts for sheet in shared)):
+    if labels is None:
         return None
     if keyed and keyed[0].rows == models[0].rows:
         models = [replace(m, ids=m.ids or keyed[0].ids) for m in models if m.rows == keyed[0].rows]
@@ -92,13 +92,15 @@ def _in_labels_order(
         return None
     from corestack_cli.readers.join.label_order import with_ids
 
+    for sheet in shared:
+        if "fold" in sheet.facts and models[0].by_fold and sheet.rows == models[0].rows:
+            # Each fold's rows may lie where the fold file has that fold.
+            places = np.argsort(fold_numbers(sheet.facts["fold"]), kind="stable")
+            keyed.append(models[0].take(np.argsort(places)))
     ordered = with_ids(labels, [*keyed, *(model for model in models if model.ids)], classes)
-    unkeyed = (replace(s, ids=ordered.ids) if not s.ids and s.rows == labels.rows else s for s in shared)
-    return (
-        [ordered if s is labels else own for s, own in zip(shared, unkeyed, strict=True)]
-        if ordered.ids
-        else None
-    )
+    sheets = (ordered if sheet is labels else sheet for sheet in shared)
+    keyed = [replace(s, ids=s.ids or ordered.ids) if s.rows == labels.rows else s for s in sheets]
+    return keyed if ordered.ids else None
 
 
 def _may_start_with_header(file: Opened) -> bool:

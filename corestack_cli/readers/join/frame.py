@@ -182,7 +182,7 @@ class Frame:
             )
         targets = self.keys.find(theirs)
         strangers = np.flatnonzero(targets < 0)
-        if len(strangers) and (len(strangers) == sheet.rows or not self.drops_strangers):
+        if len(strangers) and (len(strangers) == sheet.rows or not self._may_drop(sheet, targets < 0)):
             raise InputError(
                 f"{sheet.file} has {rows_text(len(strangers))} that {self.file} lacks, such as id "
                 f"{theirs.shown(strangers[0])} (row {strangers[0] + 1}). For `oof`, --id-col names the ids, "
@@ -195,6 +195,13 @@ class Frame:
         if is_shuffled and len(sheet.members[0].origin.files) == 1:
             self.reordered.update(member.name for member in sheet.members)
         return placement
+
+    def _may_drop(self, sheet: Sheet, strangers: Bools) -> bool:
+        """Where the strangers are just the rows in no fold, they are the test rows."""
+        folds = sheet.facts.get("fold")
+        return self.drops_strangers or (
+            folds is not None and np.array_equal(fold_numbers(folds) < 0, strangers)
+        )
 
     def _add_facts(self, sheet: Sheet, placement: RowMapping | None, owners: list[str]) -> None:
         self.notes |= dict.fromkeys(filter(None, [sheet.note]))

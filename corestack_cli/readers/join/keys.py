@@ -41,8 +41,13 @@ class Keys:
         return self if count == len(self) else self.take(np.unique(numbers, return_index=True)[1])
 
     def in_order(self) -> "Keys":
-        numbers = self._integers
-        return self.take(to_numpy(pc.sort_indices(self._text)) if numbers is None else np.argsort(numbers))
+        """Each column by value if it holds whole numbers, else as text."""
+        columns = (Keys({name: text}) for name, text in reversed(list(self.columns.items())))
+        ranks = [
+            to_numpy(pc.rank(c._text, tiebreaker="dense")) if c._integers is None else c._integers
+            for c in columns
+        ]
+        return self.take(np.lexsort(ranks) if len(ranks) > 1 else np.argsort(ranks[0]))
 
     def same_as(self, other: "Keys") -> bool:
         pairs = zip(self.columns.values(), other.columns.values(), strict=False)

@@ -1,6 +1,6 @@
 """Labels with no ids, beside predictions that have them: they follow one of the files, or the sorted ids."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -13,17 +13,15 @@ from corestack_cli.readers.join.keys import Keys
 from corestack_cli.readers.join.sheets import Sheet
 from corestack_cli.readers.meaning.classes import Classes
 
-_COMPARED_VALUES = 2**20
+_COMPARED_VALUES = 2**18
 _STANDARD_ERRORS = 3
 
 
 def with_ids(labels: Sheet, sheets: Sequence[Sheet], classes: Classes) -> Sheet:
     """`labels`, with the ids of `sheets` in the order in which the models predict them."""
     keys = [keys_of(sheet.ids) for sheet in sheets]
-    orders: list[Keys] = []
-    for order in (*(own.distinct() for own in keys), keys[0].distinct().in_order()):
-        if len(order) == labels.rows and not any(map(order.same_as, orders)):
-            orders.append(order)
+    given = [own.distinct() for own in _unlike(keys)]
+    orders = _unlike(order for order in (*given, given[0].in_order()) if len(order) == labels.rows)
     if not orders or labels.truth is None:
         return labels
     best, note = orders[0], labels.note
@@ -41,6 +39,13 @@ def with_ids(labels: Sheet, sheets: Sequence[Sheet], classes: Classes) -> Sheet:
         if best is not orders[0]:
             note = "The labels have no ids, and were matched in the order in which the models predict them."
     return replace(labels, ids={name: TextCells(text) for name, text in best.columns.items()}, note=note)
+
+
+def _unlike(orders: Iterable[Keys]) -> list[Keys]:
+    kept: list[Keys] = []
+    for order in orders:
+        kept += [] if any(map(order.same_as, kept)) else [order]
+    return kept
 
 
 def _agreement(sheet: Sheet, keys: Keys, order: Keys, truth: Floats, classes: Classes) -> float:

@@ -25,7 +25,7 @@ _COUNTER_ROWS = 10
 
 def agree_on_oof(job: Job, hints: Hints) -> Job:
     _require_columns(job, hints)
-    job = _with_shared_keys(replace(job, files=without_shared_columns(job.files)), hints)
+    job = with_shared_keys(replace(job, files=without_shared_columns(job.files)), hints)
     if job.labels is not None and not job.label_is_settled:
         job = replace(job, labels=with_evident_label(job.labels, job.files[0]))
     job = with_label_columns(job)
@@ -45,12 +45,8 @@ def agree_on_oof(job: Job, hints: Hints) -> Job:
     return replace(job, files=files, labels=labels, folds=folds)
 
 
-def agree_on_keys(job: Job, hints: Hints) -> Job:
-    """Give all the files the same id columns, and the label file its label."""
-    return with_label_columns(_with_shared_keys(job, hints))
-
-
-def _with_shared_keys(job: Job, hints: Hints) -> Job:
+def with_shared_keys(job: Job, hints: Hints) -> Job:
+    """Give all the files the same id columns."""
     files = _with_shared_ids(job.files, hints)
     labels, folds = (file and _keyed_like(file, files) for file in (job.labels, job.folds))
     return replace(job, files=files, labels=labels, folds=folds)

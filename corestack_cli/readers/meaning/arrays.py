@@ -16,6 +16,7 @@ from corestack_cli.readers.decode.table import Arrays, FileTable, unnamed
 from corestack_cli.readers.meaning import vocabulary
 from corestack_cli.readers.naming import Side, role_of
 from corestack_cli.readers.scales import distributions_in, is_distribution
+from corestack_cli.storage.store import is_store
 
 _CLASS_KEYS = ("class", "classes", "class_names", "classnames", "class_labels", "label_names", "target_names")
 _MODEL_KEYS = ("model", "models", "model_names")
@@ -39,6 +40,8 @@ def unpack(table: FileTable, side: Side, rows: Collection[int], scratch: Scratch
         raise InputError(f"{table.path} holds no values.")
     sizes = {size for array in arrays.values() if len(array.shape) > 1 for size in array.shape}
     classes, models = (_take_names(arrays, keys, sizes) for keys in (_CLASS_KEYS, _MODEL_KEYS))
+    if classes and "labels" in arrays and _holds_indices(arrays["labels"], table.path):
+        arrays["labels"] = mapped(arrays["labels"], np.array([*classes, ""]).take)
     arrays = _of_side(arrays, side)
     rows = {*rows, *(a.shape[0] for n, a in arrays.items() if len(a.shape) == 1 and vocabulary.label_rank(n))}
     axes = {name: _model_axis(a, table.axes.get(name, ()), models, rows) for name, a in arrays.items()}
@@ -61,6 +64,11 @@ def unpack(table: FileTable, side: Side, rows: Collection[int], scratch: Scratch
             )
     kept = {name: array for name, array in arrays.items() if array.shape[0] == count}
     return Unpacked(Arrays(table.path, kept, table.named), classes, tuple(planes))
+
+
+def _holds_indices(labels: LazyArray, path: str) -> bool:
+    """The labels of a pool that corestack wrote count its classes, whatever those are called."""
+    return len(labels.shape) == 1 and labels.dtype.kind == "i" and is_store(path)
 
 
 def _split_rows(array: LazyArray) -> LazyArray | None:

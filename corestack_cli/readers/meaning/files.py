@@ -18,6 +18,7 @@ from corestack_cli.readers.naming import (
     Side,
     files_of_side,
     fold_of,
+    model_names,
     role_of,
     without_fold,
     words_of,
@@ -83,8 +84,8 @@ def sort_files(
     return Sorted(predictions, companions, skipped)
 
 
-def named_inputs(files: Sequence[Found], names: Sequence[str]) -> list[Input]:
-    return [Input(file, name, fold_of(file)) for file, name in zip(files, names, strict=True)]
+def named_inputs(files: Sequence[Found], names: Sequence[str] | None = None) -> list[Input]:
+    return list(map(Input, files, names or model_names(files), map(fold_of, files)))
 
 
 def listed_inputs(sources: SourcesFile) -> list[Input]:

@@ -57,7 +57,7 @@ def split_models(table: FileTable, columns: Sequence[str], target: Target, alone
         return each
     head = side_by_side(table, columns)
     classes = class_names(columns, target.names) if table.named else None
-    _refuse_ranks(table, columns, head, classes)
+    _refuse_ranks(table, columns, head, classes or ())
     one = [ModelColumns("", tuple(columns), classes)]
     if is_distribution(head):
         return one
@@ -106,9 +106,7 @@ def _class_of_lone_column(column: str, target: Target) -> tuple[str] | None:
 
 
 def _is_pair(head: Array, classes: Sequence[str] | None, target: Target, alone: bool) -> bool:
-    by_class = (
-        classes is None or min(positions_in(classes, target.names)) >= 0 or as_integers(classes) == [0, 1]
-    )
+    by_class = not classes or -1 not in positions_in(classes, target.names) or as_integers(classes) == [0, 1]
     return by_class and not (are_alike(head) and alone)
 
 
@@ -139,8 +137,8 @@ def _is_model(table: FileTable, model: ModelColumns, target: Target) -> bool:
     if len(model.columns) < 2:
         return False
     head = side_by_side(table, model.columns)
-    if is_distribution(head) or len(model.columns) != len(target.names):
-        return is_distribution(head)
+    if (sums_to_one := is_distribution(head)) or len(model.columns) != len(target.names):
+        return sums_to_one
     classes = model.classes or ()
     fitting = min(positions_in(classes, target.names)) >= 0 or as_integers(classes) == [*range(len(classes))]
     return fitting and (target.task != "binary" or not are_alike(head))
@@ -179,9 +177,7 @@ def _by_class_name(columns: Sequence[str], target: Target, at_end: bool) -> _Gro
     return _grouped(longest.values())
 
 
-def _refuse_ranks(
-    table: FileTable, columns: Sequence[str], head: Array, classes: Sequence[str] | None
-) -> None:
+def _refuse_ranks(table: FileTable, columns: Sequence[str], head: Array, classes: Sequence[str]) -> None:
     """Top-k output, such as timm's, has the largest probability first and says elsewhere whose it is."""
     rows = usable_rows(head)
     if as_integers(classes or "-") is None or not len(rows) or (rows[:, 1:] > rows[:, :-1]).any():

@@ -59,9 +59,8 @@ def _weigh(column: Column, rows: Ints, predictions: Array, headers: Sequence[str
     if column.discrete and column.distinct == max(2, width):
         scale = detect_scale(predictions, exclusive=width > 1)
         chances = to_probabilities(predictions, scale, exclusive=width > 1) if scale else None
-        return (
-            None if chances is None else _of_classes(_one_hot(column, values, headers)[:, -width:], chances)
-        )
+        flags = _one_hot(column, values, headers)[:, -width:]
+        return None if chances is None else _of_classes(flags, chances)
     if not column.numeric or column.distinct <= 2:
         return None
     known = np.isfinite(values)

@@ -64,7 +64,7 @@ def open_new_job(
 def plan_new_files(files: Sequence[Opened], known: Known, wanted: Collection[str]) -> list[Planned]:
     """The wanted models, under their OOF names."""
     target = Target(known.classes.task, known.classes.names)
-    own = [f for f in files if f.input.name in known.models and not known.source(f.input.name).get("part")]
+    own = [f for f in files if _is_of_one_model(f, known)]
     plans = [_one_model(file, target, known) for file in own]
     shared = [file for file in files if file not in own]
     needed = set(wanted) - {file.input.name for file in own}
@@ -78,6 +78,13 @@ def plan_new_files(files: Sequence[Opened], known: Known, wanted: Collection[str
             planned = Planned(file, tuple(model for model in planned.models if model.name in needed))
         plans.append(planned)
     return [_in_former_class_order(planned, known) for planned in plans if planned.models]
+
+
+def _is_of_one_model(file: Opened, known: Known) -> bool:
+    """Models that shared an OOF file may each have a test file."""
+    name, roles = file.input.name, file.roles
+    of_several = file.stacked or roles.model or not known.parts.isdisjoint(roles.predictions)
+    return name in known.models and not (of_several and known.source(name).get("part"))
 
 
 def _open(given: Input, table: FileTable, known: Known, scratch: Scratch) -> Opened:

@@ -65,9 +65,7 @@ def open_oof_job(sources: Sequence[str], settings: OofSettings, scratch: Scratch
     if labelled is not None and not hints.labels:
         hints = replace(hints, labels=labelled.roles.labels)
 
-    inputs = (
-        listed_inputs(listed) if listed else named_inputs(folder.predictions, model_names(folder.predictions))
-    )
+    inputs = listed_inputs(listed) if listed else named_inputs(folder.predictions)
     limits.at_most(len({one.name for one in inputs}), limits.MODELS, "models", sources[0])
     tables = _decode_all(inputs, decode, skipped)
     has_arrays = any(isinstance(table, Arrays) for table in tables.values())

@@ -112,17 +112,13 @@ def _by_name(named: Sequence[Column], numeric: Sequence[Column]) -> tuple[str, .
         soft = wide or (unnamed_soft if chances or not sound else [])
         soft = soft or [column for column in others if not column.discrete and not sound]
         if soft and not sound:
-            return _with_siblings(soft, others)
+            # A class that is never predicted has a column of zeros, which still belongs with the fractions.
+            return tuple(c.name for c in others if c in soft or (len(soft) > 1 and c.blank))
     if not soft:
         return tuple(column.name for column in sound)
     covered = {vocabulary.own_words(column.name) for column in soft} | {()}
     hard = [column for column in sound if column.numeric and vocabulary.own_words(column.name) not in covered]
     return tuple(column.name for column in numeric if column in soft or column in hard)
-
-
-def _with_siblings(soft: Sequence[Column], others: Sequence[Column]) -> tuple[str, ...]:
-    """A class that is never predicted has a column of zeros, which still belongs with the fractions."""
-    return tuple(c.name for c in others if c in soft or (len(soft) > 1 and not c.filled.any()))
 
 
 def with_unmarked_models(table: FileTable, chosen: Sequence[str], free: Sequence[Column]) -> tuple[str, ...]:

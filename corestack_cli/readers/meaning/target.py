@@ -36,9 +36,8 @@ def guess_target(truth: RawLabels | None, heads: Sequence[Array], alone: bool, t
         raise InputError(f"{truth.where} holds no labels. See --labels and --label-col.")
     words = [value for value in values if not looks_numeric(value)]
     if task is None and not shown and len(values) > _NUMBERS_FOR_EACH_SLIP * len(words) > 0:
-        raise InputError(
-            f"{truth.where}, row {truth.first_row_of(words[0])}: {words[0][:60]!r} is not a number."
-        )
+        row = truth.first_row_of(words[0])
+        raise InputError(f"{truth.where}, row {row}: {words[0][:60]!r} is not a number.")
     limits.at_most(len(values), limits.CLASSES, "classes", truth.where)
     tags = {tag for value in values for tag in tags_of(value)}
     lists_tags = not shown and 1 < len(tags) < len(values) and {h.shape[1] for h in heads} == {len(tags)}

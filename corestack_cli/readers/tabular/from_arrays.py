@@ -18,9 +18,10 @@ from corestack_cli.readers.meaning.companions import Job
 from corestack_cli.readers.meaning.opened import Input, Opened
 from corestack_cli.readers.meaning.roles import Roles
 from corestack_cli.readers.reader import Expected, Reading
-from corestack_cli.readers.tabular.new_pool import read_new_pool
+from corestack_cli.readers.tabular.new_pool import MissingModelError, read_new_pool
 from corestack_cli.readers.tabular.oof_pool import read_pool
 from corestack_cli.readers.tabular.reader import with_optional
+from corestack_cli.readers.wording import listing
 
 
 def pool_from_arrays(
@@ -36,7 +37,7 @@ def pool_from_arrays(
     if not predictions:
         raise InputError("Give the predictions of at least one model, as {name: array}.")
     given = {"fold": folds, "group": groups, "weight": weights}
-    facts = {role: _array(values, f"The {role}s") for role, values in given.items() if values is not None}
+    facts = {role: _array(values, f"the {role}s") for role, values in given.items() if values is not None}
     models = _models(predictions, sorted(predictions, key=str))
     job = Job(models, labels=_labels(labels, facts), label_is_settled=True)
     return read_pool(job, settings, Runtime(jobs=1), Scratch(np.inf))
@@ -47,7 +48,11 @@ def new_pool_from_arrays(predictions: Mapping[str, Any], expected: Expected) -> 
     names = {str(name): name for name in predictions}
 
     def read(wanted: Sequence[str]) -> Reading:
-        job = Job(_models(predictions, [names[name] for name in wanted if name in names]))
+        if missing := [name for name in wanted if name not in names]:
+            raise MissingModelError(
+                f"The blend needs {listing(missing, 20)}, but got only {listing(names, 20)}."
+            )
+        job = Job(_models(predictions, [names[name] for name in wanted]))
         return read_new_pool(job, expected, wanted, Runtime(jobs=1), Scratch(np.inf))
 
     return with_optional(read, expected)

@@ -18,9 +18,10 @@ from corestack_cli.readers.join.coverage import may_have_gaps
 from corestack_cli.readers.join.frame import Frame, RowOrderError
 from corestack_cli.readers.join.loader import Loader
 from corestack_cli.readers.join.values import FoldMeans, Member, Members, gaps_error, missing_rows
-from corestack_cli.readers.meaning.agreement import agree_on_keys
+from corestack_cli.readers.meaning.agreement import with_shared_keys
 from corestack_cli.readers.meaning.companions import Job
 from corestack_cli.readers.meaning.known import Known
+from corestack_cli.readers.meaning.label_choice import with_label_columns
 from corestack_cli.readers.meaning.new_job import NO_SUCH_MODEL, plan_new_files
 from corestack_cli.readers.meaning.plan import Planned
 from corestack_cli.readers.naming import respelt
@@ -101,7 +102,7 @@ def _join(
     def choose(names: Sequence[str]) -> list[str]:
         return [name if name in wanted else "" for name in respelt(names, known.models)]
 
-    job = agree_on_keys(job, known.hints())
+    job = with_label_columns(with_shared_keys(job, known.hints()))
     job = replace(job, labels=job.labels and job.labels.with_roles(fold=None))
     plans = [Planned(file, planned.models) for file, planned in zip(job.files, plans, strict=True)]
     scales = {model: scale for model in wanted if (scale := known.source(model).get("scale"))}

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
+from dataclasses import replace
 
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.feedback import log
@@ -17,6 +18,7 @@ from corestack_cli.readers.reader import Expected, Reading, lone_store
 from corestack_cli.readers.tabular.from_store import read_stored
 from corestack_cli.readers.tabular.new_pool import MissingModelError, read_new_pool
 from corestack_cli.readers.tabular.oof_pool import read_pool
+from corestack_cli.storage.store import is_store, open_store
 
 
 class TabularReader:
@@ -25,6 +27,10 @@ class TabularReader:
 
     @contextmanager
     def read_oof(self, sources: Sequence[str], settings: OofSettings, runtime: Runtime) -> Iterator[Reading]:
+        for address in filter(is_store, sources):
+            oof = open_store(address, ["pool"]).manifest["oof"]
+            if settings.positive is None and oof.get("unnamed_columns"):  # It was made with --positive.
+                settings = replace(settings, positive=oof["positive"])
         with closing(Scratch()) as scratch:
             yield read_pool(open_oof_job(sources, settings, scratch), settings, runtime, scratch)
 
