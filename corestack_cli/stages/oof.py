@@ -98,7 +98,7 @@ def _read(sources: Sequence[str], settings: OofSettings, runtime: Runtime) -> It
 def _reader_of(sources: Sequence[str], settings: OofSettings) -> Reader:
     if settings.task is not None:
         return task_named(settings.task).reader()
-    readers = (load() for load in READERS)
+    readers: Iterator[Reader] = (load() for load in READERS)
     return next(reader for reader in readers if reader.recognises(sources, settings))
 
 
