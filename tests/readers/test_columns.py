@@ -319,6 +319,31 @@ def test_multilabel(form):
     assert (found.pool.task, found.pool.classes) == ("multilabel", tuple(ANIMALS))
 
 
+TAGS = np.array(["cat", "dog", "sea lion"])
+
+
+@pytest.mark.parametrize("task", [None, "multilabel"])
+@pytest.mark.parametrize("spell", ["|".join, ", ".join, repr, lambda tags: str(np.array(tags))])
+def test_tags_with_spaces_in_their_names(spell, task):
+    save_csv("train.csv", {"id": IDS, "tags": [spell(TAGS[row == 1].tolist()) for row in FLAGS]})
+    for name, values in SCORES.items():
+        save_csv(f"oof/{name}.csv", {"id": IDS} | by_class(values, names=TAGS))
+    assert read(labels="train.csv", task=task).check(SCORES, FLAGS).pool.classes == tuple(TAGS)
+
+
+def test_other_spellings_of_multilabel_flags():
+    for name, values in SCORES.items():
+        save_npy(f"oof/{name}.npy", values)
+    for flags in (FLAGS == 1, 2 * FLAGS - 1):
+        save_csv("train.csv", {"id": IDS} | by_class(flags))
+        read(labels="train.csv").check(SCORES, FLAGS)
+    save_npy("y.npy", 0.05 + 0.9 * FLAGS)
+    refused("soft labels", labels="y.npy")
+    save_npy("y.npy", np.where(np.eye(ROWS, 3), -1, FLAGS))
+    refused("--ignore-label -1", labels="y.npy")
+    read(labels="y.npy", ignore_label=-1).check(SCORES, FLAGS, slice(3, None))
+
+
 def test_several_regression_targets_are_refused_by_name():
     save_csv("train.csv", {"id": IDS, "height": REGRESSION_Y, "width": -REGRESSION_Y})
     save_csv("oof/m0.csv", {"id": IDS, "height": REGRESSION["m0"], "width": -REGRESSION["m0"]})

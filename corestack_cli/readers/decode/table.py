@@ -56,8 +56,9 @@ class Column:
 
     @cached_property
     def flags(self) -> bool:
-        """Whether it holds only zeros and ones."""
-        return self.numeric and bool(((self.filled == 0) | (self.filled == 1)).all())
+        """Whether it holds only zeros and ones, or true and false."""
+        values = self.filled if self.numeric else np.strings.lower(self.filled)
+        return bool(np.isin(values, (0, 1) if self.numeric else ("false", "true")).all())
 
     @property
     def blank(self) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from corestack_cli.core.arrays import Bools, Ints
+from corestack_cli.core.arrays import Bools, Floats, Ints
 from corestack_cli.core.errors import InputError
 from corestack_cli.readers.decode.cells import ArrayCells, ColumnCells
 from corestack_cli.readers.decode.formats import reading
@@ -73,7 +73,8 @@ def load_sheet(
     roles, table, facts = opened.roles, opened.table, opened.roles.facts
     if wide := [name for name in (*roles.ids, *facts.values()) if table.columns[name].width > 1]:
         raise InputError(f"{opened.path}: {wide[0]!r} must hold one value for each row.")
-    flags, label = ([roles.labels], ()) if len(roles.labels) > 1 else ([], roles.labels)
+    are_words = not any(table.columns[name].numeric for name in roles.labels)
+    flags, label = ([roles.labels], ()) if len(roles.labels) > 1 and not are_words else ([], roles.labels)
     with reading(opened.path):
         wanted = list(dict.fromkeys([*roles.ids, *label, *facts.values(), *cells]))
         loaded = table.load([*numbers, *flags], wanted, scratch)
@@ -81,11 +82,12 @@ def load_sheet(
     if not rows:
         raise InputError(f"{opened.path} has no rows.")
     truth = None
-    if flags:
-        if loaded.numbers[-1].dtype.kind not in "fiub":
+    if len(roles.labels) > 1:
+        matrix = loaded.numbers[-1][:] if flags else np.transpose([_truths(loaded.cells[n]) for n in label])
+        if matrix.dtype.kind not in "fiub" or not all(table.columns[name].flags for name in label):
             raise InputError(f"{opened.path}: several columns of labels must hold zeros and ones.")
         columns = class_names(roles.labels, ()) if table.named else None
-        truth = RawLabels(opened.path, ArrayCells(loaded.numbers[-1][:]), columns, ignored)
+        truth = RawLabels(opened.path, ArrayCells(matrix), columns, ignored)
     elif label:
         where = f"{opened.path} (column {label[0]!r})" if len(table.columns) > 1 else opened.path
         truth = RawLabels(where, loaded.cells[label[0]], opened.classes, ignored)
@@ -132,6 +134,13 @@ def overlaid(sheets: Sequence[Sheet], scratch: Scratch) -> Sheet:
     rows = folds * first.rows + np.arange(first.rows)
     members = (replace(m, values=gather(m.values, rows, scratch), zero_rows=0) for m in whole.members)
     return replace(first, members=tuple(members)).with_fold(folds)
+
+
+def _truths(cells: ColumnCells) -> Floats:
+    """With NaN for anything but true and false."""
+    coded = cells.coded()
+    numbers = [{"false": 0, "true": 1}.get(value.strip().lower(), np.nan) for value in coded.values]
+    return np.array([*numbers, np.nan])[coded.codes]
 
 
 def _label_shape(sheet: Sheet) -> tuple[int, ...] | None:

@@ -118,8 +118,8 @@ class Classes:
     def _from_tags(self, truth: RawLabels) -> Floats:
         coded = truth.cells.coded()
         flags = np.zeros((len(coded.values) + 1, len(self.names)), np.float32)
-        for row, value in enumerate(coded.values):
-            indices = self.indices_of(tags_of(value))
+        for row, (value, tags) in enumerate(zip(coded.values, tags_of(coded.values), strict=True)):
+            indices = self.indices_of(tags)
             if -1 in indices:
                 raise InputError(
                     f"{truth.where}: unknown label in {value!r}. The classes are {listing(self.names)}."

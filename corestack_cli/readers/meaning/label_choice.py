@@ -111,7 +111,8 @@ def _label_columns(labels: Opened, model: Opened) -> tuple[str, ...]:
     if labels.table.named and len(echoed) == 1:
         return echoed
     if len(flags) > 1 and len(flags) in (width, len(spare)):
-        is_one_hot = (side_by_side(labels.table, flags).sum(axis=1) == 1).all()
+        head = np.strings.lower(side_by_side(labels.table, flags).astype(str))
+        is_one_hot = (np.isin(head, ("1.0", "true")).sum(axis=1) == 1).all()
         return flags if width > 1 or is_one_hot else ()
     if len(spare) == 1 or (len(spare) == width and all(columns[name].numeric for name in spare)):
         return spare

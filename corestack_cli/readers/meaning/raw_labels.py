@@ -1,5 +1,7 @@
 """The labels as they came."""
 
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,6 +12,7 @@ from corestack_cli.readers.decode.cells import ArrayCells, Coded, ColumnCells
 from corestack_cli.readers.decode.numerals import is_missing
 from corestack_cli.readers.meaning.class_names import as_integers, class_key
 
+_QUOTED = re.compile(r"""(['"])(.+?)\1""")
 _GAPS_AMONG_TEXT = ("nan", "NaN", "<NA>")
 
 
@@ -32,7 +35,10 @@ class RawLabels:
         numbers = self.cells.numbers()
         if numbers is None:
             return None
-        return np.where(np.isfinite(numbers) & (numbers != self.ignored), numbers, np.nan)
+        if numbers.ndim > 1 and self.ignored != -1 and (np.abs(numbers) == 1).all():
+            numbers = np.maximum(numbers, 0)
+        ignored = np.any(numbers == self.ignored, axis=tuple(range(1, numbers.ndim)), keepdims=True)
+        return np.where(np.isfinite(numbers) & ~ignored, numbers, np.nan)
 
     @cached_property
     def coded(self) -> Coded:
@@ -55,8 +61,13 @@ class RawLabels:
         return int((self.coded.codes == self.coded.values.index(value)).argmax()) + 1
 
 
-def tags_of(cell: str) -> list[str]:
-    """The labels of a cell such as `cat|dog`, `['cat', 'dog']` or `3 17`."""
-    bare = cell.strip("[](){} ")
-    separator = next((mark for mark in "|;," if mark in bare), None)
-    return [tag.strip(" '\"") for tag in bare.split(separator) if tag.strip()]
+def tags_of(cells: Sequence[str]) -> list[list[str]]:
+    """The labels of cells such as `cat|dog`, `['cat', 'dog']` or `3 17`, which all have one separator."""
+    separator = next((mark for mark in "|;," if any(mark in cell for cell in cells)), None)
+
+    def split(cell: str) -> list[str]:
+        if quoted := cell.startswith(("[", "(", "{")) and _QUOTED.findall(cell):
+            return [text for _, text in quoted]
+        return [tag.strip(" '\"") for tag in cell.strip("[](){} ").split(separator) if tag.strip()]
+
+    return list(map(split, cells))

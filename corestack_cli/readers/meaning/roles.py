@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from corestack_cli.readers.decode.table import Column, FileTable, unnamed
 from corestack_cli.readers.meaning import vocabulary
-from corestack_cli.readers.meaning.class_names import class_key, class_names
+from corestack_cli.readers.meaning.class_names import class_names
 from corestack_cli.readers.meaning.columns import find_columns, side_by_side
 from corestack_cli.readers.meaning.predictions import prediction_columns, with_unmarked_models
 from corestack_cli.readers.naming import role_of, words_of
@@ -114,7 +114,7 @@ def _named_like_classes(table: FileTable) -> set[str]:
 
 def _says_side(column: Column) -> bool:
     if vocabulary.side_flag(column.name):
-        return column.flags or set(map(class_key, map(str, column.filled.tolist()))) <= {"0", "1"}
+        return column.flags
     values = () if column.numeric or column.distinct > 4 else set(column.filled.tolist())
     roles = {role_of([value]) if len(words_of(value)) == 1 else None for value in values}
     return bool(roles) and roles <= {"train", "oof", "test"}

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from itertools import chain
 
 import numpy as np
 
@@ -39,8 +40,10 @@ def guess_target(truth: RawLabels | None, heads: Sequence[Array], alone: bool, t
         row = truth.first_row_of(words[0])
         raise InputError(f"{truth.where}, row {row}: {words[0][:60]!r} is not a number.")
     limits.at_most(len(values), limits.CLASSES, "classes", truth.where)
-    tags = {tag for value in values for tag in tags_of(value)}
-    lists_tags = not shown and 1 < len(tags) < len(values) and {h.shape[1] for h in heads} == {len(tags)}
+    tags, widths = set(chain(*tags_of(values))), {head.shape[1] for head in heads}
+    # Spaces may be part of a class's name, so those need a column for each tag and no more.
+    is_listed = any(re.search(r"[|;,\[]", value) for value in values) and len(tags) <= min(widths, default=0)
+    lists_tags = not shown and 1 < len(tags) < len(values) and (is_listed or widths == {len(tags)})
     if task == "multilabel" or (task is None and lists_tags):
         return Target("multilabel", in_class_order(tags))
     names = _merged(values)
@@ -91,8 +94,16 @@ def _target_of_columns(truth: RawLabels, task: str | None) -> Target:
     if task != "regression" and ((flags == 0) | (flags == 1)).all():
         one_hot = "binary" if len(names) == 2 else "multiclass"
         return Target(task or (one_hot if (flags.sum(axis=1) == 1).all() else "multilabel"), names)
-    if task != "regression" and is_distribution(flags):
-        raise InputError(f"{truth.where} holds soft labels. Give each row's true class.")
+    if task != "regression" and np.isin(flags, (-1, 0, 1)).all():
+        raise InputError(
+            f"{truth.where} has -1 among its zeros and ones. If that means unknown, replace it, or leave "
+            "those rows out with `--ignore-label -1`."
+        )
+    if task != "regression" and ((flags >= 0) & (flags <= 1)).all():
+        raise InputError(
+            f"{truth.where} holds soft labels. Give zeros and ones, or blend one column at a time with "
+            "--task regression, --label-col and --pred-col."
+        )
     raise InputError(
         f"{truth.where} has {len(names)} targets ({listing(names)}) that are not all 0 or 1, and several "
         "regression targets are not supported. Blend one at a time, chosen with --label-col and --pred-col."
