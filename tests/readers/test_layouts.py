@@ -310,4 +310,6 @@ def test_a_pool_with_one_more_model_keeps_its_classes_and_its_test_files(coresta
             save_csv(f"{folder}/{name}.csv", {"id": IDS, "pred": values})
     corestack("oof", "oof", "--labels", "train.csv", "--positive", positive)
     assert read("preds.zarr", "more", labels=labels).check(BINARY, BINARY_Y).pool.classes == tuple(names)
-    read_new(understand("preds.zarr", "more", labels=labels)).check(BINARY)
+    section = understand("preds.zarr", "more", labels=labels)
+    assert section["columns"]["labels"] == ["target"]
+    read_new(section).check(BINARY)

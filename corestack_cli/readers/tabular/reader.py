@@ -27,12 +27,19 @@ class TabularReader:
 
     @contextmanager
     def read_oof(self, sources: Sequence[str], settings: OofSettings, runtime: Runtime) -> Iterator[Reading]:
-        for address in filter(is_store, sources):
-            oof = open_store(address, ["pool"]).manifest["oof"]
-            if settings.positive is None and oof.get("unnamed_columns"):  # It was made with --positive.
-                settings = replace(settings, positive=oof["positive"])
+        pools = [open_store(address, ["pool"]).manifest["oof"] for address in filter(is_store, sources)]
+        former = pools[0] if pools else {}
+        if settings.positive is None and former.get("unnamed_columns"):  # It was made with --positive.
+            settings = replace(settings, positive=former["positive"])
         with closing(Scratch()) as scratch:
-            yield read_pool(open_oof_job(sources, settings, scratch), settings, runtime, scratch)
+            reading = read_pool(open_oof_job(sources, settings, scratch), settings, runtime, scratch)
+            columns = reading.understood["columns"]
+            for role, name in former.get("columns", {}).items():
+                if columns.get(role) == [
+                    role
+                ]:  # A pool's arrays are `ids` and `labels`, whatever the user's were.
+                    columns[role] = name
+            yield reading
 
     @contextmanager
     def read_new(self, sources: Sequence[str], expected: Expected, runtime: Runtime) -> Iterator[Reading]:
