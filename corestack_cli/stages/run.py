@@ -16,6 +16,7 @@ from corestack_cli.core.settings.report import ReportSettings
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.readers.auxiliary.sources_file import PATH_SETTINGS, with_listed_files
 from corestack_cli.stages import blend, fit, oof, predict, prune, refusals, report
+from corestack_cli.stages.inheritance import with_recipe
 from corestack_cli.stages.inputs import RUN_BLEND, RUN_POOL, OpenBlend, task_of, usual_output
 from corestack_cli.stages.like import for_models, settings_like
 from corestack_cli.stages.preview import preview
@@ -92,6 +93,7 @@ def run(
     pooled = results["oof"].manifest
     predictions = join(folder, usual_output(pooled, settings.predict.uncertainty))
     _refuse_for_task(task_of(pooled), settings)
+    _refuse_unmeasured(pooled, settings)
     _refuse_clashes(sources, folder, predictions, settings)
     if settings.predict.template or _gates_several_tests(settings.report):
         _refuse_split_labels(settings.report, preview(pooled, tests, settings.predict, runtime))
@@ -166,8 +168,13 @@ def _refuse_own_baseline(earlier: OpenBlend, folder: str) -> None:
 def _refuse_for_task(task: Task, settings: RunSettings) -> None:
     refusals.refuse_lacking(task, settings.predict)
     refusals.refuse_lacking(task, settings.report)
+
+
+def _refuse_unmeasured(pooled: Mapping[str, Any], settings: RunSettings) -> None:
+    task, gathered = task_of(pooled), pooled["oof"]
+    metric = str(with_recipe(settings.fit, task, gathered).metric)
     for text in settings.report.require:
-        Condition.parse(text, task.assessor().measures)
+        Condition.parse(text, task.assessor().measured(len(gathered["classes"]), metric))
 
 
 def _gates_several_tests(settings: ReportSettings) -> bool:

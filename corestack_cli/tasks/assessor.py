@@ -119,6 +119,10 @@ class Assessor(Protocol):
         """What test pools are compared on: the score, or one less it where higher is better."""
         ...
 
+    def measured(self, n_classes: int, metric: str) -> list[str]:
+        """Those of `measures` that the report of a blend fitted for `metric` can have."""
+        ...
+
     def field(self, study: Study) -> Field: ...
 
     def image_digests(self, pool: Pool) -> Floats:

@@ -187,3 +187,12 @@ def test_a_slash_names_a_folder_of_masks_whatever_comes_before_it(corestack):
     assert "/ for a folder" in corestack(*predict, "masks.v2", status=2).err
     corestack(*predict, "masks.v2/")
     assert len(list(Path("masks.v2").iterdir())) == 20
+
+
+@pytest.mark.parametrize("task", ["binary", "regression", "multilabel", "segmentation", "detection"])
+def test_a_gate_on_what_will_not_be_measured_is_refused_before_the_fitting(corestack, task):
+    run = ("run", "oof", *save_task(task))
+    message = corestack(*run, "--require", "top5_accuracy>0.5", status=2).err
+    assert not Path("out/preds.pruned.zarr").exists()
+    measured = corestack(*run, "--json").json["report"]["methods"]["blend"]
+    assert f"It has {', '.join(measured)}, gain," in message

@@ -59,7 +59,8 @@ def run(source: str, output: str | None, settings: ReportSettings, runtime: Runt
     case = Case.open(source, settings)
     refuse_lacking(case.blend.task, settings)
     case = replace(case, settings=with_seed(settings, case.blend.manifest["blend"]))
-    conditions = [Condition.parse(text, case.assessor.measures) for text in settings.require]
+    measured = case.assessor.measured(len(case.blend.manifest["oof"]["classes"]), case.metric)
+    conditions = [Condition.parse(text, measured) for text in settings.require]
     output = store_address(output or default_output(source, "report"))
     refuse_clashes(settings, case.inputs, [output, manifest_address(output)])
 

@@ -152,6 +152,9 @@ class BoxAssessor:
     def measures(self) -> Mapping[str, Measure]:
         return {metric: Measure(metric.upper(), higher_is_better=True) for metric in AP_METRICS}
 
+    def measured(self, n_classes: int, metric: str) -> list[str]:
+        return list(self.measures)
+
     def field(self, study: Study) -> BoxField:
         return BoxField(study)
 

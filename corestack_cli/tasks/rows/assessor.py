@@ -46,6 +46,12 @@ class RowAssessor:
     def error_metric(self) -> str:
         return self.scoring.error_metric
 
+    def measured(self, n_classes: int, metric: str) -> list[str]:
+        names = set(self.scoring.rankings(n_classes, metric))
+        for tally in self.scoring.tallies(n_classes, metric, None).values():
+            names.update(tally.statistics(np.ones((1, tally.width))))
+        return [name for name in self.measures if name in names]
+
     def field(self, study: Study) -> "RowField":
         return RowField(self.layout, self.scoring, study)
 

@@ -45,7 +45,7 @@ def test_a_condition_must_hold_on_every_test_pool(report, job_for):
         (["--require", "rmse"], "is not a condition"),
         (["--require", "rmse<=nan"], "is not a condition"),
         (["--require", "rsme<=1"], "does not measure rsme"),
-        (["--require", "accuracy>=0.9"], "It has rmse, mae, rmsle, gain"),
+        (["--require", "accuracy>=0.9"], "It has rmse, mae, gain"),
         (["--test", "{pool}"], "was fitted on"),
         (["--test", "unlabelled"], "has no labels"),
         (["--test", "{test}", "--test", "{test}"], "twice"),
