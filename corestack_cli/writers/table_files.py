@@ -1,6 +1,6 @@
 """A table of predictions, encoded as CSV or Parquet."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -10,12 +10,13 @@ import pyarrow.compute as pc
 
 from corestack_cli.core.feedback import log
 from corestack_cli.readers.decode.arrow import strings, to_numpy
-from corestack_cli.writers.table_layout import TableLayout, default_layout
+from corestack_cli.writers.table_layout import IdCells, LabelCells, OutputColumn, TableLayout, default_layout
 from corestack_cli.writers.template import template_layout
 from corestack_cli.writers.writer import Export
 
 _FORMULA = r"^\s*(=|[+\-@](?s:.*)(\||[\pL\pN_.]\s*\())"
 _NEEDS_QUOTES = r'[,"\r\n]|^[ \t]|[ \t]$'
+_INTEGER = r"^(0|-?[1-9][0-9]{0,17})$"
 _BATCH_CELLS = 2**19
 
 
@@ -50,13 +51,31 @@ def write_parquet(export: Export, path: Path) -> None:
     from pyarrow.parquet import ParquetWriter
 
     layout = _layout(export)
+    whole = [_holds_integers(column, export, layout) for column in layout.columns]
     batches = (
-        pa.RecordBatch.from_arrays(columns, list(layout.headers)) for columns in _batches(export, layout)
+        pa.RecordBatch.from_arrays(
+            [cells.cast(pa.int64()) if cast else cells for cells, cast in zip(columns, whole, strict=True)],
+            list(layout.headers),
+        )
+        for columns in _batches(export, layout)
     )
     first = next(batches)
     with ParquetWriter(str(path), first.schema) as writer:
         for batch in chain([first], batches):
             writer.write_batch(batch)
+
+
+def _holds_integers(column: OutputColumn, export: Export, layout: TableLayout) -> bool:
+    """Whether a column of ids or labels would read back from integers as the same text, unlike `007`."""
+    texts: Iterable[Any]
+    if isinstance(column, LabelCells):
+        texts = [strings(column.names)]
+    elif isinstance(column, IdCells):
+        spans = export.pool.spans() if layout.ids is None else [slice(None)]
+        texts = (layout.ids_of(export, rows)[column.index] for rows in spans)
+    else:
+        return False
+    return all(pc.all(pc.match_substring_regex(text, _INTEGER), min_count=0).as_py() for text in texts)
 
 
 def _layout(export: Export) -> TableLayout:

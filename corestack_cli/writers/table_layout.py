@@ -60,8 +60,12 @@ class TableLayout:
         start = 0
         for values in map(packed, export.blocks) if self.order is None else _reordered(export, self.order):
             rows = slice(start, start := start + len(values))
-            own = (strings(column[rows].tolist()) for column in export.pool.ids.values())
-            yield list(own) if self.ids is None else [text[rows] for text in self.ids], values
+            yield self.ids_of(export, rows), values
+
+    def ids_of(self, export: Export, rows: slice) -> list[Any]:
+        if self.ids is not None:
+            return [text[rows] for text in self.ids]
+        return [strings(column[rows].tolist()) for column in export.pool.ids.values()]
 
 
 def packed(block: Predicted) -> Floats:

@@ -111,6 +111,15 @@ def test_formulas_are_escaped_in_csv_alone(text, caplog):
     assert pq.read_table("out.parquet").to_pydict()["id"][0] == text
 
 
+@pytest.mark.parametrize(
+    ("ids", "expected"),
+    [(("0", "-1", "12"), [0, -1, 12]), (("0", "1", "007"), None), (("0", "1", "9" * 19), None)],
+)
+def test_parquet_has_integers_where_they_lose_nothing(ids, expected):
+    WRITERS[".parquet"](export_of(classes=("3", "5", "8"), ids=ids, write="labels"), Path("out.parquet"))
+    assert pq.read_table("out.parquet").to_pydict() == {"id": expected or list(ids), "target": [3, 5, 8]}
+
+
 def test_npy_shapes():
     for export, expected in ((export_of(), CHANCES), (binary(), PAIRS[:, 1])):
         WRITERS[".npy"](export, Path("out.npy"))
