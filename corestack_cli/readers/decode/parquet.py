@@ -100,7 +100,7 @@ def _batches(
         index, start, unpacked = _pandas_index(schema), 0, 0
         for batch in batches:
             batch.validate(full=True)
-            unpacked += batch.nbytes
+            unpacked += batch.get_total_buffer_size()  # Older pyarrows have no `nbytes` for string views.
             limits.check_unpacked(unpacked, Path(source).stat().st_size, path)
             if len(set(batch.schema.names)) < batch.num_columns:
                 raise InputError(f"{path} has two columns of one name. Rename or remove one.")
