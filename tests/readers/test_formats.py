@@ -273,6 +273,17 @@ def test_signalling_nan_and_impossible_characters_are_no_fault_of_ours():
     refused("1 row", "id '\ufffd000'")
 
 
+@pytest.mark.parametrize("bits", [0x7FF0000000000001, 0x7FF0000000000000], ids=["signalling NaN", "infinity"])
+@pytest.mark.parametrize("width", [2, 3])
+@pytest.mark.parametrize("column", [0, 1])
+def test_an_odd_value_in_a_bare_array_is_refused_without_numpys_warnings(bits, width, column):
+    values = (M0 if width == 3 else np.column_stack([M0[:, 0], 1 - M0[:, 0]])).copy()
+    values.view(np.uint64)[3, column] = bits
+    save_npy("y.npy", MULTI_Y % width)
+    save_npy("oof/m0.npy", values)
+    refused("1 row", labels="y.npy")
+
+
 def test_blank_rows_in_a_table_of_nothing_but_fractions():
     save_npy("y.npy", MULTI_Y)
     lines = csv_text(by_class(M0, names="012")).splitlines()

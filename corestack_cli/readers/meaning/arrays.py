@@ -78,6 +78,7 @@ def _split_rows(array: LazyArray) -> LazyArray | None:
     return reshaped(array, (count, array.shape[1] // count)) if count > 1 else None
 
 
+@np.errstate(invalid="ignore")
 def _with_edge_apart(array: LazyArray) -> dict[str, LazyArray]:
     """A column of ids or labels, and the probabilities that it was stacked beside, if the array is that."""
     if len(array.shape) != 2 or array.shape[1] < 2 or array.dtype.kind != "f":
