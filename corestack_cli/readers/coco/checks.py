@@ -113,9 +113,9 @@ def astray(boxes: Boxes, references: Sequence[Boxes]) -> str | None:
     sure = surest(boxes, min(_TOP_BOXES, len(np.unique(boxes.images))))
     nearby = concatenate([each.take(np.isin(each.images, sure.images)) for each in references])
     sure = sure.take(np.isin(sure.images, nearby.images))
-    if len(sure) < _FEWEST_TOP or (matched := _matched(sure.classless, nearby.classless)) > _RARELY * len(
-        sure
-    ):
+    if len(sure) < _FEWEST_TOP:
+        return None
+    if (matched := _matched(sure.classless, nearby.classless)) > _RARELY * len(sure):
         return None
     return (
         f"only {matched:,} of its {len(sure):,} surest boxes lie on an object. Check that they are in the "

@@ -27,10 +27,8 @@ class Parts:
     def _column(self, name: str) -> Column:
         head, *rest = (table.columns[name].head for table in self.tables)
         for more in rest:
-            if 2 * len(head) < HEAD_ROWS and (more.shape[1:], more.dtype.kind) == (
-                head.shape[1:],
-                head.dtype.kind,
-            ):
+            is_alike = more.shape[1:] == head.shape[1:] and more.dtype.kind == head.dtype.kind
+            if is_alike and 2 * len(head) < HEAD_ROWS:
                 head = np.concatenate([head, more])
         return Column(name, head)
 

@@ -23,7 +23,7 @@ _SAME_UNITS = -1
 
 
 @dataclass(frozen=True)
-class Evidence:
+class ColumnEvidence:
     explained: float
     """R², or for classes the Brier skill score."""
     unbiased: bool
@@ -34,7 +34,7 @@ class Evidence:
         return self.explained > 0 and self.unbiased
 
 
-def weigh_columns(holder: Opened, names: Sequence[str], model: Opened) -> dict[str, Evidence]:
+def weigh_columns(holder: Opened, names: Sequence[str], model: Opened) -> dict[str, ColumnEvidence]:
     """Those of the holder's columns that the model's first rows could be predictions of."""
     predicted = model.roles.predictions
     rows, model_rows = holder.rows_shared_with(model)
@@ -48,14 +48,14 @@ def weigh_columns(holder: Opened, names: Sequence[str], model: Opened) -> dict[s
     return {name: evidence for name, evidence in weighed.items() if evidence is not None}
 
 
-def evident_label(weighed: Mapping[str, Evidence]) -> str | None:
+def evident_label(weighed: Mapping[str, ColumnEvidence]) -> str | None:
     return next((name for name, evidence in weighed.items() if evidence.fits and len(weighed) == 1), None)
 
 
-def _weigh(column: Column, rows: Ints, predictions: Array, headers: Sequence[str]) -> Evidence | None:
+def _weigh(column: Column, rows: Ints, predictions: Array, headers: Sequence[str]) -> ColumnEvidence | None:
     values, width = column.head[rows], predictions.shape[1]
     if (values == values[0]).all():
-        return Evidence(np.nan, unbiased=False)  # As the label is at the start of sorted rows.
+        return ColumnEvidence(np.nan, unbiased=False)  # As the label is at the start of sorted rows.
     if column.discrete and column.distinct == max(2, width):
         scale = detect_scale(predictions, exclusive=width > 1)
         chances = to_probabilities(predictions, scale, exclusive=width > 1) if scale else None
@@ -77,7 +77,7 @@ def _one_hot(column: Column, values: Array, headers: Sequence[str]) -> Floats:
     return np.stack([values == spelt[classes[at]] for at in order], axis=1).astype(np.float64)
 
 
-def _of_classes(flags: Floats, chances: Floats) -> Evidence | None:
+def _of_classes(flags: Floats, chances: Floats) -> ColumnEvidence | None:
     """A badly calibrated model still follows its label, and a weak one still has its mean."""
     evidence, shares = _evidence(flags, chances), flags.mean(axis=0)
     with np.errstate(all="ignore"):
@@ -89,8 +89,10 @@ def _of_classes(flags: Floats, chances: Floats) -> Evidence | None:
     return evidence if (seen > _STANDARD_ERRORS).any() or (too_weak_to_tell and evidence.unbiased) else None
 
 
-def _evidence(values: Floats, predictions: Floats) -> Evidence:
+def _evidence(values: Floats, predictions: Floats) -> ColumnEvidence:
     with np.errstate(all="ignore"):
         errors = values - predictions
         limit = _STANDARD_ERRORS * errors.std(axis=0) / np.sqrt(len(errors))
-        return Evidence(explained(values, predictions), bool((np.abs(errors.mean(axis=0)) <= limit).all()))
+        return ColumnEvidence(
+            explained(values, predictions), bool((np.abs(errors.mean(axis=0)) <= limit).all())
+        )

@@ -35,9 +35,8 @@ class TabularReader:
             reading = read_pool(open_oof_job(sources, settings, scratch), settings, runtime, scratch)
             columns = reading.understood["columns"]
             for role, name in former.get("columns", {}).items():
-                if columns.get(role) == [
-                    role
-                ]:  # A pool's arrays are `ids` and `labels`, whatever the user's were.
+                # A pool's arrays are `ids` and `labels`, whatever the user's were.
+                if columns.get(role) == [role]:
                     columns[role] = name
             yield reading
 

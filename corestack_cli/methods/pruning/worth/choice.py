@@ -94,8 +94,8 @@ def _smallest_bearable(path: Sequence[_Subset], probe: Probe) -> _Subset:
 
     A metric of ranks or hard labels is too noisy to decide alone, so it chooses among the likelihood's sets.
     """
-    roomy = [subset for subset in path if len(subset.models) >= probe.fewest]
-    roomy = [subset for subset in roomy if np.isin(probe.favourites, subset.models).all()]
+    least, favourites = probe.fewest, set(probe.favourites)
+    roomy = [subset for subset in path if len(subset.models) >= least and favourites.issubset(subset.models)]
     alone = min(path[-1].expected_fit, probe.single_losses.min())
     bar = _bar([subset.expected_fit for subset in roomy], alone)
     likely = [subset for subset in roomy if subset.expected_fit <= bar]
