@@ -10,6 +10,7 @@ from corestack_cli.core.pool import Pool
 from corestack_cli.core.settings.oof import OofSettings
 from corestack_cli.core.settings.option import flag_of, options_given
 from corestack_cli.core.settings.runtime import Runtime
+from corestack_cli.core.settings.shared import EVERY_MODEL
 from corestack_cli.readers.wording import listing
 from corestack_cli.storage.pools import load_pool
 from corestack_cli.storage.store import is_store, open_store
@@ -80,5 +81,9 @@ def stored_pool(address: str, task: str) -> Pool:
 
 
 def check_trusted(trusted: Collection[str], models: Collection[str]) -> None:
-    if unknown := [name for name in trusted if name not in models]:
+    if unknown := [name for name in trusted if name not in (*models, EVERY_MODEL)]:
         raise InputError(f"--trust names {listing(unknown)}, but the models are {listing(models, 20)}.")
+
+
+def is_trusted(model: str, trusted: Collection[str]) -> bool:
+    return model in trusted or EVERY_MODEL in trusted

@@ -6,7 +6,8 @@ from corestack_cli.core.errors import InputError
 from corestack_cli.core.settings.option import option
 
 ALIGN_HELP = "Mend flipped columns and permuted classes instead of refusing them."
-TRUST_HELP = "Take this model's file as it is, even if it looks flipped or shuffled."
+EVERY_MODEL = "*"
+TRUST_HELP = f"Take this model's file as it is, though a check refuses it. '{EVERY_MODEL}' is every model."
 ID_COL_HELP = "The column that names a row. Repeat for a compound key."
 GROUP_COL_HELP = "Rows that share this column's value stay in one fold."
 

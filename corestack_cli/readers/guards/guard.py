@@ -24,7 +24,7 @@ from corestack_cli.readers.guards.repaired import repaired
 from corestack_cli.readers.guards.sample import RowSample, draw_sample, rows_by_fold, scale_of, truth_of
 from corestack_cli.readers.guards.units import unit_warnings
 from corestack_cli.readers.guards.wide import wide_orders
-from corestack_cli.readers.reader import check_trusted
+from corestack_cli.readers.reader import check_trusted, is_trusted
 
 _EMPTY: Mapping[str, Any] = MappingProxyType({})
 
@@ -70,7 +70,7 @@ def guard_oof(
     fold_rows = [shared if own is pool.folds else rows_by_fold(own, sample.items) for own in folds]
     units = len(np.unique(sample.items if pool.groups is None else pool.groups[sample.items]))
     dependent = pool.time_ordered or pool.groups is not None or pool.offsets is not None
-    exempt = pool.indices_of(list(trusted))
+    exempt = [index for index, name in enumerate(pool.models) if is_trusted(name, trusted)]
     known = wide_orders(pool, sample, exempt)
     labelled = Labelled(sample.predictions, truth, scale, fold_rows, units, dependent, known)
     diagnosis, mended = diagnose_labelled(labelled, exempt)
@@ -116,7 +116,7 @@ def guard_new(
         return _unchecked(pool, _too_few(sample))
 
     files_of = Counter(owners)
-    exempt = [index for index, name in enumerate(pool.models) if name in trusted or owners[index] in trusted]
+    exempt = [m for m, name in enumerate(pool.models) if name in trusted or is_trusted(owners[m], trusted)]
     known = wide_orders(pool, sample, exempt)
     unlabelled = Unlabelled(
         sample.predictions,
