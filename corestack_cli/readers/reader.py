@@ -26,6 +26,8 @@ class Reading:
     """Every guess and repair, as plain data for the manifest."""
     warnings: tuple[str, ...] = ()
     """Doubts that are stored in the manifest and repeated in the report."""
+    label_fault: str | None = None
+    """Why the labels that came with new predictions cannot be used. The pool then has none."""
 
 
 @dataclass(frozen=True)
@@ -78,6 +80,21 @@ def stored_pool(address: str, task: str) -> Pool:
             f"`oof --task {task}`, or give the files themselves."
         )
     return pool
+
+
+def without_dropped(names: Collection[str], settings: OofSettings) -> list[str]:
+    """The models that `--drop` leaves in the pool."""
+    if unknown := [name for name in settings.drop if name not in names]:
+        raise InputError(f"--drop names {listing(unknown)}, but the models are {listing(names, 20)}.")
+    kept = [name for name in names if name not in settings.drop]
+    if not kept:
+        raise InputError("--drop names every model.")
+    return kept
+
+
+def models_of(oof: Mapping[str, Any]) -> tuple[str, ...]:
+    """All the models that the out-of-fold files held, by which new files are recognised."""
+    return (*oof["models"], *oof.get("dropped", ()))
 
 
 def check_trusted(trusted: Collection[str], models: Collection[str]) -> None:

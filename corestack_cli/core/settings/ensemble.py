@@ -5,7 +5,7 @@ from typing import Literal
 
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.settings.option import option
-from corestack_cli.core.settings.shared import Seeded
+from corestack_cli.core.settings.shared import DROP_HELP, Seeded
 
 RecipeName = Literal["auto", "paper", "prototype"]
 Similarity = Literal["cka", "pearson"]
@@ -32,7 +32,7 @@ class PruneSettings(FitSettings):
     max_models: int | None = option(None, "Keep at most this many models.", "N")
     budget: float | None = option(None, "Most total cost to keep, in the units of --costs.", "COST")
     keep: tuple[str, ...] = option((), "Always keep this model. Repeat for more.", "MODEL")
-    drop: tuple[str, ...] = option((), "Never keep this model. Repeat for more.", "MODEL")
+    drop: tuple[str, ...] = option((), DROP_HELP, "MODEL")
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -4,7 +4,14 @@ from dataclasses import dataclass
 from typing import Literal
 
 from corestack_cli.core.settings.option import option
-from corestack_cli.core.settings.shared import ALIGN_HELP, GROUP_COL_HELP, ID_COL_HELP, TRUST_HELP, Seeded
+from corestack_cli.core.settings.shared import (
+    ALIGN_HELP,
+    DROP_HELP,
+    GROUP_COL_HELP,
+    ID_COL_HELP,
+    TRUST_HELP,
+    Seeded,
+)
 
 TaskName = Literal["binary", "multiclass", "multilabel", "regression", "segmentation", "detection"]
 COLUMN_SETTINGS = ("label_col", "id_col", "pred_col", "model_col", "fold_col", "group_col", "weight_col")
@@ -30,6 +37,7 @@ class OofSettings(Seeded):
     ignore_label: int | None = option(None, "The label of rows or pixels that have no class.", "N")
     align: bool = option(False, ALIGN_HELP)
     trust: tuple[str, ...] = option((), TRUST_HELP, "MODEL")
+    drop: tuple[str, ...] = option((), DROP_HELP, "MODEL")
     on_missing: Literal["refuse", "drop-rows", "drop-models"] = option(
         "refuse", "What to do when a model has NaN, infinity or no prediction for some rows."
     )

@@ -8,6 +8,7 @@ from corestack_cli.core.settings.option import option
 ALIGN_HELP = "Mend flipped columns and permuted classes instead of refusing them."
 EVERY_MODEL = "*"
 TRUST_HELP = f"Take this model's file as it is, though a check refuses it. '{EVERY_MODEL}' is every model."
+DROP_HELP = "Leave this model out. Repeat for more."
 ID_COL_HELP = "The column that names a row. Repeat for a compound key."
 GROUP_COL_HELP = "Rows that share this column's value stay in one fold."
 

@@ -20,7 +20,7 @@ from corestack_cli.storage.store import is_store
 
 PATH_SETTINGS = ("labels", "folds", "costs")
 _MODEL_PATHS = ("files", "labels", "folds", "ids")
-_LISTS = ("id_col", "pred_col", "trust")
+_LISTS = ("id_col", "pred_col", "trust", "drop")
 
 
 class ModelSource(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
