@@ -5,6 +5,7 @@ Stores, users' files and arrays in memory all appear as this one type, read a bl
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import pairwise
 from typing import Protocol
 
@@ -17,6 +18,7 @@ UNLABELLED = -1
 
 _CHUNK_BYTES = 4 * 2**20
 _BLOCK_BYTES = 32 * 2**20
+_IDS_AT_ONCE = 2**18
 
 
 class Sliceable(Protocol):
@@ -61,6 +63,8 @@ class Pool:
     offsets: Ints | None = None
     extras: Mapping[str, Array] = field(default_factory=dict)
     """Small arrays that only the task understands, such as image sizes."""
+    stored_ranks: Sliceable | None = None
+    """`rank_ids` of the ids, where a store has kept it."""
 
     @property
     def n_items(self) -> int:
@@ -70,6 +74,35 @@ class Pool:
     def counted(self) -> Bools:
         """The items that take part in fits and scores."""
         return np.ones(self.n_items, bool) if self.weights is None else self.weights > 0
+
+    @property
+    def is_ranked_by_id(self) -> bool:
+        """Whether the items' positions mean nothing. Without folds, time order is the order of the items."""
+        position_is_time = self.time_ordered and (self.folds is None or not np.ptp(self.folds))
+        return bool(self.ids) and not position_is_time
+
+    @cached_property
+    def id_ranks(self) -> Ints:
+        """Each item's place in the order of the ids, or else its position.
+
+        Whatever is random or depends on order follows it, so that shuffling a file changes no result.
+        """
+        if not self.is_ranked_by_id:
+            return np.arange(self.n_items)
+        if self.stored_ranks is not None:
+            return self.stored_ranks[0 : self.n_items]
+        return rank_ids(list(self.ids.values()), self.n_items)
+
+    @cached_property
+    def group_ranks(self) -> Ints:
+        """Each item's group, numbered by their first ids. Without groups, an item is a group of its own."""
+        if self.groups is None:
+            return self.id_ranks
+        if not self.is_ranked_by_id:
+            return self.groups
+        first_ranks = np.full(self.groups.max() + 1, self.n_items)
+        np.minimum.at(first_ranks, self.groups, self.id_ranks)
+        return inverse_order(np.argsort(first_ranks))[self.groups]
 
     @property
     def dtype(self) -> np.dtype[np.floating]:
@@ -112,3 +145,27 @@ class Block:
     """`(n,)` index of each row's item."""
     per_item: Mapping[str, Array]
     """The caller's per-item arrays, such as folds or weights, spread over the `n` rows."""
+
+
+def rank_ids(columns: Sequence[Sliceable], count: int) -> Ints:
+    """Each item's place when sorted by its id columns. Items that share an id keep their order."""
+    order = np.arange(count)
+    for column in reversed(columns):
+        order = order[np.argsort(_sort_key(column, count)[order], kind="stable")]
+    return inverse_order(order)
+
+
+def inverse_order(order: Ints) -> Ints:
+    """From the item at each place to the place of each item, or back."""
+    inverse = np.empty_like(order)
+    inverse[order] = np.arange(len(order))
+    return inverse
+
+
+def _sort_key(ids: Sliceable, count: int) -> Array:
+    """Their values if all are whole numbers, else their text. Few are Python strings at any time."""
+    pieces = [slice(start, min(start + _IDS_AT_ONCE, count)) for start in range(0, count, _IDS_AT_ONCE)]
+    try:
+        return np.concatenate([ids[rows].astype(np.int64) for rows in pieces])
+    except (ValueError, OverflowError):
+        return np.concatenate([ids[rows].astype(np.dtypes.StringDType()) for rows in pieces])

@@ -5,6 +5,7 @@ import heapq
 import numpy as np
 
 from corestack_cli.core.arrays import Array, Bools, Floats, Ints
+from corestack_cli.core.pool import Pool
 
 BLENDER_FOLDS = 5
 _MOST_GIVEN_FOLDS = 10
@@ -67,24 +68,31 @@ def time_folds(times: Array, n_spans: int, groups: Ints | None = None) -> Ints:
     return _consecutive(before * n_spans // len(times))[moment_of_item]
 
 
+def folds_of(pool: Pool, seed: int) -> Ints:
+    """The `blender_folds` of a pool, which are the same in whatever order its items come."""
+    groups = None if pool.groups is None else pool.group_ranks
+    return blender_folds(pool.id_ranks, pool.folds, groups, pool.time_ordered, seed)
+
+
 def blender_folds(
-    n_items: int, given: Ints | None, groups: Ints | None, time_ordered: bool, seed: int
+    ranks: Ints, given: Ints | None, groups: Ints | None, time_ordered: bool, seed: int
 ) -> Ints:
     """The folds that learners are cross-fitted on, numbered from 0. They depend on no label.
 
-    The user's folds serve where they can. Without folds, time order is the order of the items.
+    The user's folds serve where they can. Without them, the items' `ranks` give the time order, or the order
+    in which they are dealt.
     """
     if given is not None and len(np.unique(given)) < 2:
         given = None
     if time_ordered:
-        times = np.arange(n_items) if given is None else given
+        times = ranks if given is None else given
         return time_folds(times, BLENDER_FOLDS if given is None else _MOST_GIVEN_FOLDS, groups)
     if given is not None and (groups is None or np.array_equal(_latest_in_group(given, groups), given)):
         folds = _consecutive(given)
         return folds if folds.max() < _MOST_GIVEN_FOLDS else folds % BLENDER_FOLDS
     if groups is not None:
         return grouped_folds(groups, BLENDER_FOLDS, seed)
-    return stratified_folds(np.zeros(n_items, np.int8), BLENDER_FOLDS, seed)
+    return stratified_folds(np.zeros(len(ranks), np.int8), BLENDER_FOLDS, seed)[ranks]
 
 
 def training_mask(folds: Ints, fold: int, time_ordered: bool) -> Bools:

@@ -9,8 +9,13 @@ _LEAST_SHARE = 0.25
 
 def pick_rows(rows: slice, rate: float | Floats, seed: int) -> Bools:
     """Mask each of `rows` with probability `rate`. The rows picked at a lower rate are among them."""
-    picked: Bools = np.random.default_rng([seed, rows.start]).random(rows.stop - rows.start) < rate
-    return picked
+    return lots(rows, seed) < rate
+
+
+def lots(rows: slice, seed: int) -> Floats:
+    """A uniform number for each of `rows`, which is picked at any rate above it."""
+    uniform: Floats = np.random.default_rng([seed, rows.start]).random(rows.stop - rows.start)
+    return uniform
 
 
 def class_boosts(counts: Floats, rate: float) -> Floats:

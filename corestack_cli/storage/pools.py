@@ -103,6 +103,7 @@ def load_pool(store: Store) -> Pool:
         costs=costs,
         offsets=offsets,
         extras={name: store.read(f"extra_{name}") for name in about.extras},
+        stored_ranks=store.handle("id_ranks") if "id_ranks" in store else None,
     )
 
 
@@ -157,6 +158,7 @@ def _write_description(draft: Draft, pool: Pool) -> None:
     for name, values, dim in (
         ("model", np.array(pool.models, object), "model"),
         ("class", np.array(pool.classes, object), "class"),
+        ("id_ranks", pool.id_ranks if pool.is_ranked_by_id else None, item),
         ("folds", pool.folds, item),
         ("groups", pool.groups, item),
         ("weights", pool.weights, item),

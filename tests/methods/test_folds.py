@@ -36,22 +36,29 @@ def test_time_spans_follow_time_and_keep_ties_together():
 
 
 def test_the_users_folds_serve_whatever_their_numbers():
-    assert blender_folds(6, np.array([7, 7, 3, 3, 9, 9]), None, False, 0).tolist() == [1, 1, 0, 0, 2, 2]
+    assert blender_folds(np.arange(6), np.array([7, 7, 3, 3, 9, 9]), None, False, 0).tolist() == [
+        1,
+        1,
+        0,
+        0,
+        2,
+        2,
+    ]
 
 
 def test_leave_one_out_folds_are_merged():
-    assert np.bincount(blender_folds(100, np.arange(100), None, False, 0)).tolist() == [20] * 5
+    assert np.bincount(blender_folds(np.arange(100), np.arange(100), None, False, 0)).tolist() == [20] * 5
 
 
 @pytest.mark.parametrize("time_ordered", [False, True])
 def test_folds_that_split_a_group_give_way(time_ordered):
     given, groups = np.arange(200) // 40, np.arange(200) // 7
-    folds = blender_folds(200, given, groups, time_ordered, 0)
+    folds = blender_folds(np.arange(200), given, groups, time_ordered, 0)
     assert len(set(zip(groups, folds, strict=True))) == len(set(groups))
 
 
 def test_time_ordered_training_never_sees_later_rows():
-    folds = blender_folds(100, None, None, True, 0)
+    folds = blender_folds(np.arange(100), None, None, True, 0)
     for fold in range(1, 5):
         assert np.flatnonzero(training_mask(folds, fold, True)).max() < np.flatnonzero(folds == fold).min()
     assert not training_mask(folds, 0, True).any()

@@ -90,7 +90,9 @@ class Annotations:
             categories,
             [names.get(key, key) for key in categories.positions],
             [entries.get(key, {}) for key in images.positions],
-            GroundTruth(boxes.take(real & ~dataset.crowd), boxes.take(real & dataset.crowd)),
+            GroundTruth(
+                *(_in_one_order(boxes.take(real & kind)) for kind in (~dataset.crowd, dataset.crowd))
+            ),
             int(np.count_nonzero(~real)),
         )
 
@@ -132,7 +134,7 @@ def clean(listing: Listing, images: Catalogue, categories: Catalogue) -> Cleaned
     if counts.max(initial=0) > MOST_BOXES_AN_IMAGE:
         where = f"Image {images.ids[counts.argmax()]!r} of {listing.path}"
         limits.at_most(int(counts.max()), MOST_BOXES_AN_IMAGE, "boxes", where)
-    boxes = boxes.take(real).ranked()
+    boxes = _in_one_order(boxes.take(real))
     repeats = _repeats(boxes)
     return Cleaned(boxes.take(~repeats), int(np.count_nonzero(~real)), int(np.count_nonzero(repeats)))
 
@@ -146,6 +148,16 @@ def _indexed(listing: Listing, images: Catalogue, categories: Catalogue) -> tupl
         listing.scores,
     )
     return boxes, (listing.bboxes[:, 2] >= _THINNEST) & (listing.bboxes[:, 3] >= _THINNEST)
+
+
+def _in_one_order(boxes: Boxes) -> Boxes:
+    """By image and falling score, with ties settled by class and place rather than by the file's order."""
+    boxes = boxes.ranked()
+    runs = np.cumsum((np.diff(boxes.images, prepend=-1) != 0) | (np.diff(boxes.scores, prepend=np.inf) != 0))
+    tied = np.flatnonzero(np.bincount(runs)[runs] > 1)
+    order = np.arange(len(boxes))
+    order[tied] = tied[np.lexsort((*boxes.corners[tied].T, boxes.classes[tied], runs[tied]))]
+    return boxes.take(order)
 
 
 def _repeats(boxes: Boxes) -> Bools:

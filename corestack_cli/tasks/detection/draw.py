@@ -14,7 +14,7 @@ from corestack_cli.methods.detection.baselines import weighted_and_plain_fusion
 from corestack_cli.methods.detection.boxes import Boxes, BoxSample, GroundTruth, concatenate
 from corestack_cli.methods.detection.precision import PrecisionCurves
 from corestack_cli.methods.detection.trials import Splits
-from corestack_cli.methods.folds import blender_folds
+from corestack_cli.methods.folds import folds_of
 from corestack_cli.storage.blocks import map_pool
 
 BYTES_A_BOX = 56
@@ -47,7 +47,10 @@ class DrawnImages:
 
 
 def draw(pool: Pool, models: Sequence[int], metric: str, seed: int, runtime: Runtime) -> DrawnImages:
-    """Random images that hold a bounded number of boxes, and the same ones whichever models are read."""
+    """Random images that hold a bounded number of boxes, and the same ones whichever models are read.
+
+    The reader has put the images in order of their ids, so no choice depends on the order of a file.
+    """
     assert pool.offsets is not None
     order = np.random.default_rng(seed).permutation(np.flatnonzero(pool.counted))
     sizes = np.diff(pool.offsets)[order]
@@ -59,7 +62,7 @@ def draw(pool: Pool, models: Sequence[int], metric: str, seed: int, runtime: Run
         len(pool.extras[slots.CATEGORY_IDS]),
         metric,
     )
-    folds = blender_folds(pool.n_items, pool.folds, pool.groups, pool.time_ordered, seed)
+    folds = folds_of(pool, seed)
     groups = (
         np.arange(pool.n_items) if pool.groups is None else np.unique(pool.groups, return_inverse=True)[1]
     )

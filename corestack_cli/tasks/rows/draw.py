@@ -8,9 +8,9 @@ import numpy as np
 
 from corestack_cli.core.arrays import Array, Floats, Ints
 from corestack_cli.core.errors import InputError
-from corestack_cli.core.pool import UNLABELLED, Block, Pool
+from corestack_cli.core.pool import UNLABELLED, Block, Pool, inverse_order
 from corestack_cli.core.settings.runtime import Runtime
-from corestack_cli.methods.sampling import class_boosts, pick_rows, unboosted
+from corestack_cli.methods.sampling import class_boosts, lots, unboosted
 from corestack_cli.methods.table import Sample, Table
 from corestack_cli.storage.blocks import map_pool
 from corestack_cli.tasks.rows.layout import Layout
@@ -25,29 +25,31 @@ _MOST_ROWS = 100_000
 _MOST_WHOLE_ROWS = 4096
 _MOST_WHOLE_VALUES = 16_000_000
 _FEWEST_ROWS = 64
-_LABELS_AT_ONCE = 2**20
 
 
 @dataclass(frozen=True)
 class Drawn:
+    """Its rows are in order of the items' ids."""
+
     sample: Sample
     items: Ints
     """`(n,)` the item that each row of the sample came from."""
     true_probabilities: Floats | None
     """`(K, n)`, when the sample is a shortlist: each model's probability of the true class itself."""
     rows: Ints
-    """The pool's rows that were drawn, in order."""
+    """The pool's rows that were drawn."""
 
 
 @dataclass(frozen=True)
 class _Part:
     table: Table
-    labels: Ints | Floats
+    labels: Array
     items: Ints
     true_probabilities: Floats | None
     rows: Ints
     classes: Array
     whole: Floats
+    whole_items: Ints
 
 
 def draw(
@@ -70,77 +72,77 @@ def draw(
     candidates = layout.table(np.ones((1, 1, n_classes), pool.dtype), width).predictions.size
     rows = min(_MOST_CANDIDATES, _MOST_VALUES // len(models)) // candidates
     rows = max(_FEWEST_ROWS, min(_MOST_ROWS, rows))
-    boosts = _boosts(pool, weights, rows / eligible)
     whole_rows = max(_FEWEST_ROWS, min(_MOST_WHOLE_ROWS, _MOST_WHOLE_VALUES // (len(models) * n_classes)))
     values = len(models) * (min(rows, eligible) * candidates + min(whole_rows, eligible) * n_classes)
+    rates, boosts = _rates(pool, rows / eligible)
+    picked = _pick(pool, rates, seed), _pick(pool, whole_rows / eligible, seed)
     parts = list(
         map_pool(
-            partial(_draw_block, layout, width, rows / eligible, boosts, whole_rows / eligible, seed),
+            partial(_draw_block, layout, width, *picked),
             pool,
             runtime,
             "Reading the pool",
             models=models,
-            per_item={"weights": weights},
             held_bytes=2 * values * pool.dtype.itemsize,
             later_bytes=work_on(min(rows, eligible) * candidates),
         )
     )
-    items = np.concatenate([part.items for part in parts])
-    groups = items if pool.groups is None else pool.groups[items]
+    part = _joined(parts, pool.id_ranks)
+    groups = pool.group_ranks[part.items]
     if len(np.unique(groups)) < FEWEST_ITEMS:
         raise InputError(
             f"A blend needs at least {FEWEST_ITEMS} labelled rows, images or groups with a weight above 0."
         )
-    first = parts[0]
-    table = Table(
-        np.concatenate([part.table.predictions for part in parts], axis=1),
-        first.table.n_classes,
-        None if first.table.class_ids is None else np.concatenate([part.table.class_ids for part in parts]),
-    )
-    labels = np.concatenate([part.labels for part in parts])
-    row_weights = layout.fitting_weights(weights[items].astype(np.float64), items)
-    classes = np.concatenate([part.classes for part in parts])
+    table, classes = part.table, part.classes
+    row_weights = layout.fitting_weights(weights[part.items].astype(np.float64), pool.id_ranks[part.items])
     if boosts is not None:
         row_weights = unboosted(row_weights, classes, boosts)
-    sample = Sample(table, labels, row_weights, groups, classes if table.is_shortlist else None)
-    truths = [part.true_probabilities for part in parts if part.true_probabilities is not None]
-    drawn = Drawn(
-        sample,
-        items,
-        np.concatenate(truths, axis=1) if truths else None,
-        np.concatenate([part.rows for part in parts]),
-    )
-    return drawn, np.concatenate([part.whole for part in parts], axis=1)
+    sample = Sample(table, part.labels, row_weights, groups, classes if table.is_shortlist else None)
+    return Drawn(sample, part.items, part.true_probabilities, part.rows), part.whole
 
 
-def _boosts(pool: Pool, weights: Floats, rate: float) -> Floats | None:
-    """How much more often to draw each class, if the pool must be sampled and some class is rare."""
+def _rates(pool: Pool, rate: float) -> tuple[float | Floats, Floats | None]:
+    """Each row's chance to be drawn, and each class's factor on it if some rare class needs one."""
     if rate >= 1 or pool.task not in ("binary", "multiclass"):
-        return None
+        return rate, None
     assert pool.labels is not None
-    counts = np.zeros(len(pool.classes))
-    for start in range(0, pool.n_rows, _LABELS_AT_ONCE):
-        rows = slice(start, min(start + _LABELS_AT_ONCE, pool.n_rows))
-        labels = pool.labels[rows]
-        counts += np.bincount(labels[(labels != UNLABELLED) & (weights[rows] > 0)], minlength=len(counts))
-    boosts = class_boosts(counts, rate)
-    return boosts if (boosts[counts > 0] > 1).any() else None
+    labels = pool.labels[0 : pool.n_rows]
+    counts = np.bincount(labels[(labels != UNLABELLED) & pool.counted], minlength=len(pool.classes))
+    boosts = class_boosts(counts.astype(np.float64), rate)
+    return ((rate * boosts)[labels], boosts) if (boosts[counts > 0] > 1).any() else (rate, None)
 
 
-def _draw_block(
-    layout: Layout,
-    width: int | None,
-    rate: float,
-    boosts: Floats | None,
-    whole_rate: float,
-    seed: int,
-    block: Block,
-) -> _Part:
+def _pick(pool: Pool, rates: float | Floats, seed: int) -> Ints:
+    """Random rows of the counted items, sorted. A row's lot goes by its place in the order of the ids."""
+    by_rank, counted = inverse_order(pool.id_ranks), pool.counted
+    highest, chances = np.max(rates), np.broadcast_to(rates, pool.n_rows)
+    starts = None if pool.offsets is None else np.append(0, np.cumsum(np.diff(pool.offsets)[by_rank]))
+    picked: list[Ints] = []
+    for span in pool.spans():
+        drawn = lots(span, seed)
+        candidates = np.flatnonzero(drawn < highest)
+        places = span.start + candidates
+        if pool.offsets is None or starts is None:
+            items = rows = by_rank[places]
+        else:
+            ranks = np.searchsorted(starts, places, side="right") - 1
+            items = by_rank[ranks]
+            rows = pool.offsets[items] + places - starts[ranks]
+        picked.append(rows[counted[items] & (drawn[candidates] < chances[rows])])
+    in_order: Ints = np.sort(np.concatenate(picked))
+    return in_order
+
+
+def _draw_block(layout: Layout, width: int | None, rows: Ints, whole_rows: Ints, block: Block) -> _Part:
     assert block.labels is not None
-    usable = (block.per_item["weights"] > 0) & layout.labelled(block.labels)
-    rates = rate if boosts is None else rate * boosts[block.labels]
-    chosen = np.flatnonzero(usable & pick_rows(block.rows, rates, seed))
-    predictions = block.predictions if len(chosen) == len(usable) else block.predictions[:, chosen]
+    labelled = layout.labelled(block.labels)
+
+    def within_block(picked: Ints) -> Ints:
+        own = picked[slice(*np.searchsorted(picked, [block.rows.start, block.rows.stop]))] - block.rows.start
+        return own[labelled[own]]
+
+    chosen, whole = within_block(rows), within_block(whole_rows)
+    predictions = block.predictions if len(chosen) == len(labelled) else block.predictions[:, chosen]
     labels = block.labels[chosen]
     table = layout.table(predictions, width)
     return _Part(
@@ -150,5 +152,42 @@ def _draw_block(
         layout.true_probabilities(table, predictions, labels),
         block.rows.start + chosen,
         labels,
-        block.predictions[:, usable & pick_rows(block.rows, whole_rate, seed)],
+        block.predictions[:, whole],
+        block.items[whole],
     )
+
+
+def _joined(parts: Sequence[_Part], ranks: Ints) -> _Part:
+    """All the parts as one, in order of the `ranks` of their items."""
+    items = np.concatenate([part.items for part in parts])
+    whole_items = np.concatenate([part.whole_items for part in parts])
+    rows = np.concatenate([part.rows for part in parts])
+    # A pool row may be several table rows, as many for each.
+    row_items = items[:: max(len(items) // max(len(rows), 1), 1)]
+    order, row_order, whole_order = (
+        np.argsort(ranks[each], kind="stable") for each in (items, row_items, whole_items)
+    )
+    tables, first = [part.table for part in parts], parts[0].table
+    truths = [part.true_probabilities for part in parts if part.true_probabilities is not None]
+    return _Part(
+        Table(
+            _joined_by_model([table.predictions for table in tables], order),
+            first.n_classes,
+            None if first.class_ids is None else np.concatenate([table.class_ids for table in tables])[order],
+        ),
+        np.concatenate([part.labels for part in parts])[order],
+        items[order],
+        _joined_by_model(truths, order) if truths else None,
+        rows[row_order],
+        np.concatenate([part.classes for part in parts])[row_order],
+        _joined_by_model([part.whole for part in parts], whole_order),
+        whole_items[whole_order],
+    )
+
+
+def _joined_by_model(parts: Sequence[Floats], order: Ints) -> Floats:
+    """Reordered a model at a time, which needs no third copy of the sample."""
+    joined = np.concatenate(parts, axis=1)
+    for model in joined:
+        model[:] = model[order]
+    return joined

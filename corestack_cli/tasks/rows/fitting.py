@@ -8,7 +8,7 @@ from corestack_cli.core.pool import Pool
 from corestack_cli.core.records import pack, unpack
 from corestack_cli.core.settings.ensemble import FitSettings
 from corestack_cli.core.settings.runtime import Runtime
-from corestack_cli.methods.folds import blender_folds
+from corestack_cli.methods.folds import folds_of
 from corestack_cli.methods.learners.crossfit import cross_fitted, fit_fold
 from corestack_cli.methods.learners.spectrum import spectrum_of
 from corestack_cli.methods.recipes import RECIPES
@@ -41,7 +41,7 @@ def fit(
     familiar = Familiar.of(layout, retained, sample, whole)
     spectrum = spectrum_of(table.predictions if drawn.true_probabilities is None else whole)
     del whole  # Often larger than the table, and the fits need the room.
-    folds = blender_folds(pool.n_items, pool.folds, pool.groups, pool.time_ordered, seed)
+    folds = folds_of(pool, seed)
     n_folds, row_folds = int(folds.max()) + 1, folds[drawn.items]
     family = recipe.family(table.is_regression, metric)
     job_bytes = _fit_bytes(

@@ -34,7 +34,8 @@ def true_shares(
     """`(n,)` share of its candidate that each drawn row's true class gets from its fold's basis."""
     table = drawn.sample.table
     shares = np.ones(len(drawn.sample))
-    unlisted = drawn.sample.labels == table.listed.shape[1]
+    unlisted = np.flatnonzero(drawn.sample.labels == table.listed.shape[1])
+    unlisted = unlisted[np.argsort(drawn.rows[unlisted])]
     rows = drawn.rows[unlisted]
     spans = [span for span in pool.spans() if np.diff(np.searchsorted(rows, [span.start, span.stop]))]
     read = partial(_block_shares, rows, table.take(unlisted), folds[unlisted], bases)
