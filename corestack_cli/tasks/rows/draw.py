@@ -129,8 +129,7 @@ def _pick(pool: Pool, rates: float | Floats, seed: int) -> Ints:
             items = by_rank[ranks]
             rows = pool.offsets[items] + places - starts[ranks]
         picked.append(rows[counted[items] & (drawn[candidates] < chances[rows])])
-    in_order: Ints = np.sort(np.concatenate(picked))
-    return in_order
+    return np.sort(np.concatenate(picked))
 
 
 def _draw_block(layout: Layout, width: int | None, rows: Ints, whole_rows: Ints, block: Block) -> _Part:
@@ -138,7 +137,8 @@ def _draw_block(layout: Layout, width: int | None, rows: Ints, whole_rows: Ints,
     labelled = layout.labelled(block.labels)
 
     def within_block(picked: Ints) -> Ints:
-        own = picked[slice(*np.searchsorted(picked, [block.rows.start, block.rows.stop]))] - block.rows.start
+        start, stop = np.searchsorted(picked, [block.rows.start, block.rows.stop])
+        own: Ints = picked[start:stop] - block.rows.start
         return own[labelled[own]]
 
     chosen, whole = within_block(rows), within_block(whole_rows)
