@@ -58,14 +58,20 @@ def blend(fitted: Address, output: Address | None = None, **options: Any) -> Res
 def predict(
     blend: Address,
     sources: Addresses = (),
-    output: Address = "predictions.csv",
+    output: Address | None = None,
     *,
     oof: bool = False,
     **options: Any,
 ) -> Result:
-    """Blend files of new predictions or, with `oof`, write the cross-fitted ones."""
+    """Blend files of new predictions or, with `oof`, write the cross-fitted ones.
+
+    The default `output` is predictions.csv, which then never replaces a file of your own.
+    """
     settings, runtime = _split(options, PredictSettings)
-    return predict_stage.run(os.fspath(blend), _many(sources), os.fspath(output), settings, runtime, oof)
+    address = "predictions.csv" if output is None else os.fspath(output)
+    return predict_stage.run(
+        os.fspath(blend), _many(sources), address, settings, runtime, oof, overwrite=output is not None
+    )
 
 
 def report(blend: Address, output: Address | None = None, **options: Any) -> Result:
@@ -84,10 +90,10 @@ def run(
     return run_stage.run(paths, os.fspath(output), settings, settings_from(options, Runtime))
 
 
-def folds(table: Address, output: Address = "folds.csv", **options: Any) -> Result:
-    """Write a stratified, grouped or time-ordered fold file."""
+def folds(table: Address, output: Address | None = None, **options: Any) -> Result:
+    """Write a stratified, grouped or time-ordered fold file. Default: folds.csv."""
     refuse_unknown(options, FoldsSettings)
-    return folds_stage.run(os.fspath(table), os.fspath(output), settings_from(options, FoldsSettings))
+    return folds_stage.run(os.fspath(table), _optional(output), settings_from(options, FoldsSettings))
 
 
 def _optional(given: Address | None) -> str | None:

@@ -1,18 +1,18 @@
 """The `corestack` command: its subcommands, and what each kind of failure does to the exit status."""
 
-import io
 import os
 import sys
 import traceback
 import warnings
 from collections.abc import Sequence
-from typing import Annotated, NoReturn
+from typing import Annotated
 
 import typer
 
 from corestack_cli.cli import blend, fit, folds, gauge, info, oof, predict, prune, report, run
 from corestack_cli.cli.options import examples, switch
 from corestack_cli.cli.output import complain
+from corestack_cli.cli.streams import guarded_streams, stdout_is_closed
 from corestack_cli.core.errors import GateError, InputError
 from corestack_cli.core.feedback import log
 from corestack_cli.core.version import VERSION
@@ -55,29 +55,40 @@ def main(arguments: Sequence[str] | None = None) -> None:
     """Exit with 0 when done, 1 for a failed gate, 2 for bad input or usage, and 3 for a fault of ours."""
     # Our own threads use the cores. Set before NumPy loads, this also spares starting BLAS's.
     os.environ.update(OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1", VECLIB_MAXIMUM_THREADS="1")
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        # A name that the terminal's encoding lacks must not fail a finished stage.
-        sys.stdout.reconfigure(errors="replace")
+    with guarded_streams() as stdout:
+        status = _status_of(arguments)
+        sys.stdout.flush()
+        if status == 0 and stdout.error is not None and not stdout_is_closed():
+            status = _status_of_lost_output(stdout.error)
+    sys.exit(status)
+
+
+def _status_of(arguments: Sequence[str] | None) -> int | str:
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_where: log.warning(str(message))
             app(args=arguments, prog_name="corestack")
     except SystemExit as ending:
-        # Typer and rich answer `| head` with status 1, which a script would take for a failed gate.
-        if isinstance(ending.__context__, BrokenPipeError):
-            sys.exit(_BROKEN_PIPE)
-        raise
+        # Typer answers any broken pipe with status 1, which a script would take for a failed gate.
+        return _BROKEN_PIPE if isinstance(ending.__context__, BrokenPipeError) else ending.code or 0
     except GateError as error:
-        _fail("failed", str(error), status=1)
+        return _fail("failed", str(error), status=1)
     except (InputError, OSError) as error:
-        _fail("error", str(error), status=2)
+        return _fail("error", str(error), status=2)
     except MemoryError:
-        _fail("error", "Out of memory. Set --memory to what this machine can spare.", status=2)
+        return _fail("error", "Out of memory. Set --memory to what this machine can spare.", status=2)
     except Exception:
         traceback.print_exc()
-        _fail("error", "This is a fault in corestack, not in your input. Please report it.", status=3)
+        return _fail("error", "This is a fault in corestack, not in your input. Please report it.", status=3)
+    return 0
 
 
-def _fail(label: str, message: str, status: int) -> NoReturn:
+def _status_of_lost_output(error: OSError) -> int:
+    if isinstance(error, BrokenPipeError):
+        return _BROKEN_PIPE
+    return _fail("error", f"The work is done, but stdout could not be written: {error.strerror}.", status=2)
+
+
+def _fail(label: str, message: str, status: int) -> int:
     complain(label, message, "bold red")
-    sys.exit(status)
+    return status

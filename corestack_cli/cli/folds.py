@@ -21,7 +21,7 @@ def command(
     table: Annotated[str, typer.Argument(help="The training table, or an array of labels.")],
     settings: FoldsSettings,
     display: Display,
-    output: Annotated[str, output_option("FILE", "The CSV to write. Default: folds.csv.")] = "folds.csv",
+    output: Annotated[str | None, output_option("FILE", "The CSV to write. Default: folds.csv.")] = None,
 ) -> None:
     """Write a stratified, grouped or time-ordered fold file for training scripts to share."""
     from corestack_cli.stages import folds

@@ -7,6 +7,7 @@ import typer
 
 from corestack_cli.cli.options import examples, output_option, switch, with_settings
 from corestack_cli.cli.output import Display, show
+from corestack_cli.cli.streams import stdout_is_closed
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.settings.predict import PredictSettings
 from corestack_cli.core.settings.runtime import Runtime
@@ -41,8 +42,11 @@ def command(
     from corestack_cli.stages import predict
 
     if output not in (None, "-"):
-        show(predict.run(blend, sources or (), output, settings, runtime, oof), display, render_predict)
+        result = predict.run(blend, sources or (), output, settings, runtime, oof, overwrite=True)
+        show(result, display, render_predict)
     elif display.json:
         raise InputError("The predictions and --json cannot share stdout. Give -o FILE.")
+    elif stdout_is_closed():
+        raise InputError("stdout is closed, so the predictions would be lost. Give -o FILE.")
     else:
         predict.run(blend, sources or (), sys.stdout.buffer, settings, runtime, oof)

@@ -1,6 +1,6 @@
 """`corestack run`."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -15,9 +15,6 @@ from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.render.run import render_stage
 from corestack_cli.render.terminal import console
 from corestack_cli.stages.result import Result
-
-if TYPE_CHECKING:
-    from corestack_cli.stages.report import ReportResult
 
 EXAMPLES = examples(
     "corestack run oof/ --labels train.csv --test test/ -o out/",
@@ -70,16 +67,17 @@ def command(
 
     try:
         with replacements_as_one(output):
-            run.run(sources, output, settings, runtime, finished)
+            whole = run.run(sources, output, settings, runtime, finished)
     except report.FailedGateError as failure:
         finished("report", failure.result)
+        _conclude(results, run.combined(list(results.values()), None), display)
+        log.info(f"Report: {settings.html_in(output)}")
+        log.info(f"No blend or predictions in {output} were written or replaced.")
         raise
-    finally:
-        if isinstance(last := results.get("report"), report.ReportResult):
-            _conclude(results, last, display)
-            if "predict" in results:
-                log.info(f"Predictions: {results['predict'].output}")
-            log.info(f"Report: {settings.html_in(output)}")
+    _conclude(results, whole, display)
+    if "predict" in results:
+        log.info(f"Predictions: {results['predict'].output}")
+    log.info(f"Report: {settings.html_in(output)}")
     if not test and results["oof"].manifest["oof"].get("skipped"):
         log.info("If test predictions are among the skipped files, give their folder to --test as well.")
 
@@ -89,14 +87,15 @@ def _was_typed(context: typer.Context, name: str) -> bool:
     return source is not None and source.name != "DEFAULT"
 
 
-def _conclude(results: dict[str, Result], last: "ReportResult", display: Display) -> None:
+def _conclude(results: dict[str, Result], whole: Result, display: Display) -> None:
     from corestack_cli.render.report.terminal import render_terminal
-    from corestack_cli.stages.run import combined
+    from corestack_cli.stages.report import ReportResult
 
+    last = results["report"]
+    assert isinstance(last, ReportResult)
     for warning in last.report.warnings:
         log.warning(warning)
     if display.json:
-        whole = combined(list(results.values()), None)
         outputs = {stage: result.output for stage, result in results.items()}
         print_json({"outputs": outputs, "up_to_date": whole.up_to_date, **whole.manifest})
     elif not display.quiet:

@@ -17,8 +17,6 @@ ProgressDisplay = Callable[[str, int], AbstractContextManager[Callable[[], None]
 """Given a description and a number of steps, yields the function to call after each step."""
 
 _display: ContextVar[ProgressDisplay | None] = ContextVar("progress display", default=None)
-_is_heard = ContextVar("notes are heard", default=True)
-log.addFilter(lambda _record: _is_heard.get())
 
 
 @contextmanager
@@ -41,16 +39,6 @@ def track(steps: Iterable[T], description: str, total: int) -> Iterator[T]:
         for step in steps:
             yield step
             advance()
-
-
-@contextmanager
-def unsaid() -> Iterator[None]:
-    """Drop the notes and warnings of work that will be done again."""
-    token = _is_heard.set(False)
-    try:
-        yield
-    finally:
-        _is_heard.reset(token)
 
 
 @contextmanager

@@ -10,11 +10,18 @@ from corestack_cli.core.settings.folds import FoldsSettings
 from corestack_cli.methods.folds import grouped_folds, stratified_folds, stratified_grouped_folds, time_folds
 from corestack_cli.readers.auxiliary.training_table import TrainingTable, read_training_table
 from corestack_cli.stages.result import Result
+from corestack_cli.storage.devices import is_device
 from corestack_cli.storage.files import replace_file
+from corestack_cli.storage.medium import medium_of
 from corestack_cli.writers.folds import folds_csv
 
+DEFAULT_OUTPUT = "folds.csv"
+_HEADER_BYTES = 4096
 
-def run(source: str, output: str, settings: FoldsSettings) -> Result:
+
+def run(source: str, output: str | None, settings: FoldsSettings) -> Result:
+    """A file of the user's is replaced only if they name it, and it is a fold file too."""
+    is_named, output = output is not None, output or DEFAULT_OUTPUT
     if PurePath(output).suffix.lower() != ".csv":
         raise InputError(f"-o {output}: a fold file's name must end in .csv.")
     table = read_training_table(source, settings)
@@ -23,7 +30,8 @@ def run(source: str, output: str, settings: FoldsSettings) -> Result:
     if (made := int((numbers >= 0).sum())) < settings.n_folds:
         what = "distinct times" if settings.time_col else "groups" if settings.group_col else "rows"
         raise InputError(f"{source} has {what} for only {made} folds. Lower --n-folds.")
-    replace_file(output, folds_csv(table.ids, folds), [source])
+    overwrite = is_named and _holds_only_folds(output, len(table.ids))
+    replace_file(output, folds_csv(table.ids, folds), [source], overwrite)
     summary = {
         "sizes": {str(number): int(size) for number, size in zip(numbers, sizes, strict=True)},
         "stratified_by": table.label_col,
@@ -32,6 +40,12 @@ def run(source: str, output: str, settings: FoldsSettings) -> Result:
         "id_columns": list(table.ids),
     }
     return Result(output, {"folds": summary})
+
+
+def _holds_only_folds(address: str, n_ids: int) -> bool:
+    start = b"" if is_device(address) else medium_of(address).read(address, _HEADER_BYTES) or b""
+    *ids, last = start.partition(b"\n")[0].split(b",")
+    return len(ids) <= max(n_ids, 1) and b"fold" in last.lower()
 
 
 def _deal(table: TrainingTable, n_folds: int, seed: int) -> Ints:

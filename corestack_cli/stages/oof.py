@@ -20,6 +20,7 @@ from corestack_cli.readers.auxiliary.sources_file import PATH_SETTINGS, draft_so
 from corestack_cli.readers.discover import find_files
 from corestack_cli.readers.naming import model_names
 from corestack_cli.readers.reader import Reader, Reading
+from corestack_cli.stages.blend_inputs import inputs_read
 from corestack_cli.stages.inheritance import with_file_names, with_seed
 from corestack_cli.stages.refusals import refuse_given
 from corestack_cli.stages.result import Result
@@ -27,7 +28,7 @@ from corestack_cli.storage.address import store_address
 from corestack_cli.storage.blocks import map_pool
 from corestack_cli.storage.commit import Draft, produce
 from corestack_cli.storage.files import replace_file
-from corestack_cli.storage.fingerprint import fingerprint_sources
+from corestack_cli.storage.fingerprint import Contents
 from corestack_cli.storage.manifest import dump_yaml
 from corestack_cli.storage.pools import load_pool, write_pool
 from corestack_cli.storage.record import FORMAT
@@ -68,13 +69,15 @@ def run(
             pool = reading.pool
             survey = partial(task_named(pool.task).surveyor.survey, weights=pool.weights)
             surveys = write_pool(draft, pool, runtime, survey, BlockSurvey, settings.compress)
-            return {"oof": _section(reading, surveys, settings)}
+            section = _section(reading, surveys, settings)
+        draft.inputs = inputs_read(section, *contents)
+        return {"oof": section}
 
     # A lone file may be named for a folder above those that the fingerprint sees.
     names = model_names(find_files(paths))
     with working("Looking for changes"):
-        fingerprints = [fingerprint_sources(group) for group in (paths, *([aid] for aid in aids))]
-    identity = [fingerprints, names, with_file_names(settings, PATH_SETTINGS)]
+        contents = [Contents.of(group) for group in (paths, *([aid] for aid in aids))]
+    identity = [[group.fingerprint for group in contents], names, with_file_names(settings, PATH_SETTINGS)]
     return _finish(
         Result.of(*produce(output or DEFAULT_OUTPUT, "pool", identity, build, runtime.force, inputs))
     )

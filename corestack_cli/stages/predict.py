@@ -13,6 +13,7 @@ from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.readers.auxiliary.sources_file import with_listed_files
 from corestack_cli.readers.reader import Reading
 from corestack_cli.stages.applying import Application, shift_warning
+from corestack_cli.stages.blend_inputs import refuse_blend_inputs
 from corestack_cli.stages.inheritance import recorded, with_file_names, with_seed
 from corestack_cli.stages.inputs import OpenBlend, announce, usual_output
 from corestack_cli.stages.refusals import (
@@ -43,8 +44,12 @@ def run(
     settings: PredictSettings,
     runtime: Runtime,
     oof: bool = False,
+    overwrite: bool = False,
 ) -> Result:
-    """Blend the files `sources` or, with `oof`, cross-fit the blend's own pool. `output` may be a stream."""
+    """Blend the files `sources` or, with `oof`, cross-fit the blend's own pool. `output` may be a stream.
+
+    `overwrite` is for a name that the user chose: it may replace their own file, unless that is an input.
+    """
     if oof == bool(sources):
         raise InputError("Give either the models' test predictions, or --oof for the cross-fitted ones.")
     blend = OpenBlend.at(source)
@@ -86,12 +91,14 @@ def run(
         store, up_to_date = produce(output, "predictions", identity, build, runtime.force, inputs)
         return _finish(store.address, blend, store.manifest["predict"], up_to_date)
 
+    refuse_blend_inputs(blend, output)
     summary, up_to_date = produce_file(
         output,
         identity,
         lambda scratch, journal: export(journal, lambda ready: writers[suffix](ready, scratch)),
         runtime.force,
         inputs,
+        overwrite,
     )
     return _finish(output, blend, summary, up_to_date)
 
@@ -133,6 +140,7 @@ def _blended(
         clean = None if settings.reference is None else read([settings.reference]).pool
         blocks, summary = application.apply(pool, journal, clean, cross_fitted=not sources)
         summary |= {
+            "blend": blend.store.fingerprint,
             "labelled": pool.labels is not None,
             "settings": recorded(with_file_names(settings, _AIDS)),
         }

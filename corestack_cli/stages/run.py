@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path, PurePath
+from functools import partial
+from pathlib import PurePath
 from typing import Any
 
 from corestack_cli.core.errors import InputError
@@ -19,11 +20,20 @@ from corestack_cli.stages import blend, fit, oof, predict, prune, refusals, repo
 from corestack_cli.stages.inheritance import with_recipe
 from corestack_cli.stages.inputs import RUN_BLEND, RUN_POOL, OpenBlend, task_of, usual_output
 from corestack_cli.stages.like import for_models, settings_like
-from corestack_cli.stages.preview import preview
+from corestack_cli.stages.renderings import refuse_data_files
 from corestack_cli.stages.report.gates import Condition
 from corestack_cli.stages.result import Result
+from corestack_cli.stages.run_folder import (
+    earlier_predictions,
+    refuse_users_predictions,
+    refuse_users_report,
+    remove_earlier_predictions,
+)
 from corestack_cli.storage.address import default_output, join, manifest_address, resolve, store_address
+from corestack_cli.storage.ownership import refuse_inputs
 from corestack_cli.storage.store import is_store, open_store
+from corestack_cli.storage.transaction import transaction
+from corestack_cli.storage.workspace import discard_work
 from corestack_cli.tasks import task_named
 from corestack_cli.tasks.task import Task
 
@@ -79,43 +89,51 @@ def run(
     runtime: Runtime,
     finished: Callable[[str, Result], None] = lambda _stage, _result: None,
 ) -> Result:
-    """Calls `finished` after each stage. The result is the blend's, with every stage's section."""
-    tests = settings.report.test
+    """Calls `finished` after each stage. The result is the blend's, with every stage's section.
+
+    The folder's stores and predictions are replaced only once every stage and gate has passed.
+    """
     _refuse_slips(sources, folder, settings)
-    results: dict[str, Result] = {}
-
-    def done(stage: str, result: Result) -> str:
-        results[stage] = result
-        finished(stage, result)
-        return str(result.output)
-
-    address = done("oof", _gather(sources, join(folder, RUN_POOL), settings.oof, runtime))
-    pooled = results["oof"].manifest
-    predictions = join(folder, usual_output(pooled, settings.predict.uncertainty))
-    _refuse_for_task(task_of(pooled), settings)
-    _refuse_unmeasured(pooled, settings)
-    _refuse_clashes(sources, folder, predictions, settings)
-    if settings.predict.template or _gates_several_tests(settings.report):
-        _refuse_split_labels(settings.report, preview(pooled, tests, settings.predict, runtime))
-    pruning = for_models(settings.prune, settings.typed, pooled["oof"]["models"])
-    address = done("prune", prune.run(address, None, pruning, runtime))
-    address = done("fit", fit.run(address, None, settings.fit, runtime))
-    address = done("blend", blend.run(address, None, settings.blend, runtime))
-    scored: tuple[str, ...] = ()
-    align = settings.predict.align or settings.oof.align
-    if tests:
-        done(
-            "predict",
-            predict.run(address, tests, predictions, replace(settings.predict, align=align), runtime),
+    results: list[Result] = []
+    with transaction(folder) as pending:
+        for stage, result in _stages(sources, folder, settings, runtime):
+            results.append(result)
+            finished(stage, result)
+        made, inputs = open_store(join(folder, RUN_BLEND)), _inputs(sources, settings)
+        pending.before.append(
+            partial(remove_earlier_predictions, folder, made.fingerprint, inputs, pending.outputs)
         )
-        scored = _to_score(settings.report, results["predict"].manifest["predict"]["labelled"])
-    elif not results["blend"].up_to_date and Path(predictions).exists():
-        log.warning(f"{predictions} is from an earlier blend. Give --test to write it again.")
+    whole = combined(results, made.address)
+    return replace(whole, up_to_date=whole.up_to_date and not pending.outputs)
+
+
+def _stages(
+    sources: Sequence[str], folder: str, settings: RunSettings, runtime: Runtime
+) -> Iterator[tuple[str, Result]]:
+    _refuse_users_page(folder, settings)
+    yield "oof", (pool := _gather(sources, join(folder, RUN_POOL), settings.oof, runtime))
+    predictions = join(folder, usual_output(pool.manifest, settings.predict.uncertainty))
+    _refuse_for_task(task_of(pool.manifest), settings)
+    _refuse_unmeasured(pool.manifest, settings)
+    _refuse_clashes(sources, folder, predictions, settings)
+    pruning = for_models(settings.prune, settings.typed, pool.manifest["oof"]["models"])
+    yield "prune", (pruned := prune.run(str(pool.output), None, pruning, runtime))
+    yield "fit", (fitted := fit.run(str(pruned.output), None, settings.fit, runtime))
+    yield "blend", (blended := blend.run(str(fitted.output), None, settings.blend, runtime))
+    address, align = str(blended.output), settings.predict.align or settings.oof.align
+    earlier_predictions(folder, open_store(address).fingerprint, _inputs(sources, settings))
+    scored: tuple[str, ...] = ()
+    if tests := settings.report.test:
+        predicting = replace(settings.predict, align=align)
+        yield "predict", (predicted := predict.run(address, tests, predictions, predicting, runtime))
+        scored = _to_score(settings.report, predicted.manifest["predict"])
+    else:
+        discard_work(predictions)
     reporting = replace(settings.report, test=scored, align=align, html=settings.html_in(folder))
     if not (reporting.test or reporting.ood):
         reporting = replace(reporting, align=False, trust=())
-    done("report", report.run(address, None, reporting, runtime))
-    return combined(list(results.values()), address)
+    _refuse_users_page(folder, settings)
+    yield "report", report.run(address, None, reporting, runtime)
 
 
 def combined(results: Sequence[Result], output: str | None) -> Result:
@@ -144,17 +162,28 @@ def _refuse_slips(sources: Sequence[str], folder: str, settings: RunSettings) ->
         _refuse_for_task(task_named(settings.oof.task), settings)
 
 
-def _refuse_clashes(sources: Sequence[str], folder: str, predictions: str, settings: RunSettings) -> None:
-    """`report` alone knows neither the other stages' inputs nor their outputs."""
+def _inputs(sources: Sequence[str], settings: RunSettings) -> list[str]:
     aids = [getattr(settings.oof, name) for name in PATH_SETTINGS]
     aids += [settings.predict.template, settings.predict.reference, settings.like]
-    pool = join(folder, RUN_POOL)
+    aids += [settings.report.ood, settings.report.class_counts]
+    return [*with_listed_files(sources), *with_listed_files(settings.report.test), *filter(None, aids)]
+
+
+def _refuse_clashes(sources: Sequence[str], folder: str, predictions: str, settings: RunSettings) -> None:
+    """No stage knows the other stages' inputs and outputs."""
+    pool, inputs = join(folder, RUN_POOL), _inputs(sources, settings)
     stores = [pool, *(default_output(pool, stage) for stage in ("pruned", "fit", "blend", "report"))]
-    refusals.refuse_clashes(
-        replace(settings.report, html=settings.html_in(folder)),
-        inputs=[*with_listed_files(sources), *with_listed_files(settings.report.test), *filter(None, aids)],
-        outputs=[*stores, *map(manifest_address, stores), predictions],
-    )
+    reporting = replace(settings.report, html=settings.html_in(folder))
+    refusals.refuse_clashes(reporting, inputs, [*stores, *map(manifest_address, stores), predictions])
+    refuse_data_files(reporting)
+    if settings.report.test:
+        refuse_inputs(predictions, inputs)
+        refuse_users_predictions(folder, predictions)
+
+
+def _refuse_users_page(folder: str, settings: RunSettings) -> None:
+    if settings.report.html is None:
+        refuse_users_report(settings.html_in(folder))
 
 
 def _refuse_own_baseline(earlier: OpenBlend, folder: str) -> None:
@@ -177,19 +206,16 @@ def _refuse_unmeasured(pooled: Mapping[str, Any], settings: RunSettings) -> None
         Condition.parse(text, task.assessor().measured(len(gathered["classes"]), metric))
 
 
-def _gates_several_tests(settings: ReportSettings) -> bool:
-    return len(settings.test) > 1 and bool(settings.require or settings.against)
-
-
-def _refuse_split_labels(settings: ReportSettings, labelled: bool) -> None:
-    """A gate is never quietly judged on other rows than those it was given."""
-    if labelled and _gates_several_tests(settings):
+def _to_score(settings: ReportSettings, predicted: Mapping[str, Any]) -> tuple[str, ...]:
+    """The report's `test`. A gate is never quietly judged on other rows than those it was given."""
+    is_gated, labelled = bool(settings.require or settings.against), predicted["labelled"]
+    if (fault := predicted.get("label_fault")) is not None:
+        if is_gated:
+            raise InputError(f"--require and --against cannot be judged on the test labels. {fault}")
+        log.warning(f"The test labels cannot be used, so the report is out of fold. {fault}")
+        return ()
+    if labelled and is_gated and len(settings.test) > 1:
         raise InputError(f"For --require or --against to be judged on the test labels, {_AS_ONE}.")
-
-
-def _to_score(settings: ReportSettings, labelled: bool) -> tuple[str, ...]:
-    """The report's `test`."""
-    _refuse_split_labels(settings, labelled)
     if labelled and len(settings.test) == 1:
         return settings.test
     if labelled:
@@ -203,6 +229,6 @@ def _gather(sources: Sequence[str], output: str, settings: OofSettings, runtime:
     already_there = (
         len(sources) == 1 and is_store(sources[0]) and resolve(store_address(sources[0])) == resolve(output)
     )
-    if already_there and replace(settings, seed=None, align=False, trust=()) == OofSettings():
+    if already_there and replace(settings, seed=None, align=False, trust=(), drop=()) == OofSettings():
         return Result.of(open_store(output, ["pool"]), up_to_date=True)
     return oof.run(sources, output, settings, runtime)

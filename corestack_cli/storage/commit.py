@@ -1,6 +1,9 @@
 """The one way a store gets written: a lock, the work in a draft, and the commit record last."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 from corestack_cli.core.feedback import log
@@ -12,11 +15,12 @@ from corestack_cli.storage.fingerprint import identify, watch_files
 from corestack_cli.storage.manifest import HEADER, dump_yaml
 from corestack_cli.storage.medium import medium_of
 from corestack_cli.storage.ownership import is_our_manifest, refuse_foreign_store, refuse_inputs
-from corestack_cli.storage.store import Store, is_store, open_store
+from corestack_cli.storage.store import Store, draft_store, is_store, open_store
+from corestack_cli.storage.transaction import on_commit
 from corestack_cli.storage.verify import verify_chunks, verify_sizes
-from corestack_cli.storage.workspace import workspace
+from corestack_cli.storage.workspace import Workspace, workspace
 
-__all__ = ["Committed", "Draft", "produce", "publish_manifest", "withdraw_manifest"]
+__all__ = ["Committed", "Draft", "produce", "publish_manifest", "remove_store", "withdraw_manifest"]
 
 _WORTH_DOWNLOADING = 256 * 2**20
 
@@ -41,6 +45,7 @@ def produce(
     and the settings. `build` fills the draft and returns the manifest. `inputs` are never overwritten,
     and include every store that the draft links to.
     Without `publish` the manifest is left for the caller to publish or withdraw.
+    Inside a transaction, the store and its manifest are put in place when that is committed.
     """
     address = store_address(address)
     refuse_inputs(address, inputs)
@@ -49,27 +54,68 @@ def produce(
     with workspace(address, identify(kind, identity)) as work:
         previous = _previous(address)
         if previous and not force and _is_current(previous, work.identity, inputs):
-            if publish:
-                publish_manifest(previous, work.scratch)
+            work.finish(partial(_announce, previous, previous, publish))
             return Committed(previous, up_to_date=True)
 
-        refuse_foreign_store(address)
-        draft = Draft(address, work)
-        record = draft.seal(kind, build(draft))
+        refuse_foreign_store(address, kind)
+        kept = _kept_draft(work, force, inputs)
+        store = kept or _built(work, kind, build)
         confirm_inputs()
         # The build may have taken hours, in which someone may have put their own files there.
-        refuse_foreign_store(address)
+        check = partial(refuse_foreign_store, address, kind)
+        if work.transaction is not None:
+            work.finish(partial(_announce, store, previous, publish), check)
+            work.transaction.stores[work.target] = work.draft
+            work.transaction.outputs.add(work.target)
+            return Committed(store, up_to_date=kept is not None)
+        check()
         work.commit_folder()
-        store = Store(address, work.target, record)
-        if publish:
-            publish_manifest(store, work.scratch)
-        if previous and previous.fingerprint != store.fingerprint:
-            log.info("Replaced %s, which held a different result.", address)
-        return Committed(store, up_to_date=False)
+        work.finish(partial(_announce, store, previous, publish))
+        return Committed(replace(store, root=work.target), up_to_date=False)
 
 
-def publish_manifest(store: Store, scratch_folder: str | None = None) -> None:
+def publish_manifest(store: Store) -> None:
     """Write or touch the YAML file beside a store, so that Make sees it as fresh."""
+    on_commit(partial(_write_manifest, store))
+
+
+def withdraw_manifest(store: str) -> None:
+    """Remove the YAML file beside a store, so that Make runs its stage again."""
+    address = manifest_address(store)
+    if medium_of(address).is_file(address) and is_our_manifest(address):
+        medium_of(address).remove(address)
+
+
+def remove_store(address: str, kind: str) -> None:
+    refuse_foreign_store(address, kind)
+    withdraw_manifest(address)
+    medium_of(address).remove(resolve(address))
+
+
+def _built(work: Workspace, kind: str, build: Callable[[Draft], Mapping[str, Any]]) -> Store:
+    draft = Draft(work.address, work)
+    return Store(work.address, work.draft, draft.seal(kind, build(draft)))
+
+
+def _kept_draft(work: Workspace, force: bool, inputs: Sequence[str]) -> Store | None:
+    """What a failed transaction had finished, if it serves this one."""
+    with suppress(DamagedError):
+        if (store := draft_store(work.address, work.draft)) is None:
+            return None
+        if work.transaction is not None and not force and _is_current(store, work.identity, inputs):
+            return store
+    work.clear()
+    return None
+
+
+def _announce(store: Store, previous: Store | None, publish: bool, work: Workspace) -> None:
+    if publish:
+        _write_manifest(store, work.scratch)
+    if previous and previous.fingerprint != store.fingerprint:
+        log.info("Replaced %s, which held a different result.", store.address)
+
+
+def _write_manifest(store: Store, scratch_folder: str | None = None) -> None:
     address, text = manifest_address(store.address), (HEADER + dump_yaml(store.manifest)).encode()
     medium = medium_of(address)
     if medium.read(address, len(text) + 1) == text:
@@ -78,13 +124,6 @@ def publish_manifest(store: Store, scratch_folder: str | None = None) -> None:
         # Through a symbolic link the store's scratch folder may be on another disk than the manifest.
         same_folder = split(resolve(address))[0] == split(resolve(store.address))[0]
         medium.replace(address, text, scratch_folder if same_folder else None)
-
-
-def withdraw_manifest(store: str) -> None:
-    """Remove the YAML file beside a store, so that Make runs its stage again."""
-    address = manifest_address(store)
-    if medium_of(address).is_file(address) and is_our_manifest(address):
-        medium_of(address).remove(address)
 
 
 def _previous(address: str) -> Store | None:

@@ -31,6 +31,8 @@ class Draft:
         self.journal = work.journal
         self.attributes: dict[str, Any] = {}
         """Small JSON data for the commit record."""
+        self.inputs: Sequence[str] = ()
+        """The fingerprints of the users' files that it is read from."""
         self._address = address
         self._work = work
         self._arrays: dict[str, ChunkedArray] = {}
@@ -76,7 +78,16 @@ class Draft:
         """Write the commit record, which makes the draft a store."""
         arrays = {name: _as_stored(array) for name, array in sorted(self._arrays.items())}
         packed = msgspec.msgpack.encode(to_plain({"format": FORMAT, **manifest}))
-        record = Record(FORMAT, kind, self._work.identity, self._links, self.attributes, arrays, packed)
+        record = Record(
+            FORMAT,
+            kind,
+            self._work.identity,
+            self._links,
+            self.attributes,
+            arrays,
+            packed,
+            tuple(self.inputs),
+        )
         medium_of(self._work.draft).write(f"{self._work.draft}/{METADATA}", encode_record(record))
         return record
 

@@ -2,158 +2,170 @@
 
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.feedback import log
-from corestack_cli.storage.address import hidden_beside, is_remote, split
+from corestack_cli.storage.address import is_remote, resolve, split
 from corestack_cli.storage.devices import is_device, open_device
 from corestack_cli.storage.disk import Disk
 from corestack_cli.storage.errors import explaining
-from corestack_cli.storage.fingerprint import fingerprint_file, identify, watch_files
+from corestack_cli.storage.fingerprint import fingerprint_bytes, identify, watch_files
 from corestack_cli.storage.journal import Journal
-from corestack_cli.storage.manifest import dump_yaml, parse_yaml
+from corestack_cli.storage.manifest import dump_yaml
 from corestack_cli.storage.medium import medium_of
-from corestack_cli.storage.ownership import DESKTOP_LITTER, foreign, refuse_among_inputs, refuse_inputs
-from corestack_cli.storage.record import digest
+from corestack_cli.storage.ownership import foreign, refuse_among_inputs, refuse_inputs
+from corestack_cli.storage.receipts import Existing, Receipt, receipt_address, write_receipt
 from corestack_cli.storage.workspace import Workspace, workspace
 
 Build = Callable[[Path, Journal], Mapping[str, Any]]
 
 
-@dataclass(frozen=True)
-class _Receipt:
-    """Lies hidden beside the output, and is believed only while the output has this content."""
-
-    identity: str
-    content: str
-    summary: str
-    names: list[str]
-    """The files of a folder that corestack wrote."""
-
-
 def produce_file(
-    address: str, identity: object, build: Build, force: bool, inputs: Sequence[str] = ()
+    address: str,
+    identity: object,
+    build: Build,
+    force: bool,
+    inputs: Sequence[str] = (),
+    overwrite: bool = False,
 ) -> tuple[dict[str, Any], bool]:
-    """Make sure that `address` is what `build` writes. Returns its summary, and whether it already was.
+    """Make sure that `address` is what `build` writes. Returns its summary, and whether it was found made.
 
     `build` gets a local path of the same name, at which to make a file or a folder, and a journal.
+    Only with `overwrite` is a file replaced that the user made or edited; a folder never is.
     """
     refuse_inputs(address, inputs)
     if is_device(address):
         return _write_through(address, build), False
     confirm_inputs = watch_files(inputs)
     with workspace(address, identify("file", identity)) as work:
-        old = _read_receipt(work)
-        names = _refuse_foreign(address, old, inputs)
-        content = _content(work.target, names)
-        if (
-            old
-            and not force
-            and old == _Receipt(work.identity, _seal(content, old.summary), old.summary, names)
-        ):
-            medium_of(work.target).touch(work.target)
-            return parse_yaml(old.summary, address), True
+        old = Existing(address)
+        if not force and _is_made_by(work, old):
+            work.finish(lambda _: medium_of(address).touch(address))
+            return old.summary, True
 
-        with _scratch(work, split(address)[1]) as scratch:
-            summary = dump_yaml(build(scratch, work.journal))
-            confirm_inputs()
-            names = _refuse_foreign(address, old, inputs)
-            written = sorted(Disk().sizes(str(scratch)))
-            new_content = _content(str(scratch), written)
-            new = _Receipt(work.identity, _seal(new_content, summary), summary, written)
-            _commit(scratch, new, names, work, address)
-        if content not in (None, new_content):
-            log.info("Replaced %s, which held a different result.", address)
-        return parse_yaml(summary, address), False
+        _refuse_protected(old, inputs)
+        kept = Existing(work.draft)
+        is_kept = work.transaction is not None and not force and _is_made_by(work, kept)
+        new = kept if is_kept else _build(work, build)
+        confirm_inputs()
+        summary = new.summary
+
+        def check() -> None:
+            now = Existing(address)
+            _refuse_protected(now, inputs)
+            _refuse_other_kind(now, new)
+            if not overwrite and now.is_file:
+                refuse_users_file(now, new.content)
+
+        if work.transaction is not None:
+            work.transaction.outputs.add(work.target)
+            # The transaction may remove the old file before the new one takes its place.
+            if old.is_file and not is_remote(address):
+                shutil.copymode(address, new.address)
+        work.finish(partial(_commit, new), check)
+        return summary, is_kept
 
 
-def replace_file(address: str, data: bytes, inputs: Sequence[str] = ()) -> None:
+def replace_file(address: str, data: bytes, inputs: Sequence[str] = (), overwrite: bool = False) -> None:
+    """Write a small file at once, even inside a transaction. `overwrite` is as for `produce_file`."""
     refuse_inputs(address, inputs)
     medium = medium_of(address)
     if is_device(address):
         with open_device(address) as device:
             device.write(data)
-    elif medium.children(address):
+        return
+    if medium.children(address):
         raise InputError(f"{address} is a folder. Name a file to write.")
-    else:
-        medium.replace(address, data)
+    old, content = Existing(address), fingerprint_bytes(data)
+    if not overwrite:
+        refuse_users_file(old, content)
+    receipt = Receipt.of("", content, "")
+    if old.is_ours:
+        write_receipt(address, replace(receipt, replacing=old.content))
+    medium.replace(address, data)
+    write_receipt(address, receipt)
 
 
-def _seal(content: str | None, summary: str) -> str:
-    return digest([content, summary])
+def remove_file(address: str) -> None:
+    """Remove an output of ours, and its receipt. A symbolic link to it is the user's, and stays."""
+    for each in (resolve(address), receipt_address(address)):
+        medium_of(address).remove(each)
 
 
-def _read_receipt(work: Workspace) -> _Receipt | None:
-    try:
-        data = medium_of(work.target).read(hidden_beside(work.target, "receipt"))
-        return msgspec.json.decode(data or b"", type=_Receipt)
-    except (msgspec.MsgspecError, ValueError):
-        return None
-
-
-def _write_receipt(receipt: _Receipt, work: Workspace) -> None:
-    medium = medium_of(work.target)
-    medium.replace(hidden_beside(work.target, "receipt"), msgspec.json.encode(receipt), work.scratch)
-
-
-def _refuse_foreign(address: str, receipt: _Receipt | None, inputs: Sequence[str]) -> list[str]:
-    """Returns the files in the output, if it is a folder."""
-    medium = medium_of(address)
-    if receipt is None and medium.is_file(address):
-        refuse_among_inputs(address, inputs)
-    names = sorted(set(medium.sizes(address)).difference(DESKTOP_LITTER))
-    if not set(names) <= set(receipt.names if receipt else ()):
-        raise foreign(address)
-    return names
-
-
-def _content(address: str, names: Sequence[str]) -> str | None:
-    if names:
-        return digest({name: fingerprint_file(f"{address}/{name}") for name in names})
-    return fingerprint_file(address) if medium_of(address).is_file(address) else None
-
-
-@contextmanager
-def _scratch(work: Workspace, name: str) -> Iterator[Path]:
-    if is_remote(work.target):
-        with tempfile.TemporaryDirectory(prefix="corestack-") as temporary:
-            yield Path(temporary, name)
+def refuse_users_file(old: Existing, new_content: str | None = None) -> None:
+    """Refuse to lose what the user made or edited. Nothing is lost with the very content to be written."""
+    if old.is_empty or old.is_ours or old.content == new_content:
         return
-    folder = Path(work.scratch, "output")
-    Disk().remove(str(folder))
-    with explaining("write", work.target):
-        folder.mkdir(parents=True)
-    yield folder / name
+    cause = "exists and corestack did not write it"
+    if old.receipt is not None:
+        cause = "was changed after corestack wrote it"
+    raise InputError(f"{old.address} {cause}, so it is not replaced. Move it away, or give -o another name.")
 
 
-def _commit(scratch: Path, receipt: _Receipt, old_names: list[str], work: Workspace, address: str) -> None:
-    medium = medium_of(work.target)
-    if old_names if scratch.is_file() else medium.is_file(work.target):
-        kinds = ("folder", "file") if old_names else ("file", "folder")
-        raise InputError(f"{address} is a {kinds[0]}, and this output is a {kinds[1]}. Give -o another name.")
+def _is_made_by(work: Workspace, output: Existing) -> bool:
+    receipt = output.receipt
+    if receipt is None or receipt.identity != work.identity:
+        return False
+    return receipt == Receipt.of(work.identity, output.content, receipt.summary, output.names)
+
+
+def _refuse_protected(old: Existing, inputs: Sequence[str]) -> None:
+    """What not even `overwrite` replaces."""
+    if old.is_file and not old.is_ours:
+        refuse_among_inputs(old.address, inputs)
+    if not set(old.names) <= set(old.receipt.names if old.receipt else ()):
+        raise foreign(old.address)
+
+
+def _refuse_other_kind(old: Existing, new: Existing) -> None:
+    if old.names if new.is_file else old.is_file:
+        was, wanted = ("file", "folder") if old.is_file else ("folder", "file")
+        raise InputError(f"{old.address} is a {was}, and this output is a {wanted}. Give -o another name.")
+
+
+def _build(work: Workspace, build: Build) -> Existing:
+    """The finished output on a local disk, with its receipt."""
+    if is_remote(work.target):
+        folder = Path(work.resources.enter_context(tempfile.TemporaryDirectory(prefix="corestack-")))
+        scratch, draft = folder / "output", folder / "draft"
+    else:
+        scratch, draft = Path(work.scratch, "output"), Path(work.draft)
+    for leftover in (scratch, draft):
+        Disk().remove(str(leftover))
+    with explaining("write", work.address):
+        scratch.mkdir(parents=True)
+    path = scratch / split(work.address)[1]
+    summary = dump_yaml(build(path, work.journal))
+    with explaining("write", work.address):
+        path.rename(draft)
+    new = Existing(str(draft))
+    write_receipt(new.address, Receipt.of(work.identity, new.content, summary, new.names))
+    return new
+
+
+def _commit(new: Existing, work: Workspace) -> None:
+    medium, old, receipt = medium_of(work.target), Existing(work.target), new.receipt
+    assert receipt is not None
+    if is_remote(work.target) and not new.is_file:
+        medium.remove(work.draft)
+        for name in new.names:
+            medium.adopt(Path(new.address, name), f"{work.draft}/{name}")
     work.confirm_lock()
-    if scratch.is_file():
-        _write_receipt(receipt, work)
-        medium.adopt(scratch, work.target)
-        return
-    medium.remove(work.draft)
-    if is_remote(work.target):
-        for name in receipt.names:
-            medium.adopt(scratch / name, f"{work.draft}/{name}")
+    # Until the swap is over, the old output and the new are both claimed.
+    both = replace(receipt, names=old.names + new.names, replacing=old.content)
+    write_receipt(work.target, both, work.scratch)
+    if new.is_file:
+        medium.adopt(Path(new.address), work.target)
     else:
-        with explaining("write", address):
-            scratch.rename(work.draft)
-    # Until the swap is over both sets of files are claimed, so that a kill leaves none without an owner.
-    _write_receipt(replace(receipt, names=old_names + receipt.names), work)
-    work.commit_folder()
-    _write_receipt(receipt, work)
+        work.commit_folder()
+    write_receipt(work.target, receipt, work.scratch)
+    if old.content not in (None, new.content):
+        log.info("Replaced %s, which held a different result.", work.address)
 
 
 def _write_through(address: str, build: Build) -> dict[str, Any]:

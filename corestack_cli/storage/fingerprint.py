@@ -2,9 +2,10 @@
 
 import os
 import stat
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 import xxhash
@@ -16,7 +17,7 @@ from corestack_cli.storage.errors import explaining
 from corestack_cli.storage.medium import medium_of
 from corestack_cli.storage.ownership import is_our_output
 from corestack_cli.storage.record import digest
-from corestack_cli.storage.store import is_store, open_store
+from corestack_cli.storage.store import Store, is_store, open_store
 
 _PIECE_BYTES = 2**18
 _FILES_AT_ONCE = 4
@@ -29,18 +30,33 @@ def identify(kind: str, identity: object) -> str:
     return digest([VERSION, kind, identity])
 
 
-def fingerprint_sources(paths: Sequence[str]) -> str:
-    """The digest of files, folders, globs and stores, in any order and wherever they have been moved.
+@dataclass(frozen=True)
+class Contents:
+    """What files, folders, globs and stores hold. Hidden files and our outputs in a folder do not count."""
 
-    Names below the sources' common folder count, because models are named after them. Hidden files and
-    corestack's own outputs that lie in a folder do not.
-    """
-    stores = sorted(open_store(path).fingerprint for path in paths if is_store(path))
-    files = sorted({file for path in paths if not is_store(path) for file in _files_of(path)})
-    shared = os.path.commonprefix(files).rfind("/") + 1  # noqa: RUF071 (cut back to a whole folder)
-    with ThreadPoolExecutor(_FILES_AT_ONCE) as threads:
-        contents = list(threads.map(fingerprint_file, files))
-    return digest([stores, [as_text(file[shared:]) for file in files], contents])
+    stores: Sequence[Store]
+    files: Mapping[str, str]
+    """The fingerprint of each, in the order of their addresses."""
+
+    @classmethod
+    def of(cls, paths: Sequence[str]) -> "Contents":
+        stores = [open_store(path) for path in paths if is_store(path)]
+        files = sorted({file for path in paths if not is_store(path) for file in _files_of(path)})
+        with ThreadPoolExecutor(_FILES_AT_ONCE) as threads:
+            return cls(stores, dict(zip(files, threads.map(fingerprint_file, files), strict=True)))
+
+    @property
+    def fingerprint(self) -> str:
+        """Names below the files' common folder count, because models are named after them."""
+        files = list(self.files)
+        shared = os.path.commonprefix(files).rfind("/") + 1  # noqa: RUF071 (cut back to a whole folder)
+        stores = sorted(store.fingerprint for store in self.stores)
+        return digest([stores, [as_text(file[shared:]) for file in files], list(self.files.values())])
+
+
+def fingerprint_sources(paths: Sequence[str]) -> str:
+    """The digest of files, folders, globs and stores, in any order and wherever they have been moved."""
+    return Contents.of(paths).fingerprint
 
 
 def watch_files(sources: Sequence[str]) -> Callable[[], None]:
@@ -76,6 +92,11 @@ def fingerprint_file(address: str) -> str:
         while count := file.readinto(piece):
             hasher.update(piece[:count])
     return hasher.hexdigest()
+
+
+def fingerprint_bytes(data: bytes) -> str:
+    """That of a file which holds them."""
+    return xxhash.xxh3_128_hexdigest(data)
 
 
 def _watched(source: str) -> list[Path]:

@@ -20,6 +20,7 @@ from corestack_cli.storage.layout import MARK, METADATA
 from corestack_cli.storage.manifest import HEADER
 from corestack_cli.storage.medium import medium_of
 from corestack_cli.storage.store import is_store, open_store
+from corestack_cli.storage.workspace import is_unfinished
 
 _RUN_POOL = "preds.zarr"
 _RUN_FILES = ("predictions", "report")
@@ -49,8 +50,8 @@ def refuse_among_inputs(address: str, inputs: Sequence[str]) -> None:
             raise InputError(f"{address} is among the inputs in {source}. Give -o another name.")
 
 
-def refuse_foreign_store(address: str) -> None:
-    """Refuse to replace anything at a store's address, or at its manifest's, that is not ours."""
+def refuse_foreign_store(address: str, kind: str) -> None:
+    """Refuse to replace anything at a store's address, or at its manifest's, but our store of this kind."""
     medium = medium_of(address)
     if medium.is_file(address):
         raise foreign(address)
@@ -59,7 +60,13 @@ def refuse_foreign_store(address: str) -> None:
     listed: set[str] = set()
     if committed:
         with suppress(DamagedError):
-            listed = set(open_store(address).record.arrays)
+            old = open_store(address)
+            listed = set(old.record.arrays)
+            if old.kind != kind:
+                raise InputError(
+                    f"{address} is a {old.kind} store, which a {kind} store does not replace. "
+                    "Give -o another name."
+                )
     # When the record is lost, the arrays still show who wrote them.
     strangers = [name for name in names - listed - {METADATA} if not _is_our_array(f"{address}/{name}")]
     if strangers and committed:
@@ -86,7 +93,8 @@ def is_our_output(path: Path) -> bool:
         return path.suffix == ".yaml" and path.is_file() and is_our_manifest(str(path))
     if is_store(str(path)):
         return True
-    if not is_store(str(path / _RUN_POOL)):
+    # A first run that failed leaves its report, and a pool that is still a draft.
+    if not (is_store(pool := str(path / _RUN_POOL)) or is_unfinished(pool)):
         return False
     names = (name for name in medium_of(str(path)).children(str(path)) if not name.startswith("."))
     return all(Path(name).stem in _RUN_FILES or is_our_output(path / name) for name in names)

@@ -42,6 +42,8 @@ class Record:
     arrays: dict[str, StoredArray]
     manifest: bytes
     """MessagePack: YAML is slow to parse for a wide pool, and JSON has no NaN."""
+    inputs: tuple[str, ...] = ()
+    """The fingerprints of the users' files that it was read from, by which they are known anywhere."""
 
     @property
     def fingerprint(self) -> str:
@@ -76,7 +78,8 @@ def decode_record(data: bytes, store: str) -> Record:
                 "Upgrade corestack to open it."
             )
         record = msgspec.convert(sealed, Record)
-        if sealed["seal"] == digest(record):
+        # A field that came with a later release is not under the seal.
+        if sealed["seal"] == digest({key: value for key, value in vars(record).items() if key in sealed}):
             return record
     except (msgspec.MsgspecError, LookupError, TypeError, ValueError):
         pass

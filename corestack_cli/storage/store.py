@@ -1,6 +1,6 @@
 """Reading a committed store."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -15,6 +15,7 @@ from corestack_cli.storage.errors import damaged
 from corestack_cli.storage.layout import METADATA
 from corestack_cli.storage.medium import medium_of
 from corestack_cli.storage.record import Record, decode_record, is_record
+from corestack_cli.storage.transaction import draft_in_transaction
 from corestack_cli.storage.workspace import draft_being_moved, is_unfinished
 
 _MADE_BY = {
@@ -109,13 +110,26 @@ def is_store(address: str) -> bool:
     return _find_record(store_address(address)) is not None
 
 
+def draft_store(address: str, draft: str) -> Store | None:
+    """The draft of the store at `address`, if it was finished."""
+    data = medium_of(draft).read(f"{draft}/{METADATA}")
+    return None if data is None else Store(address, draft, decode_record(data, address))
+
+
 def _find_record(address: str) -> tuple[str, bytes] | None:
-    root = resolve(address)
-    medium = medium_of(root)
-    data = medium.read(f"{root}/{METADATA}")
-    if data is None and (draft := draft_being_moved(root)) is not None:
-        root, data = draft, medium.read(f"{draft}/{METADATA}")
-    return (root, data) if data is not None and is_record(data) else None
+    for root in _roots(resolve(address)):
+        if (data := medium_of(root).read(f"{root}/{METADATA}")) is not None:
+            return (root, data) if is_record(data) else None
+    return None
+
+
+def _roots(target: str) -> Iterator[str]:
+    """Where a store's bytes may be, the newest first."""
+    if (draft := draft_in_transaction(target)) is not None:
+        yield draft
+    yield target
+    if (draft := draft_being_moved(target)) is not None:
+        yield draft
 
 
 def _why_not_a_store(address: str, named: str) -> str:
@@ -123,7 +137,7 @@ def _why_not_a_store(address: str, named: str) -> str:
     if medium.children(named) or medium.is_file(named):
         return f"{named} is not a finished corestack store. `corestack oof` makes a pool from predictions."
     if is_unfinished(resolve(named)):
-        return f"{named} is unfinished. If the command that writes it has stopped, run it again."
+        return f"{named} is unfinished. If the command that writes it has stopped or failed, run it again."
     if address.endswith(".yaml") and medium.is_file(address):
         return f"{address} is only a manifest: its store {named} is not there."
     return f"{named}: there is no such store."

@@ -10,8 +10,9 @@ Work is filed under its identity, so a worker that outlives its run cannot write
 """
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 
 from corestack_cli.core.errors import InputError
 from corestack_cli.storage.address import hidden_beside, resolve
@@ -19,6 +20,7 @@ from corestack_cli.storage.errors import NO_SPACE, UnavailableError, explaining
 from corestack_cli.storage.journal import Journal
 from corestack_cli.storage.layout import METADATA
 from corestack_cli.storage.medium import medium_of
+from corestack_cli.storage.transaction import Step, Transaction, current_transaction, settle_transaction
 
 _LOCK = "lock"
 _COMMITTED = "committed"
@@ -26,10 +28,15 @@ _COMMITTED = "committed"
 
 @dataclass(frozen=True)
 class Workspace:
+    address: str
+    """The output's, as the user named it."""
     target: str
-    """The output's resolved address."""
+    """Its resolved address."""
     identity: str
     confirm_lock: Callable[[], None]
+    resources: ExitStack
+    """Closed once the output is in place."""
+    transaction: Transaction | None
 
     @property
     def draft(self) -> str:
@@ -49,16 +56,51 @@ class Workspace:
         medium_of(self.target).write(f"{_folder_of(self.target)}/{_COMMITTED}", self.identity.encode())
         _finish_commit(self.target)
 
+    def finish(self, step: Callable[["Workspace"], None], check: Step = lambda: None) -> None:
+        """Take the step that changes what users see, and clear up. A transaction defers both."""
+        check()
+        if self.transaction is None:
+            step(self)
+            self.clear()
+        else:
+            self.transaction.before.append(check)
+            self.transaction.after.append(partial(_finish_later, self.address, self.identity, step))
+
+    def clear(self) -> None:
+        _clear(self.target)
+
 
 @contextmanager
 def workspace(address: str, identity: str) -> Iterator[Workspace]:
-    """Lock an output. Its unfinished work is kept only if the run is interrupted."""
-    target = resolve(address)
-    with medium_of(target).lock(f"{_folder_of(target)}/{_LOCK}", address) as confirm_lock:
+    """Lock an output. Its unfinished work is kept if the run is interrupted, but not after an error."""
+    if current_transaction() is None and is_unfinished(resolve(address)):
+        # That work may be a transaction's.
+        settle_transaction(resolve(address))
+    with _locked(address, identity) as work:
+        yield work
+
+
+def discard_work(address: str) -> None:
+    """Remove what a failed run left unfinished of an output that is no longer wanted."""
+    if is_unfinished(resolve(address)):
+        with workspace(address, identity="") as work:
+            work.clear()
+
+
+def _finish_later(address: str, identity: str, step: Callable[[Workspace], None]) -> None:
+    with _locked(address, identity) as work:
+        work.finish(step)
+
+
+@contextmanager
+def _locked(address: str, identity: str) -> Iterator[Workspace]:
+    target, pending = resolve(address), current_transaction()
+    with medium_of(target).lock(f"{_folder_of(target)}/{_LOCK}", address) as confirm_lock, ExitStack() as own:
         _finish_commit(target)
         _clear(target, keep=identity)
+        resources = own if pending is None else pending.resources
         try:
-            yield Workspace(target, identity, confirm_lock)
+            yield Workspace(address, target, identity, confirm_lock, resources, pending)
         except (UnavailableError, MemoryError):
             raise
         except Exception as error:
@@ -71,7 +113,6 @@ def workspace(address: str, identity: str) -> Iterator[Workspace]:
                 with explaining("write", address):
                     raise
             raise
-        _clear(target)
 
 
 def draft_being_moved(target: str) -> str | None:

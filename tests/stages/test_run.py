@@ -101,13 +101,6 @@ def test_a_template_of_other_ids_is_refused_before_any_fitting(corestack):
     corestack(*run, "--drop", "m0")
 
 
-def test_predictions_of_an_earlier_blend_are_not_left_in_silence(corestack):
-    run = ("run", "oof", *save_task("regression"))
-    corestack(*run, "--test", "test")
-    assert "earlier blend" not in corestack(*run).err
-    assert "predictions.csv is from an earlier blend" in corestack(*run, "--drop", "m0").err
-
-
 def test_an_option_that_would_do_nothing_is_not_passed_over(corestack):
     corestack("run", "oof", *save_task("binary"))
     for *command, option in [

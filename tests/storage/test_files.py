@@ -13,14 +13,14 @@ from corestack_cli.storage.medium import medium_of
 from tests.storage.builders import make_pool, snapshot
 
 
-def export(address, text="new", inputs=(), names=()):
+def export(address, text="new", inputs=(), names=(), overwrite=False):
     def build(path, journal):
         for target in [path / name for name in names] or [path]:
             target.parent.mkdir(exist_ok=True)
             target.write_text(text)
         return {"rows": len(text)}
 
-    return produce_file(str(address), text, build, False, [str(each) for each in inputs])
+    return produce_file(str(address), text, build, False, [str(each) for each in inputs], overwrite)
 
 
 def test_a_file_is_up_to_date_only_while_it_is_what_we_wrote(folder):
@@ -28,7 +28,9 @@ def test_a_file_is_up_to_date_only_while_it_is_what_we_wrote(folder):
     assert export(out) == ({"rows": 3}, False)
     assert export(out) == ({"rows": 3}, True)
     medium_of(out).write(out, b"NEW")
-    assert export(out) == ({"rows": 3}, False)
+    with pytest.raises(InputError, match="was changed after"):
+        export(out)
+    assert export(out, overwrite=True) == ({"rows": 3}, False)
     assert export(out, "newer") == ({"rows": 5}, False)
     assert medium_of(out).read(out) == b"newer"
 
@@ -53,7 +55,7 @@ def test_an_input_is_never_replaced(tmp_path, output, source):
     (tmp_path / "link.csv").symlink_to(tmp_path / "test/a.csv")
     before = snapshot(tmp_path)
     with pytest.raises(InputError, match="Give -o"):
-        export(tmp_path / output, inputs=[tmp_path / source, tmp_path / "p.zarr"])
+        export(tmp_path / output, inputs=[tmp_path / source, tmp_path / "p.zarr"], overwrite=True)
     assert snapshot(tmp_path) == before
 
 

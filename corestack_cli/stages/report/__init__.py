@@ -1,10 +1,8 @@
 """The `report` stage: a blend in, an honest account of it out."""
 
-import os
 from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,18 +17,16 @@ from corestack_cli.core.settings.report import ReportSettings
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.stages.inheritance import with_seed
 from corestack_cli.stages.refusals import refuse_clashes, refuse_given, refuse_lacking, refuse_missing_files
+from corestack_cli.stages.renderings import refuse_data_files, write_renderings
 from corestack_cli.stages.report.case import Case
 from corestack_cli.stages.report.gates import Condition, check_gates
 from corestack_cli.stages.result import Result
-from corestack_cli.storage.address import default_output, is_remote, manifest_address, store_address
+from corestack_cli.storage.address import default_output, manifest_address, store_address
 from corestack_cli.storage.commit import Draft, produce, publish_manifest, withdraw_manifest
-from corestack_cli.storage.files import replace_file
 
 _FINDINGS = "findings"
 _IN_THE_MANIFEST = ("verdict", "basis", "gain", "methods", "against")
 _LOSSES_A_CHUNK = 2**20
-_LONG_AGO = 315_619_200
-"""2 January 1980: older than any input, and still a date that a zip file can hold."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +59,7 @@ def run(source: str, output: str | None, settings: ReportSettings, runtime: Runt
     conditions = [Condition.parse(text, measured) for text in settings.require]
     output = store_address(output or default_output(source, "report"))
     refuse_clashes(settings, case.inputs, [output, manifest_address(output)])
+    refuse_data_files(settings, case.blend)
 
     def build(draft: Draft) -> Mapping[str, Any]:
         from corestack_cli.stages.report.findings import examine
@@ -83,7 +80,7 @@ def run(source: str, output: str | None, settings: ReportSettings, runtime: Runt
     report = replace(report, gates=check_gates(report, conditions))
     result = ReportResult(store.address, store.manifest, up_to_date, report=report)
     passed = all(gate.passed for gate in report.gates)
-    _write_renderings(report, settings, fresh=passed)
+    write_renderings(report, settings, passed)
     if not passed:
         raise FailedGateError(result)
     publish_manifest(store)
@@ -97,20 +94,3 @@ def _write_losses(draft: Draft, losses: Mapping[str, Floats]) -> None:
     stored = draft.create("losses", (len(losses), n_items), chunks, np.float32, ["method", "item"])
     for index, values in enumerate(losses.values()):
         stored.at(index)[:] = values
-
-
-def _write_renderings(report: Report, settings: ReportSettings, fresh: bool) -> None:
-    """After a failed gate they are still wanted, so they are written and dated long ago."""
-    texts = {}
-    if settings.html is not None:
-        from corestack_cli.render.report.page import render_html
-
-        texts[settings.html] = render_html(report)
-    if settings.markdown is not None:
-        from corestack_cli.render.report.markdown import render_markdown
-
-        texts[settings.markdown] = render_markdown(report)
-    for address, text in texts.items():
-        replace_file(address, text.encode())
-        if not fresh and not is_remote(address) and Path(address).is_file():
-            os.utime(address, (_LONG_AGO, _LONG_AGO))

@@ -1,0 +1,74 @@
+"""Knowing the files that a blend was made from, wherever they lie now, so that no output replaces one.
+
+The pool keeps their contents' fingerprints, and every manifest their names. The names still serve when a file
+has been edited since, or the blend lies apart from its pool.
+"""
+
+from collections.abc import Container, Iterator, Mapping
+from pathlib import PurePath
+from typing import Any
+
+from corestack_cli.core.errors import InputError
+from corestack_cli.stages.inputs import OpenBlend
+from corestack_cli.stages.run_folder import predictions_in
+from corestack_cli.storage.address import resolve, split
+from corestack_cli.storage.devices import is_device
+from corestack_cli.storage.fingerprint import Contents
+from corestack_cli.storage.receipts import Existing
+from corestack_cli.storage.store import open_store
+
+_OF_A_MODEL = ("files", "labels", "folds", "ids")
+_OF_THE_SETTINGS = ("labels", "folds", "costs", "template", "reference")
+
+
+def inputs_read(oof: Mapping[str, Any], sources: Contents, *aids: Contents) -> list[str]:
+    """The fingerprints for a pool to keep. Whatever else lay in its folders is no input."""
+    names, skipped = set(_names_in(oof)), oof.get("skipped", {})
+    lists_files = any("files" in source for source in oof.get("sources", {}).values())
+    found = {
+        content
+        for file, content in sources.files.items()
+        if (_has_ending(file, names) if lists_files else not _has_ending(file, skipped))
+    }
+    found.update(content for aid in aids for content in aid.files.values())
+    found.update(content for store in sources.stores for content in store.record.inputs)
+    return sorted(found)
+
+
+def refuse_blend_inputs(blend: OpenBlend, address: str, flag: str = "-o") -> None:
+    """Refuse a file that the blend was fitted on, or that the predictions of its run were made from."""
+    old = Existing(address)
+    if is_device(address) or not old.is_file or old.is_empty:
+        return
+    if old.content in _contents_of(blend):
+        cause = f"{blend.store.address} was made from it"
+    elif not old.is_ours and _has_the_name_of_an_input(blend, address):
+        cause = f"{blend.store.address} was made or run with a file of that name"
+    else:
+        return
+    raise InputError(f"Writing {address} would destroy an input: {cause}. Give {flag} another name.")
+
+
+def _contents_of(blend: OpenBlend) -> tuple[str, ...]:
+    pool = blend.pool_address
+    return open_store(pool).record.inputs if pool is not None and blend.was_fitted_on(pool) else ()
+
+
+def _has_the_name_of_an_input(blend: OpenBlend, address: str) -> bool:
+    beside = predictions_in(split(blend.store.address)[0])
+    sections = [blend.manifest["oof"], *(predictions.summary for predictions in beside)]
+    names = {name for section in sections for name in _names_in(section)}
+    return _has_ending(address, names) or _has_ending(resolve(address), names)
+
+
+def _names_in(section: Mapping[str, Any]) -> Iterator[str]:
+    """The files that a manifest's `oof` or `predict` section says were read."""
+    yield from filter(None, (section.get("labels_file"), section.get("folds_file")))
+    yield from filter(None, map(section.get("settings", {}).get, _OF_THE_SETTINGS))
+    for source in section.get("sources", {}).values():
+        yield from (file for key in _OF_A_MODEL for file in source.get(key, ()))
+
+
+def _has_ending(path: str, names: Container[str]) -> bool:
+    parts = PurePath(path).parts
+    return any("/".join(parts[start:]) in names for start in range(len(parts)))

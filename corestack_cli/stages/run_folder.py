@@ -1,0 +1,89 @@
+"""The folder of a `run`: the files in it whose names corestack chose, and whose they are."""
+
+from collections.abc import Container, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import PurePath
+from typing import Any
+
+from corestack_cli.core.errors import InputError
+from corestack_cli.core.feedback import log
+from corestack_cli.stages.inputs import RUN_BLEND
+from corestack_cli.storage.address import join, resolve
+from corestack_cli.storage.commit import remove_store
+from corestack_cli.storage.errors import DamagedError
+from corestack_cli.storage.files import refuse_users_file, remove_file
+from corestack_cli.storage.medium import medium_of
+from corestack_cli.storage.ownership import refuse_inputs
+from corestack_cli.storage.receipts import Existing
+from corestack_cli.storage.store import is_store, open_store
+
+_PREDICTIONS = "predictions"
+_SIGN_OF_A_REPORT = b'<p class="facts"><b>corestack</b>'
+_SIGN_WITHIN = 2**16
+
+
+@dataclass(frozen=True)
+class Predictions:
+    address: str
+    summary: Mapping[str, Any]
+    """Their manifest's `predict` section."""
+    is_edited: bool = False
+
+
+def predictions_in(folder: str) -> list[Predictions]:
+    """Those that corestack wrote under a name of its own choice, in any format."""
+    names = (name for name in medium_of(folder).children(folder) if PurePath(name).stem == _PREDICTIONS)
+    return list(
+        filter(None, (_written_at(join(folder, name)) for name in names if not name.endswith(".yaml")))
+    )
+
+
+def earlier_predictions(folder: str, blend: str, inputs: Sequence[str]) -> list[str]:
+    """Those of any blend but the one with this fingerprint. Refuses if one of them may not be removed."""
+    earlier = [found for found in predictions_in(folder) if found.summary.get("blend") != blend]
+    for found in earlier:
+        refuse_inputs(found.address, inputs)
+        if found.is_edited:
+            raise InputError(
+                f"{found.address} is from an earlier blend, and was changed after corestack wrote it. "
+                "Move it away, or give -o another folder."
+            )
+    return [found.address for found in earlier]
+
+
+def remove_earlier_predictions(folder: str, blend: str, inputs: Sequence[str], new: Container[str]) -> None:
+    """Even where `new` ones will follow, so that no kill leaves them beside another's blend."""
+    for address in earlier_predictions(folder, blend, inputs):
+        if is_store(address):
+            remove_store(address, _PREDICTIONS)
+        else:
+            remove_file(address)
+        if resolve(address) not in new:
+            log.info(f"Removed {address}, which was from an earlier blend.")
+
+
+def refuse_users_predictions(folder: str, address: str) -> None:
+    """Before any fitting. Beside a blend they may only have lost their receipt, which `predict` will see."""
+    old = Existing(address)
+    if old.is_file and (old.receipt is not None or not is_store(join(folder, RUN_BLEND))):
+        refuse_users_file(old)
+
+
+def refuse_users_report(address: str) -> None:
+    """A page that has no receipt is known by its heading."""
+    old = Existing(address)
+    start = medium_of(address).read(address, _SIGN_WITHIN) or b""
+    if old.receipt is not None or _SIGN_OF_A_REPORT not in start:
+        refuse_users_file(old)
+
+
+def _written_at(address: str) -> Predictions | None:
+    if not is_store(address):
+        old = Existing(address)
+        is_there = old.receipt is not None and not old.is_empty
+        return Predictions(address, old.summary, is_edited=not old.is_ours) if is_there else None
+    try:
+        store = open_store(address)
+    except DamagedError:
+        return Predictions(address, {})
+    return Predictions(address, store.manifest["predict"]) if store.kind == _PREDICTIONS else None
