@@ -11,7 +11,7 @@ from typing import Any
 from corestack_cli.core.errors import InputError
 from corestack_cli.stages.inputs import OpenBlend
 from corestack_cli.stages.run_folder import predictions_in
-from corestack_cli.storage.address import resolve, split
+from corestack_cli.storage.address import as_text, resolve, split
 from corestack_cli.storage.devices import is_device
 from corestack_cli.storage.fingerprint import Contents
 from corestack_cli.storage.receipts import Existing
@@ -25,11 +25,14 @@ def inputs_read(oof: Mapping[str, Any], sources: Contents, *aids: Contents) -> l
     """The fingerprints for a pool to keep. Whatever else lay in its folders is no input."""
     names, skipped = set(_names_in(oof)), oof.get("skipped", {})
     lists_files = any("files" in source for source in oof.get("sources", {}).values())
-    found = {
-        content
-        for file, content in sources.files.items()
-        if (_has_ending(file, names) if lists_files else not _has_ending(file, skipped))
-    }
+
+    def was_read(file: str) -> bool:
+        if not lists_files:
+            return not _has_ending(file, skipped)
+        # A table may be a folder of parts.
+        return _has_ending(file, names) or _has_ending(split(file)[0], names)
+
+    found = {content for file, content in sources.files.items() if was_read(file)}
     found.update(content for aid in aids for content in aid.files.values())
     found.update(content for store in sources.stores for content in store.record.inputs)
     return sorted(found)
@@ -70,5 +73,5 @@ def _names_in(section: Mapping[str, Any]) -> Iterator[str]:
 
 
 def _has_ending(path: str, names: Container[str]) -> bool:
-    parts = PurePath(path).parts
+    parts = PurePath(as_text(path)).parts
     return any("/".join(parts[start:]) in names for start in range(len(parts)))

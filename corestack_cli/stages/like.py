@@ -12,9 +12,8 @@ from corestack_cli.core.settings.option import flag_of
 from corestack_cli.readers.auxiliary.sources_file import PATH_SETTINGS
 from corestack_cli.stages.inputs import refuse_run_folder
 from corestack_cli.storage.manifest import load_yaml
-from corestack_cli.storage.pools import load_pool
 from corestack_cli.storage.record import FORMAT
-from corestack_cli.storage.store import is_store, open_store
+from corestack_cli.storage.store import Store, is_store, open_store
 
 
 @dataclass(frozen=True)
@@ -32,16 +31,10 @@ class _RunManifest:
 
 
 def settings_like(like: str, sources: Sequence[str], options: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
-    """By stage. The manifest serves without its store, as when only the YAML is kept in version control."""
-    refuse_run_folder(like)
-    plain = load_yaml(like) if like.endswith((".yaml", ".yml")) else open_store(like).manifest
-    if isinstance(plain, dict) and isinstance(plain.get("format"), int) and plain["format"] > FORMAT:
-        raise InputError(f"{like} is in format {plain['format']}, from a newer corestack. Upgrade to use it.")
-    manifest = from_plain(plain, _RunManifest, f"{like} is not the whole manifest of a blend")
+    """By stage. A pool is taken as it was gathered."""
+    manifest = _read(like)
     gathering = {"seed": manifest.oof.settings.get("seed")}
-    if len(sources) == 1 and is_store(sources[0]):
-        _warn_of_unlike_pool(like, manifest.oof.settings, sources[0], options)
-    else:
+    if not (len(sources) == 1 and is_store(sources[0])):
         gathering = {
             name: value for name, value in manifest.oof.settings.items() if name not in PATH_SETTINGS
         }
@@ -71,14 +64,27 @@ def for_models(settings: PruneSettings, typed: Collection[str], models: Collecti
     return settings
 
 
-def _warn_of_unlike_pool(like: str, old: Mapping[str, Any], source: str, options: Mapping[str, Any]) -> None:
-    """A pool is taken as it was gathered, and these would change the blend."""
-    pool = load_pool(open_store(source, ["pool"]))
+def refuse_unlike_pool(like: str, pool: Store, typed: Collection[str]) -> None:
+    """Without these, rows would be held out or counted otherwise than in the run that is to be repeated."""
     has = {
-        "group_col": pool.groups is not None,
-        "weight_col": pool.weights is not None,
-        "time_ordered": pool.time_ordered,
+        "folds": "folds" in pool,
+        "group_col": "groups" in pool,
+        "weight_col": "weights" in pool,
+        "time_ordered": pool.manifest["oof"]["time_ordered"],
     }
+    old = _read(like).oof.settings
     for name, there in has.items():
-        if old.get(name) and not (there or options.get(name)):
-            log.warning(f"{like} was made with {flag_of(name)}, and {source} was gathered without it.")
+        if old.get(name) and not (there or name in typed):
+            raise InputError(
+                f"{like} was made with {flag_of(name)}, and these predictions were gathered without it. "
+                f"Gather them with it, or give --like a copy of the manifest without its `{name}` setting."
+            )
+
+
+def _read(like: str) -> _RunManifest:
+    """The manifest serves without its store, as when only the YAML is kept in version control."""
+    refuse_run_folder(like)
+    plain = load_yaml(like) if like.endswith((".yaml", ".yml")) else open_store(like).manifest
+    if isinstance(plain, dict) and isinstance(plain.get("format"), int) and plain["format"] > FORMAT:
+        raise InputError(f"{like} is in format {plain['format']}, from a newer corestack. Upgrade to use it.")
+    return from_plain(plain, _RunManifest, f"{like} is not the whole manifest of a blend")

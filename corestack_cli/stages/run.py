@@ -17,14 +17,16 @@ from corestack_cli.core.settings.report import ReportSettings
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.readers.auxiliary.sources_file import PATH_SETTINGS, with_listed_files
 from corestack_cli.stages import blend, fit, oof, predict, prune, refusals, report
+from corestack_cli.stages.blend_inputs import refuse_blend_inputs
 from corestack_cli.stages.inheritance import with_recipe
 from corestack_cli.stages.inputs import RUN_BLEND, RUN_POOL, OpenBlend, task_of, usual_output
-from corestack_cli.stages.like import for_models, settings_like
+from corestack_cli.stages.like import for_models, refuse_unlike_pool, settings_like
 from corestack_cli.stages.renderings import refuse_data_files
 from corestack_cli.stages.report.gates import Condition
 from corestack_cli.stages.result import Result
 from corestack_cli.stages.run_folder import (
     earlier_predictions,
+    refuse_unknown_predictions,
     refuse_users_predictions,
     refuse_users_report,
     remove_earlier_predictions,
@@ -32,7 +34,7 @@ from corestack_cli.stages.run_folder import (
 from corestack_cli.storage.address import default_output, join, manifest_address, resolve, store_address
 from corestack_cli.storage.ownership import refuse_inputs
 from corestack_cli.storage.store import is_store, open_store
-from corestack_cli.storage.transaction import transaction
+from corestack_cli.storage.transaction import Transaction, transaction
 from corestack_cli.storage.workspace import discard_work
 from corestack_cli.tasks import task_named
 from corestack_cli.tasks.task import Task
@@ -96,23 +98,21 @@ def run(
     _refuse_slips(sources, folder, settings)
     results: list[Result] = []
     with transaction(folder) as pending:
-        for stage, result in _stages(sources, folder, settings, runtime):
+        for stage, result in _stages(sources, folder, settings, runtime, pending):
             results.append(result)
             finished(stage, result)
-        made, inputs = open_store(join(folder, RUN_BLEND)), _inputs(sources, settings)
-        pending.before.append(
-            partial(remove_earlier_predictions, folder, made.fingerprint, inputs, pending.outputs)
-        )
-    whole = combined(results, made.address)
+    whole = combined(results, join(folder, RUN_BLEND))
     return replace(whole, up_to_date=whole.up_to_date and not pending.outputs)
 
 
 def _stages(
-    sources: Sequence[str], folder: str, settings: RunSettings, runtime: Runtime
+    sources: Sequence[str], folder: str, settings: RunSettings, runtime: Runtime, pending: Transaction
 ) -> Iterator[tuple[str, Result]]:
     _refuse_users_page(folder, settings)
     yield "oof", (pool := _gather(sources, join(folder, RUN_POOL), settings.oof, runtime))
     predictions = join(folder, usual_output(pool.manifest, settings.predict.uncertainty))
+    if settings.like is not None:
+        refuse_unlike_pool(settings.like, open_store(str(pool.output)), settings.typed)
     _refuse_for_task(task_of(pool.manifest), settings)
     _refuse_unmeasured(pool.manifest, settings)
     _refuse_clashes(sources, folder, predictions, settings)
@@ -121,7 +121,9 @@ def _stages(
     yield "fit", (fitted := fit.run(str(pruned.output), None, settings.fit, runtime))
     yield "blend", (blended := blend.run(str(fitted.output), None, settings.blend, runtime))
     address, align = str(blended.output), settings.predict.align or settings.oof.align
-    earlier_predictions(folder, open_store(address).fingerprint, _inputs(sources, settings))
+    made, inputs = OpenBlend.at(address), _inputs(sources, settings)
+    for earlier in earlier_predictions(folder, made.store.fingerprint, inputs):
+        refuse_blend_inputs(made, earlier)
     scored: tuple[str, ...] = ()
     if tests := settings.report.test:
         predicting = replace(settings.predict, align=align)
@@ -129,11 +131,16 @@ def _stages(
         scored = _to_score(settings.report, predicted.manifest["predict"])
     else:
         discard_work(predictions)
+        pending.before.append(partial(refuse_unknown_predictions, folder, predictions, pending.outputs))
     reporting = replace(settings.report, test=scored, align=align, html=settings.html_in(folder))
     if not (reporting.test or reporting.ood):
         reporting = replace(reporting, align=False, trust=())
     _refuse_users_page(folder, settings)
     yield "report", report.run(address, None, reporting, runtime)
+    # Last, so that every other check has passed before anything is removed.
+    pending.before.append(
+        partial(remove_earlier_predictions, folder, made.store.fingerprint, inputs, pending.outputs)
+    )
 
 
 def combined(results: Sequence[Result], output: str | None) -> Result:

@@ -62,6 +62,16 @@ def remove_earlier_predictions(folder: str, blend: str, inputs: Sequence[str], n
             log.info(f"Removed {address}, which was from an earlier blend.")
 
 
+def refuse_unknown_predictions(folder: str, address: str, new: Container[str]) -> None:
+    """A copy of the folder may have lost the receipt, and then they may be those of the blend that goes."""
+    blend, old = join(folder, RUN_BLEND), Existing(address)
+    if resolve(blend) in new and is_store(blend) and old.is_file and not (old.is_empty or old.receipt):
+        raise InputError(
+            f"{address} would pass for the predictions of the new blend, and has no receipt to show that "
+            "corestack wrote it. Move it away, or give -o another folder."
+        )
+
+
 def refuse_users_predictions(folder: str, address: str) -> None:
     """Before any fitting. Beside a blend they may only have lost their receipt, which `predict` will see."""
     old = Existing(address)

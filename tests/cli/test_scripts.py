@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -29,3 +30,23 @@ def test_a_closed_pipe_is_not_a_failed_gate(corestack, command):
             check=False,
         )
     assert (ended.returncode, ended.stderr) == (141, b"")
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs Linux")
+@pytest.mark.parametrize(
+    ("line", "status"),
+    [
+        ("run oof --labels labels.npy >&- 2>&-", 0),
+        ("run oof --labels labels.npy --require 'rmse<0' --markdown /dev/stdout >/dev/full 2>&1", 1),
+        ("predict out/preds.blend.zarr test >&-", 2),
+        ("--version >/dev/full", 2),
+        ("run 2>/dev/full", 2),
+        ("run oof -o '' 2>&-", 2),
+    ],
+)
+def test_a_stream_that_cannot_be_written_leaves_the_status_true(corestack, line, status):
+    save_job(task="regression", models=2, rows=60)
+    if "preds.blend" in line:
+        corestack("run", "oof", "--labels", "labels.npy")
+    ended = subprocess.run(f"{sys.executable} -m corestack_cli {line}", shell=True, check=False)
+    assert ended.returncode == status

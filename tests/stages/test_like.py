@@ -38,8 +38,18 @@ def test_settings_of_oof_outlive_a_run_on_its_pool(corestack):
     assert read_manifest("out/preds.blend.yaml") == old
 
     corestack("oof", "oof", "--labels", "labels.npy", "-o", "timeless.zarr")
-    assert "--time-ordered" in corestack("run", "timeless.zarr", *LIKE).err
+    assert "--time-ordered" in corestack("run", "timeless.zarr", *LIKE, status=2).err
     assert "--time-ordered" not in corestack("run", "preds.zarr", *LIKE).err
+
+
+def test_the_folds_of_the_earlier_run_are_not_quietly_done_without(corestack):
+    save_job(task="regression", rows=60, models=2)
+    Path("groups.csv").write_text("fold\n" + "0\n1\n2\n" * 20)
+    run = ("run", "oof", "--labels", "labels.npy")
+    corestack(*run, "--folds", "groups.csv", "-o", "old")
+    assert "without its `folds`" in corestack(*run, *LIKE, status=2).err
+    Path("copy.yaml").write_text(Path(LIKE[1]).read_text("utf-8").replace('folds: "groups.csv"', ""), "utf-8")
+    corestack(*run, "--like", "copy.yaml")
 
 
 def test_a_pool_that_is_given_new_labels_says_what_it_leaves_behind(corestack):
