@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from corestack_cli.readers.coco import decode
-from tests.detectors import TRIO, changed, coco_scores, load, save, save_split, simulate
+from tests.detectors import TRIO, changed, coco_scores, load, random_boxes, save, save_split, simulate
 from tests.support import read_manifest, run_corestack
 
 LABELS, RESULTS = simulate(images=25)
@@ -203,18 +203,44 @@ def test_a_file_past_the_limit_is_refused_unread(corestack, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("results", "warning"),
+    ("results", "cause"),
     [
-        ([], "b has boxes for only 0 images"),
+        ([], "no box for"),
+        ([box for box in RESULTS["b"] if box["image_id"] % 3], "has every fold"),
         (changed(RESULTS["b"], category_id=lambda c: (c + 1) % 3 + 1), "category ids may be shifted"),
-        ([box | {"score": 0.9} for box in LABELS["annotations"]], "may have leaked"),
-        (changed(RESULTS["b"], bbox=lambda b: [2 * side for side in b]), "pixels of the original images"),
+        (changed(RESULTS["b"], category_id={1: 2, 2: 1, 3: 3}.get), "in another order"),
+        ([box | {"score": 0.9} for box in LABELS["annotations"]], "b looks leaked"),
+        (changed(RESULTS["b"], bbox=lambda b: [0.8 * side for side in b]), "divided by 0.8"),
+        (random_boxes(LABELS), "surest boxes lie on an object"),
     ],
-    ids=["empty", "shifted", "leaked", "resized"],
+    ids=["empty", "a fold short", "shifted", "swapped", "leaked", "resized", "astray"],
 )
-def test_a_doubtful_detector_gets_a_warning(corestack, results, warning):
-    gather(corestack, b=results)
-    assert warning in " ".join(understood()["warnings"])
+def test_a_doubtful_detector_is_refused_unless_trusted_or_dropped(corestack, results, cause):
+    message = gather(corestack, b=results, status=2).err
+    assert all(part in message for part in ("b.json", cause, "--trust b", "--drop b"))
+    for option, models in (("--trust", ["a", "b", "c"]), ("--drop", ["a", "c"])):
+        gather(corestack, option, "b", b=results)
+        assert understood()["models"] == models
+
+
+def test_annotations_of_images_that_no_detector_saw_are_refused(corestack):
+    labels = LABELS | {key: LABELS[key] + TEST_LABELS[key] for key in ("images", "annotations")}
+    assert "No detector has a box for" in gather(corestack, labels=labels, status=2).err
+    gather(corestack, "--trust", "*", labels=labels)
+
+
+def test_a_pool_without_any_precision_is_refused(corestack):
+    labels, results = simulate(images=10)
+    results = {name: changed(boxes, bbox=lambda b: [*b[:2], 3, 3]) for name, boxes in results.items()}
+    message = gather(corestack, labels=labels, status=2, **results).err
+    assert "no detector has an AP above" in message
+
+
+def test_detectors_of_different_classes_are_not_taken_for_strays(corestack):
+    labels, results = simulate(images=80)
+    own = {name: [b for b in results[name] if b["category_id"] == c] for c, name in enumerate(results, 1)}
+    gather(corestack, labels=labels, **own)
+    corestack("oof", "oof", "-o", "bare.zarr")
 
 
 @pytest.mark.parametrize(
@@ -240,13 +266,28 @@ def test_test_files_of_the_wrong_kind_are_refused(corestack, blend, predict):
 
 
 @pytest.mark.parametrize("rescale", [lambda s: 100 * s, lambda s: float(np.log(s / (1 - s)))])
-def test_test_scores_on_another_scale_are_converted_with_a_warning(predict, rescale):
+def test_percentages_and_logits_are_converted_exactly(predict, rescale):
     clean, converted = predict(), predict(a=changed(TEST_RESULTS["a"], score=rescale))
-    assert "scores of" not in clean.err
-    assert "scores of a" in converted.err
+    assert "a.json: its scores are" in converted.err
     assert coco_scores(TEST_LABELS, converted.json) == pytest.approx(
-        coco_scores(TEST_LABELS, clean.json), abs=0.015
+        coco_scores(TEST_LABELS, clean.json), abs=1e-6
     )
+
+
+@pytest.mark.parametrize(
+    ("rescale", "cause"),
+    [
+        (lambda s: s / 5, "times as large"),
+        (lambda s: 5 * s, "times as large"),
+        (lambda s: 1 / (1 + np.exp(-s)), "like sigmoids"),
+        (lambda s: 1, "like a placeholder"),
+        (lambda s: s - 7, "but out of fold from"),
+    ],
+)
+def test_scores_on_another_scale_are_refused(predict, rescale, cause):
+    rescaled = changed(TEST_RESULTS["a"], score=rescale)
+    assert cause in predict(a=rescaled, status=2).err
+    predict("--trust", "a", a=rescaled)
 
 
 def test_second_guesses_at_the_class_are_not_taken_for_shifted_ids(corestack):
@@ -257,13 +298,20 @@ def test_second_guesses_at_the_class_are_not_taken_for_shifted_ids(corestack):
         for step in range(10)
     ]
     gather(corestack, labels=labels, **(results | {"b": guesses}))
-    assert understood()["warnings"] == []
 
 
-def test_a_test_file_of_resized_images_gets_a_warning(predict):
-    resized = changed(TEST_RESULTS["b"], bbox=lambda b: [2 * side for side in b])
-    assert "judged by the other" not in predict().err
-    assert "b: judged by the other detectors" in predict(b=resized).err
+@pytest.mark.parametrize(
+    ("results", "cause"),
+    [
+        (changed(TEST_RESULTS["b"], bbox=lambda b: [0.85 * side for side in b]), "resized images"),
+        ([box for box in TEST_RESULTS["b"] if box["image_id"] < 103], "no box for"),
+    ],
+    ids=["resized", "cut short"],
+)
+def test_a_test_file_unlike_the_others_is_refused(predict, results, cause):
+    message = predict(b=results, status=2).err
+    assert "b.json: judged by the other detectors" in message
+    assert cause in message
 
 
 def test_nothing_detected_gives_nothing(predict):

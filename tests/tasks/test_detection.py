@@ -14,15 +14,20 @@ LABELS, RESULTS = simulate()
 TEST_LABELS, TEST_RESULTS = simulate(seed=2, first_id=101)
 
 
-def fuse(*options, results=RESULTS, tests=TEST_RESULTS, labels=LABELS, folder=Path(), oof=()):
+def fuse(*options, results=RESULTS, tests=TEST_RESULTS, labels=LABELS, folder=Path(), oof=(), trust=None):
     """Every stage up to `predict`, with `options` for `prune`. Gives the manifest and the fused boxes."""
+    trusted = [] if trust is None else ["--trust", trust]
     save_split(folder / "oof", labels, results)
     save_split(folder / "test", TEST_LABELS, tests)
-    run_corestack("oof", folder / "oof", "--labels", folder / "oof.json", "-o", folder / "preds.zarr", *oof)
+    run_corestack(
+        "oof", folder / "oof", "--labels", folder / "oof.json", "-o", folder / "preds.zarr", *oof, *trusted
+    )
     run_corestack("prune", folder / "preds.zarr", *options)
     run_corestack("fit", folder / "preds.pruned.zarr")
     run_corestack("blend", folder / "preds.fit.zarr")
-    run_corestack("predict", folder / "preds.blend.zarr", folder / "test", "-o", folder / "fused.json")
+    run_corestack(
+        "predict", folder / "preds.blend.zarr", folder / "test", "-o", folder / "fused.json", *trusted
+    )
     return read_manifest(folder / "preds.blend.yaml"), load(folder / "fused.json")
 
 
@@ -103,7 +108,9 @@ def test_rescaled_scores_a_copy_and_random_boxes_change_nothing(corestack, job):
         rescaled = changed(results["b"], score=lambda score: 40 * score**2 - 3)
         return results | {"b": rescaled, "copy": results["c"], "random": random_boxes(labels)}
 
-    manifest, fused = fuse(results=spoilt(LABELS, RESULTS), tests=spoilt(TEST_LABELS, TEST_RESULTS))
+    manifest, fused = fuse(
+        results=spoilt(LABELS, RESULTS), tests=spoilt(TEST_LABELS, TEST_RESULTS), trust="random"
+    )
     assert sorted(manifest["prune"]["dropped"]) == ["copy", "random"]
     assert ap(fused) == pytest.approx(ap(job[2]), abs=0.002)
 
@@ -114,7 +121,7 @@ def test_a_detector_that_nothing_improves_is_left_untouched(corestack):
         return {"exact": exact[::2], "random": random_boxes(labels)}
 
     manifest, fused = fuse(
-        "--keep", "random", "--keep", "exact", results=pool(LABELS), tests=pool(TEST_LABELS)
+        "--keep", "random", "--keep", "exact", results=pool(LABELS), tests=pool(TEST_LABELS), trust="*"
     )
     assert manifest["fit"]["untouched"] == "exact"
     assert manifest["blend"]["score"] == manifest["prune"]["scores"]["exact"]
@@ -178,7 +185,12 @@ def test_a_fold_is_fused_without_its_own_annotations(corestack, monkeypatch, ord
 def test_one_image_and_a_detector_without_boxes_still_give_a_blend(corestack, recipe):
     labels, results = simulate(images=1)
     _, fused = fuse(
-        "--recipe", recipe, labels=labels, results=results | {"c": []}, tests=TEST_RESULTS | {"c": []}
+        "--recipe",
+        recipe,
+        labels=labels,
+        results=results | {"c": []},
+        tests=TEST_RESULTS | {"c": []},
+        trust="c",
     )
     assert ap(fused) > 0.2
 

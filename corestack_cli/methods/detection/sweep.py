@@ -14,6 +14,8 @@ _SWEEP_STEPS = 2**16
 _PAIRS_AT_ONCE = 2**14
 _MOST_OVERLAPS_A_BOX = 200
 _OVERLAPS_ALWAYS_ALLOWED = 2**22
+_SIZE_ERROR, _SCALE_STEP = 0.3, 0.04
+"""In logarithms."""
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,33 @@ def coverage(boxes: Boxes, regions: Boxes) -> Floats:
         corners = boxes.corners[ours]
         np.maximum.at(covered, ours, intersections(corners, regions.corners[theirs]) / areas(corners))
     return covered
+
+
+def commonest_scale(first: Boxes, second: Boxes) -> Floats:
+    """The factors, across and down, that most often take a box of `second` to one of its group in `first`.
+
+    A pair has a vote when its centres and its sizes are in about the same ratio.
+    """
+    anywhere = np.full(len(first), np.inf)
+    votes = []
+    for ours, theirs in _pairs_in_windows(first, second, -anywhere, anywhere):
+        places, sizes = np.hsplit(
+            _log_geometry(first.corners[ours]) - _log_geometry(second.corners[theirs]), 2
+        )
+        votes.append(places[(np.abs(places - sizes) < _SIZE_ERROR).all(axis=1)])
+    ratios = np.concatenate(votes)
+    if not len(ratios):
+        return np.ones(2)
+    cells, counts = np.unique(np.round(ratios / _SCALE_STEP), axis=0, return_counts=True)
+    near = (np.abs(ratios / _SCALE_STEP - cells[counts.argmax()]) < 1).all(axis=1)
+    factors: Floats = np.exp(np.median(ratios[near], axis=0))
+    return factors
+
+
+def _log_geometry(corners: Floats) -> Floats:
+    centres, sizes = (corners[:, :2] + corners[:, 2:]) / 2, corners[:, 2:] - corners[:, :2]
+    geometry: Floats = np.log(np.maximum(np.hstack([centres, sizes]), 1))
+    return geometry
 
 
 def _pairs_in_windows(first: Boxes, second: Boxes, low: Floats, high: Floats) -> Iterator[tuple[Ints, Ints]]:

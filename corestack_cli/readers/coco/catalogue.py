@@ -98,12 +98,7 @@ class Annotations:
 
     @cached_property
     def sizes(self) -> Floats:
-        """`(images, 2)` width and height, infinite where the file does not say."""
-        sides = [[entry.get(side) for side in ("width", "height")] for entry in self.entries]
-        known = [
-            [s if isinstance(s, int | float) and 0 < s < 2**53 else np.inf for s in pair] for pair in sides
-        ]
-        return np.array(known, float).reshape(-1, 2)
+        return image_sizes(self.entries)
 
     def codes(self, key: str, option: str) -> Ints:
         """A key of the images' entries, as numbers from 0 in its sorted order."""
@@ -117,6 +112,13 @@ class Annotations:
         known: list[Any] = values
         distinct = Catalogue.of(key, known, self.path)
         return np.array([distinct.positions[key_of(value)] for value in known], np.int32)
+
+
+def image_sizes(entries: Sequence[dict[str, Any]]) -> Floats:
+    """`(images, 2)` width and height, infinite where an entry does not say."""
+    sides = [[entry.get(side) for side in ("width", "height")] for entry in entries]
+    known = [[s if isinstance(s, int | float) and 0 < s < 2**53 else np.inf for s in pair] for pair in sides]
+    return np.array(known, float).reshape(-1, 2)
 
 
 @dataclass(frozen=True)

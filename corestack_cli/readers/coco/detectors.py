@@ -15,7 +15,7 @@ from corestack_cli.readers import limits
 from corestack_cli.readers.coco.decode import Dataset, Id, IdColumn, Listing, decode, key_of
 from corestack_cli.readers.discover import Found, find_files, stem_of
 from corestack_cli.readers.naming import Side, files_of_side, fold_of, match_names, words_of
-from corestack_cli.readers.reader import Expected
+from corestack_cli.readers.reader import Expected, models_of
 from corestack_cli.storage.memory import require_memory
 
 _HELD_PER_BYTE = 1.5
@@ -82,7 +82,7 @@ def by_file_name(results: Listing, dataset: Dataset) -> Listing:
 
 def new_files(sources: Sequence[str], expected: Expected) -> dict[Found, str]:
     """The files that may hold test results, and the model that each would stand for."""
-    files, models = json_files(sources, "test"), expected.oof["models"]
+    files, models = json_files(sources, "test"), models_of(expected.oof)
     # Where the files marked as test are enough, unmarked ones such as `x_meta.json` are the out-of-fold ones.
     marked = [file for file in files if "test" in words_of(file.parts[-1])]
     if marked and set(expected.required) <= set(names := renamed(match_names(marked, models), models)):

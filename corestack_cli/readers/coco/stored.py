@@ -7,6 +7,7 @@ from corestack_cli.methods.detection import slots
 from corestack_cli.methods.detection.boxes import Boxes, concatenate
 from corestack_cli.readers.coco.decode import Dataset, Id, IdColumn, Listing
 from corestack_cli.readers.reader import stored_pool
+from corestack_cli.storage.store import open_store
 
 
 class StoredBoxes:
@@ -24,7 +25,17 @@ class StoredBoxes:
             return None
         boxes = concatenate([truth.objects, truth.crowds])
         crowd = np.arange(len(boxes)) >= len(truth.objects)
-        return Dataset(self._listing(boxes, self.address), crowd, [{"id": each} for each in self.images], [])
+        # The pool keeps only the images' typical size, which is all that is asked of new ones.
+        size = dict(
+            zip(
+                ("width", "height"),
+                open_store(self.address).manifest["oof"].get("image_size", ()),
+                strict=False,
+            )
+        )
+        return Dataset(
+            self._listing(boxes, self.address), crowd, [{"id": each} | size for each in self.images], []
+        )
 
     def _ids(self, key: str) -> list[Id]:
         return [msgspec.json.decode(token) for token in self.pool.extras[key].tolist()]
