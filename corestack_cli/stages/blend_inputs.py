@@ -45,7 +45,7 @@ def refuse_blend_inputs(blend: OpenBlend, address: str, flag: str = "-o") -> Non
         return
     if old.content in _contents_of(blend):
         cause = f"{blend.store.address} was made from it"
-    elif not old.is_ours and _has_the_name_of_an_input(blend, address):
+    elif not old.is_our("predictions") and _has_the_name_of_an_input(blend, address):
         cause = f"{blend.store.address} was made or run with a file of that name"
     else:
         return

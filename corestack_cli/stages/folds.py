@@ -31,7 +31,7 @@ def run(source: str, output: str | None, settings: FoldsSettings) -> Result:
         what = "distinct times" if settings.time_col else "groups" if settings.group_col else "rows"
         raise InputError(f"{source} has {what} for only {made} folds. Lower --n-folds.")
     overwrite = is_named and _holds_only_folds(output, len(table.ids))
-    replace_file(output, folds_csv(table.ids, folds), [source], overwrite)
+    replace_file(output, folds_csv(table.ids, folds), [source], overwrite, kind="folds")
     summary = {
         "sizes": {str(number): int(size) for number, size in zip(numbers, sizes, strict=True)},
         "stratified_by": table.label_col,

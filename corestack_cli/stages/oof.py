@@ -172,7 +172,9 @@ def _write_sources(
     if is_store(output):
         raise InputError(f"{output} is the manifest of a store. Give -o another name, such as sources.yaml.")
     paths = {file.shown: file.path for file in find_files(sources)}
-    replace_file(output, dump_yaml(draft_sources(oof, paths, settings, output)).encode(), inputs)
+    replace_file(
+        output, dump_yaml(draft_sources(oof, paths, settings, output)).encode(), inputs, kind="sources"
+    )
     log.info(f"Wrote {output}. Edit it, then run: corestack oof {output}")
 
 

@@ -31,7 +31,7 @@ def refuse_data_files(settings: ReportSettings, blend: OpenBlend | None = None) 
             refuse_blend_inputs(blend, address, flag)
         old = Existing(address)
         is_document = PurePath(address).suffix.lower() in _DOCUMENT_SUFFIXES
-        if old.is_file and not (is_document or old.is_empty or (old.is_ours and not old.summary)):
+        if old.is_file and not (is_document or old.is_empty or old.is_our("report")):
             raise InputError(f"{flag} {address}: that file exists, and is no report. Give another name.")
 
 

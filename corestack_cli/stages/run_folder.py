@@ -76,7 +76,7 @@ def refuse_users_predictions(folder: str, address: str) -> None:
     """Before any fitting. Beside a blend they may only have lost their receipt, which `predict` will see."""
     old = Existing(address)
     if old.is_file and (old.receipt is not None or not is_store(join(folder, RUN_BLEND))):
-        refuse_users_file(old)
+        refuse_users_file(old, _PREDICTIONS)
 
 
 def refuse_users_report(address: str) -> None:
@@ -84,13 +84,13 @@ def refuse_users_report(address: str) -> None:
     old = Existing(address)
     start = medium_of(address).read(address, _SIGN_WITHIN) or b""
     if old.receipt is not None or _SIGN_OF_A_REPORT not in start:
-        refuse_users_file(old)
+        refuse_users_file(old, "report")
 
 
 def _written_at(address: str) -> Predictions | None:
     if not is_store(address):
         old = Existing(address)
-        is_there = old.receipt is not None and not old.is_empty
+        is_there = old.receipt is not None and old.receipt.kind in (None, _PREDICTIONS) and not old.is_empty
         return Predictions(address, old.summary, is_edited=not old.is_ours) if is_there else None
     try:
         store = open_store(address)

@@ -32,11 +32,13 @@ def produce_file(
     force: bool,
     inputs: Sequence[str] = (),
     overwrite: bool = False,
+    kind: str = "predictions",
 ) -> tuple[dict[str, Any], bool]:
     """Make sure that `address` is what `build` writes. Returns its summary, and whether it was found made.
 
     `build` gets a local path of the same name, at which to make a file or a folder, and a journal.
-    Only with `overwrite` is a file replaced that the user made or edited; a folder never is.
+    Only with `overwrite` is a file replaced that is of another `kind`, or that the user made or edited.
+    A folder of theirs never is.
     """
     refuse_inputs(address, inputs)
     if is_device(address):
@@ -44,14 +46,14 @@ def produce_file(
     confirm_inputs = watch_files(inputs)
     with workspace(address, identify("file", identity)) as work:
         old = Existing(address)
-        if not force and _is_made_by(work, old):
+        if not force and _is_made_by(work, kind, old):
             work.finish(lambda _: medium_of(address).touch(address))
             return old.summary, True
 
         _refuse_protected(old, inputs)
         kept = Existing(work.draft)
-        is_kept = work.transaction is not None and not force and _is_made_by(work, kept)
-        new = kept if is_kept else _build(work, build)
+        is_kept = work.transaction is not None and not force and _is_made_by(work, kind, kept)
+        new = kept if is_kept else _build(work, kind, build)
         confirm_inputs()
         summary = new.summary
 
@@ -60,7 +62,7 @@ def produce_file(
             _refuse_protected(now, inputs)
             _refuse_other_kind(now, new)
             if not overwrite and now.is_file:
-                refuse_users_file(now, new.content)
+                refuse_users_file(now, kind, new.content)
 
         if work.transaction is not None:
             work.transaction.outputs.add(work.target)
@@ -71,8 +73,10 @@ def produce_file(
         return summary, is_kept
 
 
-def replace_file(address: str, data: bytes, inputs: Sequence[str] = (), overwrite: bool = False) -> None:
-    """Write a small file at once, even inside a transaction. `overwrite` is as for `produce_file`."""
+def replace_file(
+    address: str, data: bytes, inputs: Sequence[str] = (), overwrite: bool = False, kind: str = "report"
+) -> None:
+    """Write a small file at once, even inside a transaction. The options are as for `produce_file`."""
     refuse_inputs(address, inputs)
     medium = medium_of(address)
     if is_device(address):
@@ -83,8 +87,8 @@ def replace_file(address: str, data: bytes, inputs: Sequence[str] = (), overwrit
         raise InputError(f"{address} is a folder. Name a file to write.")
     old, content = Existing(address), fingerprint_bytes(data)
     if not overwrite:
-        refuse_users_file(old, content)
-    receipt = Receipt.of("", content, "")
+        refuse_users_file(old, kind, content)
+    receipt = Receipt.of(kind, "", content, "")
     if old.is_ours:
         write_receipt(address, replace(receipt, replacing=old.content))
     medium.replace(address, data)
@@ -97,21 +101,21 @@ def remove_file(address: str) -> None:
         medium_of(address).remove(each)
 
 
-def refuse_users_file(old: Existing, new_content: str | None = None) -> None:
+def refuse_users_file(old: Existing, kind: str, new_content: str | None = None) -> None:
     """Refuse to lose what the user made or edited. Nothing is lost with the very content to be written."""
-    if old.is_empty or old.is_ours or old.content == new_content:
+    if old.is_empty or old.is_our(kind) or old.content == new_content:
         return
     cause = "exists and corestack did not write it"
     if old.receipt is not None:
-        cause = "was changed after corestack wrote it"
+        cause = "is an output of another kind" if old.is_ours else "was changed after corestack wrote it"
     raise InputError(f"{old.address} {cause}, so it is not replaced. Move it away, or give -o another name.")
 
 
-def _is_made_by(work: Workspace, output: Existing) -> bool:
+def _is_made_by(work: Workspace, kind: str, output: Existing) -> bool:
     receipt = output.receipt
     if receipt is None or receipt.identity != work.identity:
         return False
-    return receipt == Receipt.of(work.identity, output.content, receipt.summary, output.names)
+    return receipt == Receipt.of(kind, work.identity, output.content, receipt.summary, output.names)
 
 
 def _refuse_protected(old: Existing, inputs: Sequence[str]) -> None:
@@ -128,7 +132,7 @@ def _refuse_other_kind(old: Existing, new: Existing) -> None:
         raise InputError(f"{old.address} is a {was}, and this output is a {wanted}. Give -o another name.")
 
 
-def _build(work: Workspace, build: Build) -> Existing:
+def _build(work: Workspace, kind: str, build: Build) -> Existing:
     """The finished output on a local disk, with its receipt."""
     if is_remote(work.target):
         folder = Path(work.resources.enter_context(tempfile.TemporaryDirectory(prefix="corestack-")))
@@ -144,7 +148,7 @@ def _build(work: Workspace, build: Build) -> Existing:
     with explaining("write", work.address):
         path.rename(draft)
     new = Existing(str(draft))
-    write_receipt(new.address, Receipt.of(work.identity, new.content, summary, new.names))
+    write_receipt(new.address, Receipt.of(kind, work.identity, new.content, summary, new.names))
     return new
 
 

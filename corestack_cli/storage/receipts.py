@@ -25,12 +25,16 @@ class Receipt:
     summary: str
     names: list[str]
     """The files of a folder that corestack wrote."""
+    kind: str | None = None
+    """What it is, such as `predictions` or `folds`. Release 0.1 did not say."""
     replacing: str | None = None
     """The content that is being replaced, so that a kill leaves none without an owner."""
 
     @classmethod
-    def of(cls, identity: str, content: str | None, summary: str, names: Sequence[str] = ()) -> "Receipt":
-        return cls(identity, digest([content, summary]), summary, list(names))
+    def of(
+        cls, kind: str, identity: str, content: str | None, summary: str, names: Sequence[str] = ()
+    ) -> "Receipt":
+        return cls(identity, digest([content, summary]), summary, list(names), kind)
 
 
 @dataclass(frozen=True)
@@ -73,6 +77,10 @@ class Existing:
         if (receipt := self.receipt) is None or self.content is None:
             return False
         return receipt.content == digest([self.content, receipt.summary]) or receipt.replacing == self.content
+
+    def is_our(self, kind: str) -> bool:
+        """An output of another kind is not an earlier result, and may well be an input."""
+        return self.receipt is not None and self.receipt.kind in (None, kind) and self.is_ours
 
     @property
     def summary(self) -> dict[str, Any]:

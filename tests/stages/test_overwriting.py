@@ -93,6 +93,10 @@ def test_commands_that_know_no_blend_replace_no_data(corestack, job):
         ("folds", "train.csv", "-o", "oof/m0.csv"),
     ]:
         assert "did not write it" in refused(corestack, *command)
+    corestack("oof", "oof", "--labels", "train.csv", "--dry-run", "-o", "sources.yaml")
+    for name in ("sources.yaml", "folds.csv"):
+        assert "another kind" in refused(corestack, "gauge", "sync", "edges.csv", "-o", name)
+    assert "no report" in refused(corestack, "report", BLEND, "--html", "sources.yaml")
 
 
 def test_a_store_is_replaced_only_by_one_of_its_kind(corestack, job):

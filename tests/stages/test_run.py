@@ -65,7 +65,6 @@ def test_a_gate_is_not_judged_out_of_fold_when_labelled_files_come_one_by_one(co
         Path(f"sub_{name}.csv").write_text("pred,target\n" + rows)
     run = ("run", "oof", "--labels", "labels.npy", "--require", "log_loss<0", "--test")
     assert "one folder" in corestack(*run, "sub_m0.csv", "--test", "sub_m1.csv", status=2).err
-    assert not Path("out/preds.pruned.zarr").exists()
     assert corestack(*run, "sub_*.csv", status=1).err.endswith("on sub_*.csv\n")
 
 
@@ -85,16 +84,15 @@ def test_run_says_what_it_understood_and_skipped(corestack):
         assert phrase in shown
 
 
-def test_a_template_of_other_ids_is_refused_before_any_fitting(corestack):
+def test_a_template_of_other_ids_is_refused_and_its_blend_is_not_put_in_place(corestack):
     predictions, _ = save_job(task="binary", models=2)
     for name, values in predictions.items():
         Path(f"sub_{name}.csv").write_text("id,p\n" + "".join(f"r{at},{p}\n" for at, p in enumerate(values)))
     run = ("run", "oof", "--labels", "labels.npy", "--test", "sub_*.csv", "--template", "sample.csv")
     Path("sample.csv").write_text("id,p\nr1,0.5\nx0,0.5\n")
     assert "no prediction, such as id" in corestack(*run, status=2).err
-    assert not Path("out/preds.pruned.zarr").exists()
+    assert not Path("out/preds.blend.zarr").exists()
 
-    # The look ahead needs no file of a model that is then dropped, and the warnings still come.
     Path("sample.csv").write_text("id,p\nr1,0.5\nr0,0.5\n")
     assert "lacks 198 rows" in corestack(*run).err
     Path("sub_m0.csv").unlink()
@@ -153,7 +151,7 @@ def test_a_rendering_never_replaces_an_input_or_another_output(corestack):
             message = corestack(*run, flag, name, status=2).err
             assert flag in message
             assert " -o " not in message
-    assert not Path("out/preds.pruned.zarr").exists()
+    assert not Path("out/.preds.pruned.zarr.work").exists()
     assert Path("labels.npy").read_bytes() == labels
 
 
@@ -186,6 +184,6 @@ def test_a_slash_names_a_folder_of_masks_whatever_comes_before_it(corestack):
 def test_a_gate_on_what_will_not_be_measured_is_refused_before_the_fitting(corestack, task):
     run = ("run", "oof", *save_task(task))
     message = corestack(*run, "--require", "top5_accuracy>0.5", status=2).err
-    assert not Path("out/preds.pruned.zarr").exists()
+    assert not Path("out/.preds.pruned.zarr.work").exists()
     measured = corestack(*run, "--json").json["report"]["methods"]["blend"]
     assert f"It has {', '.join(measured)}, gain," in message

@@ -80,4 +80,4 @@ def test_the_features_work_together_and_like_repeats_them(corestack, task, recip
 )
 def test_what_a_task_lacks_is_refused_before_any_fitting(corestack, task, options):
     assert options[0] in corestack("run", "oof", *save_task(task), "--test", "test", *options, status=2).err
-    assert not Path("out/preds.pruned.zarr").exists()
+    assert not Path("out/.preds.pruned.zarr.work").exists()

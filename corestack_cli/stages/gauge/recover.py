@@ -63,7 +63,9 @@ def run(samples: str, output: str | None, settings: RecoverSettings, runtime: Ru
     files = [samples, settings.gauge, settings.sources, settings.labels]
     contents = [file and fingerprint_sources([file]) for file in files]
     identity = ["gauge recover", contents, replace(settings, gauge=None, sources=None, labels=None)]
-    summary, up_to_date = produce_file(output, identity, build, runtime.force, list(filter(None, files)))
+    summary, up_to_date = produce_file(
+        output, identity, build, runtime.force, list(filter(None, files)), kind="direction"
+    )
     for warning in summary["warnings"]:
         log.warning(warning)
     return Result(output, summary, up_to_date)

@@ -31,7 +31,9 @@ def run(output: str, settings: SimulateSettings, runtime: Runtime) -> Result:
         path.write_bytes(plot_simulation(results).encode())
         return results
 
-    results, up_to_date = produce_file(output, ["gauge simulate", settings], build, runtime.force)
+    results, up_to_date = produce_file(
+        output, ["gauge simulate", settings], build, runtime.force, kind="plot"
+    )
     return Result(output, results, up_to_date)
 
 

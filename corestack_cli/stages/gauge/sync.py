@@ -40,7 +40,7 @@ def run(edges: str, output: str | None, settings: SyncSettings, runtime: Runtime
 
     identity = ["gauge sync", fingerprint_sources([edges]), sorted(anchors.items()), settings.seed or 0]
     inputs = [edges, *filter(None, [settings.anchors])]
-    _, up_to_date = produce_file(output, identity, build, runtime.force, inputs)
+    _, up_to_date = produce_file(output, identity, build, runtime.force, inputs, kind="gauge")
     gauge = gauge or load_gauge(output)
     _warn(gauge)
     return Result(output, gauge, up_to_date)
