@@ -1,4 +1,4 @@
-"""Does `report --nested` tell the truth? Many small pools, each judged again on fresh rows.
+"""Does the default report tell the truth? Many small pools, each judged again on fresh rows.
 
 python -m benchmarks.honesty [--pools 100]
 """
@@ -18,26 +18,46 @@ import corestack_cli
 from benchmarks.measure import print_table, verdict
 from corestack_cli.core.arrays import Array, Floats
 
-ROWS, FRESH_ROWS, MODELS = 300, 20_000, 4
+FRESH_ROWS = 20_000
 WIDTHS = {"binary": 2, "multiclass": 3, "regression": 1}
+LEAST_COVERED, MOST_FALSE_CLAIMS, LEAST_TRUE_CLAIMS = 90, 5, 90
+"""In every 100 pools."""
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    models: int
+    rows: int
+    tasks: tuple[str, ...]
+    """Taken in turn."""
+    noise: tuple[float, float]
+    """That of the second model and of the last."""
+    has_truth: bool
+    """Whether the first model is the true distribution, which no blend can beat."""
+
+
+CASES = (
+    Case("no blend can win", 60, 250, ("binary", "multiclass"), (1, 1), has_truth=True),
+    Case("no blend can win", 4, 300, tuple(WIDTHS), (0.3, 0.9), has_truth=True),
+    Case("a clear gain", 4, 300, tuple(WIDTHS), (1.6, 1.8), has_truth=False),
+)
 
 
 @dataclass(frozen=True)
 class Outcome:
+    nested: bool
     claimed: bool
     covered: bool
     reported_gain: float
     fresh_gain: float
 
 
-def simulate(task: str, can_gain: bool, seed: int) -> tuple[dict[str, Floats], Array]:
-    """Noisy views of the signal that the labels are drawn from.
-
-    Unless `can_gain`, the first view has no noise: it is the true distribution, which nothing can beat.
-    """
-    rng = np.random.default_rng([seed, can_gain])
-    signal = 2 * rng.normal(size=(ROWS + FRESH_ROWS, WIDTHS[task]))
-    noise = np.linspace(1.5, 1.8, MODELS) if can_gain else np.linspace(0, 0.9, MODELS)
+def simulate(case: Case, task: str, seed: int) -> tuple[dict[str, Floats], Array]:
+    """Noisy views of the signal that the labels are drawn from."""
+    rng = np.random.default_rng([seed, case.models, case.has_truth])
+    signal = 2 * rng.normal(size=(case.rows + FRESH_ROWS, WIDTHS[task]))
+    noise = [0 if case.has_truth else case.noise[0], *np.linspace(*case.noise, case.models - 1)]
     # Shrinking a view towards 0 makes it the expected signal, so that calibration alone gains little.
     views = [(signal + sd * rng.normal(size=signal.shape)) * 4 / (4 + sd**2) for sd in noise]
     if task == "regression":
@@ -55,28 +75,53 @@ def loss(task: str, predicted: Floats, labels: Array) -> float:
     return float(-np.log(predicted[np.arange(len(labels)), labels]).mean())
 
 
-def judge(can_gain: bool, seed: int) -> Outcome:
-    task = list(WIDTHS)[seed % len(WIDTHS)]
-    models, labels = simulate(task, can_gain, seed)
+def judge(case: Case, seed: int) -> Outcome:
+    task, rows = case.tasks[seed % len(case.tasks)], case.rows
+    models, labels = simulate(case, task, seed)
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         (folder / "oof").mkdir()
         for name, values in models.items():
-            np.save(folder / "oof" / f"{name}.npy", values[:ROWS])
-        np.save(folder / "labels.npy", labels[:ROWS])
-        result = corestack_cli.oof(
-            folder / "oof", folder / "preds.zarr", labels=folder / "labels.npy", jobs=1
-        )
-        for stage in (corestack_cli.prune, corestack_cli.fit, corestack_cli.blend):
-            result = stage(result.output, jobs=1)
-        report = corestack_cli.report(result.output, nested=True, jobs=1).manifest["report"]
-        fresh = {name: values[ROWS:] for name, values in models.items()}
-        blended = corestack_cli.load(result.output).predict(fresh)
-    best_single = fresh[report["about"]["best_single"]["models"][0]]
-    fresh_gain = loss(task, best_single, labels[ROWS:]) - loss(task, blended, labels[ROWS:])
+            np.save(folder / "oof" / f"{name}.npy", values[:rows])
+        np.save(folder / "labels.npy", labels[:rows])
+        result = corestack_cli.run(folder / "oof", folder / "out", labels=folder / "labels.npy", jobs=1)
+        report, blend = result.manifest["report"], corestack_cli.load(result.output)
+    blended = blend.predict({name: models[name][rows:] for name in blend.retained})
+    best_single = models[report["about"]["best_single"]["models"][0]][rows:]
+    fresh_gain = loss(task, best_single, labels[rows:]) - loss(task, blended, labels[rows:])
     gain = report["gain"]
-    low, high = gain["interval"]
-    return Outcome(gain["finding"] == "better", low <= fresh_gain <= high, gain["estimate"], fresh_gain)
+    covered = gain["interval"][0] <= fresh_gain <= gain["interval"][1]
+    return Outcome(
+        report["basis"] == "nested", gain["finding"] == "better", covered, gain["estimate"], fresh_gain
+    )
+
+
+def figures(case: Case, outcomes: list[Outcome]) -> list[tuple[str, ...]]:
+    def percent(flags: list[bool]) -> float:
+        return 100 * sum(flags) / len(flags)
+
+    covered = percent([outcome.covered for outcome in outcomes])
+    falsely = percent([outcome.claimed and outcome.fresh_gain <= 0 for outcome in outcomes])
+    rightly = percent([outcome.claimed and outcome.fresh_gain > 0 for outcome in outcomes])
+    reported, fresh = np.mean([(outcome.reported_gain, outcome.fresh_gain) for outcome in outcomes], axis=0)
+    rows = [
+        ("covers the fresh gain", covered, f"at least {LEAST_COVERED}%", verdict(covered >= LEAST_COVERED)),
+        (
+            "claims a gain falsely",
+            falsely,
+            f"at most {MOST_FALSE_CLAIMS}%",
+            verdict(falsely <= MOST_FALSE_CLAIMS),
+        ),
+        ("nests", percent([outcome.nested for outcome in outcomes]), "", ""),
+    ]
+    if not case.has_truth:
+        target = f"at least {LEAST_TRUE_CLAIMS}%", verdict(rightly >= LEAST_TRUE_CLAIMS)
+        rows.append(("claims a gain rightly", rightly, *target))
+    label = f"{case.name}, {case.models} × {case.rows}"
+    return [
+        *((label, figure, f"{value:.0f}%", target, met) for figure, value, target, met in rows),
+        (label, "mean gain: reported, fresh", f"{reported:.4f}, {fresh:.4f}", "", ""),
+    ]
 
 
 def main() -> None:
@@ -84,20 +129,11 @@ def main() -> None:
     parser.add_argument("--pools", type=int, default=100, help="pools for each case")
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     options = parser.parse_args()
-    pools, rows = options.pools, []
+    rows = []
     with ProcessPoolExecutor(options.jobs) as workers:
-        for case, can_gain in (("no blend can win", False), ("a clear gain", True)):
-            outcomes = list(workers.map(partial(judge, can_gain), range(pools)))
-            claimed = 100 * sum(outcome.claimed for outcome in outcomes) / pools
-            covered = 100 * sum(outcome.covered for outcome in outcomes) / pools
-            target, met = ("at least 90%", claimed >= 90) if can_gain else ("at most 7%", claimed <= 7)
-            gains = np.mean([(outcome.reported_gain, outcome.fresh_gain) for outcome in outcomes], axis=0)
-            rows += [
-                (case, "claims a gain", f"{claimed:.0f}%", target, verdict(met)),
-                (case, "covers the fresh gain", f"{covered:.0f}%", "at least 85%", verdict(covered >= 85)),
-                (case, "mean gain: reported, fresh", f"{gains[0]:.4f}, {gains[1]:.4f}", "", ""),
-            ]
-    print(f"{pools} pools a case, of {MODELS} models and {ROWS} rows: {', '.join(WIDTHS)} in turn.\n")
+        for case in CASES:
+            rows += figures(case, list(workers.map(partial(judge, case), range(options.pools))))
+    print(f"{options.pools} pools a case, of models × rows.\n")
     print_table(["case", "figure", "measured", "target", ""], rows)
 
 

@@ -44,6 +44,28 @@ class Gain:
 
 
 @dataclass(frozen=True)
+class Formula:
+    """A baseline of a row task, in full: a weighted sum of the models, and at most one more step."""
+
+    weights: dict[str, float]
+    intercept: float | None = None
+    """Added to the sum. Probabilities are then clipped and renormalised."""
+    power: float | None = None
+    """Probabilities are raised to it and renormalised."""
+
+
+@dataclass(frozen=True)
+class Recommendation:
+    """The one method to ship."""
+
+    method: str
+    models: tuple[str, ...]
+    proven: bool
+    """Whether the blend is clearly ahead of the best single model, or this baseline of the blend."""
+    formula: Formula | None = None
+
+
+@dataclass(frozen=True)
 class Method:
     label: str
     models: tuple[str, ...]
@@ -105,6 +127,8 @@ class Scored:
     methods: Scoreboard
     gain: Gain
     about: dict[str, Method]
+    units: int = 0
+    """How many independent parts the intervals were resampled from. Format 1 does not say."""
 
 
 @dataclass(frozen=True)
@@ -113,7 +137,10 @@ class Against:
 
     verdict: str
     rows: str
-    """Which rows were compared, and why neither blend had been fitted on them."""
+    """Which rows were compared, in a sentence."""
+    paired: bool
+    """Whether both blends were scored on the same rows."""
+    basis: ScoreBasis
     items: int
     new: float
     old: float
@@ -136,6 +163,8 @@ class GateCheck:
 @dataclass(frozen=True)
 class Report:
     verdict: str
+    """The recommendation and its reason, in words."""
+    recommendation: Recommendation
     gain: Gain
     """Over the best single model, on the metric that the blend was fitted for."""
     basis: ScoreBasis

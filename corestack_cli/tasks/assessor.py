@@ -10,7 +10,7 @@ from typing import Protocol
 from corestack_cli.core.arrays import Floats, Ints
 from corestack_cli.core.evidence import PaperEvidence
 from corestack_cli.core.pool import Block, Pool
-from corestack_cli.core.report import FurtherTable, Measure, ReliabilityBins
+from corestack_cli.core.report import Formula, FurtherTable, Measure, ReliabilityBins, ScoreBasis
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.methods.assessment.bootstrap import Statistic, Units
 from corestack_cli.writers.writer import Predicted
@@ -55,11 +55,18 @@ class Trial:
     folds: Ints | None = None
     """Given for the study's own rows, where a baseline must predict each fold from a fit without it."""
 
+    @property
+    def basis(self) -> ScoreBasis:
+        if self.folds is None:
+            return "test"
+        return "cross-fitted" if self.blend[0].fold is None else "nested"
+
 
 @dataclass(frozen=True)
 class Baseline:
     label: str
     models: tuple[str, ...]
+    formula: Formula | None = None
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from scipy import optimize, stats
 from sklearn.linear_model import Ridge
 from sklearn.metrics import average_precision_score, log_loss, roc_auc_score
 
-from corestack_cli.core.report import Measure
+from corestack_cli.core.report import Measure, Method
 from corestack_cli.methods.assessment.baselines import (
     Errors,
     greedy_weights,
@@ -14,9 +14,16 @@ from corestack_cli.methods.assessment.baselines import (
     performance_weights,
     ridge,
 )
-from corestack_cli.methods.assessment.bootstrap import MOST_UNITS, Bootstrap, Statistic, Units
+from corestack_cli.methods.assessment.bootstrap import (
+    MOST_UNITS,
+    Allowance,
+    Bootstrap,
+    Statistic,
+    Units,
+)
 from corestack_cli.methods.assessment.influence import linearised
 from corestack_cli.methods.table import Sample, Table
+from corestack_cli.stages.report.advice import Advice
 from corestack_cli.stages.report.verdict import gain_over, verdict
 from tests.support import simulate
 
@@ -63,16 +70,13 @@ def test_units_keep_groups_whole_and_are_all_used():
 
 
 def test_the_optimism_of_equal_models_is_the_expected_largest_of_their_noises():
-    noise = np.random.default_rng(0).normal(size=(4, 400))
-    noise -= noise.mean(axis=1, keepdims=True)
-    units, bootstrap = Units.deal(None, np.ones(400, bool), 0), Bootstrap(400, 0)
-    tied = [mean_of(values, units) for values in noise]
-    largest_of_four_normals = 1.0294
+    rng, largest_of_four_normals = np.random.default_rng(0), 1.0294
+    units, bootstrap = Units.deal(None, np.ones(400, bool), 0), Bootstrap(400, 0, resamples=200)
+    pools = [[mean_of(values, units) for values in rng.normal(size=(4, 400))] for _ in range(100)]
     for higher_is_better in (False, True):
-        assert bootstrap.optimism(tied, higher_is_better) == pytest.approx(
-            largest_of_four_normals / 20, rel=0.1
-        )
-    assert bootstrap.optimism([mean_of(noise[0] - 1, units), *tied[1:]], False) < 0.002
+        found = np.mean([bootstrap.optimism(equals, higher_is_better) for equals in pools])
+        assert found == pytest.approx(largest_of_four_normals / 20, rel=0.1)
+    assert bootstrap.optimism([mean_of(rng.normal(size=400) - 1, units), *pools[0]], False) < 0.005
 
 
 def test_with_the_refit_variance_a_cross_validated_gain_has_its_true_variance():
@@ -90,6 +94,22 @@ def test_with_the_refit_variance_a_cross_validated_gain_has_its_true_variance():
         extra.append(bootstrap.refit_variance([replace(mean_of(row, units), resamples=50) for row in excess]))
     assert np.var(errors) > 1.5 * np.mean(naive)
     assert np.var(errors) == pytest.approx(np.mean(naive) + np.mean(extra), rel=0.2)
+
+
+def test_the_optimism_of_selection_is_bounded_but_not_wildly():
+    """Fit the 20 of 60 means of pure noise that are highest on all the rows, and cross-validate them."""
+    rng, folds = np.random.default_rng(0), np.arange(100) % 5
+    units, bootstrap = Units.deal(None, np.ones(100, bool), 0), Bootstrap(100, 0, resamples=50)
+    flattery, bounds = [], []
+    for _ in range(100):
+        noise = rng.normal(size=(100, 60))
+        targets = noise[:, np.argsort(noise.mean(axis=0))[-20:]]
+        fits = [targets[folds != fold].mean(axis=0) for fold in range(5)]
+        excess = np.array([((targets - fit) ** 2 - targets**2).sum(axis=1) for fit in fits])
+        flattery.append(np.square(fits).sum(axis=1).mean() - excess[folds, np.arange(100)].mean())
+        variance = bootstrap.refit_variance([mean_of(row, units) for row in excess])
+        bounds.append(Allowance.for_fitting(variance, folds=5, kept=20, offered=60).excess)
+    assert np.mean(flattery) < np.mean(bounds) < 3 * np.mean(flattery)
 
 
 def test_a_gain_that_is_clear_alone_may_not_survive_bonferroni():
@@ -118,7 +138,8 @@ def test_the_verdict_follows_the_direction_of_the_metric(shift, higher_is_better
     gain = gain_over(
         mean_of(values, units), mean_of(values + shift, units), "score", measure, Bootstrap(50, 0)
     )
-    assert verdict(gain, measure, "vit").startswith(opening)
+    advice = Advice.of({"best_single": gain}, {"best_single": Method("best", ("vit",), 1)}, lambda _: True)
+    assert verdict(advice, measure).startswith(opening)
 
 
 @pytest.mark.parametrize("metric", ORACLES)

@@ -9,7 +9,9 @@ from corestack_cli.core.settings.shared import ALIGN_HELP, TRUST_HELP, Seeded
 @dataclass(frozen=True)
 class ReportSettings(Seeded):
     test: tuple[str, ...] = option((), "Score on this labelled pool. Repeat for more.", "POOL")
-    nested: bool = option(False, "Repeat the pruning and blending inside each fold.")
+    nested: bool | None = option(
+        None, "Repeat the pruning and blending inside each fold. Default: when the rows are few."
+    )
     ood: str | None = option(None, "Measure how well these out-of-distribution rows are told apart.", "POOL")
     class_counts: str | None = option(None, "Training rows of each class, for head, mid and tail.", "FILE")
     ablation: bool = option(False, "Add the paper's components one at a time, refitting for each.")

@@ -15,10 +15,12 @@ import numpy as np
 from corestack_cli.core.arrays import Bools, Floats, Ints
 
 MOST_UNITS = 1000
+FEWEST_UNITS = 10
+"""An interval from fewer proves nothing: they cannot show how skewed the losses are."""
 RESAMPLES = 5000
 LEVEL = 0.95
 
-_BATCHES = 100
+_BATCH = 50
 _ANGLES = np.linspace(0, np.pi / 2, 8001)
 
 
@@ -63,6 +65,11 @@ class Statistic:
         """A score known by its `(units,)` derivatives with respect to how often each unit is drawn."""
         return cls(value, lambda counts: value + counts @ slopes - slopes.sum())
 
+    @classmethod
+    def replayed(cls, value: float, draws: Floats) -> "Statistic":
+        """A score known by what it was in the first resamples of some bootstrap."""
+        return cls(value, lambda counts: draws[: len(counts)], len(draws))
+
 
 @dataclass(frozen=True)
 class Allowance:
@@ -71,6 +78,19 @@ class Allowance:
     variance: float = 0.0
     shortfall: float = 0.0
     """How much too low the estimate may be. Only the upper end moves, so no gain is claimed by it."""
+    excess: float = 0.0
+    """How much too high it may be. Only the lower end moves."""
+
+    @classmethod
+    def for_fitting(cls, refit_variance: float, folds: int, kept: int, offered: int) -> "Allowance":
+        """For a cross-validated score of `kept` models, which were chosen among `offered` on the same rows.
+
+        Fitting k parameters to the noise costs a score about `√(k · refit_variance)`. Each fold's fit lacks
+        a fold's share of the rows, and so pays that share more than the final fit. The k of K models that
+        best follow the noise flatter the score by about `log(K / k)` times that cost.
+        """
+        cost = math.sqrt(kept * refit_variance)
+        return cls(refit_variance, cost / folds, cost * math.log(offered / kept))
 
 
 NO_ALLOWANCE = Allowance()
@@ -91,13 +111,15 @@ class Bootstrap:
 
     n_units: int
     seed: int
+    resamples: int = RESAMPLES
+    """With fewer, they are the first of the same ones."""
 
     @cached_property
     def counts(self) -> Floats:
-        """`(RESAMPLES, units)` multinomial counts."""
+        """`(resamples, units)` multinomial counts."""
         rng, n = np.random.default_rng(self.seed), self.n_units
-        counts = np.empty((RESAMPLES, n))
-        for batch in np.array_split(counts, _BATCHES):
+        counts = np.empty((self.resamples, n))
+        for batch in np.split(counts, range(_BATCH, self.resamples, _BATCH)):
             cells = rng.integers(n, size=batch.shape, dtype=np.int32) + n * np.arange(len(batch))[:, None]
             batch[:] = np.bincount(cells.ravel(), minlength=batch.size).reshape(batch.shape)
         return counts
@@ -113,7 +135,7 @@ class Bootstrap:
         estimate, n = first.value - second.value, self.n_units
         if n < 2 or not math.isfinite(estimate):
             return None
-        draws = np.subtract(*self._draws([first, second]))
+        draws = np.subtract(*self._defined_draws([first, second]))
         if len(draws) < 2:
             return None
         tail, unbiased, beyond = (1 - LEVEL) / 2, math.sqrt(n / (n - 1)), _student_tails(n - 1)
@@ -122,9 +144,9 @@ class Bootstrap:
         reaches = np.maximum((np.quantile(draws, [tail, 1 - tail]) - estimate) * [-1, 1], 0)
         below, above = unbiased * t * np.sqrt((reaches / z) ** 2 + allowance.variance)
         error = unbiased * math.sqrt(draws.var() + allowance.variance)
-        from_zero = max(estimate, -estimate - allowance.shortfall, 0)
+        from_zero = max(estimate - allowance.excess, -estimate - allowance.shortfall, 0)
         p_value = float(np.interp(math.atan2(from_zero, error * math.sqrt(n - 1)), _ANGLES, beyond))
-        low, high = estimate - below, estimate + allowance.shortfall + above
+        low, high = estimate - allowance.excess - below, estimate + allowance.shortfall + above
         return Difference(estimate, float(low), float(high), p_value, min(first.resamples, second.resamples))
 
     def refit_variance(self, refits: Sequence[Statistic]) -> float:
@@ -134,7 +156,7 @@ class Bootstrap:
         between folds, as each is fitted on the others. It is found by a jackknife over the F `refits`, each
         made without one fold and scored on all the rows: `(F − 1) / F · Σ_f Var(score_f − mean score)`.
         """
-        draws = self._draws(refits)
+        draws = self._defined_draws(refits)
         return (
             float((len(refits) - 1) * (draws - draws.mean(axis=0)).var(axis=1).mean()) if draws.size else 0.0
         )
@@ -143,15 +165,27 @@ class Bootstrap:
         """How much the best of `contenders` is flattered by being picked on the rows it is scored on.
 
         This is Efron's optimism: pick again in each resample, and see how much worse the pick is on all rows.
+        Among equals a resample's pick follows the rows' luck as much as its own, and so shows only `1 / √2`
+        of the flattery. It is scaled to be right in that case, which is the worst.
         """
         sign = -1 if higher_is_better else 1
-        losses, draws = sign * np.array([one.value for one in contenders]), sign * self._draws(contenders)
-        return max(float(np.mean(losses[draws.argmin(axis=0)] - draws.min(axis=0))), 0) if draws.size else 0.0
+        losses = sign * np.array([one.value for one in contenders])
+        draws = sign * self._defined_draws(contenders)
+        if not draws.size:
+            return 0.0
+        # The luck that all the contenders share is no optimism, and would swamp it in a few resamples.
+        luck = draws - losses[:, None]
+        luck -= luck.mean(axis=0)
+        return math.sqrt(2) * max(float(-luck[draws.argmin(axis=0), np.arange(draws.shape[1])].mean()), 0)
 
-    def _draws(self, statistics: Sequence[Statistic]) -> Floats:
+    def draws(self, statistic: Statistic, most: int) -> Floats:
+        """Its value in each of the first `most` resamples, or in as many as it can afford."""
+        return statistic.resample(self.counts[: min(most, statistic.resamples)])
+
+    def _defined_draws(self, statistics: Sequence[Statistic]) -> Floats:
         """`(len(statistics), R)`, on the resamples that all can afford and that leave none undefined."""
-        counts = self.counts[: min(statistic.resamples for statistic in statistics)]
-        draws = np.array([statistic.resample(counts) for statistic in statistics])
+        most = min(statistic.resamples for statistic in statistics)
+        draws = np.array([self.draws(statistic, most) for statistic in statistics])
         return draws[:, np.isfinite(draws).all(axis=0)]
 
 

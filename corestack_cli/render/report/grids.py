@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from corestack_cli.core.report import BEST_SINGLE, BLEND, Against, FurtherTable, Gain, Report
+from corestack_cli.core.report import BEST_SINGLE, BLEND, Against, FurtherTable, Gain, GainFinding, Report
 from corestack_cli.render.report.figures import column, interval, intervals, p_value, percent
 from corestack_cli.render.terminal import listed
 
@@ -20,7 +20,7 @@ class Grid:
     align: str
     """An `l` or an `r` for each column."""
     marked: int | None = None
-    """The blend's row."""
+    """The row to stand out: the recommended method's, or the blend's."""
     best: frozenset[tuple[int, int]] = frozenset()
     """The row and column of each metric's best score."""
     bars: Mapping[tuple[int, int], float] = field(default_factory=dict)
@@ -51,7 +51,8 @@ def scores(report: Report, metrics: Iterable[str] | None = None) -> Grid:
         headers.append("cost")
         columns.append([percent(report.about[method].relative_cost) for method in methods])
     rows = list(zip(*columns, strict=True))
-    return Grid("Scores", "", headers, rows, _numeric(headers), methods.index(BLEND), frozenset(best))
+    marked = methods.index(report.recommendation.method)
+    return Grid("Scores", "", headers, rows, _numeric(headers), marked, frozenset(best))
 
 
 def comparisons(report: Report) -> Grid:
@@ -138,14 +139,23 @@ def best_single(report: Report) -> str:
     return report.about[BEST_SINGLE].models[0]
 
 
+def tone(report: Report) -> GainFinding:
+    """The colour of the verdict."""
+    advice = report.recommendation
+    return "unclear" if not advice.proven else "better" if advice.method == BLEND else "worse"
+
+
 def pruning(report: Report, most_names: int) -> str:
-    """Which models need no longer run, in a sentence."""
-    dropped = [name for name, model in report.models.items() if not model.retained]
-    if not dropped:
-        return "The blend needs every model."
-    saving = f" ({percent(1 - report.about[BLEND].relative_cost)} of the cost)" if report.has_costs else ""
-    count = f"{len(dropped):,} of the {len(report.models):,} models"
-    return f"The blend does not need {count}{saving}: {listed(dropped, most_names)}."
+    """Which models the recommended method has no use for, in a sentence."""
+    key = report.recommendation.method
+    method = report.about[key]
+    subject = {BLEND: "The blend", BEST_SINGLE: "The single model"}.get(key, "The simpler blend")
+    unused = [name for name in report.models if name not in method.models]
+    if not unused:
+        return f"{subject} needs every model."
+    saving = f" ({percent(1 - method.relative_cost)} of the cost)" if report.has_costs else ""
+    count = f"{len(unused):,} of the {len(report.models):,} models"
+    return f"{subject} does not need {count}{saving}: {listed(unused, most_names)}."
 
 
 def _gains(

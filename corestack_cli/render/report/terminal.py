@@ -20,7 +20,7 @@ _MOST_NAMES = 10
 
 def render_terminal(report: Report) -> RenderableType:
     parts: list[RenderableType] = [
-        line(report.verdict, _STYLES[report.gain.finding]),
+        line(report.verdict, _STYLES[grids.tone(report)]),
         line(report.caveat, "dim"),
         "",
         _table(_summary(report)),

@@ -20,12 +20,12 @@ from corestack_cli.stages.refusals import refuse_clashes, refuse_given, refuse_l
 from corestack_cli.stages.renderings import refuse_data_files, write_renderings
 from corestack_cli.stages.report.case import Case
 from corestack_cli.stages.report.gates import Condition, check_gates
+from corestack_cli.stages.report.standings import FINDINGS, STANDINGS
 from corestack_cli.stages.result import Result
 from corestack_cli.storage.address import default_output, manifest_address, store_address
 from corestack_cli.storage.commit import Draft, produce, publish_manifest, withdraw_manifest
 
-_FINDINGS = "findings"
-_IN_THE_MANIFEST = ("verdict", "basis", "gain", "methods", "against")
+_IN_THE_MANIFEST = ("verdict", "recommendation", "basis", "gain", "methods", "against")
 _LOSSES_A_CHUNK = 2**20
 
 
@@ -65,8 +65,9 @@ def run(source: str, output: str | None, settings: ReportSettings, runtime: Runt
         from corestack_cli.stages.report.findings import examine
 
         with ExitStack() as stack, threadpool_limits(1), working("Assessing"):
-            report, losses = examine(case, runtime, stack)
-        draft.write_bytes(_FINDINGS, pack(report))
+            report, standings, losses = examine(case, runtime, stack)
+        draft.write_bytes(FINDINGS, pack(report))
+        draft.write_bytes(STANDINGS, pack(standings))
         if losses:
             _write_losses(draft, losses)
         plain = {key: to_plain(value) for key in _IN_THE_MANIFEST if (value := getattr(report, key))}
@@ -76,7 +77,7 @@ def run(source: str, output: str | None, settings: ReportSettings, runtime: Runt
         output, "report", case.identity, build, runtime.force, case.inputs, publish=False
     )
     withdraw_manifest(output)
-    report = unpack(store.read_bytes(_FINDINGS), Report)
+    report = unpack(store.read_bytes(FINDINGS), Report)
     report = replace(report, gates=check_gates(report, conditions))
     result = ReportResult(store.address, store.manifest, up_to_date, report=report)
     passed = all(gate.passed for gate in report.gates)

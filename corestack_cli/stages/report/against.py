@@ -1,76 +1,35 @@
-"""Comparing a blend with an earlier one, on rows where both scores are held out."""
+"""Holding a blend to an earlier one. Each is scored on its own models' predictions, on held-out rows."""
 
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from corestack_cli.core.arrays import Bools, Ints
+from corestack_cli.core.arrays import Ints
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.pool import Pool
-from corestack_cli.core.report import Against
-from corestack_cli.methods.assessment.bootstrap import Bootstrap, Units
+from corestack_cli.core.report import Against, Gain
+from corestack_cli.core.settings.runtime import Runtime
+from corestack_cli.methods.assessment.bootstrap import FEWEST_UNITS, Allowance, Bootstrap, Statistic, Units
 from corestack_cli.stages.inputs import OpenBlend
+from corestack_cli.stages.report.allowances import fitting_allowance
 from corestack_cli.stages.report.case import Case
-from corestack_cli.stages.report.opening import Opener
+from corestack_cli.stages.report.nested import needs_nesting, out_of_fold_trial
 from corestack_cli.stages.report.overlap import overlap
-from corestack_cli.stages.report.trials import (
-    cross_fitted_trial,
-    held_out_trial,
-    units_of,
-)
+from corestack_cli.stages.report.standings import KEPT_RESAMPLES, Standing, digest_of_rows
+from corestack_cli.stages.report.trials import units_of
 from corestack_cli.stages.report.verdict import gain_over, verdict_against
 from corestack_cli.storage.pools import load_pool
 from corestack_cli.tasks.assessor import Trial
 
-_WAY_OUT = "Give --test POOL, with rows that neither was fitted on."
+_ENOUGH_TO_PAIR = 0.25
+"""The share of the smaller pool that two must have in common. With less, all their rows tell more."""
+
+Pair = tuple[Standing, Standing]
+"""The new blend's, and the earlier one's."""
 
 
-def compare(case: Case, earlier: OpenBlend, pool: Pool, tests: Mapping[str, Pool], opener: Opener) -> Against:
-    """On the first test pool if there is one, else on the out-of-fold rows."""
-    _refuse_unlike(case.blend, earlier)
-    old_pool = load_pool(case.earlier_pool_store) if case.earlier_pool_store else None
-    if tests:
-        name = next(iter(tests))
-        old_test = opener.test(earlier, case.tests[name], old_pool)
-        new, old = _on_a_test_pool(case, earlier, tests[name], old_test, [pool, old_pool])
-        rows = f"of the test pool {name}, on which neither was fitted"
-    elif old_pool is None:
-        raise InputError(
-            f"--against {earlier.store.address}: the pool that it was fitted on is gone or has changed, so "
-            f"it has no held-out score of its own. {_WAY_OUT} Or keep each run in its own folder."
-        )
-    else:
-        new, old, rows = _out_of_fold(case, earlier, pool, old_pool)
-
-    items, measure = int(new.pool.counted.sum()), case.assessor.measures[case.metric]
-    gain = None
-    if new.units.count > 1:
-        new_score, old_score = (
-            case.assessor.score_blend(trial, case.metric, opener.runtime) for trial in (new, old)
-        )
-        gain = gain_over(old_score, new_score, case.metric, measure, Bootstrap(new.units.count, case.seed))
-    if gain is None:
-        raise InputError(
-            f"--against {earlier.store.address}: {items:,} {case.assessor.item_name} are held out from both "
-            f"blends, too few to compare them on. {_WAY_OUT}"
-        )
-    before, now = earlier.manifest["blend"], case.blend.manifest["blend"]
-    return Against(
-        verdict=verdict_against(gain, measure),
-        rows=f"Compared on {items:,} {case.assessor.item_name} {rows}.",
-        items=items,
-        new=new_score.value,
-        old=old_score.value,
-        gain=gain,
-        added=[name for name in case.blend.retained if name not in earlier.retained],
-        removed=[name for name in earlier.retained if name not in case.blend.retained],
-        weights=_side_by_side(before["weights"], now["weights"]),
-        shares=_side_by_side(before["shares"], now["shares"]),
-    )
-
-
-def _refuse_unlike(blend: OpenBlend, earlier: OpenBlend) -> None:
+def refuse_unlike(blend: OpenBlend, earlier: OpenBlend) -> None:
     for key in ("task", "classes") if blend.task.name != "regression" else ("task",):
         if blend.manifest["oof"].get(key) != earlier.manifest["oof"].get(key):
             raise InputError(
@@ -79,45 +38,152 @@ def _refuse_unlike(blend: OpenBlend, earlier: OpenBlend) -> None:
             )
 
 
-def _on_a_test_pool(
-    case: Case, earlier: OpenBlend, test: Pool, old_test: Pool, fitted_on: list[Pool | None]
-) -> tuple[Trial, Trial]:
-    """Each blend reads the test files in its own way, so even these rows have to be paired."""
-    unseen = np.ones(test.n_items, bool)
-    for pool in fitted_on:
-        if pool is not None and (seen := overlap(test, pool)) is not None:
-            unseen &= seen.only_in_first
-    shared = overlap(test, old_test)
-    if shared is None:
-        raise InputError(
-            f"--against {earlier.store.address}: the two blends read different rows from --test."
+@dataclass(frozen=True)
+class Comparison:
+    case: Case
+    earlier: OpenBlend
+    pool: Pool
+    own: Trial
+    """The new blend out of fold."""
+    test: Trial | None
+    runtime: Runtime
+
+    def outcome(self) -> Against:
+        gains = [(self._gain(*pair), pair) for pair in self._pairs()]
+        gain, (new, old) = next((found for found in gains if found[0].finding != "unclear"), gains[0])
+        metric, blend, earlier = self.case.metric, self.case.blend, self.earlier
+        before, now = earlier.manifest["blend"], blend.manifest["blend"]
+        return Against(
+            verdict=verdict_against(gain, self.case.assessor.measures[metric]),
+            rows=self._described(new, old),
+            paired=new.rows == old.rows,
+            basis=new.basis,
+            items=new.items,
+            new=new.scores[metric],
+            old=old.scores[metric],
+            gain=gain,
+            added=[name for name in blend.retained if name not in earlier.retained],
+            removed=[name for name in earlier.retained if name not in blend.retained],
+            weights=_side_by_side(before["weights"], now["weights"]),
+            shares=_side_by_side(before["shares"], now["shares"]),
         )
-    new, old = held_out_trial(case.blend, test, case.seed), held_out_trial(earlier, old_test, case.seed)
-    return _paired(
-        new, old, shared.first[unseen[shared.first]], shared.second[unseen[shared.first]], case.seed
-    )
+
+    def _pairs(self) -> Iterator[Pair]:
+        """Scores on the same rows come first: on different rows, harder ones pass for a worse blend."""
+        tests = [of for of in self.case.earlier_standings.tests if self.case.metric in of.scores]
+        if self.test is None or not tests:
+            yield self._out_of_fold()
+            return
+        rows = digest_of_rows(self.test.pool)
+        old = next((of for of in tests if of.rows == rows), tests[0])
+        on_tests = self._standing(self.test, old.seed), old
+        if old.rows != rows and (own := self._out_of_fold())[0].rows == own[1].rows:
+            yield own
+            # A report that did not record its rows may have had these very ones.
+            if old.rows is not None or old.items != on_tests[0].items:
+                return
+        yield on_tests
+
+    def _out_of_fold(self) -> Pair:
+        """From the earlier blend's pool if that is still there, or else from what was kept of its scores."""
+        case, seed = self.case, self.case.seed
+        if case.earlier_pool_store is None:
+            old = case.earlier_standings.out_of_fold
+            if case.metric not in old.scores:
+                raise self._refusal(
+                    f"its pool is gone or has changed, and its {case.metric} was not recorded. Keep the "
+                    "whole folder of each run, or fit this blend for the same --metric."
+                )
+            return self._standing(self._own_trial(nested=old.basis == "nested"), old.seed), old
+        old_pool, nested = load_pool(case.earlier_pool_store), case.settings.nested
+        if nested is None:
+            nested = needs_nesting(case.blend, self.pool) or needs_nesting(self.earlier, old_pool)
+        ours = self._own_trial(nested)
+        theirs = out_of_fold_trial(self.earlier, old_pool, nested, seed, self.runtime)
+        shared = _shared_items(ours.pool, theirs.pool)
+        if shared is None:
+            return self._standing(ours, seed), self._standing(theirs, seed)
+        new, old = (self._standing(trial) for trial in _paired(ours, theirs, *shared, seed))
+        return new, replace(old, rows=new.rows)
+
+    def _own_trial(self, nested: bool) -> Trial:
+        if nested == (self.own.basis == "nested"):
+            return self.own
+        return out_of_fold_trial(self.case.blend, self.pool, nested, self.case.seed, self.runtime)
+
+    def _standing(self, trial: Trial, seed: int | None = None) -> Standing:
+        """With a `seed`, the units are dealt afresh by it."""
+        case, metric = self.case, self.case.metric
+        if seed is not None:
+            trial = replace(trial, units=units_of(trial.pool, seed))
+        self._refuse_few(trial.units.count)
+        statistic = case.assessor.score_blend(trial, metric, self.runtime)
+        bootstrap = Bootstrap(trial.units.count, case.seed if seed is None else seed, KEPT_RESAMPLES)
+        allowance = fitting_allowance(case, trial, self.runtime)
+        return Standing.of(trial, {metric: statistic}, bootstrap, {metric: allowance})
+
+    def _gain(self, new: Standing, old: Standing) -> Gain:
+        metric, measure = self.case.metric, self.case.assessor.measures[self.case.metric]
+        self._refuse_few(units := min(of.units or of.items for of in (new, old)))
+        draws, ours = new.draws[metric], new.allowances[metric]
+        if metric in old.draws:
+            old_draws, theirs = old.draws[metric], old.allowances.get(metric, ours)
+        else:
+            # Were the two blends as good as each other, their scores would vary alike.
+            variance = (ours.variance + float(np.nanvar(draws))) * new.items / old.items
+            old_draws, theirs = np.full(len(draws), old.scores[metric]), replace(ours, variance=variance)
+        flattery = ours.excess - theirs.excess
+        gain = gain_over(
+            Statistic.replayed(old.scores[metric], old_draws),
+            Statistic.replayed(new.scores[metric], draws),
+            metric,
+            measure,
+            Bootstrap(units, new.seed, KEPT_RESAMPLES),
+            allowance=Allowance(ours.variance + theirs.variance, max(-flattery, 0), max(flattery, 0)),
+        )
+        if gain is None:
+            raise self._refusal(f"the labels leave {measure.label} undefined. Score on more of them.")
+        return gain
+
+    def _described(self, new: Standing, old: Standing) -> str:
+        items = self.case.assessor.item_name
+        kind = f"test {items}" if new.basis == "test" else f"out-of-fold {items} ({new.basis})"
+        if new.rows == old.rows:
+            text = f"Compared on the same {new.items:,} {kind}, each with its own models."
+        else:
+            text = (
+                f"Compared on {new.items:,} {kind} and the earlier blend's {old.items:,}. They could not be "
+                f"paired, so the interval is wider, and takes them to be equally hard."
+            )
+        if self.test is not None and new.basis != "test":
+            text += f" The earlier blend's report cannot be paired on these test {items}."
+        return text
+
+    def _refuse_few(self, units: int) -> None:
+        if units < FEWEST_UNITS:
+            raise self._refusal(
+                f"a comparison needs {FEWEST_UNITS} independent {self.case.assessor.item_name} or groups, "
+                f"and there are {units}. Score on more, or set a limit on the score with --require."
+            )
+
+    def _refusal(self, cause: str) -> InputError:
+        return InputError(f"--against {self.earlier.store.address}: {cause}")
 
 
-def _out_of_fold(case: Case, earlier: OpenBlend, pool: Pool, old_pool: Pool) -> tuple[Trial, Trial, str]:
-    """On the rows that both pools have, or on the new rows if they are more and the earlier blend can run."""
-    shared = overlap(pool, old_pool)
+def _shared_items(new: Pool, old: Pool) -> tuple[Ints, Ints] | None:
+    """Those that count in both pools, by their index in each, if they are enough to compare on."""
+    shared = overlap(new, old)
     if shared is None:
-        raise InputError(
-            f"--against {earlier.store.address}: the two pools differ, and have no ids that tell which rows "
-            f"they share, so one blend might be scored on rows that it was fitted on. {_WAY_OUT}"
-        )
-    new = cross_fitted_trial(case.blend, pool, case.seed)
-    if shared.only_in_first.sum() > len(shared.first) and set(earlier.retained) <= set(pool.models):
-        fresh = np.flatnonzero(shared.only_in_first)
-        trials = _paired(new, held_out_trial(earlier, pool, case.seed), fresh, fresh, case.seed)
-        return *trials, "that the earlier blend never saw, and on which this one is cross-fitted"
-    old = cross_fitted_trial(earlier, old_pool, case.seed)
-    return *_paired(new, old, shared.first, shared.second, case.seed), "on which both are cross-fitted"
+        return None
+    in_both = new.counted[shared.first] & old.counted[shared.second]
+    if in_both.sum() < _ENOUGH_TO_PAIR * min(new.counted.sum(), old.counted.sum()):
+        return None
+    return shared.first[in_both], shared.second[in_both]
 
 
 def _paired(new: Trial, old: Trial, ours: Ints, theirs: Ints, seed: int) -> tuple[Trial, Trial]:
     """Narrow both trials to the same items, with the new pool's weights and units."""
-    wanted: Bools = np.zeros(new.pool.n_items, bool)
+    wanted = np.zeros(new.pool.n_items, bool)
     wanted[ours] = True
     pool = new.pool.fitting_only(wanted)
     units = units_of(pool, seed)

@@ -7,9 +7,11 @@ from pathlib import PurePath
 from typing import Any, Self
 
 from corestack_cli.core.errors import InputError
+from corestack_cli.core.records import pack
 from corestack_cli.core.settings.report import ReportSettings
 from corestack_cli.readers.auxiliary.sources_file import with_listed_files
 from corestack_cli.stages.inputs import OpenBlend
+from corestack_cli.stages.report.standings import Standings, standings_of
 from corestack_cli.storage.fingerprint import fingerprint_sources
 from corestack_cli.storage.store import Store, is_store, open_store
 from corestack_cli.tasks.assessor import Assessor
@@ -66,6 +68,11 @@ class Case:
         found = open_store(address) if is_store(address) else None
         return found if found and found.fingerprint == fingerprint else None
 
+    @cached_property
+    def earlier_standings(self) -> Standings:
+        assert self.earlier is not None
+        return standings_of(self.earlier)
+
     @property
     def inputs(self) -> list[str]:
         stores = [
@@ -83,7 +90,7 @@ class Case:
         settings = self.settings
         files = {"ood": settings.ood, "class_counts": settings.class_counts, "against": settings.against}
         named = {key: short_names([address])[0] for key, address in files.items() if address}
-        flags = {"nested": settings.nested, "ablation": settings.ablation, "tau_sweep": settings.tau_sweep}
+        flags = {"ablation": settings.ablation, "tau_sweep": settings.tau_sweep}
         chosen = {
             "test": list(self.tests),
             **named,
@@ -91,7 +98,8 @@ class Case:
             "align": settings.align,
             "trust": list(settings.trust),
         }
-        return {"seed": self.seed} | {key: value for key, value in chosen.items() if value}
+        nested = {} if settings.nested is None else {"nested": settings.nested}
+        return {"seed": self.seed, **nested} | {key: value for key, value in chosen.items() if value}
 
     @property
     def identity(self) -> object:
@@ -102,7 +110,8 @@ class Case:
             source and fingerprint_sources(with_listed_files([source]) if source in models else [source])
             for source in sources
         ]
-        return [self.blend.store.fingerprint, fingerprints, self.earlier_pool_store is None, self.recorded]
+        earlier = self.earlier and [self.earlier_pool_store is None, pack(self.earlier_standings)]
+        return [self.blend.store.fingerprint, fingerprints, earlier, self.recorded]
 
 
 def short_names(addresses: Sequence[str]) -> list[str]:

@@ -3,9 +3,11 @@
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import cache, partial
 from typing import Any
 
 from corestack_cli.core.arrays import Floats
+from corestack_cli.core.errors import InputError
 from corestack_cli.core.pool import Pool
 from corestack_cli.core.report import (
     BEST_SINGLE,
@@ -13,74 +15,82 @@ from corestack_cli.core.report import (
     FurtherTable,
     LearnerWeight,
     Model,
+    Recommendation,
     Report,
-    Scored,
 )
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.stages.inputs import labelled_pool
 from corestack_cli.stages.report import stress
-from corestack_cli.stages.report.against import compare
+from corestack_cli.stages.report.advice import Advice, within_limits
+from corestack_cli.stages.report.against import Comparison, refuse_unlike
+from corestack_cli.stages.report.allowances import best_single_optimism, fitting_allowance
 from corestack_cli.stages.report.case import Case
 from corestack_cli.stages.report.judgement import Judgement, defined
-from corestack_cli.stages.report.nested import allowance_of, nested_trial
+from corestack_cli.stages.report.nested import needs_nesting, out_of_fold_trial
 from corestack_cli.stages.report.opening import Opener
-from corestack_cli.stages.report.overlap import overlap
-from corestack_cli.stages.report.refits import Refits
-from corestack_cli.stages.report.trials import (
-    cross_fitted_trial,
-    held_out_trial,
-    relative_cost,
-    with_models,
-)
-from corestack_cli.stages.report.verdict import beaten_by, caveat, verdict
+from corestack_cli.stages.report.refits import Refits, pruning_of
+from corestack_cli.stages.report.standings import Standings
+from corestack_cli.stages.report.trials import held_out_trial, relative_cost, with_models
+from corestack_cli.stages.report.verdict import caveat, verdict
 from corestack_cli.tasks.assessor import Field, Study, Trial
 
-_FEWEST_UNITS = 20
-"""With fewer independent rows, images or groups, a bootstrap's interval is rough."""
-_CHANCE_MATCHES = 20
-"""Fewer items than this may match between two pools by chance."""
 
-
-def examine(case: Case, runtime: Runtime, stack: ExitStack) -> tuple[Report, Mapping[str, Floats]]:
-    """The report, and each method's loss on each item that it rests on."""
+def examine(case: Case, runtime: Runtime, stack: ExitStack) -> tuple[Report, Standings, Mapping[str, Floats]]:
+    """The report, what later releases need of it, and each method's loss on each item that it rests on."""
     blend, settings, pool = case.blend, case.settings, labelled_pool(case.pool_store)
     # What the user may have got wrong comes first, ahead of the long work.
     study = _study(case, pool, runtime)
+    if case.earlier:
+        refuse_unlike(blend, case.earlier)
     opener = Opener(settings, runtime, stack)
     tests = {name: opener.test(blend, source, pool) for name, source in case.tests.items()}
-    ood = opener.pool(blend, settings.ood) if settings.ood else None
-    against = compare(case, case.earlier, pool, tests, opener) if case.earlier else None
+    ood = opener.read(blend, settings.ood).pool if settings.ood else None
+    allows = partial(within_limits, pool, pruning_of(blend))
 
-    field = case.assessor.field(study)
-    new_pools = [*tests.values(), *([ood] if ood else [])]
-    shared = [name for name in pool.models if all(name in other.models for other in new_pools)]
-    new_field = field if len(shared) == len(pool.models) else case.assessor.field(_narrowed(study, shared))
-    strange = _doubts_of(new_field, held_out_trial(blend, ood, case.seed)) if ood else None
+    @cache
+    def field_of(models: tuple[str, ...]) -> Field:
+        return case.assessor.field(study if models == pool.models else _narrowed(study, models))
+
+    field = field_of(pool.models)
+    allowed = (name for name in case.best_first(field.singles) if allows([name]))
+    _refuse_lacking_rival(case, tests, next(allowed))
+    test_field = field_of(_models_in_all(pool, *tests.values()))
     refitted = _refitted_tables(case, pool, field, runtime)
     own = _out_of_fold(case, pool, field, runtime)
-    headline = own
-    scored_tests: dict[str, Scored] = {}
-    for name, test in reversed(tests.items()):
-        headline = Judgement.of(case, pool, new_field, held_out_trial(blend, test, case.seed), f"on {name}")
-        scored_tests = {name: headline.scored, **scored_tests}
+    on_tests = {
+        name: Judgement.of(case, pool, test_field, held_out_trial(blend, test, case.seed), f"on {name}")
+        for name, test in tests.items()
+    }
+    headline = next(iter(on_tests.values()), own)
+    scored_tests = {name: judged.scored for name, judged in on_tests.items()}
+    against = None
+    if case.earlier:
+        test_trial = headline.trial if tests else None
+        against = Comparison(case, case.earlier, pool, own.trial, test_trial, runtime).outcome()
 
     tables = dict(headline.scores.tables)
     if len(tests) > 1:
         error = case.assessor.error_metric
         tables["test_errors"] = stress.errors_by_test(scored_tests, error, case.assessor.measures[error])
-    if strange is not None:
+    if ood is not None:
+        ood_field = field_of(_models_in_all(pool, *tests.values(), ood))
         beside = f"the test pool {next(iter(tests))}" if tests else "the out-of-fold rows"
-        familiar = _doubts_of(new_field, headline.trial)
+        familiar = _doubts_of(ood_field, headline.trial)
+        strange = _doubts_of(ood_field, held_out_trial(blend, ood, case.seed))
         tables["ood"] = stress.out_of_distribution(familiar, strange, headline.scored.about, beside)
     scored, manifest = headline.scored, blend.manifest
     metrics = {name: case.assessor.measures[name] for name in scored.methods[BLEND]}
     comparisons = headline.over_baselines()
-    own_warnings = _warnings(case, pool, tests, shared, headline.trial) + beaten_by(comparisons, scored.about)
+    advice = Advice.of(comparisons | {BEST_SINGLE: scored.gain}, scored.about, allows)
+    formula = None if advice.method == BLEND else test_field.baselines[advice.method].formula
     report = Report(
-        verdict=verdict(scored.gain, metrics[case.metric], scored.about[BEST_SINGLE].models[0]),
+        verdict=verdict(advice, metrics[case.metric]),
+        recommendation=Recommendation(
+            advice.method, scored.about[advice.method].models, advice.proven, formula
+        ),
         gain=scored.gain,
         basis=scored.basis,
-        caveat=caveat(scored.basis, case.assessor.item_name, next(iter(tests), None)),
+        caveat=caveat(scored, case.assessor.item_name, next(iter(tests), None), len(pool.models)),
         methods=scored.methods,
         comparisons=comparisons,
         gains=headline.on_each_metric(),
@@ -98,10 +108,11 @@ def examine(case: Case, runtime: Runtime, stack: ExitStack) -> tuple[Report, Map
         tests=scored_tests,
         tables=tables | refitted,
         evidence=field.evidence(),
-        warnings=list(dict.fromkeys([*manifest["oof"].get("warnings", ()), *opener.warnings, *own_warnings])),
+        warnings=list(dict.fromkeys([*manifest["oof"].get("warnings", ()), *opener.warnings])),
         against=against,
     )
-    return report, headline.scores.losses
+    standings = Standings(own.standing(), tuple(judged.standing() for judged in on_tests.values()))
+    return report, standings, headline.scores.losses
 
 
 def _study(case: Case, pool: Pool, runtime: Runtime) -> Study:
@@ -122,13 +133,29 @@ def _narrowed(study: Study, models: Sequence[str]) -> Study:
     return replace(study, pool=with_models(study.pool, models), singles=singles)
 
 
+def _models_in_all(pool: Pool, *others: Pool) -> tuple[str, ...]:
+    return tuple(name for name in pool.models if all(name in other.models for other in others))
+
+
+def _refuse_lacking_rival(case: Case, tests: Mapping[str, Pool], best_single: str) -> None:
+    """A gain over a weaker model would pass for one over the best."""
+    for name, test in tests.items():
+        if best_single not in test.models:
+            raise InputError(
+                f"--test {case.tests[name]} has only some of the pool's models, so the blend cannot be "
+                f"compared with the best single one, {best_single}. Give the test predictions of them all."
+            )
+
+
 def _out_of_fold(case: Case, pool: Pool, field: Field, runtime: Runtime) -> Judgement:
-    if not case.settings.nested:
-        return Judgement.of(case, pool, field, cross_fitted_trial(case.blend, pool, case.seed), "out of fold")
-    trial = nested_trial(case, pool, runtime)
-    return Judgement.of(
-        case, pool, field, trial, "out of fold", allowance_of(case, trial, field.singles, runtime)
-    )
+    nested = case.settings.nested
+    if nested is None:
+        # With a test pool, the verdict and the gates do not rest on these rows.
+        nested = not case.tests and needs_nesting(case.blend, pool)
+    trial = out_of_fold_trial(case.blend, pool, nested, case.seed, runtime)
+    allowance = fitting_allowance(case, trial, runtime)
+    optimism = best_single_optimism(case, trial, field.singles, runtime)
+    return Judgement.of(case, pool, field, trial, "out of fold", allowance, optimism)
 
 
 def _doubts_of(field: Field, trial: Trial) -> dict[str, Floats]:
@@ -165,23 +192,3 @@ def _learners(manifest: Mapping[str, Any]) -> dict[str, LearnerWeight]:
         name: LearnerWeight(weight, fitted.get(name, {}).get("log_evidence"))
         for name, weight in manifest["blend"]["weights"].items()
     }
-
-
-def _warnings(
-    case: Case, pool: Pool, tests: Mapping[str, Pool], shared: Sequence[str], trial: Trial
-) -> list[str]:
-    warnings, items = [], case.assessor.item_name
-    if len(shared) < len(pool.models):
-        warnings.append(
-            f"The new predictions lack some of the pool's {len(pool.models):,} models, so on them the "
-            f"baselines, the best single model included, use only {len(shared):,}."
-        )
-    for name, test in tests.items():
-        if (seen := overlap(test, pool)) and len(seen.first) >= _CHANCE_MATCHES:
-            warnings.append(
-                f"{len(seen.first):,} {items} of {name} match ones that the blend was fitted on, in label "
-                "and in id or position. If they are the same, its score there flatters it."
-            )
-    if trial.units.count < _FEWEST_UNITS:
-        warnings.append(f"The intervals rest on only {trial.units.count} independent {items} or groups.")
-    return warnings

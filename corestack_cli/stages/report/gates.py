@@ -9,6 +9,7 @@ from typing import Self
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.report import BLEND, GateCheck, Report, Scored
 from corestack_cli.core.settings.shared import metric_key
+from corestack_cli.methods.assessment.bootstrap import FEWEST_UNITS
 
 _OPERATORS: Mapping[str, Callable[[float, float], bool]] = {
     "<=": operator.le,
@@ -53,6 +54,11 @@ class Condition:
     def check(self, scored: Scored, where: str) -> GateCheck:
         scores = scored.methods[BLEND]
         self._refuse_unknown(scores)
+        if self.quantity == "gain_low" and scored.units < FEWEST_UNITS:
+            raise InputError(
+                f"--require {self}: an interval needs {FEWEST_UNITS} independent rows, images or groups, and "
+                f"there are {scored.units} {where}. Score on more, or set a limit on the score itself."
+            )
         value = scores[self.quantity] if self.quantity in scores else _BESIDE_METRICS[self.quantity](scored)
         if value is None:
             return GateCheck(str(self), False, f"it is undefined {where}")

@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.pool import Pool
-from corestack_cli.core.report import BEST_SINGLE, BLEND, Gain, Method, ScoreBasis, Scored
+from corestack_cli.core.report import BEST_SINGLE, BLEND, Gain, Method, Scored
 from corestack_cli.methods.assessment.bootstrap import NO_ALLOWANCE, Allowance, Bootstrap
 from corestack_cli.stages.report.case import Case
+from corestack_cli.stages.report.standings import Standing
 from corestack_cli.stages.report.trials import relative_cost
 from corestack_cli.stages.report.verdict import gain_over
 from corestack_cli.tasks.assessor import Field, Scores, Trial
@@ -21,6 +22,9 @@ class Judgement:
     bootstrap: Bootstrap
     scored: Scored
     allowance: Allowance
+    """For the blend's own fitting."""
+    optimism: float
+    """That of the best single model."""
 
     @classmethod
     def of(
@@ -31,13 +35,15 @@ class Judgement:
         trial: Trial,
         where: str,
         allowance: Allowance = NO_ALLOWANCE,
+        optimism: float = 0.0,
     ) -> "Judgement":
         measures, metric, item_name = case.assessor.measures, case.metric, case.assessor.item_name
         if trial.units.count < 2:
             raise InputError(f"An interval needs at least two {item_name} or groups {where}.")
         scores, bootstrap = field.score(trial), Bootstrap(trial.units.count, case.seed)
         best, blend = (scores.statistics[method][metric] for method in (BEST_SINGLE, BLEND))
-        gain = gain_over(best, blend, metric, measures[metric], bootstrap, allowance=allowance)
+        widened = replace(allowance, shortfall=allowance.shortfall + optimism)
+        gain = gain_over(best, blend, metric, measures[metric], bootstrap, allowance=widened)
         if gain is None:
             raise InputError(
                 f"The labels {where} leave {measures[metric].label} undefined. Score on more of them."
@@ -49,11 +55,12 @@ class Judgement:
         methods = {
             key: {name: defined(scores.statistics[key][name].value) for name in shown} for key in about
         }
-        basis: ScoreBasis = (
-            "test" if trial.folds is None else "nested" if case.settings.nested else "cross-fitted"
-        )
-        scored = Scored(basis, int(trial.pool.counted.sum()), methods, gain, about)
-        return cls(case, trial, scores, bootstrap, scored, allowance)
+        scored = Scored(trial.basis, int(trial.pool.counted.sum()), methods, gain, about, trial.units.count)
+        return cls(case, trial, scores, bootstrap, scored, allowance, optimism)
+
+    def standing(self) -> Standing:
+        allowances = {self.case.metric: self.allowance}
+        return Standing.of(self.trial, self.scores.statistics[BLEND], self.bootstrap, allowances)
 
     def over_baselines(self) -> dict[str, Gain]:
         baselines = [key for key in self.scored.methods if key != BLEND]
@@ -67,9 +74,10 @@ class Judgement:
 
     def _gain(self, baseline: str, metric: str, tests: int) -> Gain | None:
         rival, blend = (self.scores.statistics[method][metric] for method in (baseline, BLEND))
-        allowance = self.allowance if metric == self.case.metric else NO_ALLOWANCE
-        if baseline != BEST_SINGLE:
-            allowance = replace(allowance, shortfall=0.0)
+        shortfall = self.allowance.shortfall + (self.optimism if baseline == BEST_SINGLE else 0)
+        allowance = (
+            replace(self.allowance, shortfall=shortfall) if metric == self.case.metric else NO_ALLOWANCE
+        )
         measure = self.case.assessor.measures[metric]
         return gain_over(rival, blend, metric, measure, self.bootstrap, tests, allowance)
 

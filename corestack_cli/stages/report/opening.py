@@ -7,9 +7,10 @@ from corestack_cli.core.errors import InputError
 from corestack_cli.core.pool import Pool
 from corestack_cli.core.settings.report import ReportSettings
 from corestack_cli.core.settings.runtime import Runtime
+from corestack_cli.readers.reader import Reading
 from corestack_cli.stages.inputs import OpenBlend
-from corestack_cli.stages.report.overlap import is_same_pool
-from corestack_cli.storage.store import is_store, open_store
+from corestack_cli.stages.report.case import short_names
+from corestack_cli.stages.report.overlap import fitted_items
 
 
 @dataclass(frozen=True)
@@ -20,27 +21,35 @@ class Opener:
     runtime: Runtime
     stack: ExitStack
     warnings: list[str] = field(default_factory=list)
-    """The readers' doubts so far."""
+    """The readers' doubts so far, and what was left out."""
 
-    def pool(self, blend: OpenBlend, source: str) -> Pool:
+    def read(self, blend: OpenBlend, source: str) -> Reading:
         reader = blend.read_new([source], self.runtime, align=self.settings.align, trust=self.settings.trust)
         reading = self.stack.enter_context(reader)
         self.warnings.extend(reading.warnings)
-        return reading.pool
+        return reading
 
-    def test(self, blend: OpenBlend, source: str, fitted_on: Pool | None) -> Pool:
-        """A labelled pool other than the blend's own."""
-        pool = self.pool(blend, source)
-        if pool.labels is None and not (
-            is_store(source) and open_store(source).manifest["oof"].get("scores")
-        ):
+    def test(self, blend: OpenBlend, source: str, fitted_on: Pool) -> Pool:
+        """A labelled pool, in which the items that the blend was fitted on do not count."""
+        reading = self.read(blend, source)
+        if reading.label_fault is not None:
+            raise InputError(f"--test {source}: {reading.label_fault}")
+        pool = reading.pool
+        if pool.labels is None:
             raise InputError(
                 f"--test {source} has no labels. Make a labelled pool of it with "
                 "`corestack oof FILES --labels FILE -o test.zarr`, and give that."
             )
-        if fitted_on is not None and is_same_pool(fitted_on, pool):
+        fitted = fitted_items(pool, fitted_on)
+        if not fitted.any():
+            return pool
+        if fitted[pool.counted].all():
             raise InputError(
-                f"--test {source} holds the rows that {blend.store.address} was fitted on, so its score "
-                "there would flatter it. Give other rows, or leave --test out for cross-fitted scores."
+                f"--test {source} holds only rows that {blend.store.address} was fitted on, so its score "
+                "there would flatter it. Give other rows, or leave --test out for out-of-fold scores."
             )
-        return pool
+        count = f"{fitted.sum():,} {blend.task.assessor().item_name}"
+        self.warnings.append(
+            f"The test scores on {short_names([source])[0]} leave out {count} that the blend was fitted on."
+        )
+        return pool.fitting_only(~fitted)

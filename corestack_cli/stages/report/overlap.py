@@ -4,13 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from corestack_cli.core.arrays import Array, Bools, Ints
+from corestack_cli.core.arrays import Array, Bools, Floats, Ints
 from corestack_cli.core.pool import Pool
 from corestack_cli.tasks import task_named
 
 _CORRECTED_LABELS = 0.2
 """Up to this share of the disagreement between unrelated rows is put down to labels that were corrected."""
 _PAIRS = 10_000
+_ALIKE_ERRORS = 0.3
+"""The least correlation, among rows of one label, of two sets of predictions for the same rows."""
 
 
 @dataclass(frozen=True)
@@ -45,14 +47,43 @@ def overlap(first: Pool, second: Pool) -> Overlap | None:
     return Overlap(ours[~differ], theirs[~differ], unseen)
 
 
-def is_same_pool(first: Pool, second: Pool) -> bool:
-    """Whether they have the same labels, and the same first predictions of the models that they share."""
-    shared = [name for name in second.models if name in first.models]
-    if not shared or not _same_labels(first, second):
+def fitted_items(test: Pool, fitted_on: Pool) -> Bools:
+    """Which items of `test` took part in the fit on the other pool."""
+    if _same_labels(test, fitted_on) and np.allclose(
+        *_first_predictions(test, fitted_on), rtol=1e-5, atol=0, equal_nan=True
+    ):
+        return fitted_on.counted
+    shared = overlap(test, fitted_on)
+    if shared is None or _are_only_sorted_alike(test, fitted_on, shared):
+        return np.zeros(test.n_items, bool)
+    fitted = ~shared.only_in_first
+    fitted[shared.first] = fitted_on.counted[shared.second]
+    return fitted
+
+
+def _are_only_sorted_alike(first: Pool, second: Pool, shared: Overlap) -> bool:
+    """Two sets of rows in the order of their classes match in place and label, but not in their errors."""
+    in_place = len(shared.first) and np.array_equal(shared.first, shared.second)
+    if not in_place or first.labels is None or first.offsets is not None:
         return False
-    rows = first.spans()[0]
+    ours, theirs = (values.mean(axis=0, dtype=np.float64) for values in _first_predictions(first, second))
+    _, label_of_row = np.unique(first.labels[0 : len(ours)], axis=0, return_inverse=True)
+    ours, theirs = (_less_label_means(values, label_of_row.ravel()) for values in (ours, theirs))
+    return bool(np.vdot(ours, theirs) < _ALIKE_ERRORS * np.linalg.norm(ours) * np.linalg.norm(theirs))
+
+
+def _less_label_means(values: Floats, label_of_row: Ints) -> Floats:
+    sums = np.zeros((label_of_row.max() + 1, values.shape[1]))
+    np.add.at(sums, label_of_row, values)
+    return np.asarray(values - (sums / np.bincount(label_of_row)[:, None])[label_of_row])
+
+
+def _first_predictions(first: Pool, second: Pool) -> tuple[Floats, Floats]:
+    """A block of each pool's, for the models that both have."""
+    shared = [name for name in second.models if name in first.models]
+    rows = slice(0, min(first.block_rows, second.block_rows))
     ours, theirs = (pool.predictions.read(pool.indices_of(shared), rows) for pool in (first, second))
-    return bool(np.allclose(ours, theirs, rtol=1e-5, atol=0, equal_nan=True))
+    return ours, theirs
 
 
 def _are_same_images(first: Pool, second: Pool, ours: Ints, theirs: Ints) -> bool:

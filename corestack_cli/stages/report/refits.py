@@ -18,6 +18,10 @@ from corestack_cli.tasks.assessor import Part
 _SWEPT = ("0.7", "0.8", "0.85", "0.9", "0.95", "0.99", "auto")
 
 
+def pruning_of(blend: OpenBlend) -> PruneSettings:
+    return from_plain(blend.manifest["prune"]["settings"], PruneSettings, blend.store.address)
+
+
 @dataclass(frozen=True)
 class Refits:
     """Repeats a blend's own settings, in memory."""
@@ -51,7 +55,7 @@ class Refits:
 
     def _pruned(self, pool: Pool, tau: str | None = None) -> steps.Step:
         manifest = self.blend.manifest
-        settings = from_plain(manifest["prune"]["settings"], PruneSettings, self.blend.store.address)
+        settings = pruning_of(self.blend)
         if tau is None and manifest["prune"]["rule"] == "none":
             return steps.keep_all(pool, manifest, settings, self.runtime)
         return steps.prune(pool, manifest, replace(settings, tau=tau or settings.tau), self.runtime)

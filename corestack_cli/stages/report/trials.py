@@ -26,13 +26,15 @@ def with_models(pool: Pool, models: Sequence[str]) -> Pool:
 
 
 def units_of(pool: Pool, seed: int) -> Units:
-    return Units.deal(pool.groups, pool.counted, seed)
+    return Units.deal(pool.group_ranks, pool.counted, seed)
 
 
 def cross_fitted_trial(blend: OpenBlend, pool: Pool, seed: int) -> Trial:
-    """On the rows that the blend was fitted on."""
-    part = Part(blend.retained, blend.predictor.cross_fitted)
-    return Trial(pool, (part,), units_of(pool, seed), blend.predictor.folds)
+    """On the rows that the blend was fitted on, less a first span of time, which nothing came before."""
+    folds = blend.predictor.folds
+    if pool.time_ordered:
+        pool = pool.fitting_only(folds > folds[pool.counted].min())
+    return Trial(pool, (Part(blend.retained, blend.predictor.cross_fitted),), units_of(pool, seed), folds)
 
 
 def held_out_trial(blend: OpenBlend, pool: Pool, seed: int) -> Trial:

@@ -1,13 +1,17 @@
 """From two scores to a gain, and from a gain to a plain sentence."""
 
 import math
-from collections.abc import Mapping
 
-from corestack_cli.core.report import BEST_SINGLE, Gain, GainFinding, Measure, Method, ScoreBasis
-from corestack_cli.methods.assessment.bootstrap import LEVEL, NO_ALLOWANCE, Allowance, Bootstrap, Statistic
-
-_ROUNDING = 1e-6
-"""Scores that differ by less than this share of their size are equal but for float32's rounding."""
+from corestack_cli.core.report import BEST_SINGLE, BLEND, MEAN, Gain, GainFinding, Measure, Scored
+from corestack_cli.methods.assessment.bootstrap import (
+    FEWEST_UNITS,
+    LEVEL,
+    NO_ALLOWANCE,
+    Allowance,
+    Bootstrap,
+    Statistic,
+)
+from corestack_cli.stages.report.advice import ROUNDING, Advice, leads
 
 
 def gain_over(
@@ -26,21 +30,45 @@ def gain_over(
         return None
     p_value = min(1.0, tests * found.p_value)
     finding: GainFinding = "better" if found.low > 0 else "worse" if found.high < 0 else "unclear"
-    if (tests > 1 and p_value >= 1 - LEVEL) or math.isclose(blend.value, rival.value, rel_tol=_ROUNDING):
+    by_chance = tests > 1 and p_value >= 1 - LEVEL
+    if (
+        by_chance
+        or bootstrap.n_units < FEWEST_UNITS
+        or math.isclose(blend.value, rival.value, rel_tol=ROUNDING)
+    ):
         finding = "unclear"
     relative = found.estimate / abs(rival.value) if rival.value else None
     return Gain(metric, found.estimate, (found.low, found.high), relative, p_value, finding, found.resamples)
 
 
-def verdict(gain: Gain, measure: Measure, best_single: str) -> str:
-    if gain.finding == "better":
-        share = "" if gain.relative is None else f", or {_rounded(100 * gain.relative)}%"
-        return (
-            f"The blend beats the best single model, {best_single}, by {_rounded(gain.estimate)} in "
-            f"{measure.label}{share} ({_interval(gain)})."
+def verdict(advice: Advice, measure: Measure) -> str:
+    """The recommendation and its reason."""
+    gain, about, method = advice.gains[BEST_SINGLE], advice.about, advice.method
+    single = about[BEST_SINGLE].models[0]
+    if method != BLEND:
+        opening = "The blend is worse" if advice.proven else "No clear gain"
+        choice = (
+            f"the single model, {single}"
+            if method == BEST_SINGLE
+            else f"a simpler blend, {about[method].label}"
         )
-    opening = "No clear gain" if gain.finding == "unclear" else "The blend is worse"
-    return f"{opening}: ship the single model, {best_single} ({_gain(gain, measure)})."
+        text = f"{opening}: ship {choice} ({_gain(advice.gains[method], measure)})."
+    elif advice.proven:
+        share = "" if gain.relative is None else f", or {_rounded(100 * gain.relative)}%"
+        text = (
+            f"The blend beats the best single model, {single}, by {_rounded(gain.estimate)} in "
+            f"{measure.label}{share} ({_interval(gain)}). Ship the blend."
+        )
+    elif leads(gain):
+        text = (
+            f"The blend is probably better, not proven: it leads the best single model, {single} "
+            f"({_gain(gain, measure)}). Ship or submit the blend."
+        )
+    else:
+        text = f"Ship the blend, though it does not lead {single} ({_gain(gain, measure)})."
+    if advice.barred is not None:
+        text += f" Your limits on the models rule out what would serve better: {about[advice.barred].label}."
+    return text
 
 
 def verdict_against(gain: Gain, measure: Measure) -> str:
@@ -48,28 +76,26 @@ def verdict_against(gain: Gain, measure: Measure) -> str:
     return f"This blend is {finding[gain.finding]} the earlier one ({_gain(gain, measure)})."
 
 
-def beaten_by(comparisons: Mapping[str, Gain], about: Mapping[str, Method]) -> list[str]:
-    """The verdict speaks only of the best single model, and must not hide a simpler blend that wins."""
-    ahead = [key for key, gain in comparisons.items() if gain.finding == "worse" and key != BEST_SINGLE]
-    names = ", ".join(about[key].label for key in ahead)
-    return [f"The blend is significantly behind a simpler one: {names}."] if ahead else []
-
-
-def caveat(basis: ScoreBasis, item_name: str, test_name: str | None) -> str:
-    if basis == "cross-fitted":
-        return (
-            "Cross-fitted: each fold is scored by learners fitted without it. Pruning and the pick of "
-            f"the best single model saw all the {item_name}, which flatters both a little."
-        )
-    if basis == "nested":
-        return (
+def caveat(scored: Scored, item_name: str, test_name: str | None, n_models: int) -> str:
+    text = {
+        "cross-fitted": (
+            "Cross-fitted: each fold is scored by learners fitted without it, though pruning saw all the "
+            f"{item_name}. The interval allows for that, and for the noise of fitting."
+        ),
+        "nested": (
             "Nested: each fold is scored by a blend pruned and fitted without it. The interval allows for "
             f"the noise of refitting. Only settings that you tuned on these {item_name} flatter the blend."
-        )
-    return (
-        f"Scored on the test pool {test_name}, which took no part in any fit. That is optimistic only if you "
-        "chose models or settings by looking at it."
-    )
+        ),
+        "test": (
+            f"Scored on the test pool {test_name}, which took no part in any fit. That is optimistic only if "
+            "you chose models or settings by looking at it."
+        ),
+    }[scored.basis]
+    if (given := len(scored.about[MEAN].models)) < n_models:
+        text += f" The baselines choose among the {given:,} of {n_models:,} models that it has."
+    if scored.units < FEWEST_UNITS:
+        text += f" {scored.units} independent {item_name} or groups are too few to prove a gain or a loss."
+    return text
 
 
 def _gain(gain: Gain, measure: Measure) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 from corestack_cli.core.arrays import Floats, Ints
 from corestack_cli.core.evidence import PaperEvidence
 from corestack_cli.core.pool import Block, Pool
-from corestack_cli.core.report import BLEND, FurtherTable, Measure
+from corestack_cli.core.report import BLEND, Formula, FurtherTable, Measure
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.methods.assessment.bootstrap import Statistic
 from corestack_cli.methods.metrics.confusion import sum_by
@@ -22,7 +22,7 @@ from corestack_cli.tasks.rows.assessment.evidence import gather_evidence
 from corestack_cli.tasks.rows.assessment.marking import mark
 from corestack_cli.tasks.rows.assessment.rivals import LABELS, fit_rivals, fold_equations
 from corestack_cli.tasks.rows.assessment.scoring import Scoring, ValueScoring
-from corestack_cli.tasks.rows.assessment.tallies import Confidence
+from corestack_cli.tasks.rows.assessment.tallies import Confidence, Tally
 from corestack_cli.tasks.rows.draw import draw
 from corestack_cli.tasks.rows.layout import Layout, ValueLayout
 from corestack_cli.tasks.rows.scores import as_score, model_losses
@@ -49,7 +49,7 @@ class RowAssessor:
     def measured(self, n_classes: int, metric: str) -> list[str]:
         names = set(self.scoring.rankings(n_classes, metric))
         for tally in self.scoring.tallies(n_classes, metric, None).values():
-            names.update(tally.statistics(np.ones((1, tally.width))))
+            names.update(_metrics_of(tally))
         return [name for name in self.measures if name in names]
 
     def field(self, study: Study) -> "RowField":
@@ -66,8 +66,11 @@ class RowAssessor:
 
     def score_blend(self, trial: Trial, metric: str, runtime: Runtime) -> Statistic:
         models = tuple(dict.fromkeys(name for part in trial.blend for name in part.models))
-        tallies = self.scoring.tallies(len(trial.pool.classes), metric, None)
-        marks = mark(Contest(self.layout, models, trial.blend), self.scoring, tallies, trial, metric, runtime)
+        n_classes, contest = len(trial.pool.classes), Contest(self.layout, models, trial.blend)
+        every = self.scoring.tallies(n_classes, metric, None)
+        tallies = {key: tally for key, tally in every.items() if metric in _metrics_of(tally)}
+        rankings = [name for name in self.scoring.rankings(n_classes, metric) if name == metric]
+        marks = mark(contest, self.scoring, tallies, rankings, trial, metric, runtime)
         return marks.statistics[BLEND][metric]
 
 
@@ -92,15 +95,15 @@ class RowField:
         self._equations = fold_equations(study, self._unabridged)
         self._rivals = fit_rivals(study, self._drawn, self._unabridged, self._equations, self._ranking[0])
         self._tiers = scoring.tiers(study)
-        self.baselines = {
-            key: Baseline(LABELS[key], tuple(pool.models[model] for model in self._used(key)))
-            for key in self._rivals.final
-        }
+        self.baselines = {key: self._baseline(key) for key in self._rivals.final}
 
     def score(self, trial: Trial) -> Scores:
         study = self._study
         tallies = self._scoring.tallies(len(study.pool.classes), study.metric, self._tiers)
-        marks = mark(self._contest(trial), self._scoring, tallies, trial, study.metric, study.runtime)
+        rankings = self._scoring.rankings(len(study.pool.classes), study.metric)
+        marks = mark(
+            self._contest(trial), self._scoring, tallies, rankings, trial, study.metric, study.runtime
+        )
         calibration = {
             method: tally.calibration(totals)
             for key, tally in tallies.items()
@@ -137,9 +140,18 @@ class RowField:
     def _contest(self, trial: Trial) -> Contest:
         return Contest(self._layout, self._study.pool.models, trial.blend, self._rivals)
 
-    def _used(self, baseline: str) -> list[int]:
-        """A ridge that explains nothing still stands for all the models."""
-        return np.flatnonzero(self._rivals.final[baseline].stack.weights).tolist() or self._ranking
+    def _baseline(self, key: str) -> Baseline:
+        stack = self._rivals.final[key].stack
+        # A ridge that explains nothing still stands for all the models.
+        used = np.flatnonzero(stack.weights).tolist() or self._ranking
+        weights = {self._study.pool.models[model]: float(stack.weights[model]) for model in used}
+        intercept = None if stack.intercept is None else float(stack.intercept)
+        power = None if stack.temperature is None else stack.temperature.inverse_temperature
+        return Baseline(LABELS[key], tuple(weights), Formula(weights, intercept, power))
+
+
+def _metrics_of(tally: Tally) -> list[str]:
+    return list(tally.statistics(np.ones((1, tally.width))))
 
 
 def _entropies(contest: Contest, block: Block) -> list[tuple[str, Ints, Floats]]:

@@ -4,10 +4,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from corestack_cli import ensemble
 from corestack_cli.core.errors import InputError
 from corestack_cli.readers.auxiliary.class_counts import read_class_counts
-from tests.stages.report.jobs import OOF, TEST, make_blend, make_pool
+from tests.stages.report.jobs import TEST, make_blend, make_pool
 from tests.support import save_models, simulate
 
 
@@ -94,87 +93,18 @@ def test_a_moved_pool_is_named_with_an_option(report, job_for):
     assert report("alone.blend.zarr", "--pool", job.pool).out == report(job.blend, "--force").out
 
 
-class TestAgainst:
-    predictions, labels = simulate("regression", models=3, rows=600)
-
-    def blend_of(self, name, rows, *prune_options, ids=True, noise=0.0):
-        rng = np.random.default_rng(0)
-        predictions = {
-            model: values + noise * rng.normal(size=600) for model, values in self.predictions.items()
-        }
-        names = [f"row{index}" for index in np.arange(600)[rows]] if ids else None
-        return make_blend(make_pool(f"{name}.zarr", predictions, self.labels, rows, names), *prune_options)
-
-    def test_a_worse_blend_fails_and_the_changes_are_shown(self, report):
-        old = self.blend_of("old", OOF, ids=False)
-        new = self.blend_of("new", OOF, "--drop", "m0", ids=False, noise=1)
-        failed = report(new, "--against", old, "--json", status=1).json
-        assert failed["against"]["removed"] == ["m0"]
-        assert failed["against"]["new"] == pytest.approx(failed["methods"]["blend"]["rmse"])
-        assert not Path("out.report.yaml").exists()
-        better = report(old, "--against", new, "--json").json
-        assert better["against"]["new"] == failed["against"]["old"] == better["methods"]["blend"]["rmse"]
-        assert better["against"]["gain"]["finding"] == "better"
-        assert "added" in report(old, "--against", new).out
-        assert report(old, "--against", old, "--json").json["against"]["gain"]["interval"] == [0, 0]
-
-    def test_shared_rows_are_paired_by_id_and_cross_fitted_for_both(self, corestack, report):
-        old, new = self.blend_of("old", slice(200)), self.blend_of("new", slice(279, 49, -1))
-        against = report(new, "--against", old, "--json").json["against"]
-        corestack("predict", old, "--oof", "-o", "old.npy")
-        assert against["items"] == 150
-        assert against["old"] == pytest.approx(
-            np.sqrt(np.mean((np.load("old.npy") - self.labels[:200])[50:] ** 2))
-        )
-
-    def test_on_mostly_new_rows_the_earlier_blend_predicts_only_those_it_never_saw(self, corestack, report):
-        old, new = self.blend_of("old", slice(200)), self.blend_of("new", slice(180, 400))
-        against = report(new, "--against", old, "--json").json["against"]
-        corestack("predict", old, "new.zarr", "-o", "old.npy")
-        errors = (np.load("old.npy") - self.labels[180:400])[20:]
-        assert (against["items"], against["old"]) == (200, pytest.approx(np.sqrt(np.mean(errors**2))))
-
-    def test_rows_that_cannot_be_told_apart_need_a_test_pool(self, report):
-        old, new = (
-            self.blend_of("old", slice(200), ids=False),
-            self.blend_of("new", slice(100, 300), ids=False),
-        )
-        assert "--test" in report(new, "--against", old, status=2).err
-        assert "was fitted on" in report(new, "--against", old, "--test", "old.zarr", status=2).err
-        shutil.rmtree("old.zarr")
-        assert "is gone" in report(new, "--against", old, status=2).err
-        test = make_pool("test.zarr", self.predictions, self.labels, slice(400, None))
-        assert report(new, "--against", old, "--test", test, "--json").json["against"]["items"] == 200
-
-    def test_row_numbers_that_two_pools_give_to_other_rows_are_not_ids(self, report):
-        old, new = (
-            make_blend(
-                make_pool(f"{start}.zarr", self.predictions, self.labels, slice(start, start + 99), range(99))
-            )
-            for start in (0, 50)
-        )
-        assert "--test" in report(new, "--against", old, status=2).err
-
-    def test_test_rows_that_either_was_fitted_on_are_left_out(self, report):
-        old, new = self.blend_of("old", slice(200)), self.blend_of("new", slice(100, 300))
-        ids = [f"row{index}" for index in range(150, 400)]
-        test = make_pool("test.zarr", self.predictions, self.labels, slice(150, 400), ids)
-        done = report(new, "--against", old, "--test", test, "--json")
-        assert done.json["against"]["items"] == 100
-        assert "150 rows of test match" in done.err
-
-    def test_another_task_is_refused(self, report, job_for):
-        assert (
-            "task" in report(job_for("binary").blend, "--against", job_for("regression").blend, status=2).err
-        )
-
-
-def test_a_blend_fitted_on_arrays_serves_as_the_earlier_one_on_a_test_pool(report, job_for):
-    job = job_for("regression")
-    ensemble({"m2": job.predictions["m2"][OOF]}, job.labels[OOF]).save("old.blend.zarr")
-    assert "Give --test" in report(job.blend, "--against", "old.blend.zarr", status=2).err
-    compared = report(job.blend, "--against", "old.blend.zarr", "--test", job.test, "--json").json
-    assert compared["against"]["gain"]["finding"] == "better"
+def test_a_gate_on_the_interval_of_a_few_groups_is_refused_and_no_gain_is_claimed(report):
+    predictions, labels = simulate("regression", models=3, rows=300)
+    options, groups = ["--group-col", "g"], np.arange(300) % 6
+    blend = make_blend(
+        make_pool("preds.zarr", predictions, labels, ids=range(300), options=options, g=groups)
+    )
+    found = report(blend, "--json", "--require", "gain>0").json
+    assert found["gain"]["interval"][0] > 0
+    assert found["gain"]["finding"] == "unclear"
+    assert "probably better, not proven" in found["verdict"]
+    for gate in (["--require", "gain_low>0"], ["--against", blend]):
+        assert "there are 6" in report(blend, *gate, status=2).err
 
 
 def test_a_condition_spells_a_metric_as_the_metric_option_may(report, job_for):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import zarr
 from scipy import optimize, stats
-from scipy.special import softmax
+from scipy.special import expit, softmax
 from sklearn import metrics
 
 from corestack_cli.core import pool as pool_module
@@ -236,20 +236,39 @@ def test_the_ablation_and_the_sweep_end_at_the_blends_own_scores(report):
     assert ablation["prototype"]["rmse"] == pytest.approx(prototype["methods"]["blend"]["rmse"], rel=1e-3)
 
 
-def test_a_simpler_blend_that_wins_is_named(report):
-    predictions, labels = simulate("regression", models=4, rows=200)
-    done = report(make_blend(make_pool("preds.zarr", predictions, labels), "--max-models", 1), "--json")
-    assert done.json["comparisons"]["ridge"]["finding"] == "worse"
-    assert "behind a simpler one" in done.err
-
-
-def test_a_test_pool_of_only_the_retained_models_is_said_to_narrow_the_baselines(report, job_for):
+def test_a_test_pool_may_lack_models_but_not_the_best_single_one(report, job_for):
     job = job_for("regression")
-    blend = make_blend(make_pool("preds.zarr", job.predictions, job.labels, OOF), "--drop", "m0")
-    kept = {name: job.predictions[name] for name in read_manifest("preds.blend.yaml")["prune"]["retained"]}
-    done = report(blend, "--test", make_pool("test.zarr", kept, job.labels, TEST), "--json")
-    assert_scores(done.json["methods"]["mean"], np.mean(list(kept.values()), axis=0)[TEST], job.labels[TEST])
-    assert "lack some of the pool's 3 models" in done.err
+    pool = make_pool("preds.zarr", job.predictions, job.labels, OOF)
+    kept = {name: job.predictions[name] for name in ("m1", "m2")}
+    test = make_pool("test.zarr", kept, job.labels, TEST)
+    found = report(make_blend(pool, "--drop", "m0"), "--test", test, "--json").json
+    assert_scores(found["methods"]["mean"], np.mean(list(kept.values()), axis=0)[TEST], job.labels[TEST])
+    assert "2 of 3 models" in found["caveat"]
+    without_the_best = make_blend(pool, "--keep", "m1", "--keep", "m2", "--max-models", 2)
+    assert "best single one, m0" in report(without_the_best, "--test", test, status=2).err
+
+
+def test_test_rows_that_the_blend_was_fitted_on_are_not_scored(report):
+    predictions, labels = simulate("binary", models=2, rows=400)
+    ids = [f"row{index}" for index in range(400)]
+    blend = make_blend(make_pool("preds.zarr", predictions, labels, slice(200), ids[:200]))
+    test = make_pool("test.zarr", predictions, labels, slice(150, 400), ids[150:])
+    found = report(blend, "--test", test, "--json").json
+    assert found["items"] == 200
+    assert_scores(found["methods"]["mean"], np.mean(list(predictions.values()), axis=0)[200:], labels[200:])
+
+
+def test_without_ids_the_training_rows_are_told_from_others_with_the_same_sorted_labels(report):
+    rng, labels = np.random.default_rng(0), np.arange(200) // 100
+
+    def pool_of(name, signal):
+        views = {model: expit(2 * labels - 1 + signal + rng.normal(size=200) / 2) for model in "ab"}
+        return make_pool(name, views, labels)
+
+    own, other = rng.normal(size=(2, 200))
+    blend = make_blend(pool_of("preds.zarr", own))
+    assert "was fitted on" in report(blend, "--test", pool_of("refitted.zarr", own), status=2).err
+    assert report(blend, "--test", pool_of("test.zarr", other), "--json").json["items"] == 200
 
 
 @pytest.mark.parametrize(

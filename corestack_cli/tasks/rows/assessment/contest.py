@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from corestack_cli.core.arrays import Bools, Ints
+from corestack_cli.core.arrays import Array, Bools, Ints
 from corestack_cli.core.pool import Block
 from corestack_cli.core.report import BLEND
 from corestack_cli.core.settings.runtime import Runtime
@@ -37,13 +37,15 @@ class Contest:
         description: str,
         held_bytes: int = 0,
         later_bytes: int = 0,
+        **more: Array,
     ) -> Iterator[T]:
-        """Map `function` over the trial's blocks, which carry each row's weight, unit and any fold."""
+        """Map `function` over the trial's blocks, which carry each item's weight, unit, fold and `more`."""
         pool = trial.pool
         per_item = {
             "weights": np.ones(pool.n_items, np.float32) if pool.weights is None else pool.weights,
             "units": trial.units.of_item,
             **({} if trial.folds is None else {"folds": trial.folds}),
+            **more,
         }
         return map_pool(
             function,

@@ -73,12 +73,15 @@ def mark(
     contest: Contest,
     scoring: Scoring,
     tallies: Mapping[str, Tally],
+    rankings: Sequence[str],
     trial: Trial,
     metric: str,
     runtime: Runtime,
 ) -> Marks:
     pool, n_units = trial.pool, trial.units.count
-    rankings, rate = _rankings(scoring, trial, metric)
+    rate = _ranking_rate(rankings, trial, metric)
+    if contest.rivals and 0 < rate < 1:
+        log.info(f"Ranking metrics are measured on a random {rate:.1%} of the rows.")
     n_methods = 1 + (len(contest.rivals.final) if contest.rivals else 0)
     summed = 8 * n_units * sum(tally.width for tally in tallies.values())
     held = n_methods * (summed + 4 * pool.n_items + 8 * int(rate * _ranked_values(trial)))
@@ -88,8 +91,9 @@ def mark(
     item_weights = np.zeros(pool.n_items, np.float32)
     ranked: list[_Ranked] = []
     ranking_scores: dict[str, list[Floats]] = defaultdict(list)
-    of_block = partial(_mark_block, contest, scoring, tallies, rate)
-    for rounds in contest.over(trial, of_block, runtime, "Scoring", held, ranking_bytes):
+    of_block = partial(_mark_block, contest, scoring, tallies)
+    to_rank = pick_rows(slice(0, pool.n_items), rate, seed=0)[pool.id_ranks]
+    for rounds in contest.over(trial, of_block, runtime, "Scoring", held, ranking_bytes, to_rank=to_rank):
         for part in rounds:
             for pair, block_sums in part.sums.items():
                 if pair not in sums:
@@ -124,28 +128,22 @@ def _ranked_values(trial: Trial) -> int:
     return trial.pool.n_rows * (1 if n_classes == 2 else n_classes)
 
 
-def _rankings(scoring: Scoring, trial: Trial, metric: str) -> tuple[Sequence[str], float]:
-    """The ranking metrics to measure, and the share of the rows to measure them on."""
-    rankings = scoring.rankings(len(trial.pool.classes), metric)
+def _ranking_rate(rankings: Sequence[str], trial: Trial, metric: str) -> float:
+    """The share of the rows to measure the ranking metrics on."""
     rate = min(1.0, _MOST_RANKED_VALUES / _ranked_values(trial))
-    if not rankings or (rate < 1 and metric not in rankings):
-        return (), 0.0
-    if rate < 1:
-        log.info(f"Ranking metrics are measured on a random {rate:.1%} of the rows.")
-    return rankings, rate
+    return rate if metric in rankings or (rankings and rate == 1) else 0.0
 
 
 def _mark_block(
-    contest: Contest, scoring: Scoring, tallies: Mapping[str, Tally], rate: float, block: Block
+    contest: Contest, scoring: Scoring, tallies: Mapping[str, Tally], block: Block
 ) -> list[_Round]:
     assert block.labels is not None
     counted = (block.per_item["weights"] > 0) & contest.layout.labelled(block.labels)
-    to_rank = pick_rows(block.rows, rate, seed=0)
     rounds = []
     for rows, part, fold in contest.rounds(block, counted):
         assert part.labels is not None
         labels = part.labels.astype(np.intp) if part.labels.dtype.kind in "iu" else part.labels
-        weights, kept = part.per_item["weights"].astype(np.float64), to_rank[rows]
+        weights, kept = part.per_item["weights"].astype(np.float64), part.per_item["to_rank"]
         units, unit_of_row = np.unique(part.per_item["units"], return_inverse=True)
         items, item_of_row = np.unique(part.items, return_inverse=True)
         marked = _Round(units, items, sum_by(item_of_row, np.ones(len(rows)), len(items)))
