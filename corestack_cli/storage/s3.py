@@ -1,117 +1,138 @@
-"""An S3 bucket as a medium, through obstore.
+"""An S3 bucket as a medium."""
 
-Each process takes its endpoint and credentials from its own `AWS_*` variables, so none travel to workers.
-"""
-
-import os
-import re
+import math
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, suppress
+from contextvars import copy_context
 from dataclasses import dataclass
-from datetime import timedelta
-from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from corestack_cli.core.errors import InputError
-from corestack_cli.storage.address import resolve
-from corestack_cli.storage.errors import OutageError
-from corestack_cli.storage.lease import leased
+from corestack_cli.storage.errors import explaining
+from corestack_cli.storage.lease import confirm_leases, leased, staging_for
 from corestack_cli.storage.medium import REQUESTS_AT_ONCE
 
 try:
     import obstore
     from obstore import exceptions
-    from obstore.store import S3Store
+    from obstore.store import ObjectStore
 except ImportError:
     raise InputError("s3:// addresses need obstore: pip install 'corestack-cli[s3]'") from None
 
-if TYPE_CHECKING:
-    from obstore import GetOptions, PutMode
-    from obstore.store import BackoffConfig, ObjectStore
+from corestack_cli.storage.s3_requests import key_of, send, store_for_library
 
-PATIENCE = timedelta(seconds=20)
-"""How long a failing request is repeated before the bucket counts as unavailable."""
+if TYPE_CHECKING:
+    from obstore import GetOptions, ObjectMeta, PutMode
+
+T = TypeVar("T")
 
 _PIECE_BYTES = 8 * 2**20
+
+# S3's limits.
+_MOST_PARTS = 10_000
+_MOST_DELETIONS = 1000
+_LARGEST_COPY = 5 * 2**30
+
+# The server's own work is given time as if it were an upload.
+_COPY_SPEEDUP = 256
+_BYTES_PER_DELETION = 4096
+
+_ABSENT = (FileNotFoundError, exceptions.NotFoundError)
 
 
 @dataclass(frozen=True)
 class Bucket:
-    store: "ObjectStore"
+    address: str
+    """Any address in it."""
+
+    @property
+    def store(self) -> ObjectStore:
+        return store_for_library(self.address)
 
     def read(self, address: str, limit: int | None = None) -> bytes | None:
         if limit is None:
-            return None if (found := self._get(address)) is None else bytes(found)
-        size = self._size(address)
-        if not size:
-            return None if size is None else b""
-        return None if (found := self._get(address, {"range": (0, limit)})) is None else bytes(found)
+            return None if (found := _get(address)) is None else bytes(found)
+        if (head := _head(address)) is None or not head["size"]:
+            return None if head is None else b""
+        return None if (found := _get(address, {"range": (0, limit)})) is None else bytes(found)
 
     def read_into(self, address: str, buffer: memoryview) -> bytes | None:
-        if (found := self._get(address)) is None:
+        if (found := _get(address)) is None:
             return None
         buffer[: len(found)] = found[: len(buffer)]
         return bytes(found[len(buffer) :])
 
     def tail(self, address: str, count: int) -> bytes | None:
-        return None if (found := self._get(address, {"range": {"suffix": count}})) is None else bytes(found)
+        return None if (found := _get(address, {"range": {"suffix": count}})) is None else bytes(found)
 
     def stream(self, address: str) -> Iterator[memoryview]:
-        for start in range(0, self._size(address) or 0, _PIECE_BYTES):
-            if (piece := self._get(address, {"range": (start, start + _PIECE_BYTES)})) is None:
-                raise InputError(f"{address} was removed while it was being read.")
+        """The pieces of one version of an object."""
+        if (head := _head(address)) is None:
+            raise InputError(f"Cannot read {address}: there is no such file.")
+        for start in range(0, head["size"], _PIECE_BYTES):
+            piece = _get(address, {"range": (start, start + _PIECE_BYTES), "if_match": head["e_tag"]})
+            if piece is None:
+                raise InputError(f"{address} changed while it was being read. Run again once it is complete.")
             yield piece
 
     def is_file(self, address: str) -> bool:
-        return self._size(address) is not None
+        return _head(address) is not None
 
     def children(self, folder: str) -> list[str]:
-        with _explaining("list", folder):
-            listing = obstore.list_with_delimiter(self.store, _key(folder))
+        def request(store: ObjectStore) -> list[str]:
+            listing = obstore.list_with_delimiter(store, key_of(folder))
             # Servers that are built on real folders go on listing those that have been emptied.
-            folders = [key for key in listing["common_prefixes"] if next(self._objects(key), None)]
-        keys = [*folders, *(item["path"] for item in listing["objects"])]
-        return sorted(key.rpartition("/")[2] for key in keys if key != _key(folder))
+            folders = [key for key in listing["common_prefixes"] if next(_objects(store, key), None)]
+            return [*folders, *(item["path"] for item in listing["objects"])]
+
+        keys = send("list", folder, request)
+        return sorted(key.rpartition("/")[2] for key in keys if key != key_of(folder))
 
     def sizes(self, folder: str) -> dict[str, int]:
-        with _explaining("list", folder):
-            return dict(self._objects(_key(folder)))
+        return send("list", folder, lambda store: dict(_objects(store, key_of(folder))))
 
     def write(self, address: str, *parts: bytes | memoryview) -> None:
-        with _explaining("write", address):
-            obstore.put(self.store, _key(address), b"".join(parts), use_multipart=False)
+        data, key = b"".join(parts), key_of(address)
+        _change("write", address, lambda store: obstore.put(store, key, data, use_multipart=False), len(data))
 
     def replace(self, address: str, data: bytes, scratch_folder: str | None = None) -> None:
         self.write(address, data)
 
     def adopt(self, scratch: Path, address: str) -> None:
-        with _explaining("write", address):
-            obstore.put(self.store, _key(address), scratch, chunk_size=_PIECE_BYTES, max_concurrency=4)
+        """An upload can outlast the lock, so it goes to one side, and a copy on the server commits it."""
+        with explaining("write", address):
+            size = scratch.stat().st_size
+            if size > _LARGEST_COPY or (staged := staging_for(address)) is None:
+                self._upload(scratch, address, size)
+                return
+            self._upload(scratch, staged, size)
+        _copy(staged, address, size)
+        _delete(staged, [key_of(staged)])
 
     def touch(self, address: str) -> None:
         """Make never looks at a bucket."""
 
     def remove(self, address: str) -> None:
-        keys = [f"{_key(address)}/{name}" for name in self.sizes(address)]
-        self._delete(address, keys or [_key(address)])
+        keys = [f"{key_of(address)}/{name}" for name in self.sizes(address)]
+        _delete(address, keys or [key_of(address)])
 
     def move_folder(self, source: str, target: str, last: str) -> None:
         """Copies on the server, as S3 has no rename. The caller removes `source` afterwards."""
-        names = self.sizes(source).keys()
-        if not names:
+        sizes = self.sizes(source)
+        if not sizes:
             return
+        leases = copy_context()
 
         def copy(name: str) -> None:
-            with _explaining("write", target):
-                obstore.copy(self.store, f"{_key(source)}/{name}", f"{_key(target)}/{name}")
+            leases.copy().run(_copy, f"{source}/{name}", f"{target}/{name}", sizes[name])
 
-        self._delete(target, [f"{_key(target)}/{last}"])
-        self._delete(target, [f"{_key(target)}/{name}" for name in self.sizes(target).keys() - names])
+        _delete(target, [f"{key_of(target)}/{last}"])
+        _delete(target, [f"{key_of(target)}/{name}" for name in self.sizes(target).keys() - sizes.keys()])
         with ThreadPoolExecutor(REQUESTS_AT_ONCE) as threads:
-            list(threads.map(copy, sorted(names - {last})))
-        if last in names:
+            list(threads.map(copy, sorted(sizes.keys() - {last})))
+        if last in sizes:
             copy(last)
 
     def lock(self, address: str, output: str) -> AbstractContextManager[Callable[[], None]]:
@@ -119,89 +140,98 @@ class Bucket:
 
     def read_tagged(self, address: str) -> tuple[bytes, str] | None:
         """A small object and its e-tag."""
-        with _explaining("read", address), suppress(FileNotFoundError, exceptions.NotFoundError):
-            response = obstore.get(self.store, _key(address))
+
+        def request(store: ObjectStore) -> tuple[bytes, str]:
+            response = obstore.get(store, key_of(address))
             tag = response.meta["e_tag"] or ""
             return bytes(response.bytes()), tag
-        return None
+
+        return _read(address, request)
 
     def write_if(self, address: str, data: bytes, tag: str | None) -> bool:
         """Write only if the object has this e-tag, or for `None` if there is none."""
         mode: PutMode = "create" if tag is None else {"e_tag": tag}
-        with (
-            _explaining("write", address),
-            suppress(exceptions.AlreadyExistsError, exceptions.PreconditionError),
-        ):
-            obstore.put(self.store, _key(address), data, mode=mode)
-            return True
-        return False
 
-    def _get(self, address: str, options: "GetOptions | None" = None) -> memoryview | None:
-        with _explaining("read", address), suppress(FileNotFoundError, exceptions.NotFoundError):
-            return memoryview(obstore.get(self.store, _key(address), options=options).bytes())
-        return None
+        def request(store: ObjectStore) -> bool:
+            with suppress(exceptions.AlreadyExistsError, exceptions.PreconditionError):
+                obstore.put(store, key_of(address), data, mode=mode)
+                return True
+            return False
 
-    def _size(self, address: str) -> int | None:
-        with _explaining("read", address), suppress(FileNotFoundError, exceptions.NotFoundError):
-            return obstore.head(self.store, _key(address))["size"]
-        return None
+        return send("write", address, request)
 
-    def _objects(self, prefix: str) -> Iterator[tuple[str, int]]:
-        for page in obstore.list(self.store, prefix):
-            yield from (
-                (item["path"][len(prefix) + 1 :], item["size"]) for item in page if item["path"] != prefix
-            )
+    def _upload(self, file: Path, address: str, size: int) -> None:
+        part_bytes = max(_PIECE_BYTES, math.ceil(size / _MOST_PARTS))
+        if size <= part_bytes:
+            self.write(address, file.read_bytes())
+            return
 
-    def _delete(self, address: str, keys: list[str]) -> None:
-        if keys:
-            with _explaining("remove", address), suppress(FileNotFoundError, exceptions.NotFoundError):
-                obstore.delete(self.store, keys)
+        def parts() -> Iterator[bytes]:
+            with file.open("rb") as source, ThreadPoolExecutor(1) as thread:
+                while part := source.read(part_bytes):
+                    yield part
+                    # obstore can make no request from a thread that is inside another.
+                    thread.submit(copy_context().run, confirm_leases).result()
+
+        def request(store: ObjectStore) -> None:
+            obstore.put(store, key_of(address), parts(), chunk_size=part_bytes, max_concurrency=4)
+
+        send("write", address, request, part_bytes, in_parts=True)
 
 
 def bucket_of(address: str) -> Bucket:
-    settings = frozenset((name, value) for name, value in os.environ.items() if name.startswith("AWS_"))
-    with _explaining("open", address):
-        return _connect(address.split("/")[2], settings, os.getpid())
+    return Bucket(address)
 
 
-@lru_cache(maxsize=8)
-def _connect(name: str, settings: frozenset[tuple[str, str]], _process: int) -> Bucket:
-    # Whoever names an http:// endpoint has chosen to do without TLS.
-    plain_http = any("ENDPOINT" in key and value.startswith("http://") for key, value in settings)
-    backoff: BackoffConfig = {"init_backoff": PATIENCE / 100, "max_backoff": PATIENCE / 8}
-    return Bucket(
-        S3Store(
-            name,
-            client_options={"allow_http": plain_http},
-            retry_config={"max_retries": 100, "retry_timeout": PATIENCE, "backoff": backoff},
+def _read(address: str, request: Callable[[ObjectStore], T]) -> T | None:
+    """`None` if the object, or the version that was asked for, is not there."""
+
+    def if_present(store: ObjectStore) -> T | None:
+        with suppress(*_ABSENT, exceptions.PreconditionError):
+            return request(store)
+        return None
+
+    return send("read", address, if_present)
+
+
+def _get(address: str, options: "GetOptions | None" = None) -> memoryview | None:
+    key = key_of(address)
+    return _read(address, lambda store: memoryview(obstore.get(store, key, options=options).bytes()))
+
+
+def _head(address: str) -> "ObjectMeta | None":
+    return _read(address, lambda store: obstore.head(store, key_of(address)))
+
+
+def _objects(store: ObjectStore, prefix: str) -> Iterator[tuple[str, int]]:
+    for page in obstore.list(store, prefix):
+        yield from (
+            (item["path"][len(prefix) + 1 :], item["size"]) for item in page if item["path"] != prefix
         )
-    )
 
 
-def _key(address: str) -> str:
-    return resolve(address).removeprefix("s3://").partition("/")[2]
+def _change(action: str, address: str, request: Callable[[ObjectStore], object], size: int) -> None:
+    """Every try asks after the locks afresh, as the last one may have outlasted them."""
+
+    def while_locked(store: ObjectStore) -> None:
+        confirm_leases()
+        request(store)
+
+    send(action, address, while_locked, size)
 
 
-@contextmanager
-def _explaining(action: str, address: str) -> Iterator[None]:
-    try:
-        yield
-    except (exceptions.BaseError, OSError, ValueError) as error:
-        raise _translate(error, f"Cannot {action} {address}") from error
+def _copy(source: str, target: str, size: int) -> None:
+    keys = key_of(source), key_of(target)
+    _change("write", target, lambda store: obstore.copy(store, *keys), size // _COPY_SPEEDUP)
 
 
-def _translate(error: Exception, start: str) -> InputError:
-    text = str(error)
-    if "NoSuchBucket" in text:
-        return InputError(f"{start}: there is no such bucket.")
-    if isinstance(error, exceptions.PermissionDeniedError | exceptions.UnauthenticatedError) or (
-        "403 Forbidden" in text
-    ):
-        return OutageError(f"{start}: access was denied. Check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.")
-    cause = re.sub(r"^Generic S3 error: ", "", text.splitlines()[0]) if text else type(error).__name__
-    if not isinstance(error, exceptions.GenericError):
-        return InputError(f"{start}: {cause}")
-    return OutageError(
-        f"{start}: S3 is not serving it ({cause}). Check the service and the AWS_* variables, then run the "
-        "command again: finished blocks are kept."
-    )
+def _delete(address: str, keys: list[str]) -> None:
+    def delete(batch: list[str]) -> None:
+        def request(store: ObjectStore) -> None:
+            with suppress(*_ABSENT):
+                obstore.delete(store, batch)
+
+        _change("remove", address, request, len(batch) * _BYTES_PER_DELETION)
+
+    for start in range(0, len(keys), _MOST_DELETIONS):
+        delete(keys[start : start + _MOST_DELETIONS])

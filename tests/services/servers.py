@@ -4,7 +4,9 @@ python -m tests.services.servers    # install SeaweedFS ahead of time
 """
 
 import json
+import math
 import os
+import re
 import select
 import shutil
 import socket
@@ -176,27 +178,51 @@ class Cluster(_Service):
 
 
 class Relay(socketserver.ThreadingTCPServer):
-    """Passes connections on to a port while `up`, and drops them while not: an outage on demand."""
+    """Passes connections on to a port, with faults on demand."""
 
     daemon_threads = True
+    request_queue_size = 64
 
     def __init__(self, target):
         super().__init__((HOST, 0), None)
-        self.port, self.target, self.up, self.dropped = self.server_address[1], target, True, 0
-        threading.Thread(target=self.serve_forever, daemon=True).start()
+        self.port, self.target = self.server_address[1], target
+        self.up, self.dropped = True, 0
+        self.bytes_per_second = math.inf
+        self.requests, self.hung = [], []
+        self.release = threading.Event()
+        """Lets the requests that hang go on to the server."""
+        self._pattern, self._times = b"", 0
+        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
 
     def __exit__(self, *_):
+        self.up = False
+        self.release.set()
         self.shutdown()
         self.server_close()
+
+    def hang(self, pattern, times=math.inf):
+        """Leave unanswered the next requests whose first line matches."""
+        self._pattern, self._times = pattern.encode(), times
 
     def finish_request(self, client, _address):
         with suppress(OSError), socket.create_connection((HOST, self.target)) as server:
             while True:
                 source = select.select([client, server], [], [])[0][0]
-                if not (data := source.recv(2**16)) or not self.up:
+                data = source.recv(2**16)
+                if source is client and (line := re.match(rb"[A-Z]+ \S+(?= HTTP/1)", data)):
+                    self._receive(line[0])
+                if not data or not self.up:
                     self.dropped += not self.up
                     return
+                time.sleep(len(data) / self.bytes_per_second)
                 (server if source is client else client).sendall(data)
+
+    def _receive(self, request):
+        self.requests.append(request.decode())
+        if self._times and re.search(self._pattern, request):
+            self._times -= 1
+            self.hung.append(request.decode())
+            self.release.wait()
 
 
 if __name__ == "__main__":

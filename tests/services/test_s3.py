@@ -1,8 +1,8 @@
 """Stores on a real S3 server."""
 
+import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from datetime import timedelta
 
 import numpy as np
 import psutil
@@ -14,7 +14,7 @@ from corestack_cli.storage import lease
 from corestack_cli.storage import s3 as s3_medium
 from corestack_cli.storage.medium import medium_of
 from tests.services.servers import BUCKET, HOST, Relay, s3_environment, use_only
-from tests.storage.builders import DAMAGE, Surveyor, make_pool, read_predictions, snapshot, values
+from tests.storage.builders import DAMAGE, make_pool, read_predictions, snapshot, values
 
 pytestmark = pytest.mark.services
 
@@ -85,42 +85,50 @@ def test_of_writers_that_start_together_one_wins(s3, monkeypatch):
     np.testing.assert_array_equal(read_predictions(f"{s3}/p.zarr"), values(winner.manifest["oof"]["seed"]))
 
 
-@pytest.fixture
-def relay(s3, s3_server, monkeypatch):
-    monkeypatch.setattr(lease, "STALE_SECONDS", 1)
-    monkeypatch.setattr(s3_medium, "PATIENCE", timedelta(seconds=3))
-    with Relay(s3_server.port) as running:
-        use_only(s3_environment(running.port), monkeypatch)
-        yield running
+def test_a_file_that_is_replaced_under_a_download_is_refused(s3, monkeypatch):
+    monkeypatch.setattr(s3_medium, "_PIECE_BYTES", 2)
+    bucket = s3_medium.bucket_of(s3)
+    bucket.write(f"{s3}/a.csv", b"1234")
+    pieces = bucket.stream(f"{s3}/a.csv")
+    assert next(pieces) == b"12"
+    bucket.write(f"{s3}/a.csv", b"5678")
+    with pytest.raises(InputError, match=r"a\.csv changed while"):
+        next(pieces)
+    with pytest.raises(InputError, match="no such file"):
+        list(bucket.stream(f"{s3}/b.csv"))
 
 
-def test_a_short_outage_is_waited_out(s3, relay):
-    def survey(block):
-        if block.rows.start == 10:
-            relay.up = False
-            threading.Timer(0.7, setattr, (relay, "up", True)).start()
-        return 0
+def test_parts_grow_with_the_file(s3, s3_server, tmp_path, monkeypatch):
+    monkeypatch.setattr(s3_medium, "_MOST_PARTS", 2)
+    data = np.random.default_rng(0).bytes(17 * 2**20 + 1)
+    (tmp_path / "big").write_bytes(data)
+    with Relay(s3_server.port) as relay:
+        use_only(s3_environment(relay.port), monkeypatch)
+        medium_of(s3).adopt(tmp_path / "big", f"{s3}/big")
+        assert medium_of(s3).read(f"{s3}/big") == data
+    assert sum("partNumber" in request for request in relay.requests) == 2
 
-    make_pool(f"{s3}/p.zarr", survey=survey)
-    assert relay.dropped
-    np.testing.assert_array_equal(read_predictions(f"{s3}/p.zarr"), values(0))
+
+def test_the_proxy_that_the_environment_names_is_used(s3, s3_server, monkeypatch):
+    with Relay(s3_server.port) as proxy:
+        monkeypatch.setenv("AWS_PROXY_URL", f"http://{HOST}:{proxy.port}")
+        assert medium_of(s3).read(f"{s3}/absent") is None
+    assert proxy.requests == [f"GET http://{HOST}:{s3_server.port}/{s3.removeprefix('s3://')}/absent"]
 
 
-def test_a_long_outage_keeps_the_old_output_and_the_finished_blocks(s3, relay):
-    def survey(block):
-        relay.up = block.rows.start < 20
-        return block.rows.start
-
-    make_pool(f"{s3}/p.zarr")
-    with pytest.raises(InputError, match=r"Cannot write .*p\.zarr.*run the command again"):
-        make_pool(f"{s3}/p.zarr", seed=1, survey=survey)
-    relay.up = True
-    np.testing.assert_array_equal(read_predictions(f"{s3}/p.zarr"), values(0))
-    resumed = Surveyor()
-    make_pool(f"{s3}/p.zarr", seed=1, survey=resumed)
-    assert resumed.seen == [20]
-    np.testing.assert_array_equal(read_predictions(f"{s3}/p.zarr"), values(1))
-    assert medium_of(s3).children(s3) == ["p.yaml", "p.zarr"]
+@pytest.mark.parametrize(
+    ("name", "slip", "message"),
+    [
+        ("AWS_ENDPOINT_URL", lambda url: url.removeprefix("http://"), "AWS_ENDPOINT_URL must start with"),
+        ("AWS_ENDPOINT_URL", lambda url: f"{url} ", "AWS_ENDPOINT_URL must start with"),
+        ("AWS_ENDPOINT_URL", lambda url: f'{url}"', "Check the AWS_* variables"),
+        ("AWS_ACCESS_KEY_ID", lambda key: f"{key}\r", "AWS_ACCESS_KEY_ID holds a line break"),
+        ("AWS_TIMEOUT", lambda _: "30", "as Duration"),
+    ],
+)
+def test_a_mistyped_variable_is_explained(corestack, s3, monkeypatch, name, slip, message):
+    monkeypatch.setenv(name, slip(os.environ.get(name)))
+    assert message in corestack("info", f"{s3}/p.zarr", status=2).err
 
 
 def test_the_servers_listen_on_loopback_only(s3_server, cluster):

@@ -4,6 +4,7 @@ import errno
 import os
 import signal
 import sys
+from contextvars import Context
 from itertools import count
 from pathlib import Path
 
@@ -230,7 +231,7 @@ def test_a_stalled_writer_that_lost_its_lock_commits_nothing(bucket, monkeypatch
 
     def overtaken(block):
         if block.rows.start == 10:
-            make_pool(pool, seed=1)
+            Context().run(make_pool, pool, seed=1)
         return 0
 
     with pytest.raises(InputError, match="took over"):
