@@ -112,10 +112,13 @@ class _Lease:
         if (now is not None and now != seen) or not self._claim(None if now is None else now[1]):
             raise busy(self._output)
 
-    def renew(self) -> None:
+    def renew(self, is_wanted: Callable[[], bool] = lambda: True) -> None:
         # The wall clock, as the monotonic one stands still while the machine sleeps.
         began = time.time()
         tag = self._our_tag()
+        # An answer that outlasts the writer must not make its lock look alive.
+        if not is_wanted():
+            return
         if tag is None or not self._claim(tag):
             self._lost = True
             raise InputError(
@@ -140,7 +143,7 @@ class _Lease:
         while not stop.wait((turn - time.monotonic()) % STALE_SECONDS):
             # The writer itself finds out, before its next change.
             with suppress(InputError):
-                self.renew()
+                self.renew(is_wanted=lambda: not stop.is_set())
 
     def _claim(self, tag: str | None) -> bool:
         content = self._holder + secrets.token_hex(8).encode()
