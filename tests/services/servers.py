@@ -145,8 +145,9 @@ class S3Server(_Service):
                 client_options={"allow_http": True},
                 retry_config={"max_retries": 0},
             )
+            # A new server takes one write, and then holds the next until it has made its volumes.
             with suppress(BaseError):
-                return store.put("ready", bytes(4096))
+                return all(store.put(f"ready/{size}", bytes(size)) for size in (4096, 1, 2))
 
         wait_until(takes_writes, "SeaweedFS")
 
