@@ -26,21 +26,24 @@ LEAST_COVERED, MOST_FALSE_CLAIMS, LEAST_TRUE_CLAIMS = 90, 5, 90
 
 @dataclass(frozen=True)
 class Case:
-    name: str
-    models: int
     rows: int
     tasks: tuple[str, ...]
     """Taken in turn."""
-    noise: tuple[float, float]
-    """That of the second model and of the last."""
-    has_truth: bool
-    """Whether the first model is the true distribution, which no blend can beat."""
+    noise: tuple[float, ...]
+    """Each model's. One without any is the true distribution, which no blend can beat."""
+
+    @property
+    def can_gain(self) -> bool:
+        return 0 not in self.noise
+
+    def __str__(self) -> str:
+        return f"{'a clear gain' if self.can_gain else 'no blend can win'}, {len(self.noise)} × {self.rows}"
 
 
 CASES = (
-    Case("no blend can win", 60, 250, ("binary", "multiclass"), (1, 1), has_truth=True),
-    Case("no blend can win", 4, 300, tuple(WIDTHS), (0.3, 0.9), has_truth=True),
-    Case("a clear gain", 4, 300, tuple(WIDTHS), (1.6, 1.8), has_truth=False),
+    Case(250, ("binary", "multiclass"), (0, *[1] * 59)),
+    Case(300, tuple(WIDTHS), (0, 0.3, 0.6, 0.9)),
+    Case(300, tuple(WIDTHS), (1.5, 1.6, 1.7, 1.8)),
 )
 
 
@@ -55,11 +58,10 @@ class Outcome:
 
 def simulate(case: Case, task: str, seed: int) -> tuple[dict[str, Floats], Array]:
     """Noisy views of the signal that the labels are drawn from."""
-    rng = np.random.default_rng([seed, case.models, case.has_truth])
+    rng = np.random.default_rng([seed, case.can_gain])
     signal = 2 * rng.normal(size=(case.rows + FRESH_ROWS, WIDTHS[task]))
-    noise = [0 if case.has_truth else case.noise[0], *np.linspace(*case.noise, case.models - 1)]
     # Shrinking a view towards 0 makes it the expected signal, so that calibration alone gains little.
-    views = [(signal + sd * rng.normal(size=signal.shape)) * 4 / (4 + sd**2) for sd in noise]
+    views = [(signal + sd * rng.normal(size=signal.shape)) * 4 / (4 + sd**2) for sd in case.noise]
     if task == "regression":
         labels = signal[:, 0] + rng.normal(size=len(signal))
         return {f"m{k}": view[:, 0] for k, view in enumerate(views)}, labels
@@ -114,13 +116,12 @@ def figures(case: Case, outcomes: list[Outcome]) -> list[tuple[str, ...]]:
         ),
         ("nests", percent([outcome.nested for outcome in outcomes]), "", ""),
     ]
-    if not case.has_truth:
+    if case.can_gain:
         target = f"at least {LEAST_TRUE_CLAIMS}%", verdict(rightly >= LEAST_TRUE_CLAIMS)
         rows.append(("claims a gain rightly", rightly, *target))
-    label = f"{case.name}, {case.models} × {case.rows}"
     return [
-        *((label, figure, f"{value:.0f}%", target, met) for figure, value, target, met in rows),
-        (label, "mean gain: reported, fresh", f"{reported:.4f}, {fresh:.4f}", "", ""),
+        *((str(case), figure, f"{value:.0f}%", target, met) for figure, value, target, met in rows),
+        (str(case), "mean gain: reported, fresh", f"{reported:.4f}, {fresh:.4f}", "", ""),
     ]
 
 

@@ -56,4 +56,4 @@ def within_limits(pool: Pool, settings: PruneSettings, models: Sequence[str]) ->
         return False
     if settings.budget is None or pool.costs is None:
         return True
-    return bool(pool.costs[pool.indices_of(models)].sum() <= settings.budget)
+    return bool(pool.costs[pool.indices_of(models)].sum() <= settings.budget * (1 + ROUNDING))

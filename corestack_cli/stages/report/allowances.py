@@ -39,6 +39,8 @@ def fitting_allowance(case: Case, trial: Trial, runtime: Runtime) -> Allowance:
 
 def best_single_optimism(case: Case, trial: Trial, singles: Mapping[str, float], runtime: Runtime) -> float:
     """How much the best single model is flattered by having been picked on these rows."""
+    if trial.folds is None:
+        return 0.0
     alone = [Part((name,), case.assessor.alone) for name in case.best_first(singles)[:_MOST_CONTENDERS]]
     contenders = [
         case.assessor.score_blend(replace(trial, blend=(part,), folds=None), case.metric, runtime)

@@ -23,7 +23,6 @@ from corestack_cli.stages.inputs import labelled_pool
 from corestack_cli.stages.report import stress
 from corestack_cli.stages.report.advice import Advice, within_limits
 from corestack_cli.stages.report.against import Comparison, refuse_unlike
-from corestack_cli.stages.report.allowances import best_single_optimism, fitting_allowance
 from corestack_cli.stages.report.case import Case
 from corestack_cli.stages.report.judgement import Judgement, defined
 from corestack_cli.stages.report.nested import needs_nesting, out_of_fold_trial
@@ -58,7 +57,9 @@ def examine(case: Case, runtime: Runtime, stack: ExitStack) -> tuple[Report, Sta
     refitted = _refitted_tables(case, pool, field, runtime)
     own = _out_of_fold(case, pool, field, runtime)
     on_tests = {
-        name: Judgement.of(case, pool, test_field, held_out_trial(blend, test, case.seed), f"on {name}")
+        name: Judgement.of(
+            case, pool, test_field, held_out_trial(blend, test, case.seed), f"on {name}", runtime
+        )
         for name, test in tests.items()
     }
     headline = next(iter(on_tests.values()), own)
@@ -73,11 +74,14 @@ def examine(case: Case, runtime: Runtime, stack: ExitStack) -> tuple[Report, Sta
         error = case.assessor.error_metric
         tables["test_errors"] = stress.errors_by_test(scored_tests, error, case.assessor.measures[error])
     if ood is not None:
-        ood_field = field_of(_models_in_all(pool, *tests.values(), ood))
+        ood_field = field_of(given := _models_in_all(pool, *tests.values(), ood))
         beside = f"the test pool {next(iter(tests))}" if tests else "the out-of-fold rows"
         familiar = _doubts_of(ood_field, headline.trial)
         strange = _doubts_of(ood_field, held_out_trial(blend, ood, case.seed))
         tables["ood"] = stress.out_of_distribution(familiar, strange, headline.scored.about, beside)
+        if given != pool.models:
+            title = f"{tables['ood'].title}, with {len(given):,} of the {len(pool.models):,} models"
+            tables["ood"] = replace(tables["ood"], title=title)
     scored, manifest = headline.scored, blend.manifest
     metrics = {name: case.assessor.measures[name] for name in scored.methods[BLEND]}
     comparisons = headline.over_baselines()
@@ -153,9 +157,7 @@ def _out_of_fold(case: Case, pool: Pool, field: Field, runtime: Runtime) -> Judg
         # With a test pool, the verdict and the gates do not rest on these rows.
         nested = not case.tests and needs_nesting(case.blend, pool)
     trial = out_of_fold_trial(case.blend, pool, nested, case.seed, runtime)
-    allowance = fitting_allowance(case, trial, runtime)
-    optimism = best_single_optimism(case, trial, field.singles, runtime)
-    return Judgement.of(case, pool, field, trial, "out of fold", allowance, optimism)
+    return Judgement.of(case, pool, field, trial, "out of fold", runtime)
 
 
 def _doubts_of(field: Field, trial: Trial) -> dict[str, Floats]:

@@ -6,7 +6,9 @@ from dataclasses import dataclass, replace
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.pool import Pool
 from corestack_cli.core.report import BEST_SINGLE, BLEND, Gain, Method, Scored
+from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.methods.assessment.bootstrap import NO_ALLOWANCE, Allowance, Bootstrap
+from corestack_cli.stages.report.allowances import best_single_optimism, fitting_allowance
 from corestack_cli.stages.report.case import Case
 from corestack_cli.stages.report.standings import Standing
 from corestack_cli.stages.report.trials import relative_cost
@@ -28,20 +30,15 @@ class Judgement:
 
     @classmethod
     def of(
-        cls,
-        case: Case,
-        pool: Pool,
-        field: Field,
-        trial: Trial,
-        where: str,
-        allowance: Allowance = NO_ALLOWANCE,
-        optimism: float = 0.0,
+        cls, case: Case, pool: Pool, field: Field, trial: Trial, where: str, runtime: Runtime
     ) -> "Judgement":
         measures, metric, item_name = case.assessor.measures, case.metric, case.assessor.item_name
         if trial.units.count < 2:
             raise InputError(f"An interval needs at least two {item_name} or groups {where}.")
         scores, bootstrap = field.score(trial), Bootstrap(trial.units.count, case.seed)
         best, blend = (scores.statistics[method][metric] for method in (BEST_SINGLE, BLEND))
+        allowance = fitting_allowance(case, trial, runtime)
+        optimism = best_single_optimism(case, trial, field.singles, runtime)
         widened = replace(allowance, shortfall=allowance.shortfall + optimism)
         gain = gain_over(best, blend, metric, measures[metric], bootstrap, allowance=widened)
         if gain is None:
