@@ -19,6 +19,7 @@ from corestack_cli.core.settings.keywords import refuse_unknown, settings_from
 from corestack_cli.core.settings.oof import COLUMN_SETTINGS, OofSettings
 from corestack_cli.core.settings.predict import PredictSettings
 from corestack_cli.core.settings.runtime import Runtime
+from corestack_cli.readers.guards import refuse_one_label
 from corestack_cli.readers.tabular.from_arrays import new_pool_from_arrays, pool_from_arrays
 from corestack_cli.stages import steps
 from corestack_cli.stages.applying import Application, shift_warning
@@ -74,13 +75,17 @@ class Blend:
         align: bool = False,
         trust: Sequence[str] = (),
     ) -> Array:
-        """`(N,)` for binary and regression, else `(N, C)`. Keywords are as in `corestack predict`."""
+        """`(N,)` for binary and regression, else `(N, C)`. Keywords are as in `corestack predict`.
+
+        A row's result never depends on the others, unless `align` or `on_shift` asks for a look at the batch.
+        """
         _refuse_other_tasks(self.task)
         manifest = self._step.manifest
-        options = {"write": write, "on_shift": on_shift, "align": align, "trust": trust}
+        options = {"write": write, "on_shift": on_shift or "warn", "align": align, "trust": trust}
         settings = with_seed(settings_from(options, PredictSettings), manifest["blend"])
         refuse_lacking(self._task, settings)
-        expected = expected_by(manifest, align=settings.align, trust=settings.trust)
+        row_by_row = settings.on_shift == "warn" and not settings.align
+        expected = expected_by(manifest, align=settings.align, trust=settings.trust, row_by_row=row_by_row)
         reading = new_pool_from_arrays(by_model(predictions), expected)
         application = Application(self._task, self._predictor, self.retained, settings, Runtime())
         blocks, summary = application.apply(reading.pool, journal=None)
@@ -124,6 +129,7 @@ def ensemble(
     )
     if pool.labels is None:
         raise InputError("A blend is fitted on labels, and none were given.")
+    refuse_one_label(pool)
     manifest: dict[str, Any] = {"format": FORMAT, "oof": summarise(reading, gathering, runtime)}
     for repair in repairs_in(manifest["oof"]):
         log.info(repair)

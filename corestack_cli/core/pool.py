@@ -128,9 +128,25 @@ class Pool:
         position = {name: index for index, name in enumerate(self.models)}
         return [position[name] for name in models]
 
+    def with_models(self, models: Sequence[str]) -> "Pool":
+        indices = self.indices_of(models)
+        costs = None if self.costs is None else self.costs[indices]
+        return replace(
+            self, models=tuple(models), predictions=_SomeModels(self.predictions, indices), costs=costs
+        )
+
     def fitting_only(self, items: Array) -> "Pool":
         """The same pool with zero weight outside the mask `items`, so that no fit sees those labels."""
         return replace(self, weights=items * (1.0 if self.weights is None else self.weights))
+
+
+@dataclass(frozen=True)
+class _SomeModels:
+    source: PredictionSource
+    indices: Sequence[int]
+
+    def read(self, models: Sequence[int], rows: slice) -> Floats:
+        return self.source.read([self.indices[model] for model in models], rows)
 
 
 @dataclass(frozen=True)

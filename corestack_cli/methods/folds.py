@@ -95,6 +95,12 @@ def blender_folds(
     return stratified_folds(np.zeros(len(ranks), np.int8), BLENDER_FOLDS, seed)[ranks]
 
 
+def numbered_by_first(values: Array) -> Ints:
+    """Number the distinct values from 0, in the order in which they first appear."""
+    _, firsts, inverse = np.unique(values, return_index=True, return_inverse=True)
+    return np.argsort(np.argsort(firsts)).astype(np.int32)[inverse]
+
+
 def training_mask(folds: Ints, fold: int, time_ordered: bool) -> Bools:
     """The items that may be fitted on to predict `fold`."""
     mask: Bools = folds < fold if time_ordered else folds != fold

@@ -3,6 +3,7 @@
 import numpy as np
 
 from corestack_cli.core.arrays import Bools, Floats, Ints
+from corestack_cli.core.pool import Pool, inverse_order
 
 _LEAST_SHARE = 0.25
 
@@ -16,6 +17,32 @@ def lots(rows: slice, seed: int) -> Floats:
     """A uniform number for each of `rows`, which is picked at any rate above it."""
     uniform: Floats = np.random.default_rng([seed, rows.start]).random(rows.stop - rows.start)
     return uniform
+
+
+def sample_rows(pool: Pool, rates: float | Floats, seed: int) -> Ints:
+    """Random rows of the counted items, sorted. A row's lot goes by its place in the order of the ids."""
+    by_rank, counted = inverse_order(pool.id_ranks), pool.counted
+    highest, chances = np.max(rates), np.broadcast_to(rates, pool.n_rows)
+    starts = None if pool.offsets is None else np.append(0, np.cumsum(np.diff(pool.offsets)[by_rank]))
+    picked: list[Ints] = []
+    for span in pool.spans():
+        drawn = lots(span, seed)
+        candidates = np.flatnonzero(drawn < highest)
+        places = span.start + candidates
+        if pool.offsets is None or starts is None:
+            items = rows = by_rank[places]
+        else:
+            ranks = np.searchsorted(starts, places, side="right") - 1
+            items = by_rank[ranks]
+            rows = pool.offsets[items] + places - starts[ranks]
+        picked.append(rows[counted[items] & (drawn[candidates] < chances[rows])])
+    in_order: Ints = np.sort(np.concatenate(picked))
+    return in_order
+
+
+def rows_within(picked: Ints, rows: slice) -> Ints:
+    """Those of the sorted `picked` that lie in `rows`, counted from its start."""
+    return np.asarray(picked[slice(*np.searchsorted(picked, [rows.start, rows.stop]))] - rows.start)
 
 
 def class_boosts(counts: Floats, rate: float) -> Floats:

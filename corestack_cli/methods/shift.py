@@ -9,18 +9,20 @@ from typing import Self
 import numpy as np
 
 from corestack_cli.core.arrays import Floats
-from corestack_cli.methods.numerics.probabilities import FLOOR, entropy, softmax
+from corestack_cli.methods.numerics.probabilities import FLOOR, entropy, inverse_temperature, softmax
 from corestack_cli.methods.table import Sample
 
 TOLERATED_RATIO = 1.1
 FEWEST_ROWS = 5
 """A smaller batch or reference says too little about its own variance to be judged."""
 
+ROWS_AN_ITEM_IS_WORTH = 20
+"""At most: the pixels of one image rise and fall together."""
+
+_NEAR_THE_BEST = 1.5
 _STANDARD_ERRORS = 3
 _ROUNDING = 1e-5
 """Nats by which identical float32 models can seem to disagree."""
-_PRIOR_ROWS = 4
-_NEWTON_STEPS = 30
 
 
 def disagreement(predictions: Floats) -> Floats:
@@ -51,6 +53,31 @@ class Spread:
 
 
 @dataclass(frozen=True)
+class Rebalanced:
+    """A batch with another balance of classes, or of levels, than the out-of-fold rows."""
+
+    factor: float
+    """How much more the models would have disagreed on those rows, had they had this balance."""
+    worth: float
+    """The share of their number that those rows are worth once they are weighted to it."""
+    column: int | None = None
+    """The class whose share moved furthest, from `before` to `now`."""
+    before: float = 0.0
+    now: float = 0.0
+
+    @classmethod
+    def of(cls, before: Floats, now: Floats, disagreement: Floats) -> Self:
+        """From the `(L, C)` shares of each kind of row, and the mean disagreement on each."""
+        usual = float((before * disagreement).sum())
+        factor = float((now * disagreement).sum()) / usual if usual else 1.0
+        return cls(factor, float(len(now) / (now**2 / before).sum()))
+
+    def applied_to(self, reference: Spread) -> Spread:
+        count = max(round(reference.count * self.worth), min(reference.count, FEWEST_ROWS))
+        return Spread(count, reference.mean * self.factor, reference.variance * self.factor**2)
+
+
+@dataclass(frozen=True)
 class Shift:
     ratio: float
     """The batch's mean disagreement over the reference's; 1 if the models never disagreed there."""
@@ -61,8 +88,17 @@ class Shift:
     """The weight to give the fallback: `clip(ratio − 1.1, 0, 1)` when shifted, else 0."""
 
 
-def judge(batch: Spread, reference: Spread) -> Shift:
+def judge(batch: Spread, reference: Spread, rebalanced: Rebalanced | None = None) -> Shift:
     """Compare the disagreement of the same models on new rows and on familiar ones."""
+    as_it_was = _compare(batch, reference)
+    if rebalanced is None:
+        return as_it_was
+    weighted = _compare(batch, rebalanced.applied_to(reference))
+    # Strange rows look like another balance too. Where none accounts for them, the estimate means nothing.
+    return as_it_was if as_it_was.shifted and weighted.shifted else weighted
+
+
+def _compare(batch: Spread, reference: Spread) -> Shift:
     if not batch.count or reference.mean <= 0:
         return Shift(ratio=1.0, standard_error=0.0, shifted=False, hedge=0.0)
     ratio = batch.mean / reference.mean
@@ -80,28 +116,21 @@ class Fallback:
     """What a hedge moves towards: the models' mean, for classes after one temperature."""
 
     inverse_temperature: float = 1.0
+    models: tuple[int, ...] | None = None
+    """For regression, those near the best. One that is far off would drag the mean with it."""
 
     @classmethod
     def fit(cls, sample: Sample) -> Self:
-        """Maximise the log likelihood of `softmax(b log mean)` plus `4 (log b − b)`, by Newton in `log b`."""
         if sample.table.is_regression:
-            return cls()
+            errors = np.sqrt((sample.table.predictions[..., 0] - sample.labels) ** 2 @ sample.weights)
+            return cls(models=tuple(np.flatnonzero(errors <= _NEAR_THE_BEST * errors.min()).tolist()))
         logs = np.log(sample.table.predictions.mean(axis=0, dtype=np.float64) + FLOOR)
         logs -= logs[np.arange(len(sample)), sample.labels][:, None]
-        power = 1.0
-        for _ in range(_NEWTON_STEPS):
-            tempered = softmax(power * logs, axis=1)
-            first, second = (tempered * logs).sum(axis=1), (tempered * logs**2).sum(axis=1)
-            slope = power * (sample.weights @ first + _PRIOR_ROWS) - _PRIOR_ROWS
-            curvature = power**2 * (sample.weights @ (second - first**2)) + _PRIOR_ROWS + max(slope, 0)
-            power *= np.exp(-np.clip(slope / curvature, -0.5, 0.5))
-            if abs(slope) < 1e-6 * curvature:
-                break
-        return cls(float(power))
+        return cls(inverse_temperature(logs, sample.weights))
 
     def predict(self, predictions: Floats) -> Floats:
         """`(K, n, C)` to `(n, C)`."""
-        mean: Floats = predictions.mean(axis=0)
+        mean: Floats = (predictions if self.models is None else predictions[list(self.models)]).mean(axis=0)
         return (
             mean if mean.shape[1] == 1 else softmax(self.inverse_temperature * np.log(mean + FLOOR), axis=1)
         )

@@ -1,5 +1,8 @@
 """The most that a reader takes. Each is far above real use, and past one the input is refused at once."""
 
+import numpy as np
+
+from corestack_cli.core.arrays import Floats
 from corestack_cli.core.errors import InputError
 
 MODELS = 10_000
@@ -15,6 +18,17 @@ EXPANSION = 200
 FREELY_UNPACKED_BYTES = 2**30
 WHOLE_FILE_BYTES = 2**28
 """Of a format that can only be read whole, such as JSON."""
+MAGNITUDE = 1e60
+"""Of a regression value, and its inverse of the largest target. An interval needs their fourth powers."""
+
+
+def check_magnitude(values: Floats, where: str, first_row: int = 0) -> None:
+    if (too_large := np.abs(values) > MAGNITUDE).any():
+        row = int(np.nonzero(too_large)[0][0])
+        raise InputError(
+            f"{where}, row {first_row + row + 1}: {values[too_large][0]:.3g} is beyond ±{MAGNITUDE:g}, "
+            "which is the limit. Mend that row, or save the labels and every model in larger units."
+        )
 
 
 def at_most(count: int, limit: int, what: str, where: str) -> None:

@@ -41,6 +41,8 @@ class Expected:
     """Models to read too, when the files of all of them are there."""
     align: bool = False
     trust: Sequence[str] = ()
+    row_by_row: bool = False
+    """Whether each row must be read, and accepted, as it would be by itself."""
 
 
 class Reader(Protocol):
@@ -82,10 +84,19 @@ def stored_pool(address: str, task: str) -> Pool:
     return pool
 
 
+class UnknownModelError(InputError):
+    def __init__(self, option: str, unknown: Sequence[str], models: Collection[str]) -> None:
+        super().__init__(f"--{option} names {listing(unknown)}, but the models are {listing(models, 20)}.")
+        self.option, self.unknown, self.models = option, unknown, list(models)
+
+    def __reduce__(self) -> tuple[type["UnknownModelError"], tuple[object, ...]]:
+        return type(self), (self.option, self.unknown, self.models)
+
+
 def without_dropped(names: Collection[str], settings: OofSettings) -> list[str]:
     """The models that `--drop` leaves in the pool."""
     if unknown := [name for name in settings.drop if name not in names]:
-        raise InputError(f"--drop names {listing(unknown)}, but the models are {listing(names, 20)}.")
+        raise UnknownModelError("drop", unknown, names)
     kept = [name for name in names if name not in settings.drop]
     if not kept:
         raise InputError("--drop names every model.")
@@ -97,9 +108,17 @@ def models_of(oof: Mapping[str, Any]) -> tuple[str, ...]:
     return (*oof["models"], *oof.get("dropped", ()))
 
 
+def in_sample_folds(where: str, model: str) -> InputError:
+    return InputError(
+        f"{where}: the folds of {model!r} predict the same rows, so they include rows that each was trained "
+        "on, and would leak. Save only each fold's held-out rows, or give --drop MODEL. If no fold was "
+        "trained on these rows, --trust MODEL averages them."
+    )
+
+
 def check_trusted(trusted: Collection[str], models: Collection[str]) -> None:
     if unknown := [name for name in trusted if name not in (*models, EVERY_MODEL)]:
-        raise InputError(f"--trust names {listing(unknown)}, but the models are {listing(models, 20)}.")
+        raise UnknownModelError("trust", unknown, models)
 
 
 def is_trusted(model: str, trusted: Collection[str]) -> bool:

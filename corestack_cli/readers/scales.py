@@ -24,6 +24,7 @@ _MOST_SLACK = 0.1
 _FLOAT32_SLACK = 1e-5
 _ENOUGH_VALUES = 30
 _MOSTLY = 0.6
+_STRAY_SHARE = 0.1
 
 
 def sums_to(values: Array, total: float) -> bool:
@@ -60,27 +61,35 @@ def usable_rows(values: Array) -> Floats:
     return rows[rows.any(axis=1)] if rows.shape[1] > 1 else rows
 
 
-def detect_scale(values: Array, exclusive: bool, known: Scale | None = None) -> Scale | None:
+def detect_scale(values: Array, exclusive: bool) -> Scale | None:
     """The scale of `(n, C)` values, or `None` if it cannot be told.
 
-    `exclusive` columns are the classes of one distribution; otherwise each value stands alone. `known` is
-    the scale of the model's OOF file, which is kept unless the values rule it out.
+    `exclusive` columns are the classes of one distribution; otherwise each value stands alone.
     """
     rows = usable_rows(values)
     if not len(rows):
-        return known or "probabilities"
-    if exclusive:
-        unnormalised = rows.min() >= 0 and (rows.max() <= 1 or _has_one_sum(rows) or known == "unnormalised")
-        keeps_logits = known == "logits" and rows.size < _ENOUGH_VALUES
-        otherwise: Scale = "unnormalised" if unnormalised and not keeps_logits else "logits"
-        return _scale_of_distribution(rows) or otherwise
-    seen = _scale_of_lone_values(rows.ravel())
-    if known is None or known == seen or known in ("hard labels", "unnormalised"):
-        return seen
-    if not _in_range(rows, known):
-        return seen if rows.size >= _ENOUGH_VALUES or seen == "probabilities" else None
-    # Many values that all lie in [0, 1] are probabilities, whatever the OOF file held.
-    return seen if seen == "probabilities" and rows.size >= _ENOUGH_VALUES else known
+        return "probabilities"
+    if not exclusive:
+        return _scale_of_lone_values(rows.ravel())
+    unnormalised = rows.min() >= 0 and (rows.max() <= 1 or _has_one_sum(rows))
+    return _scale_of_distribution(rows) or ("unnormalised" if unnormalised else "logits")
+
+
+def scale_of_new(values: Array, exclusive: bool, known: Scale, row_by_row: bool) -> Scale | None:
+    """The scale of a model's new values: `known`, that of its OOF file, unless they rule it out.
+
+    Rows that add up as distributions show their scale by themselves. Any other change of scale rests on the
+    whole batch, so it is not made `row_by_row`, and the guards then ask the result to resemble the OOF file.
+    """
+    rows = usable_rows(values)
+    known = "probabilities" if known == "hard labels" else known
+    if not len(rows):
+        return known
+    if exclusive and (shown := _scale_of_distribution(rows)) and _is_no_accident(rows, shown, known):
+        return shown
+    if _share_off_scale(rows, known, exclusive) <= _STRAY_SHARE:
+        return known  # The reader refuses a stray row by its number.
+    return None if row_by_row or rows.size < _ENOUGH_VALUES else detect_scale(rows, exclusive)
 
 
 def to_probabilities(values: Array, scale: Scale, exclusive: bool) -> Floats | None:
@@ -126,14 +135,27 @@ def _scale_of_lone_values(values: Floats) -> Scale | None:
     return "log-probabilities" if -0.2 < high <= _FLOAT32_SLACK else "logits"
 
 
-def _in_range(values: Floats, scale: Scale) -> bool:
+def _is_no_accident(rows: Floats, shown: Scale, known: Scale) -> bool:
+    """A few rows of logits may happen to add up to about 1."""
+    if known != "logits" or shown == "log-probabilities":
+        return True
+    error = np.median(np.abs(rows.sum(axis=1) / (100 if shown == "percentages" else 1) - 1))
+    return bool(min(error, 1) ** len(rows) < _FLOAT32_SLACK)
+
+
+def _share_off_scale(rows: Floats, scale: Scale, exclusive: bool) -> float:
+    if exclusive and scale in ("probabilities", "percentages", "log-probabilities"):
+        with np.errstate(over="ignore"):
+            sums = (np.exp(rows) if scale == "log-probabilities" else rows).sum(axis=1)
+        return float(np.mean(np.abs(sums / (100 if scale == "percentages" else 1) - 1) > 2 * _MOST_SLACK))
     low, high = {
         "probabilities": (-_SLACK, 1 + _SLACK),
         "percentages": (0, 100 * (1 + _SLACK)),
         "log-probabilities": (-np.inf, _FLOAT32_SLACK),
         "clipped": (-1.5, 2.5),
+        "unnormalised": (0, np.inf),
     }.get(scale, (-np.inf, np.inf))
-    return bool(low <= values.min() and values.max() <= high)
+    return float(np.mean(((rows < low) | (rows > high)).any(axis=1)))
 
 
 def _finite_or_nan(values: Floats) -> Floats:

@@ -17,6 +17,11 @@ def predicted(manifest: Mapping[str, Any]) -> str:
     verb = "Cross-fitted" if predict.get("cross_fitted") else "Blended"
     text = f"{verb} {counted_items(predict)} from {counted(len(manifest['prune']['retained']), 'model')}."
     shift = predict.get("shift")
-    if shift and shift["models"] > 1:
+    if shift and (balance := shift.get("balance")):
+        text += (
+            f" The class balance has changed: {balance['class']} from {balance['before']:.1%} of the rows to "
+            f"about {balance['now']:.1%}. Nothing was hedged, and the probabilities assume the old balance."
+        )
+    elif shift and shift["models"] > 1:
         text += f" {'Shift' if shift['shifted'] else 'No sign of shift'} (ratio {shift['ratio']:.2f})."
     return text

@@ -16,7 +16,7 @@ def render_prune(manifest: Mapping[str, Any]) -> RenderableType:
     scores, retained, dropped = prune["scores"], prune["retained"], prune["dropped"]
     rows: list[Sequence[object]] = [(name, scores[name], line("kept", "green")) for name in retained]
     rows += [
-        (line(name, "dim"), line(number(scores[name]), "dim"), line(f"dropped: {why['reason']}", "dim"))
+        (line(name, "dim"), line(number(scores.get(name)), "dim"), line(f"dropped: {why['reason']}", "dim"))
         for name, why in list(dropped.items())[:_MOST_DROPPED]
     ]
     if len(dropped) > _MOST_DROPPED:

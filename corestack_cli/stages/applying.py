@@ -1,35 +1,31 @@
 """Applying a blend to the blocks of a pool, while watching for shift."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
+from corestack_cli.core.arrays import Floats, Ints
 from corestack_cli.core.errors import GateError, InputError
 from corestack_cli.core.pool import Block, Pool
 from corestack_cli.core.settings.predict import PredictSettings
 from corestack_cli.core.settings.runtime import Runtime
-from corestack_cli.methods.sampling import pick_rows
-from corestack_cli.methods.shift import Shift, Spread, judge
+from corestack_cli.methods.sampling import rows_within, sample_rows
+from corestack_cli.methods.shift import ROWS_AN_ITEM_IS_WORTH, Rebalanced, Spread, judge
 from corestack_cli.storage.blocks import Journal, map_pool
 from corestack_cli.tasks.task import Predictor, Task, Watch
 from corestack_cli.writers.writer import Predicted
 
 _WATCHED_ROWS = 8192
-_ROWS_AN_ITEM_IS_WORTH = 20
-"""At most: the pixels of one image rise and fall together."""
-_CAUSES = (
-    "Either the rows are unlike the out-of-fold ones, where the models' plain mean tends to beat a blend, "
-    "or the balance of classes has changed, where the blend is still the better."
-)
+_WATCHED_VALUES = 2**22
 
 
 @dataclass(frozen=True)
 class _Done:
     predicted: Predicted
     disagreement: Spread
+    """Of the block's watched rows."""
 
 
 @dataclass(frozen=True)
@@ -58,62 +54,84 @@ class Application:
         size: dict[str, Any] = {"rows": pool.n_rows} | (
             {} if pool.offsets is None else {"images": pool.n_items}
         )
-        models = self._models(pool, clean)
-        watch = self._watch(models)
-        job = _Job(self.predictor, [models.index(name) for name in self.retained], watch, self.settings)
-        if watch is None or cross_fitted:
-            blocks, _ = self._run(replace(job, cross_fitted=cross_fitted), pool, models, journal)
-            return blocks, size
+        job = self._job(pool, clean)
+        if job.watch is None or cross_fitted:
+            return self._run(replace(job, cross_fitted=cross_fitted), pool, journal, "Predicting")[0], size
+        blocks, batch = self._run(self._watching(job, pool), pool, journal, "Predicting")
+        familiar = (
+            None if clean is None else self._run(self._watching(job, clean), clean, journal, "Comparing")[1]
+        )
+        shift = self._judge(job.watch, batch, familiar, pool.classes) | {"models": len(job.models)}
+        if shift["hedge"]:
+            blocks = self._run(replace(job, hedge=shift["hedge"]), pool, journal, "Hedging")[0]
+        return blocks, size | {"shift": shift}
 
-        reference = watch.reference if clean is None else self._measure(watch, clean, models)
-        if self.settings.on_shift == "warn":
-            blocks, spread = self._run(replace(job, rate=_rate(pool)), pool, models, journal)
-            shift, hedge = judge(spread, reference), 0.0
-        else:
-            shift = judge(self._measure(watch, pool, models), reference)
-            if shift.shifted and self.settings.on_shift == "fail":
-                raise GateError(f"{_disagreeing(shift.ratio)} {_CAUSES} Nothing was written.")
-            blocks, _ = self._run(replace(job, hedge=(hedge := shift.hedge)), pool, models, journal)
-        return blocks, size | {"shift": _summary(shift, hedge, len(models))}
-
-    def _models(self, pool: Pool, clean: Pool | None) -> list[str]:
-        """All the models, where each has its file and shift can be told from them; else the retained."""
+    def _job(self, pool: Pool, clean: Pool | None) -> "_Job":
+        """On all the models, where each has its file and shift can be told from them; else the retained."""
         usable = self.predictor.watch(pool.models) is not None and (clean or pool).models == pool.models
-        return list(pool.models if usable else self.retained)
-
-    def _watch(self, models: Sequence[str]) -> Watch | None:
-        watch, settings = self.predictor.watch(models), self.settings
-        if len(models) == 1 and settings.on_shift != "warn":
+        models = list(pool.models if usable else self.retained)
+        if len(models) == 1 and self.settings.on_shift == "fail":
             raise InputError(
-                f"--on-shift {settings.on_shift} compares models with each other, and only {models[0]} was "
-                "read. Give the files of all the pool's models."
+                f"--on-shift fail compares models with each other, and only {models[0]} was read. "
+                "Give the files of all the pool's models."
             )
-        return watch
+        retained = [models.index(name) for name in self.retained]
+        return _Job(self.predictor, models, retained, self.predictor.watch(models), self.settings.uncertainty)
 
-    def _measure(self, watch: Watch, pool: Pool, models: Sequence[str]) -> Spread:
-        measure = partial(_disagreement, watch, _rate(pool), self.settings.seed or 0)
-        indices = pool.indices_of(models)
-        spreads = map_pool(measure, pool, self.runtime, "Looking for shift", models=indices, labels=False)
-        return _total(spreads, pool)
+    def _watching(self, job: "_Job", pool: Pool) -> "_Job":
+        wanted = min(_WATCHED_ROWS, _WATCHED_VALUES // len(pool.classes))
+        if pool.n_rows <= wanted:
+            return replace(job, watched=np.arange(pool.n_rows))
+        return replace(job, watched=sample_rows(pool, wanted / pool.n_rows, self.settings.seed or 0))
 
     def _run(
-        self, job: "_Job", pool: Pool, models: Sequence[str], journal: Journal | None
-    ) -> tuple[Iterable[Predicted], Spread]:
+        self, job: "_Job", pool: Pool, journal: Journal | None, description: str
+    ) -> tuple[Iterable[Predicted], "_Batch"]:
+        spans = self.task.ensembler.spans(pool)
         done: Iterable[_Done] = map_pool(
             job,
             pool,
             self.runtime,
-            "Predicting",
-            models=pool.indices_of(models),
+            description,
+            models=pool.indices_of(job.models),
             per_item={"folds": self.predictor.folds} if job.cross_fitted else None,
-            spans=self.task.ensembler.spans(pool),
+            spans=spans,
             labels=False,
             journal=journal,
             result=_Done,
         )
         done = list(done) if journal is None else done
-        spread = _total((block.disagreement for block in done), pool)
-        return _Blocks(done if journal is None else journal.entries("Predicting", _Done)), spread
+        spread, values = Spread(), [np.zeros((0, len(pool.classes)), pool.dtype)]
+        for span, block in zip(spans, done, strict=True):
+            if len(rows := rows_within(job.watched, span)):
+                spread += block.disagreement
+                values.append(block.predicted.values[rows])
+        spread = replace(spread, count=min(spread.count, ROWS_AN_ITEM_IS_WORTH * pool.n_items))
+        blocks = _Blocks(done if journal is None else journal.entries(description, _Done))
+        return blocks, _Batch(spread, np.concatenate(values))
+
+    def _judge(
+        self, watch: Watch, batch: "_Batch", familiar: "_Batch | None", classes: Sequence[str]
+    ) -> dict[str, Any]:
+        """Raises `GateError` as `on_shift` says."""
+        reference = watch.reference if familiar is None else familiar.disagreement
+        rebalanced = batch.rebalanced(watch)
+        if rebalanced and familiar and (own := familiar.rebalanced(watch)):
+            rebalanced = replace(rebalanced, factor=rebalanced.factor / own.factor)
+        shift, balance = judge(batch.disagreement, reference, rebalanced), {}
+        if rebalanced and rebalanced.column is not None and not shift.shifted:
+            name = classes[rebalanced.column]
+            balance = {"balance": {"class": name, "before": rebalanced.before, "now": rebalanced.now}}
+        action = self.settings.on_shift or ("hedge" if watch.knows_balance else "warn")
+        if shift.shifted and action == "fail":
+            raise GateError(f"{_disagreeing(shift.ratio)} Nothing was written.")
+        return {
+            "ratio": float(shift.ratio),
+            "standard_error": float(shift.standard_error),
+            "shifted": bool(shift.shifted),
+            "hedge": float(shift.hedge if action == "hedge" else 0),
+            **balance,
+        }
 
 
 def shift_warning(summary: dict[str, Any]) -> str | None:
@@ -121,23 +139,35 @@ def shift_warning(summary: dict[str, Any]) -> str | None:
     if not shift or not shift["shifted"]:
         return None
     remedy = (
-        f"The result was moved {shift['hedge']:.0%} of the way to the mean."
+        f"The result was moved {shift['hedge']:.0%} of the way to that mean."
         if shift["hedge"]
-        else "--on-shift hedge moves the result towards the mean."
+        else "--on-shift hedge moves the result towards that mean."
     )
-    return f"{_disagreeing(shift['ratio'])} {_CAUSES} {remedy}"
+    return f"{_disagreeing(shift['ratio'])} {remedy}"
+
+
+@dataclass(frozen=True)
+class _Batch:
+    """A sample of a pool's rows."""
+
+    disagreement: Spread
+    blended: Floats
+
+    def rebalanced(self, watch: Watch) -> Rebalanced | None:
+        return watch.rebalanced(self.blended, self.disagreement.count)
 
 
 @dataclass(frozen=True)
 class _Job:
     predictor: Predictor
+    models: list[str]
     retained: list[int]
-    """Their positions in the block."""
+    """Their positions in `models`."""
     watch: Watch | None
-    settings: PredictSettings
+    uncertainty: bool
     cross_fitted: bool = False
-    rate: float = 0.0
-    """The share of rows whose disagreement is measured."""
+    watched: Ints = field(default_factory=lambda: np.zeros(0, np.intp))
+    """The rows whose disagreement is measured."""
     hedge: float = 0.0
 
     def __call__(self, block: Block) -> _Done:
@@ -152,34 +182,17 @@ class _Job:
             return _Done(predicted, Spread())
         if self.hedge:
             predicted = self.watch.hedge(predicted, block.predictions, self.hedge)
-        if self.settings.uncertainty:
+        if self.uncertainty:
             predicted = replace(predicted, columns=self.watch.uncertainty(predicted, block.predictions))
-        return _Done(predicted, _disagreement(self.watch, self.rate, self.settings.seed or 0, block))
-
-
-def _disagreement(watch: Watch, rate: float, seed: int, block: Block) -> Spread:
-    picked = pick_rows(block.rows, rate, seed)
-    return Spread.of(watch.disagreement(block.predictions[:, picked])) if picked.any() else Spread()
-
-
-def _total(spreads: Iterable[Spread], pool: Pool) -> Spread:
-    total = sum(spreads, Spread())
-    return replace(total, count=min(total.count, _ROWS_AN_ITEM_IS_WORTH * pool.n_items))
-
-
-def _rate(pool: Pool) -> float:
-    return _WATCHED_ROWS / max(pool.n_rows, 1)
-
-
-def _summary(shift: Shift, hedge: float, n_models: int) -> dict[str, Any]:
-    return {
-        "ratio": float(shift.ratio),
-        "standard_error": float(shift.standard_error),
-        "shifted": bool(shift.shifted),
-        "hedge": float(hedge),
-        "models": n_models,
-    }
+        rows = rows_within(self.watched, block.rows)
+        return _Done(
+            predicted,
+            Spread.of(self.watch.disagreement(block.predictions[:, rows])) if len(rows) else Spread(),
+        )
 
 
 def _disagreeing(ratio: float) -> str:
-    return f"Shift: the models disagree {ratio:.2f} times as much as on familiar rows."
+    return (
+        f"Shift: the models disagree {ratio:.2f} times as much as on familiar rows. On such rows their plain "
+        "mean tends to beat a blend."
+    )

@@ -1,13 +1,21 @@
 """`folds`: a training table in, a fold for each of its rows out."""
 
+from dataclasses import replace
 from pathlib import PurePath
 
 import numpy as np
 
 from corestack_cli.core.arrays import Ints
 from corestack_cli.core.errors import InputError
+from corestack_cli.core.pool import inverse_order, rank_ids
 from corestack_cli.core.settings.folds import FoldsSettings
-from corestack_cli.methods.folds import grouped_folds, stratified_folds, stratified_grouped_folds, time_folds
+from corestack_cli.methods.folds import (
+    grouped_folds,
+    numbered_by_first,
+    stratified_folds,
+    stratified_grouped_folds,
+    time_folds,
+)
 from corestack_cli.readers.auxiliary.training_table import TrainingTable, read_training_table
 from corestack_cli.stages.result import Result
 from corestack_cli.storage.devices import is_device
@@ -25,7 +33,7 @@ def run(source: str, output: str | None, settings: FoldsSettings) -> Result:
     if PurePath(output).suffix.lower() != ".csv":
         raise InputError(f"-o {output}: a fold file's name must end in .csv.")
     table = read_training_table(source, settings)
-    folds = _deal(table, settings.n_folds, settings.seed or 0)
+    folds = _deal_by_id(table, settings.n_folds, settings.seed or 0)
     numbers, sizes = np.unique(folds, return_counts=True)
     if (made := int((numbers >= 0).sum())) < settings.n_folds:
         what = "distinct times" if settings.time_col else "groups" if settings.group_col else "rows"
@@ -46,6 +54,17 @@ def _holds_only_folds(address: str, n_ids: int) -> bool:
     start = b"" if is_device(address) else medium_of(address).read(address, _HEADER_BYTES) or b""
     *ids, last = start.partition(b"\n")[0].split(b",")
     return len(ids) <= max(n_ids, 1) and b"fold" in last.lower()
+
+
+def _deal_by_id(table: TrainingTable, n_folds: int, seed: int) -> Ints:
+    """In the order of the ids, so that shuffling the table moves no row to another fold."""
+    if not table.ids:
+        return _deal(table, n_folds, seed)
+    ranks = rank_ids([np.array(column.to_pylist(), object) for column in table.ids.values()], table.n_rows)
+    order = inverse_order(ranks)
+    labels, times = (None if of is None else of[order] for of in (table.labels, table.times))
+    groups = None if table.groups is None else numbered_by_first(table.groups[order])
+    return _deal(replace(table, labels=labels, groups=groups, times=times), n_folds, seed)[ranks]
 
 
 def _deal(table: TrainingTable, n_folds: int, seed: int) -> Ints:

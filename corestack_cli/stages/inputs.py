@@ -11,6 +11,7 @@ from corestack_cli.core.feedback import log
 from corestack_cli.core.pool import Pool
 from corestack_cli.core.repairs import repairs_in
 from corestack_cli.core.settings.runtime import Runtime
+from corestack_cli.readers.guards.labels import refuse_one_label
 from corestack_cli.readers.reader import Expected, Reading
 from corestack_cli.storage.address import join
 from corestack_cli.storage.errors import DamagedError
@@ -45,6 +46,7 @@ def labelled_pool(store: Store) -> Pool:
     pool = load_pool(store)
     if not store.manifest["oof"].get("scores"):
         raise InputError(f"{store.address} has no labels to fit on. Make it again with `oof --labels FILE`.")
+    refuse_one_label(pool)
     return pool
 
 

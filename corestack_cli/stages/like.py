@@ -33,7 +33,7 @@ class _RunManifest:
 def settings_like(like: str, sources: Sequence[str], options: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
     """By stage. A pool is taken as it was gathered."""
     manifest = _read(like)
-    gathering = {"seed": manifest.oof.settings.get("seed")}
+    gathering = {name: manifest.oof.settings.get(name) for name in ("seed", "drop")}
     if not (len(sources) == 1 and is_store(sources[0])):
         gathering = {
             name: value for name, value in manifest.oof.settings.items() if name not in PATH_SETTINGS

@@ -19,7 +19,7 @@ from corestack_cli.readers.auxiliary.costs import read_costs
 from corestack_cli.readers.auxiliary.sources_file import PATH_SETTINGS, draft_sources, read_sources
 from corestack_cli.readers.discover import find_files
 from corestack_cli.readers.naming import model_names
-from corestack_cli.readers.reader import Reader, Reading
+from corestack_cli.readers.reader import Reader, Reading, without_dropped
 from corestack_cli.stages.blend_inputs import inputs_read
 from corestack_cli.stages.inheritance import with_file_names, with_seed
 from corestack_cli.stages.refusals import refuse_given
@@ -38,8 +38,8 @@ from corestack_cli.tasks import READERS, task_named
 from corestack_cli.tasks.survey import BlockSurvey
 
 DEFAULT_OUTPUT = "preds.zarr"
+_MEASURED = ("models", "scores", "remarks", "time_ordered", "warnings")
 _OF_FILES = (*COLUMN_SETTINGS, "positive", "ignore_label")
-_OF_A_POOL = {"folds": "--folds", "groups": "--group-col", "weights": "--weight-col", "costs": "--costs"}
 
 
 def run(
@@ -94,8 +94,9 @@ def _read(sources: Sequence[str], settings: OofSettings, runtime: Runtime) -> It
         # It is about to be read as anyone's Zarr is, which forgives a lost chunk.
         verify_chunks(store, runtime)
     with _reader_of(sources, settings).read_oof(sources, settings, runtime) as reading:
-        lost = [warning for store in stores for warning in _left_behind(store, reading.pool)]
-        yield replace(reading, warnings=(*reading.warnings, *lost))
+        for store in stores:
+            _refuse_lost_structure(store, reading.pool)
+        yield reading
 
 
 def _reader_of(sources: Sequence[str], settings: OofSettings) -> Reader:
@@ -105,14 +106,19 @@ def _reader_of(sources: Sequence[str], settings: OofSettings) -> Reader:
     return next(reader for reader in readers if reader.recognises(sources, settings))
 
 
-def _left_behind(store: Store, gathered: Pool) -> Iterator[str]:
-    """A warning for all that shaped the blend of an old pool, and that did not follow its predictions."""
+def _refuse_lost_structure(store: Store, gathered: Pool) -> None:
+    """Only predictions and labels follow an old pool into a new one."""
     old, name = load_pool(store), PurePath(store.address).name
-    for field, flag in _OF_A_POOL.items():
+    for what, had, has, flag in (
+        ("groups", old.groups is not None, gathered.groups is not None, "--group-col"),
+        ("weights", old.weights is not None, gathered.weights is not None, "--weight-col"),
+        ("time order", old.time_ordered, gathered.time_ordered, "--time-ordered"),
+    ):
+        if had and not has:
+            raise InputError(f"The new pool would lose the {what} of {name}. Give {flag} again.")
+    for field in ("folds", "costs"):
         if getattr(old, field) is not None and getattr(gathered, field) is None:
-            yield f"The {field} of {name} are not carried over. Give them with {flag}."
-    if old.time_ordered and not gathered.time_ordered:
-        yield f"The time order of {name} is not carried over. Give --time-ordered."
+            log.info(f"The {field} of {name} are not carried over. Give them with --{field}.")
 
 
 def _as_it_was_read(store: Store, settings: OofSettings) -> Reading:
@@ -125,9 +131,13 @@ def _as_it_was_read(store: Store, settings: OofSettings) -> Reading:
         raise InputError(
             f"{store.address} is a {pool.task} pool, which --task {settings.task} cannot change."
         )
+    settings = replace(
+        settings, drop=tuple(name for name in settings.drop if name not in oof.get("dropped", ()))
+    )
+    pool = pool.with_models(without_dropped(pool.models, settings))
     costs = pool.costs if settings.costs is None else read_costs(settings.costs, pool.models)
     pool = replace(pool, costs=costs, time_ordered=pool.time_ordered or settings.time_ordered)
-    understood = {key: value for key, value in oof.items() if key not in ("time_ordered", "warnings")}
+    understood = {key: value for key, value in oof.items() if key not in _MEASURED}
     return Reading(pool, understood, tuple(oof["warnings"]))
 
 
@@ -145,9 +155,11 @@ def _section(reading: Reading, surveys: Sequence[BlockSurvey], settings: OofSett
     # A copied pool keeps the settings that its files were read with, for `--like` to repeat.
     original = settings_from(understood.pop("settings", {}), OofSettings)
     given = {name: getattr(settings, name) for name in (*options_given(settings), "compress")}
+    dropped = sorted({*understood.pop("dropped", ()), *settings.drop})
     section = {
         "task": pool.task,
         "models": pool.models,
+        **({"dropped": dropped} if dropped else {}),
         "rows": pool.n_rows,
         "classes": pool.classes,
         "folds": 0 if pool.folds is None else len(set(pool.folds.tolist())),

@@ -135,6 +135,7 @@ def _blended(
         if sources:
             reading = read(sources)
             pool, found = reading.pool, {**reading.understood, "warnings": list(reading.warnings)}
+            found |= {"label_fault": reading.label_fault} if reading.label_fault else {}
         else:
             pool, found = load_pool(blend.pool_store()), {"cross_fitted": True}
         clean = None if settings.reference is None else read([settings.reference]).pool

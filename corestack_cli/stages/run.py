@@ -16,6 +16,7 @@ from corestack_cli.core.settings.predict import PredictSettings
 from corestack_cli.core.settings.report import ReportSettings
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.readers.auxiliary.sources_file import PATH_SETTINGS, with_listed_files
+from corestack_cli.readers.reader import UnknownModelError, models_of
 from corestack_cli.stages import blend, fit, oof, predict, prune, refusals, report
 from corestack_cli.stages.blend_inputs import refuse_blend_inputs
 from corestack_cli.stages.inheritance import with_recipe
@@ -109,14 +110,14 @@ def _stages(
     sources: Sequence[str], folder: str, settings: RunSettings, runtime: Runtime, pending: Transaction
 ) -> Iterator[tuple[str, Result]]:
     _refuse_users_page(folder, settings)
-    yield "oof", (pool := _gather(sources, join(folder, RUN_POOL), settings.oof, runtime))
+    yield "oof", (pool := _gather_like(sources, join(folder, RUN_POOL), settings, runtime))
     predictions = join(folder, usual_output(pool.manifest, settings.predict.uncertainty))
     if settings.like is not None:
         refuse_unlike_pool(settings.like, open_store(str(pool.output)), settings.typed)
     _refuse_for_task(task_of(pool.manifest), settings)
     _refuse_unmeasured(pool.manifest, settings)
     _refuse_clashes(sources, folder, predictions, settings)
-    pruning = for_models(settings.prune, settings.typed, pool.manifest["oof"]["models"])
+    pruning = for_models(settings.prune, settings.typed, models_of(pool.manifest["oof"]))
     yield "prune", (pruned := prune.run(str(pool.output), None, pruning, runtime))
     yield "fit", (fitted := fit.run(str(pruned.output), None, settings.fit, runtime))
     yield "blend", (blended := blend.run(str(fitted.output), None, settings.blend, runtime))
@@ -230,6 +231,21 @@ def _to_score(settings: ReportSettings, predicted: Mapping[str, Any]) -> tuple[s
     elif settings.require:
         log.info("--test has no labels, so --require is judged out of fold.")
     return ()
+
+
+def _gather_like(sources: Sequence[str], output: str, settings: RunSettings, runtime: Runtime) -> Result:
+    """Models come and go, so a `--drop` or `--trust` from `--like` yields to the files and the user."""
+    gathering = settings.oof
+    if "drop" not in settings.typed:
+        gathering = replace(gathering, drop=tuple(m for m in gathering.drop if m not in settings.prune.keep))
+    try:
+        return _gather(sources, output, gathering, runtime)
+    except UnknownModelError as error:
+        inherited = getattr(gathering, error.option)
+        if error.option in settings.typed or not set(error.unknown) <= set(inherited):
+            raise
+        present: dict[str, Any] = {error.option: tuple(m for m in inherited if m not in error.unknown)}
+        return _gather_like(sources, output, replace(settings, oof=replace(gathering, **present)), runtime)
 
 
 def _gather(sources: Sequence[str], output: str, settings: OofSettings, runtime: Runtime) -> Result:

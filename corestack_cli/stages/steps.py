@@ -15,6 +15,7 @@ from corestack_cli.stages.inheritance import method_of_recipe, pruning_of_recipe
 from corestack_cli.stages.inputs import STATE, task_of
 from corestack_cli.storage.commit import Draft
 from corestack_cli.storage.store import Store
+from corestack_cli.tasks.limits import DROPPED
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,11 @@ class Step:
 
 
 def prune(pool: Pool, manifest: Mapping[str, Any], settings: PruneSettings, runtime: Runtime) -> Step:
-    whole = pruning_of_recipe(settings)
+    # `run` gives --drop to `oof` too, which then leaves those models out of the pool.
+    gone = manifest["oof"].get("dropped", ())
+    whole = replace(
+        pruning_of_recipe(settings), drop=tuple(name for name in settings.drop if name not in gone)
+    )
     with _one_blas_thread(), working("Pruning"):
         outcome = task_of(manifest).ensembler.prune(pool, whole, runtime)
     section = {
@@ -41,6 +46,7 @@ def prune(pool: Pool, manifest: Mapping[str, Any], settings: PruneSettings, runt
         "metric": whole.metric,
         "similarity": whole.similarity,
         **outcome.summary,
+        "dropped": outcome.summary["dropped"] | {name: {"reason": DROPPED} for name in gone},
     }
     return Step({**manifest, "prune": to_plain(section) | {"settings": recorded(settings)}}, outcome.state)
 

@@ -8,6 +8,8 @@ from corestack_cli.core.errors import InputError
 from corestack_cli.core.pool import Pool
 from corestack_cli.core.settings.ensemble import PruneSettings
 
+DROPPED = "named by --drop"
+
 
 @dataclass(frozen=True)
 class Limits:
@@ -27,7 +29,7 @@ def limits_of(pool: Pool, settings: PruneSettings) -> Limits:
         raise InputError(f"{both[0]!r} is named by both --keep and --drop.")
     if settings.max_models is not None and len(keep) > settings.max_models:
         raise InputError(f"--keep names {len(keep)} models, but --max-models is {settings.max_models}.")
-    excluded = dict.fromkeys(drop, "named by --drop")
+    excluded = dict.fromkeys(drop, DROPPED)
     if len(excluded) == len(pool.models):
         raise InputError("--drop names every model in the pool.")
     if settings.budget is not None:

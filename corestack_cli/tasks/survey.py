@@ -12,11 +12,6 @@ from corestack_cli.methods.metrics.rows import cell_log_loss, log_loss, squared_
 from corestack_cli.methods.numerics.probabilities import are_hard
 
 _GLANCE_ROWS = 16
-# On real pools the runner-up's loss is at most 1.23 times the best among ten models, and 4 times among few.
-_LEAK_RATIO_AMONG_MANY = 2.0
-_LEAK_RATIO_AMONG_FEW = 6.0
-_MANY_MODELS = 10
-_LEAK_STANDARD_ERRORS = 4.0
 
 
 @dataclass(frozen=True)
@@ -26,8 +21,6 @@ class BlockSurvey:
     weight: float
     losses: Floats
     """`(K,)` weighted sums of the rows' losses."""
-    squares: Floats
-    """`(K,)` sums of the squared weighted losses."""
     first_row: Floats
     """`(K,)` a digest of the block's first row."""
     constant: Bools
@@ -69,17 +62,15 @@ class RowSurveyor:
     def survey(self, block: Block, weights: Floats | None) -> BlockSurvey:
         models = block.predictions
         row_weights = np.ones(models.shape[1]) if weights is None else weights[block.items].astype(np.float64)
-        losses, squares = np.zeros((2, len(models)))
+        losses = np.zeros(len(models))
         if block.labels is not None:
             if self.probabilities and block.labels.ndim == 1:
                 row_weights = row_weights * (block.labels != UNLABELLED)
             for index, model in enumerate(models):
-                weighted = self.row_losses(model, block.labels) * row_weights
-                losses[index], squares[index] = weighted.sum(), weighted @ weighted
+                losses[index] = (self.row_losses(model, block.labels) * row_weights).sum()
         return BlockSurvey(
             weight=float(row_weights.sum()),
             losses=losses,
-            squares=squares,
             first_row=(models[:, 0] * np.sqrt(np.arange(1.0, models.shape[2] + 1))).sum(axis=1),
             constant=np.array([_holds(_is_constant, model) for model in models]),
             hard=np.array([self.probabilities and _holds(are_hard, model) for model in models]),
@@ -98,10 +89,7 @@ class RowSurveyor:
         if pool.labels is None or weight == 0:
             return Findings(self.metric, {}, remarks, tuple(warnings))
         means = np.sum([survey.losses for survey in surveys], axis=0) / weight
-        squares = np.sum([survey.squares for survey in surveys], axis=0) / weight**2
-        variances = np.maximum(squares - means**2 / pool.n_rows, 0)
         scores = means if self.probabilities else np.sqrt(means)
-        warnings += _leak_warnings(pool.models, scores, means, variances, remarks, self.metric)
         by_model = dict(zip(pool.models, scores.tolist(), strict=True))
         return Findings(self.metric, by_model, remarks, tuple(warnings))
 
@@ -138,35 +126,6 @@ def _remarks(pool: Pool, surveys: Sequence[BlockSurvey]) -> dict[str, str]:
         elif all(survey.hard[index] for survey in surveys):
             remarks[name] = "hard labels"
     return remarks
-
-
-def _leak_warnings(
-    models: Sequence[str],
-    scores: Floats,
-    means: Floats,
-    variances: Floats,
-    remarks: Mapping[str, str],
-    metric: str,
-) -> list[str]:
-    """Name the few models that lead all the others by a wide factor, and by more than chance."""
-    order = np.argsort(scores, kind="stable").tolist()
-    # Constant models, hard labels and copies say nothing of what an honest model can reach.
-    rivals = [index for index in order if models[index] not in remarks]
-    ratio = _LEAK_RATIO_AMONG_MANY if len(rivals) >= _MANY_MODELS else _LEAK_RATIO_AMONG_FEW
-    for rival in reversed(rivals[: max(1, len(rivals) // 4) + 1]):
-        ahead = order[: order.index(rival)]
-        if not ahead:
-            continue
-        last = ahead[-1]
-        noise = _LEAK_STANDARD_ERRORS * np.sqrt(variances[last] + variances[rival])
-        if scores[rival] > ratio * scores[last] and means[rival] - means[last] > noise:
-            return [
-                f"Model {models[index]!r} may have leaked: its {metric} is {scores[index]:.4g}, against "
-                f"{scores[rival]:.4g} for the best of the rest ({models[rival]!r}). Check that it never saw "
-                f"the rows it predicts, or leave it out with `prune --drop {models[index]}`."
-                for index in ahead
-            ]
-    return []
 
 
 CLASS_SURVEYOR = RowSurveyor("log_loss", log_loss)

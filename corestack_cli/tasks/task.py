@@ -10,7 +10,7 @@ from corestack_cli.core.arrays import Floats, Ints
 from corestack_cli.core.pool import Block, Pool
 from corestack_cli.core.settings.ensemble import BlendSettings, FitSettings, PruneSettings
 from corestack_cli.core.settings.runtime import Runtime
-from corestack_cli.methods.shift import Spread
+from corestack_cli.methods.shift import Rebalanced, Spread
 from corestack_cli.readers.reader import Reader
 from corestack_cli.tasks.survey import Surveyor
 from corestack_cli.writers.writer import Predicted, Writer
@@ -35,6 +35,15 @@ class Watch(Protocol):
     @property
     def reference(self) -> Spread:
         """Their disagreement out of fold."""
+        ...
+
+    @property
+    def knows_balance(self) -> bool:
+        """Whether it can tell a shift from a change of balance."""
+        ...
+
+    def rebalanced(self, values: Floats, rows: int) -> Rebalanced | None:
+        """How the balance has changed, from `(n, C)` blended values, worth `rows` independent ones."""
         ...
 
     def disagreement(self, predictions: Floats) -> Floats:

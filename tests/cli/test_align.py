@@ -45,7 +45,7 @@ def test_oof_says_each_repair_once(corestack):
 
 def test_a_fault_in_the_test_file_of_a_dropped_model_is_refused_too(corestack):
     save_job(task="binary")
-    corestack(*RUN, "--drop", "m3", "-o", "out")
+    corestack(*RUN, "--max-models", "2", "--keep", "m0", "--keep", "m1", "-o", "out")
     spoil("test/m3.npy")
     predict = ("predict", "out/preds.blend.zarr", "test", "-o", "new.npy")
     assert "m3.npy" in corestack(*predict, status=2).err

@@ -120,22 +120,16 @@ def save_prices(folder, convert):
 
 
 @pytest.mark.parametrize(
-    ("convert", "warned"),
-    [(np.expm1, False), (lambda logs: np.expm1(10.1 + (logs - 10) / 50), False), (np.asarray, True)],
-    ids=["prices", "weak models", "logarithms"],
+    "convert", [np.expm1, lambda logs: np.expm1(10.1 + (logs - 10) / 50)], ids=["prices", "weak models"]
 )
-def test_predictions_of_a_logarithm_beside_plain_labels(convert, warned):
+def test_predictions_of_a_logarithm_beside_plain_labels(convert):
     save_npy("y.npy", np.expm1(REGRESSION_Y / 4 + 10))
     save_prices("oof", convert)
-    assert ("other units" in read(labels="y.npy").warnings) == warned
-
-
-@pytest.mark.parametrize(("convert", "warned"), [(np.asarray, False), (np.expm1, True)])
-def test_submissions_whose_logarithm_was_undone(convert, warned):
-    save_npy("y.npy", REGRESSION_Y / 4 + 10)
+    assert read(labels="y.npy").warnings == ""
+    save_npy("oof/logged.npy", REGRESSION["m0"] / 4 + 10)
+    assert "'logged' (logged.npy), which may be in other units" in read(labels="y.npy").warnings
     save_prices("oof", np.asarray)
-    save_prices("test", convert)
-    assert ("other units" in read_new(understand(labels="y.npy")).warnings) == warned
+    refused("other units", labels="y.npy")
 
 
 def test_notes_and_warnings_do_not_say_where_the_files_were(tmp_path):

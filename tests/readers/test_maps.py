@@ -146,8 +146,7 @@ def test_archives_for_each_fold_are_joined_by_their_ids(corestack):
     assert_holds(pool, MAPS, MASKS)
     assert pool.folds.tolist() == [0, 1, 2] * 4
     save("oof/fcn_fold3.npz", {"probs": MAPS["fcn"][:2], "ids": ids[:2]})
-    ingest(corestack)
-    assert "'fcn' has several maps for 2" in read_manifest("preds.yaml")["oof"]["warnings"][0]
+    assert "the folds of 'fcn' predict the same" in corestack("oof", "oof", "--labels", "masks", status=2).err
 
 
 def test_new_maps_by_clip_or_by_fold_give_masks_of_the_same_values(corestack):

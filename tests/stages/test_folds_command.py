@@ -88,3 +88,11 @@ def test_what_cannot_be_dealt_is_refused(corestack, train, options, cause):
     assert cause in corestack("folds", "train.csv", *options, status=2).err
     assert rows_of("train.csv") == train
     assert not Path("folds.csv").exists()
+
+
+@pytest.mark.parametrize("options", [[], ["--group-col", "patient"]], ids=["stratified", "grouped"])
+def test_shuffling_the_table_moves_no_row_to_another_fold(corestack, train, options):
+    before = {row["id"]: row["fold"] for row in dealt(corestack, train, *options)}
+    header, *lines = Path("train.csv").read_text().splitlines()
+    Path("train.csv").write_text("\n".join([header, *np.random.default_rng(1).permutation(lines)]))
+    assert {row["id"]: row["fold"] for row in dealt(corestack, rows_of("train.csv"), *options)} == before

@@ -31,6 +31,7 @@ CLASS_CASES = {
 
 
 def blend_and_predict(models, labels, rows, **options):
+    options |= {"trust": "oracle"} if "oracle" in models else {}
     blend = cs.ensemble({name: values[:rows] for name, values in models.items()}, labels[:rows], **options)
     predicted = blend.predict({name: models[name][rows:] for name in blend.retained})
     assert np.isfinite(predicted).all()

@@ -52,11 +52,11 @@ def test_the_folds_of_the_earlier_run_are_not_quietly_done_without(corestack):
     corestack(*run, "--like", "copy.yaml")
 
 
-def test_a_pool_that_is_given_new_labels_says_what_it_leaves_behind(corestack):
+def test_a_pool_that_is_given_new_labels_keeps_its_time_order_or_is_refused(corestack):
     save_job(task="regression", rows=60, models=2)
     Path("costs.csv").write_text("model,cost\nm0,1\nm1,2\n")
     corestack("oof", "oof", "--labels", "labels.npy", "--time-ordered", "--costs", "costs.csv")
     again = ("oof", "preds.zarr", "--labels", "labels.npy", "-o", "again.zarr")
-    warned = corestack(*again).err
-    assert ("--costs" in warned, "--time-ordered" in warned, "--group-col" in warned) == (True, True, False)
+    assert "--time-ordered" in corestack(*again, status=2).err
+    assert "--costs" in corestack(*again, "--time-ordered").err
     assert "carried" not in corestack(*again, "--time-ordered", "--costs", "costs.csv").err

@@ -15,8 +15,8 @@ class PredictSettings(Seeded):
     )
     uncertainty: bool = option(False, "Add each row's entropy and the models' disagreement.")
     raw_text: bool = option(False, "In CSV, do not escape text that a spreadsheet would run.")
-    on_shift: Literal["warn", "hedge", "fail"] = option(
-        "warn", "What to do when the models disagree far more than they did out of fold."
+    on_shift: Literal["hedge", "warn", "fail"] | None = option(
+        None, "What to do when the models disagree far more than they did out of fold. Default: hedge."
     )
     reference: str | None = option(None, "Judge shift against these clean predictions.", "FILES")
     align: bool = option(False, ALIGN_HELP)

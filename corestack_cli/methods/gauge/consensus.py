@@ -19,11 +19,9 @@ Doubt = Literal[
     "contrary",
     "undecided",
     "chance",
-    "labels",
     "balance",
     "by_balance",
     "as_oof",
-    "constant",
 ]
 
 

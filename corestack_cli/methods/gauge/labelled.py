@@ -37,6 +37,8 @@ from corestack_cli.methods.numerics.probabilities import are_hard
 _LEAST_HONEST = 0.4
 """Working models of real pools agree at least this much with the rest."""
 _ROWS_TO_CALL_SHUFFLED = 50
+_ANY_SKILL = 3.3
+"""The t-statistic of the models' mean that shuffled labels reach once in 2,000 pools."""
 _CRITICAL_FOR_A_GOOD_MODEL = 3.5
 """Its honest folds lie far above zero, so chance has further to go."""
 _CROSS_VALIDATION_INFLATION = 1.4
@@ -246,22 +248,24 @@ class _LabelledJury:
                 findings.append(Finding("shuffled", (model,), True, fold, agreement.value, elsewhere))
         return findings
 
+    def _are_soft(self, models: Sequence[int]) -> bool:
+        """Whether their boldness is a claim. That of hard labels, or of noisy values, is not."""
+        return self.sample.scale != "values" and not any(are_hard(self.sample.predictions[m]) for m in models)
+
     def _when_none_is_skilled(self) -> Iterator[Finding]:
         """Near chance is no fault, unless the models are too sure of themselves for that to be true."""
-        accused, rows = self.accused, len(self.truth)
-        if self.sample.scale != "values":
-            # Rows of the commonest class alone can show no skill.
-            rows = min(rows, round(2 * rows * self.truth_spread**2))
-        if not accused or rows < 4 * FEWEST_ROWS or max(self.skills[m].ceiling for m in accused) > 0.35:
+        accused, sample = self.accused, self.sample
+        # Rows of the commonest class alone can show no skill.
+        telling = 1 if sample.scale == "values" else min(2 * self.truth_spread**2, 1)
+        if not accused or telling * len(self.truth) < 4 * FEWEST_ROWS:
             return
-        soft = [model for model in accused if not are_hard(self.sample.predictions[model])]
-        finding = Finding("chance", tuple(accused))
-        if len(soft) > 1 and all(self.skills[model].is_chance for model in soft):
-            # A calibrated model correlates with the labels by this ratio. Above 1 it is only noise.
-            claimed = np.median([self.spreads[model] for model in soft]) / self.truth_spread
-            mutual = float(np.median(with_the_others(pairwise([self.consensus.compared[m] for m in soft]))))
-            if (0.7 if len(soft) > 2 else 0.85) <= claimed <= 1.1 and mutual >= 0.8:
-                finding = Finding("labels", tuple(accused), certain=True, agreement=mutual)
-            elif 0.9 <= claimed <= 1.1 and abs(mutual) < 0.12 and self.sample.scale != "values":
-                finding = replace(finding, certain=True)
-        yield finding
+        models = [self.consensus.predictions[model] for model in accused]
+        skill = Agreement.between(sum(models[1:], models[0]), sample.truth)
+        # A calibrated model correlates with the labels by this ratio, but an overfitted one is bold for less.
+        claimed = min(float(np.median([self.spreads[model] for model in accused])) / self.truth_spread, 1)
+        compared = [self.consensus.compared[model] for model in accused]
+        shared = float(np.median(with_the_others(pairwise(compared)))) if len(accused) > 1 else _LEAST_HONEST
+        is_too_sure = skill.ceiling < claimed * shared or (claimed >= 0.9 and self._are_soft(accused))
+        certain = skill.t < _ANY_SKILL and is_too_sure and accused == self.varied
+        if certain or max(self.skills[model].ceiling for model in accused) < _LEAST_HONEST:
+            yield Finding("chance", tuple(accused), certain)

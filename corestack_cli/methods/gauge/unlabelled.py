@@ -143,18 +143,16 @@ class _UnlabelledJury:
         unrelated = [
             m for m in adrift if abs(found[m].value) < np.clip(3.5 * found[m].standard_error, 0.08, 0.45)
         ]
-        shuffled = self._unshifted(unrelated) if unrelated else []
+        contrary = [m for m in found if found[m].value < -0.2 and found[m].t < -self.critical]
+        at_fault = self._unshifted(sorted({*unrelated, *contrary})) if unrelated or contrary else []
         for model, agreement in found.items():
-            finding = Finding("stray", (model,), agreement=agreement.value, expected=float(expected[model]))
-            if model in shuffled:
-                yield replace(finding, doubt="shuffled", certain=True)
-            elif agreement.value < -0.2 and agreement.t < -self.critical:
-                yield replace(finding, doubt="contrary")
+            finding = Finding(
+                "stray", (model,), model in at_fault, None, agreement.value, float(expected[model])
+            )
+            if model in contrary or model in at_fault:
+                yield replace(finding, doubt="contrary" if model in contrary else "shuffled")
             elif model in adrift and agreement.value < expected[model] / 3 and self.boldness[model] >= 0.7:
                 yield finding
-        frozen = [m for m in self.models if m not in self.varied and self.sample.habits[m].spread]
-        if frozen and self.usual_boldness >= 0.5:
-            yield Finding("constant", tuple(frozen))
 
     def faults(self) -> Iterator[Fault]:
         for model, gauge in enumerate(self.gauges):

@@ -10,6 +10,9 @@ FLOOR = 1e-6
 LOWEST_LOGIT = -40.0
 """Below this, float32 products become subnormal numbers, which are very slow."""
 
+_PRIOR_ROWS = 4
+_NEWTON_STEPS = 30
+
 
 def softmax(logits: Floats, axis: int, out: Floats | None = None) -> Floats:
     """No logit counts as more than 40 below the largest."""
@@ -23,6 +26,23 @@ def log_softmax(logits: Floats, axis: int) -> Floats:
     shifted = _shifted(logits, axis)
     shifted -= np.log(np.exp(shifted).sum(axis=axis, keepdims=True))
     return shifted
+
+
+def inverse_temperature(margins: Floats, weights: Floats) -> float:
+    """The b that maximises the log likelihood of `softmax(b margins)` plus `4 (log b − b)`.
+
+    `margins` are `(n, C)` log-probabilities less that of the true class. The steps are Newton's, in `log b`.
+    """
+    power = 1.0
+    for _ in range(_NEWTON_STEPS):
+        tempered = softmax(power * margins, axis=1)
+        first, second = (tempered * margins).sum(axis=1), (tempered * margins**2).sum(axis=1)
+        slope = power * (weights @ first + _PRIOR_ROWS) - _PRIOR_ROWS
+        curvature = power**2 * (weights @ (second - first**2)) + _PRIOR_ROWS + max(slope, 0)
+        power *= np.exp(-np.clip(slope / curvature, -0.5, 0.5))
+        if abs(slope) < 1e-6 * curvature:
+            break
+    return float(power)
 
 
 def entropy(probabilities: Floats) -> Floats:

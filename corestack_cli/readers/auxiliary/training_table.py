@@ -55,11 +55,13 @@ def read_training_table(path: str, settings: FoldsSettings) -> TrainingTable:
 
 
 def _values(cells: ColumnCells, name: str, path: str, are_times: bool = False) -> Array:
-    """Numbers as they are; else a code, or a time, for each distinct text."""
+    """Numbers as they are; else a rank, or a time, for each distinct text."""
     if (numbers := cells.numbers()) is not None and np.isfinite(numbers).all():
         return numbers
     coded = filled(cells, f"{path}, column {name!r}")
-    return np.array([_moment(t, name, path) for t in coded.values])[coded.codes] if are_times else coded.codes
+    if are_times:
+        return np.array([_moment(text, name, path) for text in coded.values])[coded.codes]
+    return np.argsort(np.argsort(coded.values))[coded.codes]
 
 
 def _moment(text: str, name: str, path: str) -> float:

@@ -1,5 +1,9 @@
-"""Statistical guards: refusing, or mending, predictions that are shuffled, flipped or permuted."""
+"""Statistical guards: refusing, or mending, predictions and labels that would give a wrong blend."""
 
-from corestack_cli.readers.guards.guard import Guarded, MisalignedError, guard_new, guard_oof
+from corestack_cli.readers.guards.labels import refuse_one_label
+from corestack_cli.readers.guards.new import SlipError, guard_new
+from corestack_cli.readers.guards.oof import guard_oof
+from corestack_cli.readers.guards.outcome import MisalignedError
+from corestack_cli.readers.guards.slips import NewFile
 
-__all__ = ["Guarded", "MisalignedError", "guard_new", "guard_oof"]
+__all__ = ["MisalignedError", "NewFile", "SlipError", "guard_new", "guard_oof", "refuse_one_label"]

@@ -7,9 +7,12 @@ from pathlib import PurePath
 import numpy as np
 
 from corestack_cli.core.pool import Pool
+from corestack_cli.core.settings.shared import EVERY_MODEL
 from corestack_cli.methods.gauge.consensus import Fault, Finding
 from corestack_cli.readers.guards.record import Repair
 from corestack_cli.readers.guards.sample import scale_of
+
+TRUST_ADVICE = f"If a file is right as it is, pass --trust MODEL, or --trust '{EVERY_MODEL}' for all."
 
 _MOST_NAMED = 8
 _MOST_LINES = 50
@@ -23,15 +26,12 @@ _DOUBTS = {
     "Check that it is not flipped.",
     "undecided": "{who} disagree about {orientation}, and neither a majority nor the class balance says "
     "which is right, so --align cannot mend it. Correct the file, or add the other models' test files.",
-    "chance": "No model predicts the labels better than chance: {who}. Check that their rows and the labels "
-    "are in the same order.",
-    "labels": "The models agree with each other ({agreement:.2f}) and are confident, yet predict the "
-    "labels no better than chance: the labels seem to be in another row order than {who}.",
+    "chance": "No model predicts the labels better than chance: {who}. The labels seem to be in another row "
+    "order, or to be another column (--label-col).",
     "balance": "The mean predictions of {who} look like the out-of-fold ones turned round. Either the data "
     "have changed, or every file is wrong about {orientation}.",
     "by_balance": "Only the out-of-fold class balance says that the fault is in {who}. If the balance has "
     "really changed, that is wrong.",
-    "constant": "{who} predicts the same for every row, which it did not do out of fold.",
     "as_oof": "Nothing could confirm {orientation} in {who}, so the out-of-fold repair is presumed to apply.",
 }
 
@@ -86,15 +86,14 @@ class Wording:
 
     def refusal(self, faults: Sequence[Fault], findings: Sequence[Finding]) -> str:
         lines = [*map(self.fault, faults), *map(self.finding, findings)]
-        if len(lines) > _MOST_LINES:
-            lines[_MOST_LINES:] = [f"... and {len(lines) - _MOST_LINES} more."]
+        advice = []
         if self.labelled and len({f.model for f in faults}) == len(self.pool.models) > 1:
-            lines.append("Every model is affected, so check how the labels are coded too.")
+            advice.append("Every model is affected, so check how the labels are coded too.")
         if any(finding.certain and finding.doubt != "undecided" for finding in findings):
-            lines.append("Save the rows in one order, or with ids to join them by (--id-col).")
+            advice.append("Save the rows in one order, or with ids to join them by (--id-col).")
         if faults:
-            lines.append("Pass --align to mend flipped columns and permuted classes.")
-        return "\n".join([*lines, "If a file is right as it is, pass --trust MODEL."])
+            advice.append("Pass --align to mend flipped columns and permuted classes.")
+        return refusal(lines, [*advice, TRUST_ADVICE])
 
     def _describe(self, fault: Fault) -> tuple[str, str]:
         gauge, classes = fault.gauge, self.pool.classes
@@ -114,6 +113,11 @@ class Wording:
 
     def _classes(self, indices: Iterable[int]) -> str:
         return listed([repr(self.pool.classes[index]) for index in indices])
+
+
+def refusal(lines: Sequence[str], advice: Sequence[str]) -> str:
+    more = [f"... and {len(lines) - _MOST_LINES} more."] if len(lines) > _MOST_LINES else []
+    return "\n".join([*lines[:_MOST_LINES], *more, *advice])
 
 
 def listed(items: Sequence[str], most: int = _MOST_NAMED) -> str:

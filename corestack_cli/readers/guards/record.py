@@ -6,9 +6,13 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from corestack_cli.core.arrays import Floats
+from corestack_cli.methods.checks.distributions import Distribution
 from corestack_cli.methods.gauge.agreement import loadings, spread, with_the_others
 from corestack_cli.methods.gauge.balance import Habit
 from corestack_cli.methods.gauge.gauges import Gauge, Scale
+
+_FAINT = 0.1
+"""A model with under this share of the usual spread is a constant, but for the luck of its folds."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,8 @@ class Profile:
     """The product of two models' loadings is their agreement."""
     offset: float = 0.0
     """Its mean less the pool's balance, in spreads: signed for a single score, else a distance."""
+    distribution: Distribution | None = None
+    """Of a model that is more than a constant. Format 1 has none."""
 
 
 @dataclass(frozen=True)
@@ -52,12 +58,8 @@ class GuardRecord:
         profile = self.models[model]
         if scale in ("classes", "labels"):
             return Habit(np.array(self.balance), profile.spread, profile.offset)
-        mean = self.mean_of(model)
+        mean = self.balance[-1] + profile.offset * profile.spread
         return Habit(np.array([1 - mean, mean] if scale == "binary" else [mean]), profile.spread)
-
-    def mean_of(self, model: str) -> float:
-        """Of a model that gives a single score."""
-        return self.balance[-1] + self.models[model].offset * self.models[model].spread
 
     def pairs(self, models: Sequence[str]) -> Floats:
         """The agreement to expect of every two files. Folds of a model share what it shared with others."""
@@ -83,12 +85,14 @@ def record_of(
     offsets = np.linalg.norm(gaps, axis=1) if scale in ("classes", "labels") else gaps[:, -1]
     spreads = [0.0 if model in flat else _significant(spread(own)) for model, own in enumerate(predictions)]
     agreements, factors = with_the_others(pairs), loadings(pairs)
+    faint = _FAINT * np.median(spreads)
     profiles = {
         name: Profile(
             agreement=rounded(agreements[model]),
             spread=spreads[model],
             offset=rounded(offsets[model] / (spreads[model] or np.inf)),
             loadings=[rounded(factor, 2) for factor in factors[model]],
+            distribution=Distribution.of(predictions[model], scale) if spreads[model] > faint else None,
         )
         for model, name in enumerate(names)
     }

@@ -8,6 +8,7 @@ import numpy as np
 
 from corestack_cli.core.arrays import Floats, Ints
 from corestack_cli.core.errors import InputError
+from corestack_cli.methods.folds import numbered_by_first
 from corestack_cli.readers.decode.cells import ColumnCells
 from corestack_cli.readers.decode.numerals import is_missing
 from corestack_cli.readers.meaning.class_names import class_key
@@ -51,8 +52,7 @@ def group_numbers(cells: ColumnCells) -> Ints:
     """A row with no group is a group of its own."""
     codes = cells.coded().codes
     own = np.where(codes < 0, codes.max(initial=0) + np.cumsum(codes < 0), codes)
-    _, firsts, inverse = np.unique(own, return_index=True, return_inverse=True)
-    return np.argsort(np.argsort(firsts)).astype(np.int32)[inverse]
+    return numbered_by_first(own)
 
 
 def row_weights(cells: ColumnCells, kept: Ints | slice) -> Floats:

@@ -114,13 +114,16 @@ class Frame:
         self.all_zero = zero if self.all_zero is None else self.all_zero & zero
         copies = 0 if placement is None else placement.copies
         self.copies = max(self.copies, copies)
+        is_fold_mean = bool(placement and copies and self._is_in_every_fold(sheet, placement))
         for member in sheet.members:
             values = member.values
             if placement is not None and copies:
                 values = average(values, placement.targets, self.rows, self.scratch)
             elif placement is not None:
                 values = gather(values, sources, self.scratch)
-            self.members.append(replace(member, values=values))
+            self.members.append(
+                replace(member, values=values, is_fold_mean=member.is_fold_mean or is_fold_mean)
+            )
 
     def add_facts(self, sheet: Sheet) -> None:
         """Take labels or folds from a file of their own, in which one row may serve many."""
@@ -141,6 +144,16 @@ class Frame:
             sheet = sheet.take(rows)
         self._require_rows(sheet)
         self._add_facts(sheet, None, [""])
+
+    def _is_in_every_fold(self, sheet: Sheet, placement: RowMapping) -> bool:
+        """Repeated CV lists a row several times too, but in only some of the folds."""
+        if "fold" not in sheet.facts:
+            return False
+        folds, rows = fold_numbers(sheet.facts["fold"]), placement.targets
+        n_folds = len(np.unique(folds))
+        return n_folds > 1 and len(np.unique(folds * np.int64(self.rows + 1) + rows)) == n_folds * len(
+            np.unique(rows)
+        )
 
     def _are_copies(self, sheet: Sheet, numbers: Ints) -> bool:
         """Repeated CV copies every row, and padding a few. Ids that repeat unevenly are groups."""

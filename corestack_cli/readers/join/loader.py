@@ -19,7 +19,7 @@ from corestack_cli.readers.meaning.classes import Classes
 from corestack_cli.readers.meaning.grouping import ModelColumns
 from corestack_cli.readers.meaning.plan import Planned
 from corestack_cli.readers.naming import Side
-from corestack_cli.readers.scales import Scale, detect_scale
+from corestack_cli.readers.scales import Scale, detect_scale, scale_of_new
 from corestack_cli.readers.wording import listing
 from corestack_cli.storage.blocks import map_ordered
 
@@ -48,6 +48,7 @@ class Loader:
     choose: Callable[[Sequence[str]], Sequence[str]] = list
     """Renames the models of a long table, with "" for those not wanted."""
     oof_rows: int = 0
+    row_by_row: bool = False
 
     def each(self, bundles: Sequence[Sequence[Planned]], threads: int) -> Iterator[list[Sheet]]:
         """The sheets of each bundle of files in turn, with a few more being read meanwhile."""
@@ -133,7 +134,12 @@ class Loader:
         column = planned.opened.table.columns[model.columns[0]]
         has_classes = self.classes.task in ("binary", "multiclass")
         is_lone = len(model.columns) == column.width == 1
-        return is_lone and (not column.numeric or (column.discrete and has_classes))
+        # Scores stay scores in a batch where they happen to be whole numbers.
+        were_scores = self.classes.task == "binary" and self.known_scales.get(model.name) not in (
+            None,
+            "hard labels",
+        )
+        return is_lone and (not column.numeric or (column.discrete and has_classes and not were_scores))
 
     def _from_cells(self, model: ModelColumns, cells: ColumnCells, where: str) -> _Raw:
         """Class indices if every cell names a class; else the numbers as they are."""
@@ -178,7 +184,12 @@ class Loader:
         if source is not None and source.scale is not None and source.scale not in ("values", "hard labels"):
             return source.scale
         sample, known = sample_of(raw.values), self.known_scales.get(raw.model.name)
-        scale = detect_scale(sample, task != "multilabel" and sample.shape[1] > 1, known)
+        exclusive = task != "multilabel" and sample.shape[1] > 1
+        scale = (
+            scale_of_new(sample, exclusive, known, self.row_by_row)
+            if known
+            else detect_scale(sample, exclusive)
+        )
         if scale is None:
             raise InputError(
                 f"{where}: values from {np.nanmin(sample):.4g} to {np.nanmax(sample):.4g} are not "

@@ -125,11 +125,11 @@ def overlaid(sheets: Sequence[Sheet], scratch: Scratch) -> Sheet:
     filled = np.stack([_filled_rows(sheet.members[0].values) for sheet in sheets])
     if filled.sum(axis=0).max() > 1:
         targets = np.tile(np.arange(first.rows), len(sheets))
-        members = (replace(m, values=average(m.values, targets, first.rows, scratch)) for m in whole.members)
-        note = (
-            "Each fold predicts every row, so they were averaged. That leaks unless the rows were held out."
+        members = (
+            replace(m, values=average(m.values, targets, first.rows, scratch), is_fold_mean=True)
+            for m in whole.members
         )
-        return replace(first, members=tuple(members), note=note)
+        return replace(first, members=tuple(members))
     folds = filled.argmax(axis=0)
     rows = folds * first.rows + np.arange(first.rows)
     members = (replace(m, values=gather(m.values, rows, scratch), zero_rows=0) for m in whole.members)

@@ -12,6 +12,7 @@ from corestack_cli.core.arrays import Array, Bools, Floats, Ints
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.pool import PredictionSource
 from corestack_cli.readers.decode.lazy import LazyArray, spans_of
+from corestack_cli.readers.limits import check_magnitude
 from corestack_cli.readers.scales import Scale, to_probabilities
 from corestack_cli.readers.wording import rows_text
 
@@ -49,7 +50,9 @@ class Converted:
             return np.empty((0, self.n_classes), self.dtype)
         if self.task == "regression":
             with np.errstate(invalid="ignore", over="ignore"):
-                return np.where(np.isfinite(raw), raw, np.nan).astype(np.float64, copy=False)
+                numbers = np.where(np.isfinite(raw), raw, np.nan).astype(np.float64, copy=False)
+            check_magnitude(numbers, self.where, rows.start or 0)
+            return numbers
         if self.scale == "hard labels":
             return np.where(np.isnan(raw), np.nan, raw == np.arange(self.n_classes)).astype(np.float32)
         if (np.diff(self.columns) < 0).any():
@@ -115,6 +118,8 @@ class Member:
     origin: Origin
     zero_rows: int = 0
     """How many rows it starts with that are all zero."""
+    is_fold_mean: bool = False
+    """Whether every one of its folds predicted every row, so that they were averaged."""
 
 
 @dataclass(frozen=True)

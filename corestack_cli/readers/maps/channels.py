@@ -11,7 +11,7 @@ from corestack_cli.core.errors import InputError
 from corestack_cli.readers import limits
 from corestack_cli.readers.maps.album import Entry
 from corestack_cli.readers.maps.pixels import Channels, ModelMaps, Picture
-from corestack_cli.readers.scales import detect_scale, is_distribution
+from corestack_cli.readers.scales import detect_scale, is_distribution, scale_of_new
 
 _SAMPLED_IMAGES = 8
 _SAMPLED_VALUES = 2**14
@@ -100,7 +100,12 @@ def _scaled(where: str, images: Sequence[Sequence[Picture]], known: Mapping[str,
     sample, exclusive = _sample(images), images[0][0].n_channels > 1
     if not exclusive and (full_scale := _full_scale(where, images, sample, known)):
         return ModelMaps(images, "probabilities", full_scale)
-    scale = detect_scale(sample, exclusive, known.get("scale"))
+    before = known.get("scale")
+    scale = (
+        scale_of_new(sample, exclusive, before, row_by_row=False)
+        if before
+        else detect_scale(sample, exclusive)
+    )
     if scale is None:
         raise InputError(
             f"{where} has values from {np.nanmin(sample):.4g} to {np.nanmax(sample):.4g}, whose scale cannot "

@@ -12,7 +12,7 @@ from corestack_cli.core.settings.oof import OofSettings
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.readers.auxiliary.costs import read_costs
 from corestack_cli.readers.decode.lazy import Scratch
-from corestack_cli.readers.guards import guard_new, guard_oof
+from corestack_cli.readers.guards import NewFile, guard_new, guard_oof
 from corestack_cli.readers.maps.album import Album
 from corestack_cli.readers.maps.fold_file import read_fold_file
 from corestack_cli.readers.maps.glance import look_like_maps
@@ -21,7 +21,17 @@ from corestack_cli.readers.maps.legend import Legend, legend_of
 from corestack_cli.readers.maps.masks import find_masks
 from corestack_cli.readers.maps.models import Search, find_albums, map_files
 from corestack_cli.readers.maps.pictures import SUFFIXES
-from corestack_cli.readers.reader import Expected, Reading, lone_store, refuse_inapplicable, stored_pool
+from corestack_cli.readers.reader import (
+    Expected,
+    Reading,
+    in_sample_folds,
+    is_trusted,
+    lone_store,
+    models_of,
+    refuse_inapplicable,
+    stored_pool,
+    without_dropped,
+)
 
 _INAPPLICABLE = {
     "model_col": "a model is a file, a key or a folder",
@@ -43,6 +53,8 @@ class MapReader:
             )
             search = Search("oof", settings.pred_col, mask_ids=None if masks is None else masks.ids)
             albums = _albums(sources, [settings.labels, settings.folds], search, scratch)
+            albums = {name: albums[name] for name in without_dropped(albums, settings)}
+            _refuse_in_sample_folds(albums, settings.trust)
             joined = JoinedMaps.of(albums, masks)
             legend = legend_of(joined.masks or [], joined.first, settings.ignore_label)
             pool = joined.pool(legend)
@@ -73,9 +85,7 @@ class MapReader:
                 "write_as": ".npy" if all(album.ids is None for album in albums.values()) else ".npz",
                 "gauge": guarded.summary,
             }
-            yield Reading(
-                guarded.pool, understood, (*_doubts(joined), *_fold_doubts(albums), *guarded.warnings)
-            )
+            yield Reading(guarded.pool, understood, (*_doubts(joined), *guarded.warnings))
 
     @contextmanager
     def read_new(self, sources: Sequence[str], expected: Expected, runtime: Runtime) -> Iterator[Reading]:
@@ -84,14 +94,9 @@ class MapReader:
             pool, places, understood = (
                 (_stored(address, expected), {}, {}) if address else _new_files(sources, expected, scratch)
             )
-            guarded = guard_new(
-                pool,
-                expected.oof.get("gauge"),
-                align=expected.align,
-                files=places,
-                trusted=expected.trust,
-                runtime=runtime,
-            )
+            scales = {name: source["scale"] for name, source in understood.get("sources", {}).items()}
+            files = [NewFile(name, address or places[name], scales.get(name)) for name in pool.models]
+            guarded = guard_new(pool, files, expected, runtime)
             yield Reading(guarded.pool, understood | {"gauge": guarded.summary}, guarded.warnings)
 
 
@@ -110,7 +115,7 @@ def _new_files(
 ) -> tuple[Pool, dict[str, str], dict[str, Any]]:
     oof = expected.oof
     settings = oof.get("settings", {})
-    search = Search("test", settings.get("pred_col", ()), oof["models"], binary=len(oof["classes"]) == 2)
+    search = Search("test", settings.get("pred_col", ()), models_of(oof), binary=len(oof["classes"]) == 2)
     found = _albums(sources, [], search, scratch)
     albums = {name: found[name] for name in _wanted(found, expected, sources)}
     joined = JoinedMaps.of(albums, None, oof)
@@ -149,15 +154,13 @@ def _doubts(joined: JoinedMaps) -> list[str]:
     ]
 
 
-def _fold_doubts(albums: Mapping[str, Album]) -> list[str]:
-    doubts = []
+def _refuse_in_sample_folds(albums: Mapping[str, Album], trusted: Collection[str]) -> None:
+    """Repeated cross-validation also gives each image several maps: as many for each, from some folds."""
     for name, album in albums.items():
-        if repeated := sum(len(entries) > 1 for entries in album.images):
-            doubts.append(
-                f"{name!r} has several maps for {repeated:,} of its images, which are averaged. Unless its "
-                "cross-validation was repeated, some are from folds that were trained on the image."
-            )
-    return doubts
+        folds = {entry.fold for entries in album.images for entry in entries}
+        fewest, most = (of(map(len, album.images)) for of in (min, max))
+        if most > 1 and not fewest == most < len(folds) and not is_trusted(name, trusted):
+            raise in_sample_folds(album.where, name)
 
 
 READER = MapReader()

@@ -43,6 +43,9 @@ class Classes:
         if self.task == "regression":
             if truth.numbers is None or truth.is_matrix:
                 raise InputError(f"{truth.where}: regression needs one number for each row. See --label-col.")
+            limits.check_magnitude(truth.numbers, truth.where)
+            if 0 < np.abs(np.nan_to_num(truth.numbers)).max() < 1 / limits.MAGNITUDE:
+                raise InputError(f"{truth.where}: every label is below {1 / limits.MAGNITUDE:g}, the limit.")
             return truth.numbers
         if truth.is_matrix:
             return self._from_flags(truth)

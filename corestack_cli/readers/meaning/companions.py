@@ -33,6 +33,8 @@ class Job:
     skipped: Mapping[str, str] = field(default_factory=dict)
     label_is_settled: bool = False
     """Whether the user or the other files named the label's column, so that it is no mere guess."""
+    label_fault: str | None = None
+    """Why a file of labels that lies among new predictions is not used."""
 
 
 def open_given(path: str, kind: Kind, hints: Hints, decode: Callable[[str], FileTable]) -> Opened:
@@ -52,6 +54,7 @@ def open_found(
             opened = _open(file, decode(file.path), kind, side, hints)
         except InputError as error:
             files.skipped[file] = str(error).replace(file.path, "it")
+            files.label_faults.extend([str(error)] if kind == "label" else [])
             continue
         roles = opened.roles
         if {"label": roles.labels or roles.spare, "fold": roles.fold, "id": roles.ids}[kind]:

@@ -53,6 +53,8 @@ class Sorted:
     companions: Mapping[Found, Kind] = field(default_factory=dict)
     skipped: dict[Found, str] = field(default_factory=dict)
     """With the reason."""
+    label_faults: list[str] = field(default_factory=list)
+    """Why any file that is named like labels could not be read."""
 
 
 def sort_files(

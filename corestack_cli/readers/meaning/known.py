@@ -1,6 +1,6 @@
 """What was understood of the OOF files, as the manifest keeps it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -8,6 +8,10 @@ from typing import Any
 from corestack_cli.readers.meaning.classes import Classes
 from corestack_cli.readers.meaning.plan import is_positional
 from corestack_cli.readers.meaning.roles import NO_IDS, Hints
+from corestack_cli.readers.reader import models_of
+
+_ROWS_IN_EVERY_FOLD = 5
+"""A class with this many rows is among the training rows of every fold."""
 
 
 @dataclass(frozen=True)
@@ -16,7 +20,7 @@ class Known:
 
     @cached_property
     def models(self) -> tuple[str, ...]:
-        return tuple(self.oof["models"])
+        return models_of(self.oof)
 
     @cached_property
     def classes(self) -> Classes:
@@ -42,6 +46,23 @@ class Known:
 
     def source(self, model: str) -> Mapping[str, Any]:
         return dict(self.oof.get("sources", {}).get(model, {}))
+
+    def with_scale(self, models: Sequence[str], scale: str) -> "Known":
+        sources = {model: {**self.source(model), "scale": scale} for model in models}
+        return Known({**self.oof, "sources": {**self.oof["sources"], **sources}})
+
+    def lost_classes(self, model: str, now: Sequence[str]) -> list[str]:
+        """Those that the model had a column for, and that its columns `now` cannot honestly lack."""
+        names = self.classes.names
+        if not now or self.classes.task != "multiclass":
+            return []
+        had, shares = self.source(model).get("classes", names), self.oof.get("gauge", {}).get("balance", ())
+        rare = {
+            name
+            for name, share in zip(names, shares, strict=False)
+            if share * self.oof["rows"] < _ROWS_IN_EVERY_FOLD
+        }
+        return sorted(set(had) - set(now) - rare)
 
     def hints(self, model: str = "") -> Hints:
         columns = self.columns

@@ -56,9 +56,10 @@ def open_new_job(
         return Job(files, own=open_listed([file.input for file in files], "test", hints, decode)), clue
     found = open_found(folder, "test", hints, decode)
     try:
-        return make_job(files, {}, {"label": found["label"], "id": found["id"]}, unread), clue
-    except InputError:  # Several files could be the labels, which nobody asked for.
-        return make_job(files, {}, {"id": found["id"]}, unread), clue
+        job = make_job(files, {}, {"label": found["label"], "id": found["id"]}, unread)
+    except InputError as error:  # Several files could be the labels, which predicting does not need.
+        return replace(make_job(files, {}, {"id": found["id"]}, unread), label_fault=str(error)), clue
+    return replace(job, label_fault=next(iter(folder.label_faults), None)), clue
 
 
 def plan_new_files(files: Sequence[Opened], known: Known, wanted: Collection[str]) -> list[Planned]:

@@ -6,14 +6,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from corestack_cli.core.arrays import Floats, Ints
+from corestack_cli.core.errors import InputError
 from corestack_cli.core.pool import Pool, PredictionSource, Sliceable
 from corestack_cli.core.records import to_plain
 from corestack_cli.core.settings.runtime import Runtime
-from corestack_cli.readers.guards import guard_new
+from corestack_cli.readers.guards import NewFile, guard_new
 from corestack_cli.readers.meaning.classes import Shape
 from corestack_cli.readers.meaning.known import Known
 from corestack_cli.readers.naming import respelt
-from corestack_cli.readers.reader import Expected, Reading, stored_pool
+from corestack_cli.readers.reader import Expected, Reading, is_trusted, stored_pool
 from corestack_cli.readers.tabular.new_pool import MissingModelError
 from corestack_cli.readers.wording import listing
 
@@ -38,7 +39,7 @@ class _Rearranged:
 def read_stored(address: str, expected: Expected, wanted: Sequence[str], runtime: Runtime) -> Reading:
     known = Known(expected.oof)
     pool, classes = stored_pool(address, known.classes.task), known.classes
-    names = respelt(pool.models, known.oof["models"])
+    names = respelt(pool.models, known.models)
     if missing := [model for model in wanted if model not in names]:
         raise MissingModelError(
             f"The blend needs {listing(missing, 20)}, but {address} has only {listing(pool.models, 20)}."
@@ -47,13 +48,15 @@ def read_stored(address: str, expected: Expected, wanted: Sequence[str], runtime
     lone = pool.task == "binary" and pool.labels is None and pool.classes == ("0", "1")
     columns = np.arange(2) if lone else classes.columns_of(Shape(address, len(pool.classes), pool.classes))
     models = tuple(sorted(wanted))
+    for model in models:
+        if not is_trusted(model, expected.trust) and (
+            lost := known.lost_classes(model, [classes.names[c] for c in columns])
+        ):
+            raise InputError(f"{address} has no column for {listing(lost)}, which {model!r} had out of fold.")
     source = _Rearranged(pool.predictions, list(map(names.index, models)), columns, len(classes.names))
     labels = _labels(pool, columns)
     pool = replace(pool, models=models, classes=classes.names, predictions=source, labels=labels, costs=None)
-    gauge, files = expected.oof.get("gauge"), dict.fromkeys(models, address)
-    guarded = guard_new(
-        pool, gauge, align=expected.align, files=files, trusted=expected.trust, runtime=runtime
-    )
+    guarded = guard_new(pool, [NewFile(model, address) for model in models], expected, runtime)
     return Reading(guarded.pool, to_plain({"gauge": guarded.summary}), guarded.warnings)
 
 

@@ -1,9 +1,11 @@
 """From opened new files to a pool with the classes, scales and model names of the out-of-fold one."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from itertools import compress
+
+import numpy as np
 
 from corestack_cli.core.arrays import Array
 from corestack_cli.core.errors import InputError
@@ -12,7 +14,7 @@ from corestack_cli.core.pool import Pool
 from corestack_cli.core.records import to_plain
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.readers.decode.lazy import PIECE_BYTES, Scratch
-from corestack_cli.readers.guards import guard_new
+from corestack_cli.readers.guards import NewFile, SlipError, guard_new
 from corestack_cli.readers.join.assembly import assemble, shared_sheets
 from corestack_cli.readers.join.coverage import may_have_gaps
 from corestack_cli.readers.join.frame import Frame, RowOrderError
@@ -25,13 +27,12 @@ from corestack_cli.readers.meaning.label_choice import with_label_columns
 from corestack_cli.readers.meaning.new_job import NO_SUCH_MODEL, plan_new_files
 from corestack_cli.readers.meaning.plan import Planned
 from corestack_cli.readers.naming import respelt
-from corestack_cli.readers.reader import Expected, Reading
+from corestack_cli.readers.reader import Expected, Reading, is_trusted
 from corestack_cli.readers.tabular.understood import joining_notes, sources_of
-from corestack_cli.readers.wording import listing
+from corestack_cli.readers.wording import listing, rows_text
 from corestack_cli.storage.blocks import map_ordered
 
 _ADVICE = "Every model of the blend must predict every row."
-_TOO_SURE = "The blend takes them for certainties, and so will be too sure."
 
 
 class MissingModelError(InputError):
@@ -42,27 +43,56 @@ def read_new_pool(
     job: Job, expected: Expected, wanted: Sequence[str], runtime: Runtime, scratch: Scratch, clue: str = ""
 ) -> Reading:
     """A pool of exactly the `wanted` models. `clue` is added to the message if one is missing."""
-    known = Known(expected.oof)
+    given, known = job, Known(expected.oof)
     plans = plan_new_files(job.files, known, wanted)
     if not any(planned.opened.roles.model for planned in plans):
         _require_models([model.name for planned in plans for model in planned.models], wanted, clue)
     job = replace(job, files=[planned.opened for planned in plans])
+    label_fault = job.label_fault
     try:
-        frame = _join(job, plans, known, wanted, runtime.threads, scratch)
+        frame = _join(job, plans, expected, wanted, runtime.threads, scratch)
     except InputError as error:
-        # Labels are a bonus here: where they cannot be used, the rows are read without.
+        # Predicting needs no labels. Whoever needs them is told what is wrong with them.
+        label_fault = str(error)
         has_labels = job.labels or job.own or any(file.roles.labels for file in job.files)
         if not has_labels or isinstance(error, RowOrderError):
             raise
-        frame = _join(_without_labels(job), plans, known, wanted, runtime.threads, scratch)
+        frame = _join(_without_labels(job), plans, expected, wanted, runtime.threads, scratch)
     members = sorted(frame.members, key=lambda member: member.name)
     _require_models([member.name for member in members], wanted, clue)
     _refuse_gaps(frame, members, expected, runtime)
-    reading = _guarded(frame, members, expected, runtime)
+    _refuse_losses(members, known, expected.trust)
+    try:
+        reading = _guarded(frame, members, expected, runtime)
+    except SlipError as error:
+        if not error.as_probabilities:
+            raise
+        oof = known.with_scale(error.as_probabilities, "probabilities").oof
+        reading = read_new_pool(given, replace(expected, oof=oof), wanted, runtime, scratch, clue)
+        log.info(f"The new files of {listing(error.as_probabilities)} hold probabilities. Converted.")
+        return reading
     for note in _notes(job, frame, members, known):
         log.info(note)
-    hardened = (f"{change} {_TOO_SURE}" for now, change in _rescaled(members, known) if now == "hard labels")
-    return replace(reading, warnings=(*hardened, *reading.warnings))
+    return replace(
+        reading, label_fault=None if reading.pool.labels is not None else label_fault or _label_gaps(frame)
+    )
+
+
+def _refuse_losses(members: Sequence[Member], known: Known, trusted: Collection[str]) -> None:
+    """A file whose very columns hold less than its OOF file's did."""
+    for member in members:
+        before, origin = known.source(member.name), member.origin
+        if is_trusted(member.name, trusted):
+            continue
+        if origin.scale == "hard labels" != before.get("scale", origin.scale):
+            fault = f"holds hard labels, where its OOF file held {before['scale']}"
+        elif lost := known.lost_classes(member.name, origin.classes):
+            fault = f"has no column for {listing(lost)}, which its OOF file had"
+        else:
+            continue
+        raise InputError(
+            f"{member.name!r} ({member.file}) {fault}. Save both files alike, or pass --trust MODEL."
+        )
 
 
 def _require_models(found: Sequence[str], wanted: Sequence[str], clue: str) -> None:
@@ -97,8 +127,15 @@ def _without_labels(job: Job) -> Job:
 
 
 def _join(
-    job: Job, plans: Sequence[Planned], known: Known, wanted: Sequence[str], threads: int, scratch: Scratch
+    job: Job,
+    plans: Sequence[Planned],
+    expected: Expected,
+    wanted: Sequence[str],
+    threads: int,
+    scratch: Scratch,
 ) -> Frame:
+    known = Known(expected.oof)
+
     def choose(names: Sequence[str]) -> list[str]:
         return [name if name in wanted else "" for name in respelt(names, known.models)]
 
@@ -106,7 +143,9 @@ def _join(
     job = replace(job, labels=job.labels and job.labels.with_roles(fold=None))
     plans = [Planned(file, planned.models) for file, planned in zip(job.files, plans, strict=True)]
     scales = {model: scale for model in wanted if (scale := known.source(model).get("scale"))}
-    loader = Loader(known.classes, "test", scratch, None, scales, choose, known.oof.get("rows", 0))
+    loader = Loader(
+        known.classes, "test", scratch, None, scales, choose, known.oof.get("rows", 0), expected.row_by_row
+    )
     merges = not known.oof.get("shared_ids") if "ids" in known.columns else None
     return assemble(job, plans, shared_sheets(job, scratch), loader, threads, merges)
 
@@ -124,15 +163,7 @@ def _guarded(frame: Frame, members: Sequence[Member], expected: Expected, runtim
         labels=_labels(frame),
         ids=frame.pool_ids(None),
     )
-    guarded = guard_new(
-        pool,
-        expected.oof.get("gauge"),
-        align=expected.align,
-        files={part: member.file for part, member in parts.items()},
-        trusted=expected.trust,
-        model_of={part: member.name for part, member in parts.items() if part != member.name},
-        runtime=runtime,
-    )
+    guarded = guard_new(pool, [NewFile(m.name, m.file, m.origin.scale) for m in members], expected, runtime)
     pool = guarded.pool
     if len(counts) < len(members):
         of_model = [[at for at, member in enumerate(members) if member.name == name] for name in counts]
@@ -142,22 +173,27 @@ def _guarded(frame: Frame, members: Sequence[Member], expected: Expected, runtim
 
 
 def _labels(frame: Frame) -> Array | None:
+    return None if _are_placeholders(frame) or frame.unlabelled().any() else frame.pool_labels(slice(None))
+
+
+def _are_placeholders(frame: Frame) -> bool:
     values = frame.labels.values
-    if values is None or frame.unlabelled().any() or (frame.rows > 1 and (values == values[0]).all()):
-        return None  # They are placeholders.
-    return frame.pool_labels(slice(None))
+    return values is None or bool(np.isnan(values).all() or (frame.rows > 1 and (values == values[0]).all()))
 
 
-def _rescaled(members: Sequence[Member], known: Known) -> Iterator[tuple[str, str]]:
-    """The new scale of each file that has one, and the fact in words."""
-    for member in members:
-        now = member.origin.scale
-        if (before := known.source(member.name).get("scale", now)) != now:
-            yield now, f"{member.file} holds {now}, where the OOF file of {member.name!r} held {before}."
+def _label_gaps(frame: Frame) -> str | None:
+    if _are_placeholders(frame):
+        return None
+    gaps = frame.unlabelled()
+    count = rows_text(int(gaps.sum()))
+    return f"{frame.labels.where} has no label in {count}, first in row {gaps.argmax() + 1}."
 
 
 def _notes(job: Job, frame: Frame, members: Sequence[Member], known: Known) -> Iterator[str]:
-    yield from (f"{change} Converted." for _, change in _rescaled(members, known))
+    for member in members:
+        now = member.origin.scale
+        if (before := known.source(member.name).get("scale", now)) != now:
+            yield f"{member.file} holds {now}, where its OOF file held {before}. Converted."
     if folded := [name for name, count in Counter(member.name for member in members).items() if count > 1]:
         yield f"Averaged the folds of {listing(folded)}."
     if unread := [file for file, why in job.skipped.items() if why == NO_SUCH_MODEL]:

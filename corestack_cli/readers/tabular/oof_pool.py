@@ -31,7 +31,7 @@ from corestack_cli.readers.meaning.plan import Planned, heads_of, is_alone, plan
 from corestack_cli.readers.meaning.raw_labels import RawLabels
 from corestack_cli.readers.meaning.roles import Roles
 from corestack_cli.readers.meaning.target import guess_target
-from corestack_cli.readers.reader import Reading
+from corestack_cli.readers.reader import Reading, in_sample_folds, is_trusted, without_dropped
 from corestack_cli.readers.tabular.understood import no_labels_warning, understood_of
 from corestack_cli.readers.wording import listing
 
@@ -40,6 +40,12 @@ def read_pool(job: Job, settings: OofSettings, runtime: Runtime, scratch: Scratc
     job = agree_on_oof(job, hints_of(settings))
     plans, frame = _join(job, settings, runtime.threads, scratch)
     _require_distinct(frame.members)
+    everyone = frame.members
+    kept = without_dropped([member.name for member in everyone], settings)
+    frame.members = [member for member in everyone if member.name in kept]
+    for member in frame.members:
+        if member.is_fold_mean and not is_trusted(member.name, settings.trust):
+            raise in_sample_folds(member.file, member.name)
     coverage = cover(frame, settings.on_missing)
     pool, odd_folds = _pool_of(frame, coverage, settings)
     if pool.labels is None:
@@ -53,7 +59,8 @@ def read_pool(job: Job, settings: OofSettings, runtime: Runtime, scratch: Scratc
         model_folds=odd_folds,
         runtime=runtime,
     )
-    understood = understood_of(job, plans, frame, coverage) | {"gauge": guarded.summary}
+    dropped = [member for member in everyone if member.name not in kept]
+    understood = understood_of(job, plans, frame, coverage, dropped) | {"gauge": guarded.summary}
     return Reading(guarded.pool, to_plain(understood), (*coverage.warnings, *guarded.warnings))
 
 

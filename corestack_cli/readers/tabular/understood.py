@@ -21,8 +21,11 @@ _MOST_COLUMNS = 200
 _BLEND_WORDS = {"ensemble", "blend", "blended", "stacked"}
 
 
-def understood_of(job: Job, plans: Sequence[Planned], frame: Frame, coverage: Coverage) -> dict[str, Any]:
-    classes, sources = frame.classes, sources_of(coverage.members)
+def understood_of(
+    job: Job, plans: Sequence[Planned], frame: Frame, coverage: Coverage, dropped: Sequence[Member]
+) -> dict[str, Any]:
+    """The `dropped` models' sources are kept, so that their part of a new file is known for what it is."""
+    classes, sources = frame.classes, sources_of([*coverage.members, *dropped])
     files = {file.input.file.shown: file for file in job.files}
     unused = dict.fromkeys(name for planned in plans for name in _unused_columns(planned))
     understood = {
@@ -122,5 +125,5 @@ def _class_notes(classes: Classes, members: Sequence[Member]) -> Iterator[str]:
     if blends := [member.name for member in members if _BLEND_WORDS.intersection(words_of(member.name))]:
         yield (
             f"{listing(blends)} may be a blend of the others. If it was fitted on these rows, leave it out "
-            "with `prune --drop`."
+            "with --drop."
         )

@@ -17,7 +17,7 @@ class BoxSurveyor:
 
     def survey(self, block: Block, weights: Floats | None) -> BlockSurvey:
         nothing, never = np.zeros(0), np.zeros(0, bool)
-        return BlockSurvey(0.0, nothing, nothing, nothing, never, never, np.zeros(0, np.int64))
+        return BlockSurvey(0.0, nothing, nothing, never, never, np.zeros(0, np.int64))
 
     def findings(self, pool: Pool, surveys: Sequence[BlockSurvey]) -> Findings:
         truth = slots.truth_of(pool)

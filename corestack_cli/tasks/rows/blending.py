@@ -7,6 +7,7 @@ import numpy as np
 from corestack_cli.core.arrays import Bools, Floats, Ints
 from corestack_cli.core.records import pack, unpack
 from corestack_cli.core.settings.ensemble import BlendSettings
+from corestack_cli.methods.balance import Balance
 from corestack_cli.methods.blending.mixing import PLAIN_MEAN, Rule, mix_learners
 from corestack_cli.methods.blending.shares import model_shares
 from corestack_cli.methods.blending.steering import loss_of_decisions
@@ -39,22 +40,26 @@ def blend(state: bytes, settings: BlendSettings) -> Outcome:
         table,
         settings.seed or 0,
     )
+    blended, decisions = _cross_fitted(fitted, final, by_fold, folds)
     summary = {
         "weights": rule.mix.weights,
         "mean_share": rule.mix.mean_share,
         "shares": dict(zip(fits.familiar[0].models, shares.tolist(), strict=True)),
-        "score": as_score(_cross_fitted_loss(fitted, final, by_fold, folds), fits.metric),
+        "score": as_score(_loss(fitted, blended, decisions), fits.metric),
     }
     if rule.thresholds is not None and rule.thresholds.cut is not None:
         summary["threshold"] = rule.thresholds.cut
     if rule.thresholds is not None and rule.thresholds.cuts is not None:
         summary["thresholds"] = rule.thresholds.cuts.tolist()
-    return Outcome(summary, pack(Blended(fits, rule, by_fold)))
+    balance = None if table.is_regression else Balance.of(blended, fitted.drawn.sample)
+    return Outcome(summary, pack(Blended(fits, rule, by_fold, balance)))
 
 
-def _cross_fitted_loss(fitted: Fitted, final: FittedFamily, rules: Sequence[Rule], folds: Ints) -> float:
-    """Of each fold's rows under the rule, thresholds included, that was chosen without them."""
-    sample, metric = fitted.drawn.sample, fitted.fits.metric
+def _cross_fitted(
+    fitted: Fitted, final: FittedFamily, rules: Sequence[Rule], folds: Ints
+) -> tuple[Floats, Ints]:
+    """Each fold's values and hard labels, under the rule that was chosen without it."""
+    sample = fitted.drawn.sample
     blended, decisions = np.empty(sample.table.predictions.shape[1:]), np.empty(len(sample), np.intp)
     for fold, rule in enumerate(rules):
         rows = folds == fold
@@ -63,6 +68,11 @@ def _cross_fitted_loss(fitted: Fitted, final: FittedFamily, rules: Sequence[Rule
             rule.mix.apply(_by_name(final, fitted.held_out[:, rows]), table)
         )
         decisions[rows] = (rule.thresholds or Thresholds()).decide(values, table.class_ids)
+    return blended, decisions
+
+
+def _loss(fitted: Fitted, blended: Floats, decisions: Ints) -> float:
+    sample, metric = fitted.drawn.sample, fitted.fits.metric
     if METRICS[metric].needs_decisions:
         return loss_of_decisions(metric, decisions, sample)
     return loss_on(sample, blended, metric, fitted.true_shares)

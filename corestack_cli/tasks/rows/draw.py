@@ -8,9 +8,9 @@ import numpy as np
 
 from corestack_cli.core.arrays import Array, Floats, Ints
 from corestack_cli.core.errors import InputError
-from corestack_cli.core.pool import UNLABELLED, Block, Pool, inverse_order
+from corestack_cli.core.pool import UNLABELLED, Block, Pool
 from corestack_cli.core.settings.runtime import Runtime
-from corestack_cli.methods.sampling import class_boosts, lots, unboosted
+from corestack_cli.methods.sampling import class_boosts, rows_within, sample_rows, unboosted
 from corestack_cli.methods.table import Sample, Table
 from corestack_cli.storage.blocks import map_pool
 from corestack_cli.tasks.rows.layout import Layout
@@ -75,7 +75,7 @@ def draw(
     whole_rows = max(_FEWEST_ROWS, min(_MOST_WHOLE_ROWS, _MOST_WHOLE_VALUES // (len(models) * n_classes)))
     values = len(models) * (min(rows, eligible) * candidates + min(whole_rows, eligible) * n_classes)
     rates, boosts = _rates(pool, rows / eligible)
-    picked = _pick(pool, rates, seed), _pick(pool, whole_rows / eligible, seed)
+    picked = sample_rows(pool, rates, seed), sample_rows(pool, whole_rows / eligible, seed)
     parts = list(
         map_pool(
             partial(_draw_block, layout, width, *picked),
@@ -112,33 +112,12 @@ def _rates(pool: Pool, rate: float) -> tuple[float | Floats, Floats | None]:
     return ((rate * boosts)[labels], boosts) if (boosts[counts > 0] > 1).any() else (rate, None)
 
 
-def _pick(pool: Pool, rates: float | Floats, seed: int) -> Ints:
-    """Random rows of the counted items, sorted. A row's lot goes by its place in the order of the ids."""
-    by_rank, counted = inverse_order(pool.id_ranks), pool.counted
-    highest, chances = np.max(rates), np.broadcast_to(rates, pool.n_rows)
-    starts = None if pool.offsets is None else np.append(0, np.cumsum(np.diff(pool.offsets)[by_rank]))
-    picked: list[Ints] = []
-    for span in pool.spans():
-        drawn = lots(span, seed)
-        candidates = np.flatnonzero(drawn < highest)
-        places = span.start + candidates
-        if pool.offsets is None or starts is None:
-            items = rows = by_rank[places]
-        else:
-            ranks = np.searchsorted(starts, places, side="right") - 1
-            items = by_rank[ranks]
-            rows = pool.offsets[items] + places - starts[ranks]
-        picked.append(rows[counted[items] & (drawn[candidates] < chances[rows])])
-    return np.sort(np.concatenate(picked))
-
-
 def _draw_block(layout: Layout, width: int | None, rows: Ints, whole_rows: Ints, block: Block) -> _Part:
     assert block.labels is not None
     labelled = layout.labelled(block.labels)
 
     def within_block(picked: Ints) -> Ints:
-        start, stop = np.searchsorted(picked, [block.rows.start, block.rows.stop])
-        own: Ints = picked[start:stop] - block.rows.start
+        own = rows_within(picked, block.rows)
         return own[labelled[own]]
 
     chosen, whole = within_block(rows), within_block(whole_rows)

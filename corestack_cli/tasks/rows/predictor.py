@@ -57,7 +57,7 @@ class RowPredictor:
     def watch(self, models: Sequence[str]) -> RowWatch | None:
         for familiar in self.blended.fits.familiar:
             if familiar.models == tuple(models):
-                return RowWatch(self.layout, familiar, self.blended.final)
+                return RowWatch(self.layout, familiar, self.blended.final, self.blended.balance)
         return None
 
     def _apply(self, learners: FittedFamily | None, rule: Rule, predictions: Floats) -> Predicted:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from corestack_cli.core.arrays import Floats, Ints
+from corestack_cli.methods.balance import Balance
 from corestack_cli.methods.blending.mixing import Rule
 from corestack_cli.methods.learners.family import Family
 from corestack_cli.methods.recipes import RECIPES
@@ -48,3 +49,5 @@ class Blended:
     final: Rule
     by_fold: tuple[Rule, ...]
     """Each chosen without its fold's rows."""
+    balance: Balance | None = None
+    """Of the cross-fitted predictions, for classes. Format 1 has none."""

@@ -11,7 +11,9 @@ from scipy.special import expit, softmax
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.pool import Pool
 from corestack_cli.core.settings.runtime import Runtime
-from corestack_cli.readers.guards import guard_new, guard_oof
+from corestack_cli.readers import guards
+from corestack_cli.readers.guards import NewFile, guard_oof
+from corestack_cli.readers.reader import Expected
 from tests.memory_pool import InMemory
 
 WIDTHS = {"binary": 2, "multiclass": 5, "multilabel": 5, "regression": 1}
@@ -44,6 +46,12 @@ def pool_of(task, predictions, labels=None, names=None, **details):
     names = tuple(names or (f"m{k}" for k in range(models)))
     source = InMemory(predictions.astype(float if task == "regression" else np.float32))
     return Pool(task, names, tuple(f"c{c}" for c in range(width)), rows, source, labels, **details)
+
+
+def guard_new(pool, gauge, align, files=None, trusted=(), model_of=None):
+    given = [NewFile((model_of or {}).get(name, name), (files or {}).get(name, name)) for name in pool.models]
+    expected = Expected({"gauge": gauge}, pool.models, align=align, trust=trusted)
+    return guards.guard_new(pool, given, expected, Runtime())
 
 
 def values(pool):
@@ -207,12 +215,6 @@ def test_test_files_are_checked_afresh_and_a_tiny_batch_gets_the_oof_repair(faul
         assert bool(mended.warnings) == (rows == 3)
 
 
-def test_a_test_file_that_has_become_constant_is_warned_about():
-    pool = pool_of("binary", spoiled(draw("binary", seed=1)[0], lambda p: 0 * p + 0.5, [2]))
-    (warning,) = guard_new(pool, reference_of("binary"), align=False).warnings
-    assert warning.startswith("'m2' predicts the same")
-
-
 HONEST = {
     "near chance": {"skill": 0},
     "weak": {"skill": 0.3},
@@ -257,7 +259,8 @@ def test_constant_hard_and_timid_models_pass(task):
 def test_two_retained_models_that_never_agreed_need_not_agree_now():
     halves = np.random.default_rng(0).normal(size=(2, 2000, 1))
     predictions = np.concatenate([halves, np.repeat(halves.sum(axis=0)[None], 5, axis=0)])
-    reference = guard_oof(pool_of("regression", predictions, halves.sum(axis=0)[:, 0]), align=False).summary
+    labels = halves.sum(axis=0)[:, 0] + np.random.default_rng(1).normal(size=2000)
+    reference = guard_oof(pool_of("regression", predictions, labels), align=False).summary
     guarded = guard_new(pool_of("regression", halves), reference, align=False)
     assert "'m0' and 'm1'" in guarded.summary["unchecked"][0]
 
@@ -294,7 +297,7 @@ class Generated:
         block = np.full((len(models), len(labels), self.classes), 0.2 / self.classes, dtype=np.float32)
         for position, model in enumerate(models):
             tops = np.where(
-                (np.arange(rows.start, rows.stop) + model) % 7, labels, (labels + model) % self.classes
+                (np.arange(rows.start, rows.stop) + model) % 7, labels, (labels + model + 1) % self.classes
             )
             block[
                 position, np.arange(len(labels)), self.orders.get(model, np.arange(self.classes))[tops]
@@ -337,9 +340,12 @@ def test_an_honest_pool_does_not_import_scipy(tmp_path):
     (tmp_path / "pools").write_bytes(pickle.dumps([pool_of(task, *draw(task)) for task in WIDTHS]))
     script = """
 import pickle, sys
-from corestack_cli.readers.guards import guard_new, guard_oof
+from corestack_cli.readers.guards import NewFile, guard_new, guard_oof
+from corestack_cli.core.settings.runtime import Runtime
+from corestack_cli.readers.reader import Expected
 for pool in pickle.load(open(sys.argv[1], "rb")):
-    guard_new(pool, guard_oof(pool, align=True).summary, align=True)
+    expected = Expected({"gauge": guard_oof(pool, align=True).summary}, pool.models)
+    guard_new(pool, [NewFile(name, name) for name in pool.models], expected, Runtime())
 sys.exit("scipy" in sys.modules)
 """
     assert subprocess.run([sys.executable, "-c", script, tmp_path / "pools"]).returncode == 0

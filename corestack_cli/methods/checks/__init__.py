@@ -1,0 +1,1 @@
+"""Telling leaks, bad labels and slips in new predictions from honest data."""

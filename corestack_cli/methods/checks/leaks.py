@@ -1,0 +1,71 @@
+"""Telling a model that saw the rows it predicts from one that is merely good."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import numpy as np
+
+from corestack_cli.core.arrays import Floats, Ints
+from corestack_cli.methods.gauge.agreement import t_statistic
+from corestack_cli.methods.gauge.gauges import Scale
+from corestack_cli.methods.numerics.probabilities import FLOOR, inverse_temperature, log_softmax, two_columns
+
+_HONEST_RATIO = 0.66
+"""On real pools the best model's loss is at least this share of the next one's."""
+_LEAK_RATIO = 0.55
+"""A forest that is scored on its training rows has 0.45 or less."""
+_LEAK_RATIO_OF_MANY = 0.2
+"""A whole family of models can be honestly far ahead, and so can one model of two."""
+_STANDARD_ERRORS = 3.5
+_RIVAL_CLASSES = 8
+_MOST_CELLS = 2**15
+
+
+@dataclass(frozen=True)
+class Leak:
+    models: tuple[int, ...]
+    rival: int
+    """The best of the others."""
+    ratio: float
+    """The highest loss among `models` over the rival's."""
+
+
+def fair_losses(predictions: Floats, truth: Floats, scale: Scale) -> Floats:
+    """`(n,)` absolute errors, or log losses at the model's best temperature.
+
+    A forest is underconfident on the rows that it was trained on, which hides its leak from the plain loss.
+    """
+    if scale == "values":
+        return np.asarray(np.abs(predictions - truth)[:, 0], np.float64)
+    rows = len(predictions)
+    if scale == "labels":
+        predictions, truth = two_columns(predictions.ravel()), two_columns(truth.ravel())
+    of_truth = np.einsum("nc,nc->n", predictions, truth)[:, None]
+    wrong = np.where(truth == 1, -1, predictions)
+    kept = min(_RIVAL_CLASSES, wrong.shape[1] - 1)
+    likeliest = np.partition(wrong, -kept, axis=1)[:, -kept:]
+    margins = np.log((np.hstack([of_truth, likeliest]) + FLOOR) / (of_truth + FLOOR), dtype=np.float64)
+    some = margins[:: 1 + len(margins) // _MOST_CELLS]
+    losses = -log_softmax(inverse_temperature(some, np.ones(len(some))) * margins, axis=1)[:, 0]
+    return np.asarray(losses.reshape(rows, -1).mean(axis=1))
+
+
+def find_leak(losses: Floats, units: Ints, rivals: Collection[int], trusted: Collection[int]) -> Leak | None:
+    """The models, up to half of the pool, that lead the rest by more than honest ones do or chance could.
+
+    `losses` is `(K, n)`, and `units` numbers each row's group or image from 0. Only `rivals` show what an
+    honest model can reach.
+    """
+    means = losses.mean(axis=1)
+    order = np.argsort(means, kind="stable").tolist()
+    # Copies count once, so that they can neither hide a leak nor outvote a model.
+    ranked = list({means[model]: model for model in order if model in rivals}.values())
+    for place, rival in reversed(list(enumerate(ranked[: len(ranked) // 2 + 1]))):
+        ahead = [model for model in order if means[model] < means[rival] and model not in trusted]
+        are_few = len(ranked) - place >= 3 * max(place, 1) - 1
+        if not ahead or means[ahead[-1]] >= (_LEAK_RATIO if are_few else _LEAK_RATIO_OF_MANY) * means[rival]:
+            continue
+        beyond_honest = np.bincount(units, _HONEST_RATIO * losses[rival] - losses[ahead[-1]])
+        if t_statistic(np.asarray(beyond_honest, np.float64)) > _STANDARD_ERRORS:
+            return Leak(tuple(sorted(ahead)), rival, float(means[ahead[-1]] / means[rival]))
+    return None
