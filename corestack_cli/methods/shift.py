@@ -3,7 +3,7 @@
 Models that agree on familiar rows part ways on strange ones, and there a fitted blend loses to their mean.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -45,6 +45,9 @@ class Spread:
     def of(cls, values: Floats) -> Self:
         return cls(len(values), float(values.mean()), float(values.var())) if len(values) else cls()
 
+    def scaled(self, factor: float) -> "Spread":
+        return Spread(self.count, self.mean * factor, self.variance * factor**2)
+
     def __add__(self, other: "Spread") -> "Spread":
         count = self.count + other.count
         share, step = other.count / max(count, 1), other.mean - self.mean
@@ -74,7 +77,7 @@ class Rebalanced:
 
     def applied_to(self, reference: Spread) -> Spread:
         count = max(round(reference.count * self.worth), min(reference.count, FEWEST_ROWS))
-        return Spread(count, reference.mean * self.factor, reference.variance * self.factor**2)
+        return replace(reference.scaled(self.factor), count=count)
 
 
 @dataclass(frozen=True)

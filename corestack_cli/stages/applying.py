@@ -22,10 +22,28 @@ _WATCHED_VALUES = 2**22
 
 
 @dataclass(frozen=True)
+class _Watched:
+    """What a sample of the rows showed."""
+
+    disagreement: Spread
+    blended: Floats
+
+    @classmethod
+    def joined(cls, parts: Iterable["_Watched | None"], pool: Pool) -> "_Watched":
+        present = list(filter(None, parts))
+        total = sum((part.disagreement for part in present), Spread())
+        count = min(total.count, ROWS_AN_ITEM_IS_WORTH * pool.n_items)
+        blended = np.concatenate([part.blended for part in present]) if present else np.zeros((0, 0))
+        return cls(replace(total, count=count), blended)
+
+    def rebalanced(self, watch: Watch) -> Rebalanced | None:
+        return watch.rebalanced(self.blended, self.disagreement.count)
+
+
+@dataclass(frozen=True)
 class _Done:
     predicted: Predicted
-    disagreement: Spread
-    """Of the block's watched rows."""
+    watched: _Watched | None
 
 
 @dataclass(frozen=True)
@@ -37,57 +55,113 @@ class _Blocks:
 
 
 @dataclass(frozen=True)
+class Job:
+    """What is done to each block of `models`. Picklable, so that workers can do it."""
+
+    predictor: Predictor
+    models: tuple[str, ...]
+    retained: list[int]
+    """Their positions in `models`."""
+    watch: Watch | None
+    uncertainty: bool = False
+    cross_fitted: bool = False
+    hedge: float = 0.0
+    watched: Ints = field(default_factory=lambda: np.zeros(0, np.intp))
+    """The rows of the pool that are looked at for shift."""
+
+    def __call__(self, block: Block) -> _Done:
+        predicted, rows = self.predict(block), rows_within(self.watched, block.rows)
+        if self.watch is None or not len(rows):
+            return _Done(predicted, None)
+        disagreement = Spread.of(self.watch.disagreement(block.predictions[:, rows]))
+        return _Done(predicted, _Watched(disagreement, predicted.values[rows]))
+
+    def predict(self, block: Block) -> Predicted:
+        as_read = self.retained == list(range(len(block.predictions)))
+        own = block if as_read else replace(block, predictions=block.predictions[self.retained])
+        predicted = self.predictor.cross_fitted(own) if self.cross_fitted else self.predictor.predict(own)
+        if not np.isfinite(predicted.values).all():
+            raise FloatingPointError(
+                f"the blend is not finite in rows {block.rows.start} to {block.rows.stop}"
+            )
+        if self.watch is not None and self.hedge:
+            predicted = self.watch.hedge(predicted, block.predictions, self.hedge)
+        if self.watch is not None and self.uncertainty:
+            predicted = replace(predicted, columns=self.watch.uncertainty(predicted, block.predictions))
+        return predicted
+
+    def look(self, block: Block) -> _Watched | None:
+        """At the watched rows alone."""
+        predictions = block.predictions[:, rows_within(self.watched, block.rows)]
+        if self.watch is None or not predictions.size:
+            return None
+        blended = self.predict(replace(block, predictions=predictions)).values
+        return _Watched(Spread.of(self.watch.disagreement(predictions)), blended)
+
+
+@dataclass(frozen=True)
 class Application:
+    """Shift is judged against the pool `clean`, or else the out-of-fold rows, as `settings.on_shift` says."""
+
     task: Task
     predictor: Predictor
     retained: Sequence[str]
     settings: PredictSettings
     runtime: Runtime
+    clean: Pool | None = None
 
     def apply(
-        self, pool: Pool, journal: Journal | None, clean: Pool | None = None, cross_fitted: bool = False
+        self, pool: Pool, journal: Journal | None, cross_fitted: bool = False
     ) -> tuple[Iterable[Predicted], dict[str, Any]]:
-        """The blend of every block, and a summary for the manifest. Without a journal they stay in memory.
-
-        Shift is judged against `clean`, or else the out-of-fold rows. Raises `GateError` as `on_shift` says.
-        """
+        """The blend of every block, and a summary for the manifest. Without a journal they stay in memory."""
         size: dict[str, Any] = {"rows": pool.n_rows} | (
             {} if pool.offsets is None else {"images": pool.n_items}
         )
-        job = self._job(pool, clean)
+        job = self._job(pool)
         if job.watch is None or cross_fitted:
             return self._run(replace(job, cross_fitted=cross_fitted), pool, journal, "Predicting")[0], size
-        blocks, batch = self._run(self._watching(job, pool), pool, journal, "Predicting")
-        familiar = (
-            None if clean is None else self._run(self._watching(job, clean), clean, journal, "Comparing")[1]
-        )
-        shift = self._judge(job.watch, batch, familiar, pool.classes) | {"models": len(job.models)}
+        # Most batches are not shifted, and then this one pass is all.
+        blocks, watched = self._run(self._watching(job, pool), pool, journal, "Predicting")
+        shift = self._judge(job, watched, pool.classes)
         if shift["hedge"]:
             blocks = self._run(replace(job, hedge=shift["hedge"]), pool, journal, "Hedging")[0]
         return blocks, size | {"shift": shift}
 
-    def _job(self, pool: Pool, clean: Pool | None) -> "_Job":
+    def job_for(self, pool: Pool) -> tuple[Job, dict[str, Any]]:
+        """What `apply` would do to each block of the pool, and the part of its summary that says why."""
+        job = self._job(pool)
+        if job.watch is None:
+            return job, {}
+        shift = self._judge(job, self._look(job, pool), pool.classes)
+        return replace(job, hedge=shift["hedge"]), {"shift": shift}
+
+    def _job(self, pool: Pool) -> Job:
         """On all the models, where each has its file and shift can be told from them; else the retained."""
-        usable = self.predictor.watch(pool.models) is not None and (clean or pool).models == pool.models
-        models = list(pool.models if usable else self.retained)
+        usable = self.predictor.watch(pool.models) is not None and (self.clean or pool).models == pool.models
+        models = tuple(pool.models if usable else self.retained)
         if len(models) == 1 and self.settings.on_shift == "fail":
             raise InputError(
                 f"--on-shift fail compares models with each other, and only {models[0]} was read. "
                 "Give the files of all the pool's models."
             )
         retained = [models.index(name) for name in self.retained]
-        return _Job(self.predictor, models, retained, self.predictor.watch(models), self.settings.uncertainty)
+        return Job(self.predictor, models, retained, self.predictor.watch(models), self.settings.uncertainty)
 
-    def _watching(self, job: "_Job", pool: Pool) -> "_Job":
+    def _watching(self, job: Job, pool: Pool) -> Job:
         wanted = min(_WATCHED_ROWS, _WATCHED_VALUES // len(pool.classes))
         if pool.n_rows <= wanted:
             return replace(job, watched=np.arange(pool.n_rows))
-        return replace(job, watched=sample_rows(pool, wanted / pool.n_rows, self.settings.seed or 0))
+        rows = sample_rows(replace(pool, weights=None), wanted / pool.n_rows, self.settings.seed or 0)
+        return replace(job, watched=rows)
+
+    def _look(self, job: Job, pool: Pool) -> _Watched:
+        look, models = self._watching(job, pool).look, pool.indices_of(job.models)
+        parts = map_pool(look, pool, self.runtime, "Looking for shift", models=models, labels=False)
+        return _Watched.joined(parts, pool)
 
     def _run(
-        self, job: "_Job", pool: Pool, journal: Journal | None, description: str
-    ) -> tuple[Iterable[Predicted], "_Batch"]:
-        spans = self.task.ensembler.spans(pool)
+        self, job: Job, pool: Pool, journal: Journal | None, description: str
+    ) -> tuple[Iterable[Predicted], _Watched]:
         done: Iterable[_Done] = map_pool(
             job,
             pool,
@@ -95,43 +169,39 @@ class Application:
             description,
             models=pool.indices_of(job.models),
             per_item={"folds": self.predictor.folds} if job.cross_fitted else None,
-            spans=spans,
+            spans=self.task.ensembler.spans(pool),
             labels=False,
             journal=journal,
             result=_Done,
         )
         done = list(done) if journal is None else done
-        spread, values = Spread(), [np.zeros((0, len(pool.classes)), pool.dtype)]
-        for span, block in zip(spans, done, strict=True):
-            if len(rows := rows_within(job.watched, span)):
-                spread += block.disagreement
-                values.append(block.predicted.values[rows])
-        spread = replace(spread, count=min(spread.count, ROWS_AN_ITEM_IS_WORTH * pool.n_items))
-        blocks = _Blocks(done if journal is None else journal.entries(description, _Done))
-        return blocks, _Batch(spread, np.concatenate(values))
+        watched = _Watched.joined((block.watched for block in done), pool)
+        return _Blocks(done if journal is None else journal.entries(description, _Done)), watched
 
-    def _judge(
-        self, watch: Watch, batch: "_Batch", familiar: "_Batch | None", classes: Sequence[str]
-    ) -> dict[str, Any]:
-        """Raises `GateError` as `on_shift` says."""
-        reference = watch.reference if familiar is None else familiar.disagreement
-        rebalanced = batch.rebalanced(watch)
-        if rebalanced and familiar and (own := familiar.rebalanced(watch)):
-            rebalanced = replace(rebalanced, factor=rebalanced.factor / own.factor)
-        shift, balance = judge(batch.disagreement, reference, rebalanced), {}
-        if rebalanced and rebalanced.column is not None and not shift.shifted:
-            name = classes[rebalanced.column]
-            balance = {"balance": {"class": name, "before": rebalanced.before, "now": rebalanced.now}}
-        action = self.settings.on_shift or ("hedge" if watch.knows_balance else "warn")
+    def _judge(self, job: Job, batch: _Watched, classes: Sequence[str]) -> dict[str, Any]:
+        """The manifest's `shift`. Raises `GateError` under `--on-shift fail`."""
+        assert job.watch is not None
+        reference, rebalanced = job.watch.reference, batch.rebalanced(job.watch)
+        if self.clean is not None:
+            clean = self._look(job, self.clean)
+            own = clean.rebalanced(job.watch)
+            # As it would be at the out-of-fold balance, from which the batch's is reckoned.
+            reference = clean.disagreement.scaled(1 / own.factor if own and own.factor else 1)
+        shift = judge(batch.disagreement, reference, rebalanced)
+        action = self.settings.on_shift or ("hedge" if job.watch.knows_balance else "warn")
         if shift.shifted and action == "fail":
             raise GateError(f"{_disagreeing(shift.ratio)} Nothing was written.")
-        return {
+        summary = {
             "ratio": float(shift.ratio),
             "standard_error": float(shift.standard_error),
             "shifted": bool(shift.shifted),
             "hedge": float(shift.hedge if action == "hedge" else 0),
-            **balance,
+            "models": len(job.models),
         }
+        if shift.shifted or rebalanced is None or rebalanced.column is None:
+            return summary
+        moved = {"class": classes[rebalanced.column], "before": rebalanced.before, "now": rebalanced.now}
+        return summary | {"balance": moved}
 
 
 def shift_warning(summary: dict[str, Any]) -> str | None:
@@ -144,51 +214,6 @@ def shift_warning(summary: dict[str, Any]) -> str | None:
         else "--on-shift hedge moves the result towards that mean."
     )
     return f"{_disagreeing(shift['ratio'])} {remedy}"
-
-
-@dataclass(frozen=True)
-class _Batch:
-    """A sample of a pool's rows."""
-
-    disagreement: Spread
-    blended: Floats
-
-    def rebalanced(self, watch: Watch) -> Rebalanced | None:
-        return watch.rebalanced(self.blended, self.disagreement.count)
-
-
-@dataclass(frozen=True)
-class _Job:
-    predictor: Predictor
-    models: list[str]
-    retained: list[int]
-    """Their positions in `models`."""
-    watch: Watch | None
-    uncertainty: bool
-    cross_fitted: bool = False
-    watched: Ints = field(default_factory=lambda: np.zeros(0, np.intp))
-    """The rows whose disagreement is measured."""
-    hedge: float = 0.0
-
-    def __call__(self, block: Block) -> _Done:
-        as_read = self.retained == list(range(len(block.predictions)))
-        own = block if as_read else replace(block, predictions=block.predictions[self.retained])
-        predicted = self.predictor.cross_fitted(own) if self.cross_fitted else self.predictor.predict(own)
-        if not np.isfinite(predicted.values).all():
-            raise FloatingPointError(
-                f"the blend is not finite in rows {block.rows.start} to {block.rows.stop}"
-            )
-        if self.watch is None:
-            return _Done(predicted, Spread())
-        if self.hedge:
-            predicted = self.watch.hedge(predicted, block.predictions, self.hedge)
-        if self.uncertainty:
-            predicted = replace(predicted, columns=self.watch.uncertainty(predicted, block.predictions))
-        rows = rows_within(self.watched, block.rows)
-        return _Done(
-            predicted,
-            Spread.of(self.watch.disagreement(block.predictions[:, rows])) if len(rows) else Spread(),
-        )
 
 
 def _disagreeing(ratio: float) -> str:

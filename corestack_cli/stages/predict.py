@@ -124,7 +124,6 @@ def _suffix_of(output: str | BinaryIO, blend: OpenBlend, settings: PredictSettin
 def _blended(
     blend: OpenBlend, sources: Sequence[str], settings: PredictSettings, runtime: Runtime, journal: Journal
 ) -> Iterator[tuple[Export, dict[str, Any]]]:
-    application = Application(blend.task, blend.predictor, blend.retained, settings, runtime)
     with ExitStack() as stack:
 
         def read(paths: Sequence[str]) -> Reading:
@@ -139,7 +138,8 @@ def _blended(
         else:
             pool, found = load_pool(blend.pool_store()), {"cross_fitted": True}
         clean = None if settings.reference is None else read([settings.reference]).pool
-        blocks, summary = application.apply(pool, journal, clean, cross_fitted=not sources)
+        application = Application(blend.task, blend.predictor, blend.retained, settings, runtime, clean)
+        blocks, summary = application.apply(pool, journal, cross_fitted=not sources)
         summary |= {
             "blend": blend.store.fingerprint,
             "labelled": pool.labels is not None,

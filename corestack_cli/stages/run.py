@@ -134,6 +134,8 @@ def _stages(
         discard_work(predictions)
         pending.before.append(partial(refuse_unknown_predictions, folder, predictions, pending.outputs))
     reporting = replace(settings.report, test=scored, align=align, html=settings.html_in(folder))
+    if not reporting.test:
+        reporting = replace(reporting, on_shift=None, reference=None)
     if not (reporting.test or reporting.ood):
         reporting = replace(reporting, align=False, trust=())
     _refuse_users_page(folder, settings)

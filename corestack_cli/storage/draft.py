@@ -77,7 +77,7 @@ class Draft:
     def seal(self, kind: str, manifest: Mapping[str, Any]) -> Record:
         """Write the commit record, which makes the draft a store."""
         arrays = {name: _as_stored(array) for name, array in sorted(self._arrays.items())}
-        packed = msgspec.msgpack.encode(to_plain({"format": FORMAT, **manifest}))
+        packed = msgspec.msgpack.encode(to_plain({"format": FORMAT, **manifest} | {"format": FORMAT}))
         record = Record(
             FORMAT,
             kind,

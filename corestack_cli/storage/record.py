@@ -12,7 +12,7 @@ from corestack_cli.core.records import to_plain
 from corestack_cli.storage.errors import damaged
 from corestack_cli.storage.layout import METADATA, ArrayLayout
 
-FORMAT = 1
+FORMAT = 2
 
 _KEY = "corestack"
 _SIGNS = re.compile(rb'"corestack":\s*\{\s*"format":|"seal":\s*"[0-9a-f]{32}"')

@@ -7,7 +7,6 @@ import pytest
 from PIL import Image
 from scipy.special import softmax
 
-from tests.support import read_manifest
 from tests.tasks.test_segmentation import MODELS, assert_holds, first, ingest, save, save_each, scenes
 
 MAPS, MASKS = scenes()

@@ -38,7 +38,7 @@ def test_a_blend_beats_the_best_model_on_new_rows(corestack, task, recipe):
     # The published recipes fit squared error, so that is what they can be held to.
     score = brier_score_loss if recipe != "auto" and task != "regression" else partial(loss, task)
     assert score(truth, blended) < min(score(truth, values) for values in test.values())
-    assert (manifest["format"], manifest["prune"]["rule"], manifest["prune"]["tau"]) == (1, "fixed", 0.99)
+    assert (manifest["format"], manifest["prune"]["rule"], manifest["prune"]["tau"]) == (2, "fixed", 0.99)
     assert manifest["fit"]["recipe"] == recipe
     assert manifest["fit"]["lambda_star"] > 0
     assert sum(manifest["blend"]["weights"].values()) == pytest.approx(1)

@@ -55,6 +55,16 @@ def test_the_default_hedges_and_lowers_the_loss_on_shifted_rows(corestack, blend
     assert losses["default"] < 0.95 * losses["warn"]
 
 
+@pytest.mark.parametrize("options", [[], ["--on-shift", "warn"]], ids=["hedged", "plain"])
+def test_the_report_scores_what_predict_writes(corestack, blended, options):
+    _, labels = blended
+    predict(corestack, "shifted", *options)
+    written = -np.log(np.load("out.npy")[np.arange(len(labels)), labels]).mean()
+    corestack("oof", "shifted", "--labels", "test_labels.npy", "-o", "shifted.zarr")
+    report = corestack("report", "p.blend.zarr", "--test", "shifted.zarr", "--json", *options).json
+    assert report["methods"]["blend"]["log_loss"] == pytest.approx(written, rel=1e-5)
+
+
 def test_a_reference_takes_the_place_of_the_out_of_fold_rows(corestack, blended):
     predict(corestack, "shifted", "--on-shift", "fail", "--reference", "shifted")
     predict(corestack, "shifted", "--on-shift", "fail", "--reference", "test", status=1)

@@ -86,8 +86,9 @@ def test_test_images_count_as_seen_by_their_annotations_and_not_their_ids_alone(
     nudged = changed(labels["annotations"], bbox=lambda box: [box[0] + 1, *box[1:]])
     save_split(Path("new"), labels | {"annotations": nudged}, {k: v[::2] for k, v in results.items()})
     corestack("oof", "new", "--labels", "new.json", "-o", "new.zarr")
-    report = corestack("report", job[0] / "preds.blend.zarr", "--test", "new.zarr", "-o", "r.zarr", "--json")
-    assert any("was fitted on" in warning for warning in report.json["warnings"]) == seen
+    blend = job[0] / "preds.blend.zarr"
+    report = corestack("report", blend, "--test", "new.zarr", "-o", "r.zarr", status=2 if seen else 0)
+    assert ("was fitted on" in report.err) == seen
 
 
 def test_the_cross_fitted_boxes_have_the_score_in_the_manifest(corestack, job):

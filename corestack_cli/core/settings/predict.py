@@ -4,7 +4,14 @@ from dataclasses import dataclass
 from typing import Literal
 
 from corestack_cli.core.settings.option import option
-from corestack_cli.core.settings.shared import ALIGN_HELP, TRUST_HELP, Seeded
+from corestack_cli.core.settings.shared import (
+    ALIGN_HELP,
+    ON_SHIFT_HELP,
+    REFERENCE_HELP,
+    TRUST_HELP,
+    OnShift,
+    Seeded,
+)
 
 
 @dataclass(frozen=True)
@@ -15,9 +22,7 @@ class PredictSettings(Seeded):
     )
     uncertainty: bool = option(False, "Add each row's entropy and the models' disagreement.")
     raw_text: bool = option(False, "In CSV, do not escape text that a spreadsheet would run.")
-    on_shift: Literal["hedge", "warn", "fail"] | None = option(
-        None, "What to do when the models disagree far more than they did out of fold. Default: hedge."
-    )
-    reference: str | None = option(None, "Judge shift against these clean predictions.", "FILES")
+    on_shift: OnShift | None = option(None, ON_SHIFT_HELP)
+    reference: str | None = option(None, REFERENCE_HELP, "FILES")
     align: bool = option(False, ALIGN_HELP)
     trust: tuple[str, ...] = option((), TRUST_HELP, "MODEL")

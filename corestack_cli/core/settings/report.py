@@ -3,7 +3,14 @@
 from dataclasses import dataclass
 
 from corestack_cli.core.settings.option import option
-from corestack_cli.core.settings.shared import ALIGN_HELP, TRUST_HELP, Seeded
+from corestack_cli.core.settings.shared import (
+    ALIGN_HELP,
+    ON_SHIFT_HELP,
+    REFERENCE_HELP,
+    TRUST_HELP,
+    OnShift,
+    Seeded,
+)
 
 
 @dataclass(frozen=True)
@@ -16,6 +23,8 @@ class ReportSettings(Seeded):
     class_counts: str | None = option(None, "Training rows of each class, for head, mid and tail.", "FILE")
     ablation: bool = option(False, "Add the paper's components one at a time, refitting for each.")
     tau_sweep: bool = option(False, "Refit at a range of similarity thresholds.")
+    on_shift: OnShift | None = option(None, ON_SHIFT_HELP)
+    reference: str | None = option(None, REFERENCE_HELP, "FILES")
     align: bool = option(False, ALIGN_HELP)
     trust: tuple[str, ...] = option((), TRUST_HELP, "MODEL")
     pool: str | None = option(None, "Where the blend's pool is, if it has moved.", "POOL")

@@ -1,10 +1,15 @@
 """What the options of several stages share: the seed, help texts, and the spelling of metrics."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.settings.option import option
 
+OnShift = Literal["hedge", "warn", "fail"]
+
+ON_SHIFT_HELP = "What to do when the models disagree far more than they did out of fold. Default: hedge."
+REFERENCE_HELP = "Judge shift against these clean predictions."
 ALIGN_HELP = "Mend flipped columns and permuted classes instead of refusing them."
 EVERY_MODEL = "*"
 TRUST_HELP = f"Take this model's file as it is, though a check refuses it. '{EVERY_MODEL}' is every model."

@@ -50,6 +50,8 @@ class FailedGateError(GateError):
 def run(source: str, output: str | None, settings: ReportSettings, runtime: Runtime) -> ReportResult:
     """Gates are checked even when the store is up to date. If one fails, no output looks fresh to Make."""
     refuse_missing_files(settings)
+    if not settings.test:
+        refuse_given(settings, ("on_shift", "reference"), "applies to the files of --test. Give one.")
     if not (settings.test or settings.ood):
         refuse_given(settings, ("align", "trust"), "applies to the files of --test and --ood. Give one.")
     case = Case.open(source, settings)
@@ -92,6 +94,6 @@ def _write_losses(draft: Draft, losses: Mapping[str, Floats]) -> None:
     draft.write("method", np.array(list(losses), object), ["method"])
     n_items = len(losses[BLEND])
     chunks = (1, min(n_items, _LOSSES_A_CHUNK))
-    stored = draft.create("losses", (len(losses), n_items), chunks, np.float32, ["method", "item"])
+    stored = draft.create("losses", (len(losses), n_items), chunks, losses[BLEND].dtype, ["method", "item"])
     for index, values in enumerate(losses.values()):
         stored.at(index)[:] = values

@@ -81,20 +81,21 @@ class Case:
             self.earlier and self.earlier.store,
             self.earlier_pool_store,
         ]
-        files = [*self.settings.test, self.settings.ood, self.settings.class_counts]
+        files = [*self.settings.test, self.settings.ood, self.settings.reference, self.settings.class_counts]
         return [store.address for store in stores if store] + [file for file in files if file]
 
     @property
     def recorded(self) -> dict[str, Any]:
         """The settings that shape the store, with names for paths."""
         settings = self.settings
-        files = {"ood": settings.ood, "class_counts": settings.class_counts, "against": settings.against}
+        files = {name: getattr(settings, name) for name in ("ood", "reference", "class_counts", "against")}
         named = {key: short_names([address])[0] for key, address in files.items() if address}
         flags = {"ablation": settings.ablation, "tau_sweep": settings.tau_sweep}
         chosen = {
             "test": list(self.tests),
             **named,
             **flags,
+            "on_shift": settings.on_shift,
             "align": settings.align,
             "trust": list(settings.trust),
         }
@@ -104,8 +105,8 @@ class Case:
     @property
     def identity(self) -> object:
         settings = self.settings
-        sources = [*settings.test, settings.ood, settings.class_counts, settings.against]
-        models = {*settings.test, settings.ood}
+        models = [*settings.test, settings.ood, settings.reference]
+        sources = [*models, settings.class_counts, settings.against]
         fingerprints = [
             source and fingerprint_sources(with_listed_files([source]) if source in models else [source])
             for source in sources

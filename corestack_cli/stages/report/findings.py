@@ -29,7 +29,7 @@ from corestack_cli.stages.report.nested import needs_nesting, out_of_fold_trial
 from corestack_cli.stages.report.opening import Opener
 from corestack_cli.stages.report.refits import Refits, pruning_of
 from corestack_cli.stages.report.standings import Standings
-from corestack_cli.stages.report.trials import held_out_trial, relative_cost, with_models
+from corestack_cli.stages.report.trials import held_out_trial, relative_cost
 from corestack_cli.stages.report.verdict import caveat, verdict
 from corestack_cli.tasks.assessor import Field, Study, Trial
 
@@ -58,7 +58,7 @@ def examine(case: Case, runtime: Runtime, stack: ExitStack) -> tuple[Report, Sta
     own = _out_of_fold(case, pool, field, runtime)
     on_tests = {
         name: Judgement.of(
-            case, pool, test_field, held_out_trial(blend, test, case.seed), f"on {name}", runtime
+            case, pool, test_field, opener.as_predicted(blend, test, name), f"on {name}", runtime
         )
         for name, test in tests.items()
     }
@@ -134,7 +134,7 @@ def _study(case: Case, pool: Pool, runtime: Runtime) -> Study:
 
 def _narrowed(study: Study, models: Sequence[str]) -> Study:
     singles = study.singles and {name: study.singles[name] for name in models}
-    return replace(study, pool=with_models(study.pool, models), singles=singles)
+    return replace(study, pool=study.pool.with_models(models), singles=singles)
 
 
 def _models_in_all(pool: Pool, *others: Pool) -> tuple[str, ...]:

@@ -1,16 +1,20 @@
 """Opening the pools of `--test` and `--ood`."""
 
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.pool import Pool
+from corestack_cli.core.settings.predict import PredictSettings
 from corestack_cli.core.settings.report import ReportSettings
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.readers.reader import Reading
+from corestack_cli.stages.applying import Application, shift_warning
 from corestack_cli.stages.inputs import OpenBlend
 from corestack_cli.stages.report.case import short_names
 from corestack_cli.stages.report.overlap import fitted_items
+from corestack_cli.stages.report.trials import held_out_trial
+from corestack_cli.tasks.assessor import Part, Trial
 
 
 @dataclass(frozen=True)
@@ -53,3 +57,17 @@ class Opener:
             f"The test scores on {short_names([source])[0]} leave out {count} that the blend was fitted on."
         )
         return pool.fitting_only(~fitted)
+
+    def as_predicted(self, blend: OpenBlend, pool: Pool, name: str) -> Trial:
+        """The trial of what `predict` would write for the pool, which it hedges if it is shifted."""
+        settings = self.settings
+        clean = None if settings.reference is None else self.read(blend, settings.reference).pool
+        predicting = PredictSettings(settings.seed, on_shift=settings.on_shift)
+        application = Application(
+            blend.task, blend.predictor, blend.retained, predicting, self.runtime, clean
+        )
+        job, summary = application.job_for(pool)
+        if warning := shift_warning(summary):
+            self.warnings.append(f"On {name}: {warning}")
+        trial = held_out_trial(blend, pool, settings.seed or 0)
+        return replace(trial, blend=(Part(job.models, job.predict),)) if job.hedge else trial

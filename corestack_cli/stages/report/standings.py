@@ -111,5 +111,6 @@ def digest_of_rows(pool: Pool) -> str:
     hasher = xxhash.xxh3_128()
     for values in (labels, weights):
         # One type, whichever the files had, and one too coarse for the last digit of a number in text.
-        hasher.update(values[order].astype(np.float32).tobytes())
+        fractions, exponents = np.frexp(values[order].astype(np.float64))
+        hasher.update(fractions.astype(np.float32).tobytes() + exponents.tobytes())
     return hasher.hexdigest()

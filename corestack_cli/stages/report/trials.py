@@ -1,10 +1,8 @@
 """Setting a blend before a pool."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 
-from corestack_cli.core.arrays import Floats
-from corestack_cli.core.pool import Pool, PredictionSource
+from corestack_cli.core.pool import Pool
 from corestack_cli.methods.assessment.bootstrap import Units
 from corestack_cli.stages.inputs import OpenBlend
 from corestack_cli.tasks.assessor import Part, Trial
@@ -15,14 +13,6 @@ def relative_cost(pool: Pool, models: Sequence[str]) -> float:
     if pool.costs is None or not pool.costs.any():
         return len(models) / len(pool.models)
     return float(pool.costs[pool.indices_of(models)].sum() / pool.costs.sum())
-
-
-def with_models(pool: Pool, models: Sequence[str]) -> Pool:
-    indices = pool.indices_of(models)
-    costs = None if pool.costs is None else pool.costs[indices]
-    return replace(
-        pool, models=tuple(models), predictions=_SomeModels(pool.predictions, indices), costs=costs
-    )
 
 
 def units_of(pool: Pool, seed: int) -> Units:
@@ -39,12 +29,3 @@ def cross_fitted_trial(blend: OpenBlend, pool: Pool, seed: int) -> Trial:
 
 def held_out_trial(blend: OpenBlend, pool: Pool, seed: int) -> Trial:
     return Trial(pool, (Part(blend.retained, blend.predictor.predict),), units_of(pool, seed))
-
-
-@dataclass(frozen=True)
-class _SomeModels:
-    source: PredictionSource
-    indices: Sequence[int]
-
-    def read(self, models: Sequence[int], rows: slice) -> Floats:
-        return self.source.read([self.indices[model] for model in models], rows)

@@ -84,10 +84,10 @@ def mark(
         log.info(f"Ranking metrics are measured on a random {rate:.1%} of the rows.")
     n_methods = 1 + (len(contest.rivals.final) if contest.rivals else 0)
     summed = 8 * n_units * sum(tally.width for tally in tallies.values())
-    held = n_methods * (summed + 4 * pool.n_items + 8 * int(rate * _ranked_values(trial)))
+    held = n_methods * (summed + pool.dtype.itemsize * pool.n_items + 8 * int(rate * _ranked_values(trial)))
     ranking_bytes = int(_BYTES_TO_RANK_A_ROW * rate * pool.n_rows)
     sums: dict[tuple[str, str], Floats] = {}
-    losses: dict[str, Floats] = defaultdict(lambda: np.zeros(pool.n_items, np.float32))
+    losses: dict[str, Floats] = defaultdict(lambda: np.zeros(pool.n_items, pool.dtype))
     item_weights = np.zeros(pool.n_items, np.float32)
     ranked: list[_Ranked] = []
     ranking_scores: dict[str, list[Floats]] = defaultdict(list)
