@@ -161,9 +161,9 @@ def test_what_cannot_be_opened_says_why(folder):
     with pytest.raises(InputError, match=r"is a pool store\. This needs the output of `corestack blend`"):
         open_store(pool, ["blend"])
     record = medium.read(f"{pool}/zarr.json")
-    medium.write(f"{pool}/zarr.json", record.replace(b'"format":1', b'"format":2'))
+    medium.write(f"{pool}/zarr.json", record.replace(b'"format":2', b'"format":3'))
     for attempt in (open_store, make_pool):
-        with pytest.raises(InputError, match="has format 2"):
+        with pytest.raises(InputError, match="has format 3"):
             attempt(pool)
     medium.remove(pool)
     with pytest.raises(InputError, match="only a manifest"):

@@ -116,7 +116,7 @@ def test_labels_of_one_value_are_not_fitted(corestack, task):
 
 
 @pytest.mark.parametrize("task", WIDTHS)
-@pytest.mark.parametrize("skill", [0.8, 2])
+@pytest.mark.parametrize("skill", [1.2, 3])
 def test_labels_that_no_model_predicts_are_refused_even_with_ids(task, skill):
     predictions, labels = draw(task, skill=skill, noise=0.5)
     pool = pool_of(task, predictions, shuffle(labels))

@@ -279,7 +279,7 @@ def test_hard_pools_give_finite_scores_in_every_rendering(report, scale, rows, e
     predictions, labels = simulate("regression", models=2, rows=rows)
     predictions[extra] = {"copy": predictions["m0"], "constant": np.ones(rows), "perfect": labels}[extra]
     scaled = {name: scale * (5 + values) for name, values in predictions.items()}
-    blend = make_blend(make_pool("preds.zarr", scaled, scale * (5 + labels)))
+    blend = make_blend(make_pool("preds.zarr", scaled, scale * (5 + labels), options=["--trust", extra]))
     found = report(blend, "--json", "--html", "r.html", "--markdown", "r.md").json
     assert np.isfinite([scores["rmse"] for scores in found["methods"].values()]).all()
     assert not any(
