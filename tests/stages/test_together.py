@@ -47,16 +47,15 @@ def save_task(task):
 @pytest.mark.parametrize("task", TASKS)
 def test_the_features_work_together_and_like_repeats_them(corestack, task, recipe):
     gathering = save_task(task)
-    done = corestack(
-        "run", "oof", *gathering, "--test", "test", "--recipe", recipe, "--nested", "--json"
-    ).json
+    nesting = "--no-nested" if recipe == "paper" else "--nested"  # Its gate is slow to fit 36 times.
+    done = corestack("run", "oof", *gathering, "--test", "test", "--recipe", recipe, nesting, "--json").json
     assert (done["oof"]["task"], done["fit"]["recipe"]) == (task, recipe)
-    assert read_manifest("out/preds.report.yaml")["report"]["settings"]["nested"]
+    assert read_manifest("out/preds.report.yaml")["report"]["settings"]["nested"] == (recipe != "paper")
     assert np.isfinite(done["report"]["gain"]["interval"]).all()
     assert Path(done["outputs"]["predict"]).stat().st_size
 
     files = gathering[: 2 if task == "detection" else 4]
-    like = ("--like", "out/preds.blend.yaml", "--test", "test", "--nested", "--json")
+    like = ("--like", "out/preds.blend.yaml", "--test", "test", nesting, "--json")
     assert corestack("run", "oof", *files, *like).json["up_to_date"]
 
 

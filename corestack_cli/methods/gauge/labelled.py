@@ -266,6 +266,7 @@ class _LabelledJury:
         compared = [self.consensus.compared[model] for model in accused]
         shared = float(np.median(with_the_others(pairwise(compared)))) if len(accused) > 1 else _LEAST_HONEST
         is_too_sure = skill.ceiling < claimed * shared or (claimed >= 0.9 and self._are_soft(accused))
-        certain = skill.t < _ANY_SKILL and is_too_sure and accused == self.varied
+        is_unrelated = (skill.t < _ANY_SKILL and is_too_sure) or skill.ceiling < claimed * shared / 2
+        certain = is_unrelated and accused == self.varied
         if certain or max(self.skills[model].ceiling for model in accused) < _LEAST_HONEST:
             yield Finding("chance", tuple(accused), certain)
