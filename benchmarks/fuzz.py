@@ -32,11 +32,11 @@ from benchmarks.measure import print_table
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.settings.oof import OofSettings
 from corestack_cli.core.settings.runtime import Runtime
-from corestack_cli.readers.reader import Expected
-from corestack_cli.readers.tabular.reader import READER
+from corestack_cli.inputs.reader import Expected
+from corestack_cli.inputs.tabular.reader import READER
 from corestack_cli.stages import oof
-from tests.readers import forms
-from tests.readers.test_formats import FILES, RESAVED, saved
+from tests.inputs import forms
+from tests.inputs.test_formats import FILES, RESAVED, saved
 
 _MEMORY_BYTES = 4 * 2**30
 _SECONDS_A_CASE = 10

@@ -8,7 +8,7 @@ from benchmarks.simulated_detectors import Detector, annotations, detect, make_s
 FOLDER = Path(__file__).parent / "detection"
 DETECTORS = {
     "large": (Detector(1, jitter=0.04, skill=1.4), 10),
-    "medium": (Detector(2, jitter=0.05, skill=1.0, temperature=0.5), 4),
+    "backend": (Detector(2, jitter=0.05, skill=1.0, temperature=0.5), 4),
     "small": (Detector(3, jitter=0.06, skill=0.8, temperature=2.0), 2),
     "tiny": (Detector(4, jitter=0.2, skill=-1.0, score_noise=1.5), 1),
 }

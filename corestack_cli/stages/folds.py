@@ -9,6 +9,7 @@ from corestack_cli.core.arrays import Ints
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.pool import inverse_order, rank_ids
 from corestack_cli.core.settings.folds import FoldsSettings
+from corestack_cli.inputs.auxiliary.training_table import TrainingTable, read_training_table
 from corestack_cli.methods.folds import (
     grouped_folds,
     numbered_by_first,
@@ -16,11 +17,10 @@ from corestack_cli.methods.folds import (
     stratified_grouped_folds,
     time_folds,
 )
-from corestack_cli.readers.auxiliary.training_table import TrainingTable, read_training_table
 from corestack_cli.stages.result import Result
+from corestack_cli.storage.backend import backend_of
 from corestack_cli.storage.devices import is_device
 from corestack_cli.storage.files import replace_file
-from corestack_cli.storage.medium import medium_of
 from corestack_cli.writers.folds import folds_csv
 
 DEFAULT_OUTPUT = "folds.csv"
@@ -51,7 +51,7 @@ def run(source: str, output: str | None, settings: FoldsSettings) -> Result:
 
 
 def _holds_only_folds(address: str, n_ids: int) -> bool:
-    start = b"" if is_device(address) else medium_of(address).read(address, _HEADER_BYTES) or b""
+    start = b"" if is_device(address) else backend_of(address).read(address, _HEADER_BYTES) or b""
     *ids, last = start.partition(b"\n")[0].split(b",")
     return len(ids) <= max(n_ids, 1) and b"fold" in last.lower()
 

@@ -11,8 +11,8 @@ from corestack_cli.core.feedback import log
 from corestack_cli.core.pool import Pool
 from corestack_cli.core.repairs import repairs_in
 from corestack_cli.core.settings.runtime import Runtime
-from corestack_cli.readers.guards.labels import refuse_one_label
-from corestack_cli.readers.reader import Expected, Reading
+from corestack_cli.inputs.guards.labels import refuse_one_label
+from corestack_cli.inputs.reader import Expected, Reading
 from corestack_cli.storage.address import join
 from corestack_cli.storage.errors import DamagedError
 from corestack_cli.storage.pools import load_pool

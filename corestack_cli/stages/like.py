@@ -9,7 +9,7 @@ from corestack_cli.core.feedback import log
 from corestack_cli.core.records import from_plain
 from corestack_cli.core.settings.ensemble import PruneSettings
 from corestack_cli.core.settings.option import flag_of
-from corestack_cli.readers.auxiliary.sources_file import PATH_SETTINGS
+from corestack_cli.inputs.auxiliary.sources_file import PATH_SETTINGS
 from corestack_cli.stages.inputs import refuse_run_folder
 from corestack_cli.storage.manifest import load_yaml
 from corestack_cli.storage.record import FORMAT

@@ -15,11 +15,11 @@ from corestack_cli.core.settings.keywords import settings_from
 from corestack_cli.core.settings.oof import COLUMN_SETTINGS, OofSettings
 from corestack_cli.core.settings.option import options_given
 from corestack_cli.core.settings.runtime import Runtime
-from corestack_cli.readers.auxiliary.costs import read_costs
-from corestack_cli.readers.auxiliary.sources_file import PATH_SETTINGS, draft_sources, read_sources
-from corestack_cli.readers.discover import find_files
-from corestack_cli.readers.naming import model_names
-from corestack_cli.readers.reader import Reader, Reading, without_dropped
+from corestack_cli.inputs.auxiliary.costs import read_costs
+from corestack_cli.inputs.auxiliary.sources_file import PATH_SETTINGS, draft_sources, read_sources
+from corestack_cli.inputs.discover import find_files
+from corestack_cli.inputs.naming import model_names
+from corestack_cli.inputs.reader import Reader, Reading, without_dropped
 from corestack_cli.stages.blend_inputs import inputs_read
 from corestack_cli.stages.inheritance import with_file_names, with_seed
 from corestack_cli.stages.refusals import refuse_given

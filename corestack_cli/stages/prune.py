@@ -14,8 +14,8 @@ from corestack_cli.stages.inheritance import pruning_of_recipe, with_recipe
 from corestack_cli.stages.inputs import labelled_pool, task_of
 from corestack_cli.stages.result import Result
 from corestack_cli.storage.address import default_output
+from corestack_cli.storage.backend import backend_of
 from corestack_cli.storage.commit import Draft, produce
-from corestack_cli.storage.medium import medium_of
 from corestack_cli.storage.store import Store, is_store, open_store
 
 
@@ -59,6 +59,6 @@ def _open_pool(source: str) -> Store:
     try:
         return open_store(source, ["pool"])
     except InputError as error:
-        if is_store(source) or not medium_of(source).children(source):
+        if is_store(source) or not backend_of(source).children(source):
             raise
         raise InputError(f"{error} For a (model, row, class) Zarr array, give --labels FILE.") from None

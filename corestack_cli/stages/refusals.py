@@ -10,8 +10,8 @@ from corestack_cli.core.settings.option import flag_of, options_given
 from corestack_cli.core.settings.predict import PredictSettings
 from corestack_cli.core.settings.report import ReportSettings
 from corestack_cli.core.settings.shared import Seeded
-from corestack_cli.readers.discover import stem_of
-from corestack_cli.readers.naming import role_of
+from corestack_cli.inputs.discover import stem_of
+from corestack_cli.inputs.naming import role_of
 from corestack_cli.storage.address import is_remote, resolve
 from corestack_cli.storage.ownership import refuse_inputs
 from corestack_cli.storage.store import is_store

@@ -15,8 +15,8 @@ from corestack_cli.core.settings.oof import OofSettings
 from corestack_cli.core.settings.predict import PredictSettings
 from corestack_cli.core.settings.report import ReportSettings
 from corestack_cli.core.settings.runtime import Runtime
-from corestack_cli.readers.auxiliary.sources_file import PATH_SETTINGS, with_listed_files
-from corestack_cli.readers.reader import UnknownModelError, models_of
+from corestack_cli.inputs.auxiliary.sources_file import PATH_SETTINGS, with_listed_files
+from corestack_cli.inputs.reader import UnknownModelError, models_of
 from corestack_cli.stages import blend, fit, oof, predict, prune, refusals, report
 from corestack_cli.stages.blend_inputs import refuse_blend_inputs
 from corestack_cli.stages.inheritance import with_recipe

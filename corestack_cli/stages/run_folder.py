@@ -9,10 +9,10 @@ from corestack_cli.core.errors import InputError
 from corestack_cli.core.feedback import log
 from corestack_cli.stages.inputs import RUN_BLEND
 from corestack_cli.storage.address import join, resolve
+from corestack_cli.storage.backend import backend_of
 from corestack_cli.storage.commit import remove_store
 from corestack_cli.storage.errors import DamagedError
 from corestack_cli.storage.files import refuse_users_file, remove_file
-from corestack_cli.storage.medium import medium_of
 from corestack_cli.storage.ownership import refuse_inputs
 from corestack_cli.storage.receipts import Existing
 from corestack_cli.storage.store import is_store, open_store
@@ -32,7 +32,7 @@ class Predictions:
 
 def predictions_in(folder: str) -> list[Predictions]:
     """Those that corestack wrote under a name of its own choice, in any format."""
-    names = (name for name in medium_of(folder).children(folder) if PurePath(name).stem == _PREDICTIONS)
+    names = (name for name in backend_of(folder).children(folder) if PurePath(name).stem == _PREDICTIONS)
     return list(
         filter(None, (_written_at(join(folder, name)) for name in names if not name.endswith(".yaml")))
     )
@@ -82,7 +82,7 @@ def refuse_users_predictions(folder: str, address: str) -> None:
 def refuse_users_report(address: str) -> None:
     """A page that has no receipt is known by its heading."""
     old = Existing(address)
-    start = medium_of(address).read(address, _SIGN_WITHIN) or b""
+    start = backend_of(address).read(address, _SIGN_WITHIN) or b""
     if old.receipt is not None or _SIGN_OF_A_REPORT not in start:
         refuse_users_file(old, "report")
 

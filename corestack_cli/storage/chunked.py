@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from corestack_cli.core.arrays import Array
+from corestack_cli.storage.backend import backend_of
 from corestack_cli.storage.errors import DamagedError, damaged
 from corestack_cli.storage.layout import CHECKSUM_BYTES, ArrayLayout, checksum, chunk_key
-from corestack_cli.storage.medium import medium_of
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ class ChunkedArray:
                 chunk = np.full(self._chunks, self.layout.fill, self.layout.dtype)
                 chunk[inside] = values[outside]
             payload = self.layout.encode(chunk)
-            medium_of(self.root).write(self.address_of(cell), payload.data, checksum(payload))
+            backend_of(self.root).write(self.address_of(cell), payload.data, checksum(payload))
 
     def address_of(self, cell: tuple[int, ...]) -> str:
         return f"{self.root}/{self.name}/{chunk_key(cell)}"
@@ -93,7 +93,7 @@ class ChunkedArray:
             payload = np.empty(self.layout.chunk_bytes, np.uint8)
             self._read_raw(cell, payload)
             return payload
-        stored = medium_of(self.root).read(self.address_of(cell))
+        stored = backend_of(self.root).read(self.address_of(cell))
         payload = np.frombuffer(stored or b"", np.uint8)[:-CHECKSUM_BYTES]
         self._check(cell, payload, None if stored is None else stored[-CHECKSUM_BYTES:])
         return payload
@@ -102,7 +102,7 @@ class ChunkedArray:
         return damaged(self.store, f"the chunk {self.name}/{chunk_key(cell)} {what}")
 
     def _read_raw(self, cell: tuple[int, ...], payload: Array) -> None:
-        self._check(cell, payload, medium_of(self.root).read_into(self.address_of(cell), payload.data))
+        self._check(cell, payload, backend_of(self.root).read_into(self.address_of(cell), payload.data))
 
     def _check(self, cell: tuple[int, ...], payload: Array, trailer: bytes | None) -> None:
         if trailer is None:

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 from corestack_cli.core.feedback import log
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.storage.address import is_remote, manifest_address, resolve, split, store_address
+from corestack_cli.storage.backend import backend_of
 from corestack_cli.storage.draft import Draft
 from corestack_cli.storage.errors import DamagedError
 from corestack_cli.storage.fingerprint import identify, watch_files
 from corestack_cli.storage.manifest import HEADER, dump_yaml
-from corestack_cli.storage.medium import medium_of
 from corestack_cli.storage.ownership import is_our_manifest, refuse_foreign_store, refuse_inputs
 from corestack_cli.storage.store import Store, draft_store, is_store, open_store
 from corestack_cli.storage.transaction import on_commit
@@ -82,14 +82,14 @@ def publish_manifest(store: Store) -> None:
 def withdraw_manifest(store: str) -> None:
     """Remove the YAML file beside a store, so that Make runs its stage again."""
     address = manifest_address(store)
-    if medium_of(address).is_file(address) and is_our_manifest(address):
-        medium_of(address).remove(address)
+    if backend_of(address).is_file(address) and is_our_manifest(address):
+        backend_of(address).remove(address)
 
 
 def remove_store(address: str, kind: str) -> None:
     refuse_foreign_store(address, kind)
     withdraw_manifest(address)
-    medium_of(address).remove(resolve(address))
+    backend_of(address).remove(resolve(address))
 
 
 def _built(work: Workspace, kind: str, build: Callable[[Draft], Mapping[str, Any]]) -> Store:
@@ -117,13 +117,13 @@ def _announce(store: Store, previous: Store | None, publish: bool, work: Workspa
 
 def _write_manifest(store: Store, scratch_folder: str | None = None) -> None:
     address, text = manifest_address(store.address), (HEADER + dump_yaml(store.manifest)).encode()
-    medium = medium_of(address)
-    if medium.read(address, len(text) + 1) == text:
-        medium.touch(address)
+    backend = backend_of(address)
+    if backend.read(address, len(text) + 1) == text:
+        backend.touch(address)
     else:
         # Through a symbolic link the store's scratch folder may be on another disk than the manifest.
         same_folder = split(resolve(address))[0] == split(resolve(store.address))[0]
-        medium.replace(address, text, scratch_folder if same_folder else None)
+        backend.replace(address, text, scratch_folder if same_folder else None)
 
 
 def _previous(address: str) -> Store | None:

@@ -1,4 +1,4 @@
-"""The local file system as a medium."""
+"""The local file system as a backend."""
 
 import errno
 import os

@@ -12,9 +12,9 @@ from numpy.typing import DTypeLike
 from corestack_cli.core.arrays import Array
 from corestack_cli.core.records import to_plain
 from corestack_cli.storage.address import is_remote, link_from
+from corestack_cli.storage.backend import REQUESTS_AT_ONCE, backend_of
 from corestack_cli.storage.chunked import ChunkedArray
 from corestack_cli.storage.layout import CHECKSUM_BYTES, METADATA, TEXT, ArrayLayout, data_type_of
-from corestack_cli.storage.medium import REQUESTS_AT_ONCE, medium_of
 from corestack_cli.storage.record import FORMAT, Link, Record, StoredArray, encode_record
 from corestack_cli.storage.store import Store
 from corestack_cli.storage.verify import chunk_sizes
@@ -56,7 +56,7 @@ class Draft:
             tuple(map(int, shape)), tuple(map(int, chunks)), data_type, tuple(dims), compress
         )
         root = self._work.draft
-        medium_of(root).write(f"{root}/{name}/{METADATA}", msgspec.json.encode(layout.metadata()))
+        backend_of(root).write(f"{root}/{name}/{METADATA}", msgspec.json.encode(layout.metadata()))
         self._arrays[name] = ChunkedArray(root, self._address, name, layout)
         return self._arrays[name]
 
@@ -88,7 +88,7 @@ class Draft:
             packed,
             tuple(self.inputs),
         )
-        medium_of(self._work.draft).write(f"{self._work.draft}/{METADATA}", encode_record(record))
+        backend_of(self._work.draft).write(f"{self._work.draft}/{METADATA}", encode_record(record))
         return record
 
 
@@ -101,10 +101,10 @@ def _even_chunks(shape: Sequence[int], item_bytes: int) -> list[int]:
 
 def _as_stored(array: ChunkedArray) -> StoredArray:
     stored_bytes = sum(chunk_sizes(array))
-    medium = medium_of(array.root)
+    backend = backend_of(array.root)
 
     def trailer(cell: tuple[int, ...]) -> bytes:
-        found = medium.tail(array.address_of(cell), CHECKSUM_BYTES)
+        found = backend.tail(array.address_of(cell), CHECKSUM_BYTES)
         if found is None:
             raise array.fault(cell, "is missing")
         return found

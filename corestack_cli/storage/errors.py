@@ -18,7 +18,7 @@ class UnavailableError(InputError):
 
 
 class OutageError(UnavailableError):
-    """The medium itself stopped answering, so there is no use in trying to tidy up on it."""
+    """The backend itself stopped answering, so there is no use in trying to tidy up on it."""
 
 
 def damaged(store: str, fault: str) -> DamagedError:

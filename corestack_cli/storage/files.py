@@ -11,13 +11,13 @@ from typing import Any
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.feedback import log
 from corestack_cli.storage.address import is_remote, resolve, split
+from corestack_cli.storage.backend import backend_of
 from corestack_cli.storage.devices import is_device, open_device
 from corestack_cli.storage.disk import Disk
 from corestack_cli.storage.errors import explaining
 from corestack_cli.storage.fingerprint import fingerprint_bytes, identify, watch_files
 from corestack_cli.storage.journal import Journal
 from corestack_cli.storage.manifest import dump_yaml
-from corestack_cli.storage.medium import medium_of
 from corestack_cli.storage.ownership import foreign, refuse_among_inputs, refuse_inputs
 from corestack_cli.storage.receipts import Existing, Receipt, receipt_address, write_receipt
 from corestack_cli.storage.workspace import Workspace, workspace
@@ -47,7 +47,7 @@ def produce_file(
     with workspace(address, identify("file", identity)) as work:
         old = Existing(address)
         if not force and _is_made_by(work, kind, old):
-            work.finish(lambda _: medium_of(address).touch(address))
+            work.finish(lambda _: backend_of(address).touch(address))
             return old.summary, True
 
         _refuse_protected(old, inputs)
@@ -78,12 +78,12 @@ def replace_file(
 ) -> None:
     """Write a small file at once, even inside a transaction. The options are as for `produce_file`."""
     refuse_inputs(address, inputs)
-    medium = medium_of(address)
+    backend = backend_of(address)
     if is_device(address):
         with open_device(address) as device:
             device.write(data)
         return
-    if medium.children(address):
+    if backend.children(address):
         raise InputError(f"{address} is a folder. Name a file to write.")
     old, content = Existing(address), fingerprint_bytes(data)
     if not overwrite:
@@ -91,14 +91,14 @@ def replace_file(
     receipt = Receipt.of(kind, "", content, "")
     if old.is_ours:
         write_receipt(address, replace(receipt, replacing=old.content))
-    medium.replace(address, data)
+    backend.replace(address, data)
     write_receipt(address, receipt)
 
 
 def remove_file(address: str) -> None:
     """Remove an output of ours, and its receipt. A symbolic link to it is the user's, and stays."""
     for each in (resolve(address), receipt_address(address)):
-        medium_of(address).remove(each)
+        backend_of(address).remove(each)
 
 
 def refuse_users_file(old: Existing, kind: str, new_content: str | None = None) -> None:
@@ -153,18 +153,18 @@ def _build(work: Workspace, kind: str, build: Build) -> Existing:
 
 
 def _commit(new: Existing, work: Workspace) -> None:
-    medium, old, receipt = medium_of(work.target), Existing(work.target), new.receipt
+    backend, old, receipt = backend_of(work.target), Existing(work.target), new.receipt
     assert receipt is not None
     if is_remote(work.target) and not new.is_file:
-        medium.remove(work.draft)
+        backend.remove(work.draft)
         for name in new.names:
-            medium.adopt(Path(new.address, name), f"{work.draft}/{name}")
+            backend.adopt(Path(new.address, name), f"{work.draft}/{name}")
     work.confirm_lock()
     # Until the swap is over, the old output and the new are both claimed.
     both = replace(receipt, names=old.names + new.names, replacing=old.content)
     write_receipt(work.target, both, work.scratch)
     if new.is_file:
-        medium.adopt(Path(new.address), work.target)
+        backend.adopt(Path(new.address), work.target)
     else:
         work.commit_folder()
     write_receipt(work.target, receipt, work.scratch)

@@ -13,8 +13,8 @@ import xxhash
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.version import VERSION
 from corestack_cli.storage.address import as_text, expand, is_remote, resolve
+from corestack_cli.storage.backend import backend_of
 from corestack_cli.storage.errors import explaining
-from corestack_cli.storage.medium import medium_of
 from corestack_cli.storage.ownership import is_our_output
 from corestack_cli.storage.record import digest
 from corestack_cli.storage.store import Store, is_store, open_store
@@ -114,8 +114,8 @@ def _watched(source: str) -> list[Path]:
 
 def _files_of(source: str) -> list[str]:
     if is_remote(source):
-        medium, source = medium_of(source), resolve(source)
-        files = [source] if medium.is_file(source) else [f"{source}/{key}" for key in medium.sizes(source)]
+        backend, source = backend_of(source), resolve(source)
+        files = [source] if backend.is_file(source) else [f"{source}/{key}" for key in backend.sizes(source)]
         if files:
             return files
     elif matches := [match for match in expand(source) if Path(match).exists()]:
@@ -129,7 +129,7 @@ def _walk(path: Path, above: frozenset[Path]) -> Iterator[Path]:
     elif not path.is_dir():
         raise InputError(f"{path} is a pipe or a device, which cannot be read twice. Save it to a file.")
     elif (real := path.resolve()) not in above:
-        for name in medium_of(str(path)).children(str(path)):
+        for name in backend_of(str(path)).children(str(path)):
             if _is_source(path / name):
                 yield from _walk(path / name, above | {real})
 

@@ -8,8 +8,8 @@ from typing import Generic, TypeVar
 
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.records import pack, unpack
+from corestack_cli.storage.backend import backend_of
 from corestack_cli.storage.layout import CHECKSUM_BYTES, checksum
-from corestack_cli.storage.medium import medium_of
 from corestack_cli.storage.record import digest
 
 T = TypeVar("T")
@@ -39,7 +39,7 @@ class Entries(Generic[T]):
 
     def add(self, index: int, value: T) -> None:
         packed = pack(value)
-        medium_of(self.folder).write(f"{self.folder}/{index}", packed, checksum(packed))
+        backend_of(self.folder).write(f"{self.folder}/{index}", packed, checksum(packed))
 
     def finished(self) -> set[int]:
         """The jobs whose entry is whole. A kill may have cut the last one short."""
@@ -52,18 +52,18 @@ class Entries(Generic[T]):
         return unpack(packed, self.result)
 
     def end(self, count: int) -> None:
-        medium_of(self.folder).write(f"{self.folder}/count", str(count).encode())
+        backend_of(self.folder).write(f"{self.folder}/count", str(count).encode())
 
     def __iter__(self) -> Iterator[T]:
-        count = medium_of(self.folder).read(f"{self.folder}/count")
+        count = backend_of(self.folder).read(f"{self.folder}/count")
         if not count:
             raise LookupError("no pass of this description has run to its end")
         return (self[index] for index in range(int(count)))
 
     def _indices(self) -> list[int]:
-        return [int(name) for name in medium_of(self.folder).children(self.folder) if name.isdecimal()]
+        return [int(name) for name in backend_of(self.folder).children(self.folder) if name.isdecimal()]
 
     def _read(self, index: int) -> bytes | None:
-        stored = medium_of(self.folder).read(f"{self.folder}/{index}") or b""
+        stored = backend_of(self.folder).read(f"{self.folder}/{index}") or b""
         packed = stored[:-CHECKSUM_BYTES]
         return packed if packed and stored[-CHECKSUM_BYTES:] == checksum(packed) else None

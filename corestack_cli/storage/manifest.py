@@ -8,7 +8,7 @@ import yaml
 
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.records import to_plain
-from corestack_cli.storage.medium import medium_of
+from corestack_cli.storage.backend import backend_of
 
 if TYPE_CHECKING or not yaml.__with_libyaml__:
     from yaml import SafeDumper, SafeLoader
@@ -75,7 +75,7 @@ def load_yaml(address: str) -> Any:
 
 
 def read_bounded(address: str, most_bytes: int, kind: str) -> bytes:
-    data = medium_of(address).read(address, most_bytes + 1)
+    data = backend_of(address).read(address, most_bytes + 1)
     if data is None:
         raise InputError(f"{address}: there is no such file.")
     if len(data) > most_bytes:

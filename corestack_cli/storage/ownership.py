@@ -15,10 +15,10 @@ from corestack_cli.storage.address import (
     manifest_address,
     store_address,
 )
+from corestack_cli.storage.backend import backend_of
 from corestack_cli.storage.errors import DamagedError
 from corestack_cli.storage.layout import MARK, METADATA
 from corestack_cli.storage.manifest import HEADER
-from corestack_cli.storage.medium import medium_of
 from corestack_cli.storage.store import is_store, open_store
 from corestack_cli.storage.workspace import is_unfinished
 
@@ -39,7 +39,7 @@ def refuse_inputs(address: str, inputs: Sequence[str], flag: str = "-o") -> None
             f"{address} is the current folder, which cannot be replaced. Give {flag} a name in it."
         )
     for folder in folders_above(address):
-        if folder.endswith(".zarr") and medium_of(folder).is_file(f"{folder}/{METADATA}"):
+        if folder.endswith(".zarr") and backend_of(folder).is_file(f"{folder}/{METADATA}"):
             raise InputError(f"{address} is inside the store {folder}. Give {flag} a place outside it.")
 
 
@@ -52,10 +52,10 @@ def refuse_among_inputs(address: str, inputs: Sequence[str]) -> None:
 
 def refuse_foreign_store(address: str, kind: str) -> None:
     """Refuse to replace anything at a store's address, or at its manifest's, but our store of this kind."""
-    medium = medium_of(address)
-    if medium.is_file(address):
+    backend = backend_of(address)
+    if backend.is_file(address):
         raise foreign(address)
-    names = set(medium.children(address)).difference(DESKTOP_LITTER)
+    names = set(backend.children(address)).difference(DESKTOP_LITTER)
     committed = is_store(address)
     listed: set[str] = set()
     if committed:
@@ -77,13 +77,13 @@ def refuse_foreign_store(address: str, kind: str) -> None:
     if strangers or (names == {METADATA} and not committed):
         raise foreign(address)
     manifest = manifest_address(address)
-    if medium.children(manifest) or not (committed or is_our_manifest(manifest)):
+    if backend.children(manifest) or not (committed or is_our_manifest(manifest)):
         raise foreign(manifest)
 
 
 def is_our_manifest(address: str) -> bool:
     """An absent or empty file counts, as nothing is lost with it."""
-    start = medium_of(address).read(address, len(HEADER) - 1)
+    start = backend_of(address).read(address, len(HEADER) - 1)
     return not start or start == HEADER.encode()[:-1]
 
 
@@ -96,7 +96,7 @@ def is_our_output(path: Path) -> bool:
     # A first run that failed leaves its report, and a pool that is still a draft.
     if not (is_store(pool := str(path / _RUN_POOL)) or is_unfinished(pool)):
         return False
-    names = (name for name in medium_of(str(path)).children(str(path)) if not name.startswith("."))
+    names = (name for name in backend_of(str(path)).children(str(path)) if not name.startswith("."))
     return all(Path(name).stem in _RUN_FILES or is_our_output(path / name) for name in names)
 
 
@@ -108,7 +108,7 @@ def foreign(address: str) -> InputError:
 
 
 def _is_our_array(address: str) -> bool:
-    return msgspec.json.encode(MARK) in (medium_of(address).read(f"{address}/{METADATA}") or b"")
+    return msgspec.json.encode(MARK) in (backend_of(address).read(f"{address}/{METADATA}") or b"")
 
 
 def _same_file(first: str, second: str) -> bool:

@@ -8,9 +8,9 @@ from typing import Any
 import msgspec
 
 from corestack_cli.storage.address import hidden_beside, resolve
+from corestack_cli.storage.backend import backend_of
 from corestack_cli.storage.fingerprint import fingerprint_file
 from corestack_cli.storage.manifest import parse_yaml
-from corestack_cli.storage.medium import medium_of
 from corestack_cli.storage.ownership import DESKTOP_LITTER
 from corestack_cli.storage.record import digest
 
@@ -46,15 +46,15 @@ class Existing:
     @cached_property
     def names(self) -> list[str]:
         """Its files, if it is a folder."""
-        return sorted(set(medium_of(self.address).sizes(self.address)).difference(DESKTOP_LITTER))
+        return sorted(set(backend_of(self.address).sizes(self.address)).difference(DESKTOP_LITTER))
 
     @cached_property
     def is_file(self) -> bool:
-        return medium_of(self.address).is_file(self.address)
+        return backend_of(self.address).is_file(self.address)
 
     @cached_property
     def is_empty(self) -> bool:
-        return not (medium_of(self.address).read(self.address, 1) if self.is_file else self.names)
+        return not (backend_of(self.address).read(self.address, 1) if self.is_file else self.names)
 
     @cached_property
     def content(self) -> str | None:
@@ -66,7 +66,7 @@ class Existing:
     @cached_property
     def receipt(self) -> Receipt | None:
         try:
-            data = medium_of(self.address).read(receipt_address(self.address))
+            data = backend_of(self.address).read(receipt_address(self.address))
             return msgspec.json.decode(data or b"", type=Receipt)
         except (msgspec.MsgspecError, ValueError):
             return None
@@ -91,7 +91,7 @@ class Existing:
 
 
 def write_receipt(address: str, receipt: Receipt, scratch_folder: str | None = None) -> None:
-    medium_of(address).replace(receipt_address(address), msgspec.json.encode(receipt), scratch_folder)
+    backend_of(address).replace(receipt_address(address), msgspec.json.encode(receipt), scratch_folder)
 
 
 def receipt_address(address: str) -> str:

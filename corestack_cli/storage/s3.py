@@ -1,4 +1,4 @@
-"""An S3 bucket as a medium."""
+"""An S3 bucket as a backend."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from corestack_cli.core.errors import InputError
+from corestack_cli.storage.backend import REQUESTS_AT_ONCE
 from corestack_cli.storage.errors import explaining
 from corestack_cli.storage.lease import confirm_leases, leased, staging_for
-from corestack_cli.storage.medium import REQUESTS_AT_ONCE
 
 try:
     import obstore

@@ -10,10 +10,10 @@ import msgspec
 from corestack_cli.core.arrays import Array
 from corestack_cli.core.errors import InputError
 from corestack_cli.storage.address import follow_link, resolve, store_address
+from corestack_cli.storage.backend import backend_of
 from corestack_cli.storage.chunked import ChunkedArray
 from corestack_cli.storage.errors import damaged
 from corestack_cli.storage.layout import METADATA
-from corestack_cli.storage.medium import medium_of
 from corestack_cli.storage.record import Record, decode_record, is_record
 from corestack_cli.storage.transaction import draft_in_transaction
 from corestack_cli.storage.workspace import draft_being_moved, is_unfinished
@@ -53,7 +53,7 @@ class Store:
 
     def handle(self, name: str) -> ChunkedArray:
         stored = self.record.arrays[name]
-        metadata = medium_of(self.root).read(f"{self.root}/{name}/{METADATA}")
+        metadata = backend_of(self.root).read(f"{self.root}/{name}/{METADATA}")
         if metadata is None:
             raise damaged(self.address, f"{name}/{METADATA} is missing")
         if metadata != msgspec.json.encode(stored.layout.metadata()):
@@ -112,13 +112,13 @@ def is_store(address: str) -> bool:
 
 def draft_store(address: str, draft: str) -> Store | None:
     """The draft of the store at `address`, if it was finished."""
-    data = medium_of(draft).read(f"{draft}/{METADATA}")
+    data = backend_of(draft).read(f"{draft}/{METADATA}")
     return None if data is None else Store(address, draft, decode_record(data, address))
 
 
 def _find_record(address: str) -> tuple[str, bytes] | None:
     for root in _roots(resolve(address)):
-        if (data := medium_of(root).read(f"{root}/{METADATA}")) is not None:
+        if (data := backend_of(root).read(f"{root}/{METADATA}")) is not None:
             return (root, data) if is_record(data) else None
     return None
 
@@ -133,11 +133,11 @@ def _roots(target: str) -> Iterator[str]:
 
 
 def _why_not_a_store(address: str, named: str) -> str:
-    medium = medium_of(named)
-    if medium.children(named) or medium.is_file(named):
+    backend = backend_of(named)
+    if backend.children(named) or backend.is_file(named):
         return f"{named} is not a finished corestack store. `corestack oof` makes a pool from predictions."
     if is_unfinished(resolve(named)):
         return f"{named} is unfinished. If the command that writes it has stopped or failed, run it again."
-    if address.endswith(".yaml") and medium.is_file(address):
+    if address.endswith(".yaml") and backend.is_file(address):
         return f"{address} is only a manifest: its store {named} is not there."
     return f"{named}: there is no such store."

@@ -16,8 +16,8 @@ import msgspec
 
 from corestack_cli.core.errors import InputError
 from corestack_cli.storage.address import follow_link, join, link_from, resolve, split
+from corestack_cli.storage.backend import backend_of
 from corestack_cli.storage.layout import METADATA
-from corestack_cli.storage.medium import medium_of
 
 _FOLDER = ".transaction"
 
@@ -45,8 +45,8 @@ _current: ContextVar[Transaction | None] = ContextVar("transaction", default=Non
 def transaction(folder: str) -> Iterator[Transaction]:
     """Lock `folder`, and commit what the block produces if it ends without an error."""
     own = join(resolve(folder), _FOLDER)
-    medium = medium_of(own)
-    with medium.lock(f"{own}/lock", folder) as confirm_lock, ExitStack() as resources:
+    backend = backend_of(own)
+    with backend.lock(f"{own}/lock", folder) as confirm_lock, ExitStack() as resources:
         _finish_commit(own)
         pending = Transaction(resources)
         token = _current.set(pending)
@@ -59,7 +59,7 @@ def transaction(folder: str) -> Iterator[Transaction]:
             step()
         if pending.stores:
             moves = {link_from(own, store): link_from(own, draft) for store, draft in pending.stores.items()}
-            medium.write(f"{own}/committed", msgspec.json.encode(moves))
+            backend.write(f"{own}/committed", msgspec.json.encode(moves))
             _finish_commit(own)
         for step in pending.after:
             step()
@@ -80,7 +80,7 @@ def on_commit(step: Step) -> None:
 def settle_transaction(target: str) -> None:
     """Refuse if a transaction is open in the folder of `target`, and complete one that was killed."""
     folder = split(target)[0]
-    if medium_of(folder).children(join(folder, _FOLDER)):
+    if backend_of(folder).children(join(folder, _FOLDER)):
         with transaction(folder):
             pass
 
@@ -98,16 +98,16 @@ def draft_in_transaction(target: str) -> str | None:
 def _committed(own: str) -> dict[str, str]:
     """A list that a kill has cut short commits nothing."""
     try:
-        moves = msgspec.json.decode(medium_of(own).read(f"{own}/committed") or b"{}", type=dict[str, str])
+        moves = msgspec.json.decode(backend_of(own).read(f"{own}/committed") or b"{}", type=dict[str, str])
     except msgspec.DecodeError:
         return {}
     return {follow_link(own, store): follow_link(own, draft) for store, draft in moves.items()}
 
 
 def _finish_commit(own: str) -> None:
-    medium = medium_of(own)
-    if medium.is_file(f"{own}/committed"):
+    backend = backend_of(own)
+    if backend.is_file(f"{own}/committed"):
         for store, draft in _committed(own).items():
-            if medium.is_file(f"{draft}/{METADATA}"):
-                medium.move_folder(draft, store, last=METADATA)
-        medium.remove(f"{own}/committed")
+            if backend.is_file(f"{draft}/{METADATA}"):
+                backend.move_folder(draft, store, last=METADATA)
+        backend.remove(f"{own}/committed")

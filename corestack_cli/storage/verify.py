@@ -5,11 +5,11 @@ from functools import partial
 from itertools import islice
 
 from corestack_cli.core.settings.runtime import Runtime
+from corestack_cli.storage.backend import backend_of
 from corestack_cli.storage.blocks import map_ordered
 from corestack_cli.storage.chunked import ChunkedArray
 from corestack_cli.storage.errors import DamagedError, damaged
 from corestack_cli.storage.layout import CHECKSUM_BYTES, chunk_key
-from corestack_cli.storage.medium import medium_of
 from corestack_cli.storage.store import Store
 
 _CHUNKS_IN_A_JOB = 16
@@ -42,7 +42,7 @@ def verify_sizes(store: Store) -> None:
 
 def chunk_sizes(array: ChunkedArray) -> Iterator[int]:
     """The stored size of each chunk in C order. Raises for one that is missing or plainly cut."""
-    sizes = medium_of(array.root).sizes(f"{array.root}/{array.name}")
+    sizes = backend_of(array.root).sizes(f"{array.root}/{array.name}")
     least = CHECKSUM_BYTES + (array.layout.chunk_bytes if array.layout.is_raw else 0)
     for cell in array.layout.cells():
         size = sizes.get(chunk_key(cell))

@@ -16,10 +16,10 @@ from functools import partial
 
 from corestack_cli.core.errors import InputError
 from corestack_cli.storage.address import hidden_beside, resolve
+from corestack_cli.storage.backend import backend_of
 from corestack_cli.storage.errors import NO_SPACE, UnavailableError, explaining
 from corestack_cli.storage.journal import Journal
 from corestack_cli.storage.layout import METADATA
-from corestack_cli.storage.medium import medium_of
 from corestack_cli.storage.transaction import Step, Transaction, current_transaction, settle_transaction
 
 _LOCK = "lock"
@@ -53,7 +53,7 @@ class Workspace:
     def commit_folder(self) -> None:
         """Make the draft the output. Once the marker is written, a kill only delays this."""
         self.confirm_lock()
-        medium_of(self.target).write(f"{_folder_of(self.target)}/{_COMMITTED}", self.identity.encode())
+        backend_of(self.target).write(f"{_folder_of(self.target)}/{_COMMITTED}", self.identity.encode())
         _finish_commit(self.target)
 
     def finish(self, step: Callable[["Workspace"], None], check: Step = lambda: None) -> None:
@@ -95,7 +95,10 @@ def _finish_later(address: str, identity: str, step: Callable[[Workspace], None]
 @contextmanager
 def _locked(address: str, identity: str) -> Iterator[Workspace]:
     target, pending = resolve(address), current_transaction()
-    with medium_of(target).lock(f"{_folder_of(target)}/{_LOCK}", address) as confirm_lock, ExitStack() as own:
+    with (
+        backend_of(target).lock(f"{_folder_of(target)}/{_LOCK}", address) as confirm_lock,
+        ExitStack() as own,
+    ):
         _finish_commit(target)
         _clear(target, keep=identity)
         resources = own if pending is None else pending.resources
@@ -117,12 +120,12 @@ def _locked(address: str, identity: str) -> Iterator[Workspace]:
 
 def draft_being_moved(target: str) -> str | None:
     """Where the committed store is while it is not yet at `target`."""
-    identity = medium_of(target).read(f"{_folder_of(target)}/{_COMMITTED}")
+    identity = backend_of(target).read(f"{_folder_of(target)}/{_COMMITTED}")
     return f"{_folder_of(target)}/{identity.decode()}/draft" if identity and identity.isalnum() else None
 
 
 def is_unfinished(target: str) -> bool:
-    return bool(medium_of(target).children(_folder_of(target)))
+    return bool(backend_of(target).children(_folder_of(target)))
 
 
 def _folder_of(target: str) -> str:
@@ -131,12 +134,12 @@ def _folder_of(target: str) -> str:
 
 def _finish_commit(target: str) -> None:
     if (draft := draft_being_moved(target)) is not None:
-        medium_of(target).move_folder(draft, target, last=METADATA)
-        medium_of(target).remove(f"{_folder_of(target)}/{_COMMITTED}")
+        backend_of(target).move_folder(draft, target, last=METADATA)
+        backend_of(target).remove(f"{_folder_of(target)}/{_COMMITTED}")
 
 
 def _clear(target: str, keep: str | None = None) -> None:
-    medium, folder = medium_of(target), _folder_of(target)
-    for name in medium.children(folder):
+    backend, folder = backend_of(target), _folder_of(target)
+    for name in backend.children(folder):
         if name not in (_LOCK, keep):
-            medium.remove(f"{folder}/{name}")
+            backend.remove(f"{folder}/{name}")

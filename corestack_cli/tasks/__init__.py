@@ -13,7 +13,7 @@ _MODULES = {
     "detection": "detection",
 }
 
-READERS = tuple(on_demand(f"readers.{package}.reader:READER") for package in ("coco", "maps", "tabular"))
+READERS = tuple(on_demand(f"inputs.{package}.reader:READER") for package in ("coco", "maps", "tabular"))
 """Without `--task`, the first that recognises the files reads them."""
 
 

@@ -22,7 +22,7 @@ MULTICLASS = Task(
     ),
     surveyor=CLASS_SURVEYOR,
     ensembler=RowEnsembler(Layout()),
-    reader=on_demand("readers.tabular.reader:READER"),
+    reader=on_demand("inputs.tabular.reader:READER"),
     writers=on_demand("writers.tabular:WRITERS"),
     assessor=on_demand("tasks.rows.assessor:CLASS_ASSESSOR"),
 )

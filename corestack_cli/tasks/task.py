@@ -10,8 +10,8 @@ from corestack_cli.core.arrays import Floats, Ints
 from corestack_cli.core.pool import Block, Pool
 from corestack_cli.core.settings.ensemble import BlendSettings, FitSettings, PruneSettings
 from corestack_cli.core.settings.runtime import Runtime
+from corestack_cli.inputs.reader import Reader
 from corestack_cli.methods.shift import Rebalanced, Spread
-from corestack_cli.readers.reader import Reader
 from corestack_cli.tasks.survey import Surveyor
 from corestack_cli.writers.writer import Predicted, Writer
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corestack_cli.core.feedback import log
-from corestack_cli.readers.decode.arrow import strings, to_numpy
+from corestack_cli.inputs.decode.arrow import strings, to_numpy
 from corestack_cli.writers.table_layout import IdCells, LabelCells, OutputColumn, TableLayout, default_layout
 from corestack_cli.writers.template import template_layout
 from corestack_cli.writers.writer import Export

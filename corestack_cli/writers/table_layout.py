@@ -9,8 +9,8 @@ import numpy as np
 
 from corestack_cli.core.arrays import Floats, Ints
 from corestack_cli.core.errors import InputError
-from corestack_cli.readers.decode.arrow import strings, to_arrow
-from corestack_cli.readers.decode.lazy import Scratch, Spool, gather, spans_of
+from corestack_cli.formats.lazy import RowBuffer, Scratch, gather, spans_of
+from corestack_cli.inputs.decode.arrow import strings, to_arrow
 from corestack_cli.writers.writer import Export, Predicted
 
 
@@ -123,8 +123,8 @@ def with_extras(export: Export, layout: TableLayout) -> TableLayout:
 
 def _reordered(export: Export, order: Ints) -> Iterator[Floats]:
     with closing(Scratch()) as scratch:
-        spool = Spool(scratch, packed(next(iter(export.blocks))).shape[1:], np.float64)
+        buffer = RowBuffer(scratch, packed(next(iter(export.blocks))).shape[1:], np.float64)
         for block in export.blocks:
-            spool.append(packed(block))
-        values = gather(spool.finish(), order, scratch)
+            buffer.append(packed(block))
+        values = gather(buffer.finish(), order, scratch)
         yield from (values[rows] for rows in spans_of(values))

@@ -10,18 +10,18 @@ import numpy as np
 from corestack_cli.core.arrays import Ints
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.feedback import log
-from corestack_cli.readers.decode.arrow import strings
-from corestack_cli.readers.decode.cells import ColumnCells
-from corestack_cli.readers.decode.formats import decode, reading
-from corestack_cli.readers.decode.lazy import Scratch
-from corestack_cli.readers.decode.table import FileTable
-from corestack_cli.readers.join.keys import Keys
-from corestack_cli.readers.meaning import vocabulary
-from corestack_cli.readers.meaning.class_names import as_integers, class_key, class_names, positions_in
-from corestack_cli.readers.meaning.classes import Shape
-from corestack_cli.readers.meaning.columns import find_columns
-from corestack_cli.readers.meaning.known import Known
-from corestack_cli.readers.wording import listing, rows_text
+from corestack_cli.core.wording import listing, rows_text
+from corestack_cli.formats.lazy import Scratch
+from corestack_cli.inputs.decode.arrow import strings
+from corestack_cli.inputs.decode.cells import ColumnCells
+from corestack_cli.inputs.decode.formats import decode, reading
+from corestack_cli.inputs.decode.table import FileTable
+from corestack_cli.inputs.join.keys import Keys
+from corestack_cli.inputs.meaning import vocabulary
+from corestack_cli.inputs.meaning.class_names import as_integers, class_key, class_names, positions_in
+from corestack_cli.inputs.meaning.classes import Shape
+from corestack_cli.inputs.meaning.columns import find_columns
+from corestack_cli.inputs.meaning.known import Known
 from corestack_cli.writers.table_layout import (
     IdCells,
     LabelCells,

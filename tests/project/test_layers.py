@@ -14,11 +14,12 @@ BELOW = {
     "methods": {"core"},
     "render": {"core"},
     "storage": {"core"},
-    "readers": {"core", "methods", "storage"},
-    "writers": {"core", "methods", "storage", "readers"},
-    "tasks": {"core", "methods", "storage", "readers", "writers"},
-    "stages": {"core", "methods", "storage", "readers", "writers", "tasks", "render"},
-    "api": {"core", "storage", "readers", "writers", "tasks", "stages"},
+    "formats": {"core", "storage"},
+    "inputs": {"core", "methods", "storage", "formats"},
+    "writers": {"core", "methods", "storage", "formats", "inputs"},
+    "tasks": {"core", "methods", "storage", "formats", "inputs", "writers"},
+    "stages": {"core", "methods", "storage", "formats", "inputs", "writers", "tasks", "render"},
+    "api": {"core", "storage", "formats", "inputs", "writers", "tasks", "stages"},
     "cli": {"core", "render", "stages"},
 }
 

@@ -12,7 +12,7 @@ import zarr
 from corestack_cli.core.errors import InputError
 from corestack_cli.storage import lease
 from corestack_cli.storage import s3 as s3_medium
-from corestack_cli.storage.medium import medium_of
+from corestack_cli.storage.backend import backend_of
 from tests.services.servers import BUCKET, HOST, Relay, s3_environment, use_only
 from tests.storage.builders import DAMAGE, make_pool, read_predictions, snapshot, values
 
@@ -47,7 +47,7 @@ def test_damage_is_refused_by_name_and_repaired(corestack, s3, damage):
 
 
 def test_someone_elses_objects_are_kept(s3):
-    medium_of(s3).write(f"{s3}/p.zarr/deep/notes.txt", b"mine")
+    backend_of(s3).write(f"{s3}/p.zarr/deep/notes.txt", b"mine")
     with pytest.raises(InputError, match="did not write it"):
         make_pool(f"{s3}/p.zarr", force=True)
     assert snapshot(s3) == {"p.zarr/deep/notes.txt": b"mine"}
@@ -104,15 +104,15 @@ def test_parts_grow_with_the_file(s3, s3_server, tmp_path, monkeypatch):
     (tmp_path / "big").write_bytes(data)
     with Relay(s3_server.port) as relay:
         use_only(s3_environment(relay.port), monkeypatch)
-        medium_of(s3).adopt(tmp_path / "big", f"{s3}/big")
-        assert medium_of(s3).read(f"{s3}/big") == data
+        backend_of(s3).adopt(tmp_path / "big", f"{s3}/big")
+        assert backend_of(s3).read(f"{s3}/big") == data
     assert sum("partNumber" in request for request in relay.requests) == 2
 
 
 def test_the_proxy_that_the_environment_names_is_used(s3, s3_server, monkeypatch):
     with Relay(s3_server.port) as proxy:
         monkeypatch.setenv("AWS_PROXY_URL", f"http://{HOST}:{proxy.port}")
-        assert medium_of(s3).read(f"{s3}/absent") is None
+        assert backend_of(s3).read(f"{s3}/absent") is None
     assert proxy.requests == [f"GET http://{HOST}:{s3_server.port}/{s3.removeprefix('s3://')}/absent"]
 
 

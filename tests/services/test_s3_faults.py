@@ -10,8 +10,8 @@ import pytest
 from corestack_cli.core.errors import InputError
 from corestack_cli.storage import lease, s3_requests
 from corestack_cli.storage import s3 as s3_medium
+from corestack_cli.storage.backend import backend_of
 from corestack_cli.storage.errors import OutageError
-from corestack_cli.storage.medium import medium_of
 from tests.services.servers import wait_until
 from tests.storage.builders import Surveyor, make_pool, read_predictions, snapshot, values
 
@@ -44,7 +44,7 @@ def test_a_long_outage_keeps_the_old_output_and_the_finished_blocks(s3, relay):
     make_pool(f"{s3}/p.zarr", seed=1, survey=resumed)
     assert resumed.seen == [20]
     np.testing.assert_array_equal(read_predictions(f"{s3}/p.zarr"), values(1))
-    assert medium_of(s3).children(s3) == ["p.yaml", "p.zarr"]
+    assert backend_of(s3).children(s3) == ["p.yaml", "p.zarr"]
 
 
 @pytest.mark.parametrize(
@@ -71,8 +71,8 @@ def test_a_part_that_hangs_is_repeated_alone(s3, relay, tmp_path, monkeypatch):
     data = np.random.default_rng(0).bytes(9 * 2**20)
     (tmp_path / "big").write_bytes(data)
     relay.hang("partNumber=2", times=1)
-    medium_of(s3).adopt(tmp_path / "big", f"{s3}/big")
-    assert medium_of(s3).read(f"{s3}/big") == data
+    backend_of(s3).adopt(tmp_path / "big", f"{s3}/big")
+    assert backend_of(s3).read(f"{s3}/big") == data
     assert sum("partNumber=2" in request for request in relay.requests) > 1
     assert sum("?uploads" in request for request in relay.requests) == 1
 
@@ -80,7 +80,7 @@ def test_a_part_that_hangs_is_repeated_alone(s3, relay, tmp_path, monkeypatch):
 def test_a_silent_server_is_given_up_after_one_try_of_a_large_upload(s3, relay):
     relay.hang(".")
     with pytest.raises(OutageError, match=r"Cannot write .*chunk.*set AWS_TIMEOUT"):
-        medium_of(s3).write(f"{s3}/chunk", bytes(2**20))
+        backend_of(s3).write(f"{s3}/chunk", bytes(2**20))
     assert sum(request.startswith("PUT") for request in relay.requests) == 1
 
 
@@ -88,8 +88,8 @@ def test_a_slow_transfer_may_outlast_every_wait(s3, relay, monkeypatch):
     monkeypatch.setattr(s3_requests, "WAITS", (0.1, 0.2, 0.4))
     data = np.random.default_rng(0).bytes(4 * 2**20)
     relay.bytes_per_second = len(data)
-    medium_of(s3).write(f"{s3}/chunk", data)
-    assert medium_of(s3).read(f"{s3}/chunk") == data
+    backend_of(s3).write(f"{s3}/chunk", data)
+    assert backend_of(s3).read(f"{s3}/chunk") == data
 
 
 def test_aws_timeout_replaces_our_waits(s3, relay, monkeypatch):
@@ -97,18 +97,18 @@ def test_aws_timeout_replaces_our_waits(s3, relay, monkeypatch):
     monkeypatch.setattr(s3_requests, "WAITS", (0.01, 0.02))
     relay.hang("GET")
     threading.Timer(0.3, relay.release.set).start()
-    assert medium_of(s3).read(f"{s3}/absent") is None
+    assert backend_of(s3).read(f"{s3}/absent") is None
     assert len(relay.requests) == 1
 
 
 def take_lock(s3):
-    with medium_of(s3).lock(f"{s3}/work/lock", "out"):
+    with backend_of(s3).lock(f"{s3}/work/lock", "out"):
         pass
 
 
 def test_a_renewal_that_hangs_does_not_cost_the_lock(s3, relay, monkeypatch):
     monkeypatch.setenv("AWS_TIMEOUT", "1min")
-    with medium_of(s3).lock(f"{s3}/work/lock", "out"):
+    with backend_of(s3).lock(f"{s3}/work/lock", "out"):
         relay.hang("PUT", times=1)
         wait_until(lambda: relay.hung, "a renewal")
         with pytest.raises(InputError, match="Another corestack is writing"):
@@ -163,11 +163,11 @@ def test_an_upload_that_outlasts_its_lock_changes_nothing(
 
     def write(byte):
         (file := tmp_path / str(byte)).write_bytes(bytes([byte]) * size)
-        with medium_of(s3).lock(f"{s3}/work/lock", "out"):
-            medium_of(s3).adopt(file, f"{s3}/out")
+        with backend_of(s3).lock(f"{s3}/work/lock", "out"):
+            backend_of(s3).adopt(file, f"{s3}/out")
 
     overtake(relay, request_line, write)
-    assert medium_of(s3).read(f"{s3}/out") == b"\1" * size
+    assert backend_of(s3).read(f"{s3}/out") == b"\1" * size
 
 
 def test_a_server_too_slow_for_a_lock_is_refused(s3, relay, monkeypatch):
@@ -176,7 +176,7 @@ def test_a_server_too_slow_for_a_lock_is_refused(s3, relay, monkeypatch):
     relay.bytes_per_second = 10_000
     with (
         pytest.raises(OutageError, match="too slowly to keep out locked"),
-        medium_of(s3).lock(f"{s3}/lock", "out"),
+        backend_of(s3).lock(f"{s3}/lock", "out"),
     ):
-        medium_of(s3).write(f"{s3}/out", b"late")
-    assert not medium_of(s3).is_file(f"{s3}/out")
+        backend_of(s3).write(f"{s3}/out", b"late")
+    assert not backend_of(s3).is_file(f"{s3}/out")

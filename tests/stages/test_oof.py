@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 from corestack_cli.core.settings.oof import OofSettings
-from corestack_cli.readers.tabular.from_arrays import pool_from_arrays
-from tests.readers.forms import (
+from corestack_cli.inputs.tabular.from_arrays import pool_from_arrays
+from tests.inputs.forms import (
     ANIMALS,
     BINARY,
     BINARY_Y,

@@ -33,9 +33,9 @@ def forbid_fitting(monkeypatch):
         monkeypatch.delattr(steps, step)
 
 
-@pytest.mark.parametrize("medium", ["disk", "bucket"])
-def test_a_failed_run_leaves_the_last_good_results(corestack, request, monkeypatch, medium):
-    out = "out" if medium == "disk" else request.getfixturevalue("bucket")
+@pytest.mark.parametrize("backend", ["disk", "bucket"])
+def test_a_failed_run_leaves_the_last_good_results(corestack, request, monkeypatch, backend):
+    out = "out" if backend == "disk" else request.getfixturevalue("bucket")
     corestack(*TESTED, "-o", out)
     good = results(out)
     save_job(task="regression", models=2, rows=60, test_rows=30, seed=1)

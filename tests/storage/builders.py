@@ -1,4 +1,4 @@
-"""Small stores for the storage tests, on any medium."""
+"""Small stores for the storage tests, on any backend."""
 
 from dataclasses import dataclass, field
 
@@ -6,8 +6,8 @@ import numpy as np
 
 from corestack_cli.core.pool import Pool
 from corestack_cli.core.settings.runtime import Runtime
+from corestack_cli.storage.backend import backend_of
 from corestack_cli.storage.commit import produce
-from corestack_cli.storage.medium import medium_of
 from corestack_cli.storage.pools import load_pool, write_pool
 from corestack_cli.storage.store import open_store
 from tests.memory_pool import InMemory
@@ -72,22 +72,22 @@ def read_predictions(address):
 
 def snapshot(folder):
     """Every file below a folder, hidden ones too."""
-    medium = medium_of(str(folder))
-    return {name: medium.read(f"{folder}/{name}") for name in medium.sizes(str(folder))}
+    backend = backend_of(str(folder))
+    return {name: backend.read(f"{folder}/{name}") for name in backend.sizes(str(folder))}
 
 
 def _flip_a_bit(address):
-    data = bytearray(medium_of(address).read(address))
+    data = bytearray(backend_of(address).read(address))
     data[len(data) // 2] ^= 1
-    medium_of(address).write(address, data)
+    backend_of(address).write(address, data)
 
 
 def _cut(address):
-    data = medium_of(address).read(address)
-    medium_of(address).write(address, data[: len(data) // 2])
+    data = backend_of(address).read(address)
+    backend_of(address).write(address, data[: len(data) // 2])
 
 
-DAMAGE = {"flipped": _flip_a_bit, "cut": _cut, "missing": lambda address: medium_of(address).remove(address)}
+DAMAGE = {"flipped": _flip_a_bit, "cut": _cut, "missing": lambda address: backend_of(address).remove(address)}
 
 
 def run_stages(job, out, *options, oof=("--labels", "labels.npy"), exported=("blended.csv", "blended.zarr")):

@@ -10,8 +10,8 @@ import zarr
 from corestack_cli.core.errors import InputError
 from corestack_cli.storage import fingerprint
 from corestack_cli.storage.address import default_output
+from corestack_cli.storage.backend import backend_of
 from corestack_cli.storage.commit import produce, withdraw_manifest
-from corestack_cli.storage.medium import medium_of
 from corestack_cli.storage.store import open_store
 from tests.storage.builders import Surveyor, make_linked, make_pool, read_predictions, snapshot, values
 
@@ -63,7 +63,7 @@ def test_another_release_recomputes(tmp_path, monkeypatch):
 def test_a_failed_run_leaves_things_as_they_were(folder, error):
     with pytest.raises(type(error)):
         make_pool(f"{folder}/p.zarr", survey=Surveyor(20, error))
-    assert medium_of(folder).children(folder) == []
+    assert backend_of(folder).children(folder) == []
     make_pool(f"{folder}/p.zarr")
     before = snapshot(folder)
     with pytest.raises(type(error)):
@@ -73,7 +73,7 @@ def test_a_failed_run_leaves_things_as_they_were(folder, error):
 
 @pytest.mark.parametrize("theirs", ["p.zarr", "p.zarr/notes.txt", "p.zarr/zarr.json", "p.yaml", "p.yaml/x"])
 def test_what_we_did_not_write_is_never_replaced(folder, theirs):
-    medium_of(folder).write(f"{folder}/{theirs}", b"format: 1\n")
+    backend_of(folder).write(f"{folder}/{theirs}", b"format: 1\n")
     with pytest.raises(InputError, match="did not write it"):
         make_pool(f"{folder}/p.zarr", force=True)
     assert snapshot(folder) == {theirs: b"format: 1\n"}
@@ -153,19 +153,19 @@ def test_a_renamed_pool_is_linked_again(tmp_path):
 
 
 def test_what_cannot_be_opened_says_why(folder):
-    pool, medium = f"{folder}/p.zarr", medium_of(folder)
+    pool, backend = f"{folder}/p.zarr", backend_of(folder)
     with pytest.raises(InputError, match="no such store"):
         open_store(pool)
-    assert medium.children(folder) == []
+    assert backend.children(folder) == []
     make_pool(pool)
     with pytest.raises(InputError, match=r"is a pool store\. This needs the output of `corestack blend`"):
         open_store(pool, ["blend"])
-    record = medium.read(f"{pool}/zarr.json")
-    medium.write(f"{pool}/zarr.json", record.replace(b'"format":2', b'"format":3'))
+    record = backend.read(f"{pool}/zarr.json")
+    backend.write(f"{pool}/zarr.json", record.replace(b'"format":2', b'"format":3'))
     for attempt in (open_store, make_pool):
         with pytest.raises(InputError, match="has format 3"):
             attempt(pool)
-    medium.remove(pool)
+    backend.remove(pool)
     with pytest.raises(InputError, match="only a manifest"):
         open_store(f"{folder}/p.yaml")
 

@@ -4,7 +4,7 @@ import zarr
 
 from corestack_cli.core.errors import InputError
 from corestack_cli.storage import commit
-from corestack_cli.storage.medium import medium_of
+from corestack_cli.storage.backend import backend_of
 from corestack_cli.storage.store import open_store
 from tests.storage.builders import DAMAGE, make_linked, make_pool, read_predictions, snapshot
 
@@ -102,4 +102,4 @@ def test_info_verify_checks_every_chunk(corestack, damage):
         if "/c/" in name:
             DAMAGE[damage](f"p.zarr/{name}")
             assert name.partition("/")[0] in corestack("info", "p.zarr", "--verify", status=2).err
-            medium_of(name).write(f"p.zarr/{name}", data)
+            backend_of(name).write(f"p.zarr/{name}", data)

@@ -14,8 +14,8 @@ import pytest
 
 from corestack_cli.core.errors import InputError
 from corestack_cli.storage import lease
+from corestack_cli.storage.backend import backend_of
 from corestack_cli.storage.files import produce_file
-from corestack_cli.storage.medium import medium_of
 from corestack_cli.storage.store import open_store
 from tests.storage.builders import DAMAGE, Surveyor, make_pool, read_predictions, snapshot, values
 
@@ -164,7 +164,7 @@ def test_the_work_of_other_inputs_is_not_resumed(folder):
     interrupt(f"{folder}/p.zarr")
     make_pool(f"{folder}/p.zarr", seed=1)
     np.testing.assert_array_equal(read_predictions(f"{folder}/p.zarr"), values(1))
-    assert medium_of(folder).children(folder) == ["p.yaml", "p.zarr"]
+    assert backend_of(folder).children(folder) == ["p.yaml", "p.zarr"]
 
 
 @pytest.mark.parametrize("damage", DAMAGE)
@@ -220,9 +220,9 @@ def test_a_second_writer_is_refused(folder, monkeypatch):
 
 
 def test_a_stale_lock_is_taken_over(folder):
-    medium_of(folder).write(f"{folder}/.p.zarr.work/lock", b"a writer that died")
+    backend_of(folder).write(f"{folder}/.p.zarr.work/lock", b"a writer that died")
     make_pool(f"{folder}/p.zarr")
-    assert medium_of(folder).children(folder) == ["p.yaml", "p.zarr"]
+    assert backend_of(folder).children(folder) == ["p.yaml", "p.zarr"]
 
 
 def test_a_stalled_writer_that_lost_its_lock_commits_nothing(bucket, monkeypatch):

@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 from corestack_cli.core.errors import InputError
+from corestack_cli.storage.backend import backend_of
 from corestack_cli.storage.files import produce_file, replace_file
 from corestack_cli.storage.fingerprint import fingerprint_sources
-from corestack_cli.storage.medium import medium_of
 from tests.storage.builders import make_pool, snapshot
 
 
@@ -27,12 +27,12 @@ def test_a_file_is_up_to_date_only_while_it_is_what_we_wrote(folder):
     out = f"{folder}/out.csv"
     assert export(out) == ({"rows": 3}, False)
     assert export(out) == ({"rows": 3}, True)
-    medium_of(out).write(out, b"NEW")
+    backend_of(out).write(out, b"NEW")
     with pytest.raises(InputError, match="was changed after"):
         export(out)
     assert export(out, overwrite=True) == ({"rows": 3}, False)
     assert export(out, "newer") == ({"rows": 5}, False)
-    assert medium_of(out).read(out) == b"newer"
+    assert backend_of(out).read(out) == b"newer"
 
 
 def test_only_a_folder_of_our_own_files_is_replaced(folder):
@@ -41,7 +41,7 @@ def test_only_a_folder_of_our_own_files_is_replaced(folder):
     assert export(out, names=["a.png", "b.png"])[1]
     export(out, "newer", names=["c.png"])
     assert snapshot(out) == {"c.png": b"newer"}
-    medium_of(out).write(f"{out}/a.png", b"mine")
+    backend_of(out).write(f"{out}/a.png", b"mine")
     with pytest.raises(InputError, match="did not write it"):
         export(out, names=["c.png"])
 
@@ -105,7 +105,7 @@ def test_a_fingerprint_ignores_place_order_and_our_outputs(sources):
 
 def test_a_fingerprint_is_the_same_in_a_bucket(sources, bucket):
     for name, data in snapshot("oof").items():
-        medium_of(bucket).write(f"{bucket}/{name}", data)
+        backend_of(bucket).write(f"{bucket}/{name}", data)
     assert fingerprint_sources([bucket]) == sources
 
 
@@ -124,7 +124,7 @@ def test_what_windows_says_of_folders_and_globs_means_absent(tmp_path, monkeypat
 
     (tmp_path / "private").touch()
     monkeypatch.setattr(Path, "open", open_as_windows)
-    disk = medium_of(str(tmp_path))
+    disk = backend_of(str(tmp_path))
     assert disk.read(str(tmp_path)) is disk.read(f"{tmp_path}/*.csv/zarr.json") is None
     with pytest.raises(InputError, match=r"Cannot read .*private: Refused"):
         disk.read(f"{tmp_path}/private")

@@ -8,8 +8,8 @@ import pytest
 
 from corestack_cli.core.errors import GateError, InputError
 from corestack_cli.storage import lease
+from corestack_cli.storage.backend import backend_of
 from corestack_cli.storage.files import produce_file
-from corestack_cli.storage.medium import medium_of
 from corestack_cli.storage.store import open_store
 from corestack_cli.storage.transaction import transaction
 from tests.storage.builders import DAMAGE, Surveyor, make_linked, make_pool, snapshot
@@ -69,7 +69,7 @@ def test_a_kill_at_any_step_leaves_stores_that_belong_together(folder, killed): 
             break
         found.append(which_pool(f"{out}/p.zarr"))
         assert open_store(f"{out}/q.zarr").follow("pool").manifest["oof"]["seed"] == found[-1], step
-        assert int(medium_of(out).read(f"{out}/out.csv")) <= found[-1], step
+        assert int(backend_of(out).read(f"{out}/out.csv")) <= found[-1], step
         make_set(out, 1)
         assert snapshot(out) == snapshot(f"{folder}/undisturbed"), step
     assert found == sorted(found)
@@ -92,5 +92,5 @@ def test_others_see_the_old_outputs_and_may_not_write_the_new(folder, monkeypatc
 
 def test_a_file_that_the_user_makes_meanwhile_prevents_the_commit(folder):
     with pytest.raises(InputError, match="did not write it"):
-        make_set(folder, 0, lambda: medium_of(folder).write(f"{folder}/out.csv", b"mine"))
+        make_set(folder, 0, lambda: backend_of(folder).write(f"{folder}/out.csv", b"mine"))
     assert visible(folder) == {"out.csv": b"mine"}

@@ -16,6 +16,9 @@ from corestack_cli.core.feedback import log
 from corestack_cli.core.records import from_plain
 from corestack_cli.core.settings.gauge import RecoverSettings
 from corestack_cli.core.settings.runtime import Runtime
+from corestack_cli.core.wording import listing
+from corestack_cli.formats.lazy import LazyArray, Scratch, spans_of
+from corestack_cli.inputs.gauge.samples import Samples, read_samples
 from corestack_cli.methods.gauge.recovery import (
     join_components,
     largest,
@@ -23,9 +26,6 @@ from corestack_cli.methods.gauge.recovery import (
     sparse_component,
     sparse_mean,
 )
-from corestack_cli.readers.decode.lazy import LazyArray, Scratch, spans_of
-from corestack_cli.readers.gauge.samples import Samples, read_samples
-from corestack_cli.readers.wording import listing
 from corestack_cli.stages.result import Result
 from corestack_cli.storage.address import join, split
 from corestack_cli.storage.blocks import map_ordered

@@ -11,10 +11,10 @@ from corestack_cli.core.errors import InputError
 from corestack_cli.core.feedback import log
 from corestack_cli.core.settings.gauge import SyncSettings
 from corestack_cli.core.settings.runtime import Runtime
+from corestack_cli.core.wording import listing
+from corestack_cli.inputs.gauge.edges import read_anchors, read_edges
 from corestack_cli.methods.gauge.sync import synchronise
 from corestack_cli.methods.gauge.trust import assess
-from corestack_cli.readers.gauge.edges import read_anchors, read_edges
-from corestack_cli.readers.wording import listing
 from corestack_cli.stages.result import Result
 from corestack_cli.storage.address import join, split
 from corestack_cli.storage.files import produce_file

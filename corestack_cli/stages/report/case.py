@@ -9,7 +9,7 @@ from typing import Any, Self
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.records import pack
 from corestack_cli.core.settings.report import ReportSettings
-from corestack_cli.readers.auxiliary.sources_file import with_listed_files
+from corestack_cli.inputs.auxiliary.sources_file import with_listed_files
 from corestack_cli.stages.inputs import OpenBlend
 from corestack_cli.stages.report.standings import Standings, standings_of
 from corestack_cli.storage.fingerprint import fingerprint_sources

@@ -122,7 +122,7 @@ def examine(case: Case, runtime: Runtime, stack: ExitStack) -> tuple[Report, Sta
 def _study(case: Case, pool: Pool, runtime: Runtime) -> Study:
     class_counts = None
     if case.settings.class_counts is not None:
-        from corestack_cli.readers.auxiliary.class_counts import read_class_counts
+        from corestack_cli.inputs.auxiliary.class_counts import read_class_counts
 
         class_counts = read_class_counts(case.settings.class_counts, pool.classes)
     blend = case.blend

@@ -8,7 +8,7 @@ from corestack_cli.core.pool import Pool
 from corestack_cli.core.settings.predict import PredictSettings
 from corestack_cli.core.settings.report import ReportSettings
 from corestack_cli.core.settings.runtime import Runtime
-from corestack_cli.readers.reader import Reading
+from corestack_cli.inputs.reader import Reading
 from corestack_cli.stages.applying import Application, shift_warning
 from corestack_cli.stages.inputs import OpenBlend
 from corestack_cli.stages.report.case import short_names

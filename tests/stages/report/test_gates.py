@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from corestack_cli.core.errors import InputError
-from corestack_cli.readers.auxiliary.class_counts import read_class_counts
+from corestack_cli.inputs.auxiliary.class_counts import read_class_counts
 from tests.stages.report.jobs import TEST, make_blend, make_pool
 from tests.support import save_models, simulate
 

@@ -1,0 +1,271 @@
+"""Arrays that are read a slice at a time, and the scratch space for those that must be rewritten."""
+
+import math
+import tempfile
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from operator import methodcaller
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+
+from corestack_cli.core.arrays import Array, Ints
+from corestack_cli.core.errors import InputError
+
+PIECE_BYTES = 8 * 2**20
+_GATHER_BYTES = 64 * 2**20
+_HELD_BYTES = 32 * 2**20
+
+
+class LazyArray(Protocol):
+    """A NumPy array, or a picklable handle that reads consecutive rows on demand."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    @property
+    def dtype(self) -> np.dtype[Any]: ...
+
+    def __getitem__(self, rows: slice, /) -> Array: ...
+
+
+@dataclass(frozen=True)
+class FileArray:
+    """Raw values in a file. Read, not mapped, because mapped pages count as memory."""
+
+    path: str
+    offset: int
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    fortran_order: bool = False
+
+    def __getitem__(self, rows: slice, /) -> Array:
+        start, stop, _ = rows.indices(self.shape[0])
+        count, width = max(0, stop - start), math.prod(self.shape[1:])
+        if self.fortran_order and count < self.shape[0]:
+            runs = [(column * self.shape[0] + start, count) for column in range(width)]
+        else:
+            runs = [(start * width, count * width)]
+        values = np.empty(count * width, self.dtype)
+        unfilled = values.view(np.uint8).data
+        with Path(self.path).open("rb") as file:
+            for first, length in runs:
+                size = length * self.dtype.itemsize
+                file.seek(self.offset + first * self.dtype.itemsize)
+                if file.readinto(unfilled[:size]) != size:
+                    raise InputError(f"{self.path} is cut short, or changed while it was being read.")
+                unfilled = unfilled[size:]
+        return values.reshape((count, *self.shape[1:]), order="F" if self.fortran_order else "C")
+
+
+@dataclass(frozen=True)
+class Mapped:
+    """The same rows, each changed as it is read by a function that can be pickled."""
+
+    array: LazyArray
+    function: Callable[[Array], Array]
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+
+    def __getitem__(self, rows: slice, /) -> Array:
+        return self.function(self.array[rows])
+
+
+def mapped(array: LazyArray, function: Callable[[Array], Array]) -> LazyArray:
+    empty = function(np.empty((0, *array.shape[1:]), array.dtype))
+    return Mapped(array, function, (array.shape[0], *empty.shape[1:]), empty.dtype)
+
+
+def reshaped(array: LazyArray, row_shape: tuple[int, ...]) -> LazyArray:
+    return Mapped(array, methodcaller("reshape", (-1, *row_shape)), (array.shape[0], *row_shape), array.dtype)
+
+
+def brain_floats(bits: Array) -> Array:
+    """bfloat16 is the upper half of a float32."""
+    return (bits.astype(np.uint32) << 16).view(np.float32)
+
+
+@dataclass(frozen=True)
+class Joined:
+    """Arrays end to end."""
+
+    arrays: Sequence[LazyArray]
+
+    @cached_property
+    def shape(self) -> tuple[int, ...]:
+        return (sum(array.shape[0] for array in self.arrays), *self.arrays[0].shape[1:])
+
+    @cached_property
+    def dtype(self) -> np.dtype[Any]:
+        return np.result_type(*{array.dtype for array in self.arrays})
+
+    def __getitem__(self, rows: slice, /) -> Array:
+        start, stop, _ = rows.indices(self.shape[0])
+        parts = [np.empty((0, *self.shape[1:]), self.dtype)]
+        for array in self.arrays:
+            if start < array.shape[0] and stop > 0:
+                parts.append(array[max(start, 0) : stop])
+            start, stop = start - array.shape[0], stop - array.shape[0]
+        return np.concatenate(parts)
+
+
+@dataclass(frozen=True)
+class SideBySide:
+    """Matrices of the same rows as one."""
+
+    matrices: Sequence[LazyArray]
+
+    @cached_property
+    def shape(self) -> tuple[int, ...]:
+        return (self.matrices[0].shape[0], sum(matrix.shape[1] for matrix in self.matrices))
+
+    @cached_property
+    def dtype(self) -> np.dtype[Any]:
+        return np.result_type(*{matrix.dtype for matrix in self.matrices})
+
+    def __getitem__(self, rows: slice, /) -> Array:
+        return np.hstack([matrix[rows] for matrix in self.matrices])
+
+
+def take(array: LazyArray, rows: Ints) -> Array:
+    """`array[rows]`, in any order, reading only the spans that hold some of them."""
+    taken = np.empty((len(rows), *array.shape[1:]), array.dtype)
+    order = np.argsort(rows, kind="stable")
+    step = spans_of(array)[0].stop if len(rows) else 1
+    for run in np.split(order, np.flatnonzero(np.diff(rows[order] // step)) + 1) if len(rows) else ():
+        first, last = int(rows[run[0]]), int(rows[run[-1]])
+        taken[run] = array[first : last + 1][rows[run] - first]
+    return taken
+
+
+def as_matrix(array: LazyArray) -> LazyArray:
+    """The array as `(rows, columns)`."""
+    return array if len(array.shape) == 2 else reshaped(array, (math.prod(array.shape[1:]),))
+
+
+def plane(array: LazyArray, index: int) -> LazyArray:
+    """`array[index]`, still unread where the format allows."""
+    if isinstance(array, FileArray) and not array.fortran_order:
+        size = math.prod(array.shape[1:]) * array.dtype.itemsize
+        return replace(array, offset=array.offset + index * size, shape=array.shape[1:])
+    if isinstance(array, Mapped) and array.function is brain_floats:
+        return mapped(plane(array.array, index), brain_floats)
+    own: LazyArray = array.plane(index) if hasattr(array, "plane") else array[index : index + 1][0]
+    return own
+
+
+def spans_of(array: LazyArray, size: int = PIECE_BYTES) -> list[slice]:
+    """Row ranges of about `size` bytes, counted as float64."""
+    step = max(1, size // max(8, 8 * math.prod(array.shape[1:])))
+    return [slice(start, min(start + step, array.shape[0])) for start in range(0, array.shape[0], step)]
+
+
+def pieces_of(array: LazyArray) -> Iterator[Array]:
+    return (array[rows] for rows in spans_of(array))
+
+
+class Scratch:
+    """Holds decoded values: the first few megabytes in memory, the rest in temporary files."""
+
+    def __init__(self, held_bytes: float = _HELD_BYTES) -> None:
+        self._room = held_bytes
+        self._folder: tempfile.TemporaryDirectory[str] | None = None
+        self._files = 0
+        self._lock = threading.Lock()
+
+    def claim(self, size: int) -> bool:
+        """Whether `size` more bytes may stay in memory."""
+        with self._lock:
+            self._room -= size
+            return self._room >= 0
+
+    def new_file(self) -> Path:
+        with self._lock:
+            self._folder = self._folder or tempfile.TemporaryDirectory(
+                prefix="corestack-",
+                ignore_cleanup_errors=True,  # Windows cannot remove a file that is still open.
+            )
+            self._files += 1
+            return Path(self._folder.name, str(self._files))
+
+    def close(self) -> None:
+        if self._folder is not None:
+            self._folder.cleanup()
+
+
+class RowBuffer:
+    """Collects rows, and gives them back as one array."""
+
+    def __init__(self, scratch: Scratch, row_shape: tuple[int, ...], dtype: np.dtype[Any] | type) -> None:
+        self._scratch, self._row_shape, self._dtype = scratch, row_shape, np.dtype(dtype)
+        self._held: list[Array] = []
+        self._path: Path | None = None
+        self._rows = 0
+
+    def append(self, rows: Array) -> None:
+        self._held.append(np.ascontiguousarray(rows, self._dtype))
+        self._rows += len(rows)
+        if self._path is None and self._scratch.claim(self._held[-1].nbytes):
+            return
+        self._path = self._path or self._scratch.new_file()
+        try:
+            with self._path.open("ab") as file:
+                file.writelines(held.reshape(-1).view(np.uint8).data for held in self._held)
+        except OSError as error:
+            raise InputError(
+                f"Cannot write scratch data to {self._path.parent}: {error.strerror}. "
+                "Set TMPDIR to a folder with more room."
+            ) from None
+        self._held.clear()
+
+    def finish(self) -> LazyArray:
+        shape = (self._rows, *self._row_shape)
+        if self._path is not None:
+            return FileArray(str(self._path), 0, shape, self._dtype)
+        return np.concatenate(self._held) if self._held else np.empty(shape, self._dtype)
+
+
+def gather(array: LazyArray, rows: Ints, scratch: Scratch) -> LazyArray:
+    """`array[rows]` of a matrix in bounded memory, with NaN where `rows` is negative."""
+    dtype, width = np.result_type(array.dtype, np.float32), array.shape[1]
+    buffer = RowBuffer(scratch, (width,), dtype)
+    step = max(1, _GATHER_BYTES // (8 * width))
+    for start in range(0, len(rows), step):
+        wanted = rows[start : start + step]
+        values = np.full((len(wanted), width), np.nan, dtype)
+        for span in spans_of(array, _GATHER_BYTES // 2):
+            inside = np.flatnonzero((wanted >= span.start) & (wanted < span.stop))
+            if len(inside):
+                values[inside] = array[span].take(wanted[inside] - span.start, axis=0)
+        buffer.append(values)
+    return buffer.finish()
+
+
+def average(array: LazyArray, targets: Ints, n_targets: int, scratch: Scratch) -> LazyArray:
+    """Row i of the result is the mean of the rows of a matrix whose target is i, or NaN if there are none."""
+    width = array.shape[1]
+    buffer = RowBuffer(scratch, (width,), np.float64)
+    counts = np.bincount(targets[targets >= 0], minlength=n_targets)
+    step = max(1, _GATHER_BYTES // (8 * width))
+    for start in range(0, n_targets, step):
+        copies = counts[start : start + step, None]
+        sums = np.zeros((len(copies), width))
+        with np.errstate(invalid="ignore", over="ignore"):
+            for span in spans_of(array):
+                inside = (targets[span] >= start) & (targets[span] < start + step)
+                if inside.any():
+                    np.add.at(sums, targets[span][inside] - start, array[span][inside])
+            buffer.append(sums / copies)
+    return buffer.finish()
+
+
+def split_columns(array: LazyArray, scratch: Scratch) -> list[LazyArray]:
+    """`array[:, i]` for every i, in one pass."""
+    buffers = [RowBuffer(scratch, array.shape[2:], array.dtype) for _ in range(array.shape[1])]
+    for piece in pieces_of(array):
+        for index, buffer in enumerate(buffers):
+            buffer.append(piece[:, index])
+    return [buffer.finish() for buffer in buffers]

@@ -1,0 +1,81 @@
+"""What every format is opened as: named columns, whose rows can be read in any order."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from corestack_cli.formats.cells import ArrayCells, ColumnCells
+from corestack_cli.formats.lazy import LazyArray, SideBySide, as_matrix
+
+
+@dataclass(frozen=True)
+class CsvOptions:
+    """How a text table is written."""
+
+    separator: str = ","
+    decimal: str = "."
+    skip: int = 0
+    """The lines of titles above the header, or above the first row."""
+    header: bool = True
+
+
+@dataclass(frozen=True)
+class Junk:
+    """The cells of a column of numbers that hold something else. They are read as NaN."""
+
+    count: int
+    first_row: int
+    first_text: str
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """A table's column, or a named array."""
+
+    name: str
+    shape: tuple[int, ...]
+    """`(rows,)`, or more axes where a cell is itself an array."""
+    numbers: LazyArray | None
+    """Of that shape, with NaN for an empty cell and 0 and 1 for false and true. `None` for text."""
+    cells: Callable[[], ColumnCells]
+    """Reads the whole column as it was written, so that the id `007` and the class `1.10` keep their text."""
+    junk: Junk | None = None
+    axes: tuple[str, ...] = ()
+    """The names of the array's dimensions, where the format keeps them."""
+
+
+@dataclass(frozen=True, eq=False)
+class FileTable:
+    path: str
+    columns: Mapping[str, Column]
+    """In the file's order. The arrays of one file may differ in length."""
+    named: bool = True
+    """Whether the file names its columns. If not they are `#1`, `#2` and so on."""
+    of_arrays: bool = False
+    """Whether it is a file of arrays, whose first axis need not be the rows."""
+    csv: CsvOptions | None = None
+
+    def matrix(self, names: Sequence[str]) -> LazyArray:
+        """These columns of numbers side by side, as `(rows, columns)`."""
+        matrices = [
+            as_matrix(numbers) for name in names if (numbers := self.columns[name].numbers) is not None
+        ]
+        return matrices[0] if len(matrices) == 1 else SideBySide(matrices)
+
+
+def unnamed(position: int) -> str:
+    return f"#{position + 1}"
+
+
+def array_column(name: str, array: LazyArray, axes: tuple[str, ...] = ()) -> Column:
+    numbers = array if array.dtype.kind in "biuf" else None
+    return Column(name, array.shape, numbers, partial(_cells_of, array), axes=axes)
+
+
+def table_of_arrays(path: str, arrays: Mapping[str, LazyArray], named: bool = True) -> FileTable:
+    columns = {name: array_column(name, array) for name, array in arrays.items()}
+    return FileTable(path, columns, named, of_arrays=True)
+
+
+def _cells_of(array: LazyArray) -> ColumnCells:
+    return ArrayCells.of(array[:])

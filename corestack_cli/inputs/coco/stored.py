@@ -1,0 +1,46 @@
+"""A detection pool's store, seen as the files that it was made from."""
+
+import msgspec
+import numpy as np
+
+from corestack_cli.inputs.coco.decode import Dataset, Id, IdColumn, Listing
+from corestack_cli.inputs.reader import stored_pool
+from corestack_cli.methods.detection import slots
+from corestack_cli.methods.detection.boxes import Boxes, concatenate
+from corestack_cli.storage.store import open_store
+
+
+class StoredBoxes:
+    def __init__(self, address: str) -> None:
+        self.address = address
+        self.pool = stored_pool(address, "detection")
+        self.images, self.categories = self._ids(slots.IMAGE_IDS), self._ids(slots.CATEGORY_IDS)
+
+    def results(self, model: str) -> Listing:
+        boxes = slots.detections_of(self.pool, self.pool.models.index(model))
+        return self._listing(boxes, f"{self.address} ({model})")
+
+    def annotations(self) -> Dataset | None:
+        if (truth := slots.truth_of(self.pool)) is None:
+            return None
+        boxes = concatenate([truth.objects, truth.crowds])
+        crowd = np.arange(len(boxes)) >= len(truth.objects)
+        # The pool keeps only the images' typical size, which is all that is asked of new ones.
+        size = dict(
+            zip(
+                ("width", "height"),
+                open_store(self.address).manifest["oof"].get("image_size", ()),
+                strict=False,
+            )
+        )
+        return Dataset(
+            self._listing(boxes, self.address), crowd, [{"id": each} | size for each in self.images], []
+        )
+
+    def _ids(self, key: str) -> list[Id]:
+        return [msgspec.json.decode(token) for token in self.pool.extras[key].tolist()]
+
+    def _listing(self, boxes: Boxes, path: str) -> Listing:
+        columns = IdColumn(self.images, boxes.images), IdColumn(self.categories, boxes.classes)
+        images, categories = (column.take(slice(None)) for column in columns)
+        return Listing(path, images, categories, boxes.bboxes, boxes.scores)

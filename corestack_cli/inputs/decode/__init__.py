@@ -1,0 +1,1 @@
+"""A file in, named columns out. Knows formats, and nothing of what a column means."""

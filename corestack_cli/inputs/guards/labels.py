@@ -1,0 +1,44 @@
+"""Refusing labels that nothing can be learnt from."""
+
+import numpy as np
+
+from corestack_cli.core.arrays import Floats
+from corestack_cli.core.errors import InputError
+from corestack_cli.core.pool import UNLABELLED, Pool
+from corestack_cli.core.settings.shared import EVERY_MODEL
+from corestack_cli.core.wording import rows_text
+from corestack_cli.methods.checks.sentinels import find_sentinel
+
+
+def refuse_one_label(pool: Pool) -> None:
+    """Such a pool can be predicted and scored, so only a fit refuses it."""
+    if pool.labels is None or pool.task == "detection":
+        return
+    counted, first = pool.counted, None
+    for rows in pool.spans():
+        labels = pool.labels[rows][counted[pool.items_of(rows)]]
+        labels = labels[labels != UNLABELLED] if pool.offsets is not None else labels
+        first = labels[0] if first is None and len(labels) else first
+        if (labels != first).any():
+            return
+    if first is not None:
+        is_class = pool.task in ("binary", "multiclass", "segmentation")
+        raise InputError(
+            f"Every label is {repr(pool.classes[first]) if is_class else first}, so there is nothing to fit. "
+            "Is that column a placeholder? See --labels and --label-col."
+        )
+
+
+def refuse_sentinel(pool: Pool, sampled: Floats, predictions: Floats) -> None:
+    """`predictions` are the models' `(K, n, 1)` for the `sampled` targets."""
+    assert pool.labels is not None
+    targets = pool.labels[0 : pool.n_rows][pool.counted]
+    value = find_sentinel(targets, sampled, np.median(predictions[..., 0], axis=0))
+    if value is not None:
+        others = targets[targets != value]
+        raise InputError(
+            f"The label is {value:.15g} in {rows_text(len(targets) - len(others))}, and otherwise from "
+            f"{others.min():.4g} to {others.max():.4g}, so that looks like a code for a missing value. Leave "
+            f"those rows out with --ignore-label={value:.15g}. If it is a real value, give "
+            f"--trust '{EVERY_MODEL}'."
+        )

@@ -1,0 +1,93 @@
+"""Checking out-of-fold predictions against their labels and each other."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from types import MappingProxyType
+from typing import Any
+
+import numpy as np
+
+from corestack_cli.core.arrays import Ints
+from corestack_cli.core.pool import Pool
+from corestack_cli.core.records import to_plain
+from corestack_cli.core.settings.runtime import Runtime
+from corestack_cli.inputs.guards.labels import refuse_sentinel
+from corestack_cli.inputs.guards.leaks import refuse_leak
+from corestack_cli.inputs.guards.messages import Wording
+from corestack_cli.inputs.guards.outcome import (
+    Guarded,
+    enforce,
+    not_checked,
+    summary_of,
+    too_few,
+    unchecked_pool,
+)
+from corestack_cli.inputs.guards.record import record_of
+from corestack_cli.inputs.guards.repaired import repaired
+from corestack_cli.inputs.guards.sample import draw_sample, rows_by_fold, scale_of, truth_of
+from corestack_cli.inputs.guards.units import check_units
+from corestack_cli.inputs.guards.wide import wide_orders
+from corestack_cli.inputs.reader import check_trusted, is_trusted
+from corestack_cli.methods.gauge.agreement import FEWEST_ROWS, pairwise, spread
+from corestack_cli.methods.gauge.labelled import Labelled, diagnose_labelled
+
+_EMPTY: Mapping[str, Any] = MappingProxyType({})
+
+
+def guard_oof(
+    pool: Pool,
+    *,
+    align: bool,
+    files: Mapping[str, str] = _EMPTY,
+    joined_by_id: bool = False,
+    trusted: Collection[str] = (),
+    model_folds: Mapping[str, Ints] = _EMPTY,
+    runtime: Runtime | None = None,
+) -> Guarded:
+    """`files` names each model's file in messages, and `model_folds` has the folds of the models that do not
+    share the pool's. Where rows were joined by id, a model that knows nothing is only warned about, as
+    the blend can do without it.
+    """
+    check_trusted(trusted, pool.models)
+    sample, scale = draw_sample(pool, with_labels=True, runtime=runtime), scale_of(pool)
+    if sample.labels is None or len(sample.items) < FEWEST_ROWS:
+        return unchecked_pool(pool, "there are no labels" if pool.labels is None else too_few(sample))
+    truth = truth_of(sample.labels, pool)
+    if not spread(truth):
+        return unchecked_pool(pool, "the sampled labels are all the same")
+
+    folds = [model_folds.get(name, pool.folds) for name in pool.models]
+    shared = rows_by_fold(pool.folds, sample.items)
+    fold_rows = [shared if own is pool.folds else rows_by_fold(own, sample.items) for own in folds]
+    units = np.unique(
+        sample.items if pool.groups is None else pool.groups[sample.items], return_inverse=True
+    )[1]
+    dependent = pool.time_ordered or pool.groups is not None or pool.offsets is not None
+    exempt = [index for index, name in enumerate(pool.models) if is_trusted(name, trusted)]
+    if scale == "values" and len(exempt) < len(pool.models):
+        refuse_sentinel(pool, sample.labels, sample.predictions)
+    known = wide_orders(pool, sample, exempt)
+    labelled = Labelled(sample.predictions, truth, scale, fold_rows, int(units.max()) + 1, dependent, known)
+    diagnosis, mended = diagnose_labelled(labelled, exempt)
+    if joined_by_id:
+        findings = [replace(f, certain=f.certain and f.doubt == "chance") for f in diagnosis.findings]
+        diagnosis = replace(diagnosis, findings=findings)
+
+    wording = Wording(pool, files, labelled=True)
+    warnings = enforce(diagnosis, wording, align)
+    if scale == "values":
+        warnings += check_units(np.asarray(mended.predictions), truth, exempt, wording)
+    refuse_leak(mended.predictions, truth, units, diagnosis.unchecked, exempt, wording)
+    pairs = pairwise(mended.compared)
+    pairs[diagnosis.unchecked] = pairs[:, diagnosis.unchecked] = 0
+    record = record_of(pool.models, mended.predictions, pairs, diagnosis.unchecked, scale)
+    unchecked = not_checked(pool, sample, diagnosis, "all but constant")
+    if pool.folds is not None and (skipped := _small_folds(pool.folds, shared)):
+        unchecked.append(f"{skipped:,} of the folds had too few sampled rows to be checked by themselves.")
+    summary = to_plain(record) | summary_of(diagnosis, wording, sample, pairs, unchecked)
+    return Guarded(repaired(pool, diagnosis.faults, folds), summary, warnings)
+
+
+def _small_folds(folds: Ints, checked: Collection[int]) -> int:
+    count = len(np.unique(folds[folds >= 0]))
+    return count - sum(fold >= 0 for fold in checked) if count > 1 else 0

@@ -1,0 +1,46 @@
+"""Predictions that are put right as they are read."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from corestack_cli.core.arrays import Floats, Ints
+from corestack_cli.core.pool import Pool, PredictionSource
+from corestack_cli.inputs.guards.sample import scale_of
+from corestack_cli.methods.gauge.consensus import Fault
+from corestack_cli.methods.gauge.gauges import Scale
+
+
+@dataclass(frozen=True)
+class Repaired:
+    source: PredictionSource
+    scale: Scale
+    faults: Sequence[Fault]
+    """A whole model's fault comes before those of its folds, which override it."""
+    folds: Mapping[int, Ints]
+    """Each item's fold, for the models that have a faulty fold."""
+    offsets: Ints | None
+
+    def read(self, models: Sequence[int], rows: slice) -> Floats:
+        given = self.source.read(models, rows)
+        faults = [fault for fault in self.faults if fault.model in models]
+        mended = given.copy() if faults else given
+        for fault in faults:
+            position = list(models).index(fault.model)
+            chosen = slice(None) if fault.fold is None else self._folds_of(fault.model, rows) == fault.fold
+            mended[position, chosen] = fault.gauge.apply(given[position, chosen], self.scale)
+        return mended
+
+    def _folds_of(self, model: int, rows: slice) -> Ints:
+        if self.offsets is None:
+            return self.folds[model][rows]
+        indices = np.arange(*rows.indices(int(self.offsets[-1])))
+        return self.folds[model][np.searchsorted(self.offsets, indices, side="right") - 1]
+
+
+def repaired(pool: Pool, faults: Sequence[Fault], folds: Sequence[Ints | None]) -> Pool:
+    if not faults:
+        return pool
+    needed = {f.model: own for f in faults if f.fold is not None and (own := folds[f.model]) is not None}
+    return replace(pool, predictions=Repaired(pool.predictions, scale_of(pool), faults, needed, pool.offsets))

@@ -1,0 +1,157 @@
+"""Working out which axis of a model's maps holds the classes, and the scale of their values."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from corestack_cli.core import limits
+from corestack_cli.core.arrays import Array
+from corestack_cli.core.errors import InputError
+from corestack_cli.core.scales import detect_scale, is_distribution, scale_of_new
+from corestack_cli.inputs.maps.album import Entry
+from corestack_cli.inputs.maps.pixels import Channels, ModelMaps, Picture
+
+_SAMPLED_IMAGES = 8
+_SAMPLED_VALUES = 2**14
+_HALF_A_BYTE = 128
+
+
+@dataclass(frozen=True)
+class Clues:
+    sizes: Sequence[tuple[int, ...]] | None = None
+    """Each image's height and width, from the masks or from another model."""
+    sized_by: str = ""
+    n_classes: int | None = None
+    known: Mapping[str, Any] = field(default_factory=dict)
+    """What was understood of the same model's out-of-fold maps."""
+
+
+def understand(where: str, images: Sequence[Sequence[Entry]], clues: Clues) -> ModelMaps:
+    arrays = [[(entry.where, entry.open()) for entry in entries] for entries in images]
+    readings, faults = {}, []
+    if len(shape := arrays[0][0][1].shape) > 3:
+        raise InputError(
+            f"{arrays[0][0][0]} has the shape {shape}. An image's map is (H, W, C), (C, H, W) or (H, W); "
+            "save a volume as its slices."
+        )
+    axes: tuple[Channels, ...] = ("last", "first") if len(shape) == 3 else ("none",)
+    # Where both fail, the complaint about the shorter axis is the one that makes sense.
+    for channels in sorted(axes, key=lambda axis: Picture(*arrays[0][0], axis).n_channels):
+        pictures = [[Picture(*opened, channels) for opened in image] for image in arrays]
+        if fault := _fault(pictures, clues):
+            faults.append(fault)
+        else:
+            readings[channels] = pictures
+    if not readings:
+        raise InputError(faults[0])
+    pictures = readings[_likeliest(where, readings, clues)]
+    limits.at_most(pictures[0][0].n_channels, limits.CLASSES, "classes", where)
+    return _scaled(where, pictures, clues.known)
+
+
+def _fault(images: Sequence[Sequence[Picture]], clues: Clues) -> str | None:
+    """Why the maps cannot be read this way."""
+    first = images[0][0]
+    for index, pictures in enumerate(images):
+        size = pictures[0].size if clues.sizes is None else clues.sizes[index]
+        for picture in pictures:
+            shape = picture.array.shape
+            if (
+                len(shape) != (2 if picture.channels == "none" else 3)
+                or picture.n_channels != first.n_channels
+            ):
+                return (
+                    f"{picture.where} has the shape {shape}, and {first.where} has {first.array.shape}. An "
+                    "image's map is (H, W, C), (C, H, W) or (H, W), with the same C throughout."
+                )
+            if picture.size != size or not all(shape):
+                return (
+                    f"{picture.where} has the shape {shape}, but the image is {size[0]} × {size[1]} pixels "
+                    f"in {clues.sized_by or pictures[0].where}. Resize the maps before saving them."
+                )
+    if clues.n_classes not in (None, max(first.n_channels, 2)):
+        return f"{first.where} has the shape {first.array.shape}, but there are {clues.n_classes} classes."
+    return None
+
+
+def _likeliest(
+    where: str, readings: Mapping[Channels, Sequence[Sequence[Picture]]], clues: Clues
+) -> Channels:
+    """Of two axes that both fit: the one that sums to 1, else as it was out of fold, else the shorter."""
+    (shorter, pictures), *others = readings.items()
+    if not others:
+        return shorter
+    summing = [axis for axis, images in readings.items() if is_distribution(_sample(images))]
+    if len(summing) == 1:
+        return summing[0]
+    if (known := clues.known.get("channels")) in readings:
+        return next(axis for axis in readings if axis == known)
+    if pictures[0][0].n_channels == others[0][1][0][0].n_channels:
+        raise InputError(
+            f"{where} has maps of shape {pictures[0][0].array.shape}, whose classes could be first or last. "
+            "Save probabilities, whose sums show it."
+        )
+    return shorter
+
+
+def _scaled(where: str, images: Sequence[Sequence[Picture]], known: Mapping[str, Any]) -> ModelMaps:
+    sample, exclusive = _sample(images), images[0][0].n_channels > 1
+    if not exclusive and (full_scale := _full_scale(where, images, sample, known)):
+        return ModelMaps(images, "probabilities", full_scale)
+    before = known.get("scale")
+    scale = (
+        scale_of_new(sample, exclusive, before, row_by_row=False)
+        if before
+        else detect_scale(sample, exclusive)
+    )
+    if scale is None:
+        raise InputError(
+            f"{where} has values from {np.nanmin(sample):.4g} to {np.nanmax(sample):.4g}, whose scale cannot "
+            "be told. Save probabilities or logits."
+        )
+    # Cut to 8 bits, the probabilities of many classes no longer have one sum.
+    return ModelMaps(images, "unnormalised" if scale == "logits" and sample.dtype.kind == "u" else scale)
+
+
+def _full_scale(
+    where: str, images: Sequence[Sequence[Picture]], sample: Array, known: Mapping[str, Any]
+) -> int | None:
+    """Of one channel that is a mask of 0 and 1, or holds probabilities in 8 or 16 bits."""
+    highest, before = sample.max(), int(known.get("full_scale", 1))
+    if sample.dtype.kind == "f":
+        whole = highest > 1 and (sample == sample.round()).all()
+        if not (sample.min() >= 0 and highest <= 255 and (whole or highest >= _HALF_A_BYTE)):
+            return None
+    # Small objects may all lie outside the sample.
+    for picture, *_ in images:
+        if highest < _HALF_A_BYTE:
+            highest = max(highest, picture.array[:].max())
+    if before > 1 and highest == 1 and len(images) >= _SAMPLED_IMAGES:
+        raise InputError(
+            f"{where} holds only 0 and 1, but out of fold its values ran to {before}. Save it on that scale, "
+            "or as probabilities in floats."
+        )
+    if before > 1 and highest <= before:
+        return 255 if sample.dtype.itemsize == 1 else before
+    if highest <= 1:
+        return 1
+    if highest < _HALF_A_BYTE:
+        raise InputError(
+            f"{where} holds class numbers, not probabilities. Save a map with a channel for each class: a "
+            "blend needs to know how sure each model is."
+        )
+    return 255 if highest <= 255 else 65535
+
+
+def _sample(images: Sequence[Sequence[Picture]]) -> Array:
+    """Pixels from across the middle of a few images, where objects tend to be."""
+    strips = []
+    for index in np.unique(np.linspace(0, len(images) - 1, _SAMPLED_IMAGES).astype(int)):
+        picture = images[index][0]
+        height, width = picture.size
+        reach = max(_SAMPLED_VALUES // picture.n_channels, width)
+        middle = height * width // 2
+        strips.append(picture.pixels(max(middle - reach, 0), min(middle + reach, height * width)))
+    return np.concatenate(strips)

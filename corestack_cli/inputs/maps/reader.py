@@ -1,0 +1,166 @@
+"""The reader of segmentation."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from pathlib import PurePath
+from typing import Any
+
+from corestack_cli.core.errors import InputError
+from corestack_cli.core.pool import Pool
+from corestack_cli.core.settings.oof import OofSettings
+from corestack_cli.core.settings.runtime import Runtime
+from corestack_cli.formats.lazy import Scratch
+from corestack_cli.inputs.auxiliary.costs import read_costs
+from corestack_cli.inputs.guards import NewFile, guard_new, guard_oof
+from corestack_cli.inputs.maps.album import Album
+from corestack_cli.inputs.maps.fold_file import read_fold_file
+from corestack_cli.inputs.maps.glance import look_like_maps
+from corestack_cli.inputs.maps.joining import JoinedMaps
+from corestack_cli.inputs.maps.legend import Legend, legend_of
+from corestack_cli.inputs.maps.masks import find_masks
+from corestack_cli.inputs.maps.models import Search, find_albums, map_files
+from corestack_cli.inputs.maps.pictures import SUFFIXES
+from corestack_cli.inputs.reader import (
+    Expected,
+    Reading,
+    in_sample_folds,
+    is_trusted,
+    lone_store,
+    models_of,
+    refuse_inapplicable,
+    stored_pool,
+    without_dropped,
+)
+
+_INAPPLICABLE = {
+    "model_col": "a model is a file, a key or a folder",
+    "positive": "a map of one channel is of the foreground",
+    "on_missing": "every model needs a value for every pixel",
+}
+
+
+class MapReader:
+    def recognises(self, sources: Sequence[str], settings: OofSettings) -> bool:
+        return look_like_maps(sources, settings.labels)
+
+    @contextmanager
+    def read_oof(self, sources: Sequence[str], settings: OofSettings, runtime: Runtime) -> Iterator[Reading]:
+        refuse_inapplicable(settings, "segmentation", _INAPPLICABLE)
+        with closing(Scratch()) as scratch:
+            masks = (
+                None if settings.labels is None else find_masks(settings.labels, settings.label_col, scratch)
+            )
+            search = Search("oof", settings.pred_col, mask_ids=None if masks is None else masks.ids)
+            albums = _albums(sources, [settings.labels, settings.folds], search, scratch)
+            albums = {name: albums[name] for name in without_dropped(albums, settings)}
+            _refuse_in_sample_folds(albums, settings.trust)
+            joined = JoinedMaps.of(albums, masks)
+            legend = legend_of(joined.masks or [], joined.first, settings.ignore_label)
+            pool = joined.pool(legend)
+            facts = read_fold_file(settings, joined.ids, pool.n_items, scratch)
+            pool = replace(
+                pool,
+                folds=joined.folds if facts.folds is None else facts.folds,
+                time_ordered=settings.time_ordered,
+                groups=facts.groups,
+                weights=facts.weights,
+                costs=None if settings.costs is None else read_costs(settings.costs, pool.models),
+            )
+            guarded = guard_oof(
+                pool,
+                align=settings.align,
+                files=_places(albums),
+                joined_by_id=joined.joined_by_id,
+                trusted=settings.trust,
+                runtime=runtime,
+            )
+            understood = {
+                "images": pool.n_items,
+                "labels_file": settings.labels and PurePath(settings.labels).name,
+                "folds_file": settings.folds and PurePath(settings.folds).name,
+                "notes": [f"Images are joined by {'name' if joined.joined_by_id else 'position'}."],
+                "ignore_label": legend.ignored,
+                "sources": joined.described(),
+                "write_as": ".npy" if all(album.ids is None for album in albums.values()) else ".npz",
+                "gauge": guarded.summary,
+            }
+            yield Reading(guarded.pool, understood, (*_doubts(joined), *guarded.warnings))
+
+    @contextmanager
+    def read_new(self, sources: Sequence[str], expected: Expected, runtime: Runtime) -> Iterator[Reading]:
+        with closing(Scratch()) as scratch:
+            address = lone_store(sources)
+            pool, places, understood = (
+                (_stored(address, expected), {}, {}) if address else _new_files(sources, expected, scratch)
+            )
+            scales = {name: source["scale"] for name, source in understood.get("sources", {}).items()}
+            files = [NewFile(name, address or places[name], scales.get(name)) for name in pool.models]
+            guarded = guard_new(pool, files, expected, runtime)
+            yield Reading(guarded.pool, understood | {"gauge": guarded.summary}, guarded.warnings)
+
+
+def _albums(
+    sources: Sequence[str], others: Sequence[str | None], search: Search, scratch: Scratch
+) -> dict[str, Album]:
+    files = map_files(sources, list(filter(None, others)))
+    albums = find_albums(files, search, scratch) if files else {}
+    if not albums and not search.models:
+        raise InputError(f"No maps in {', '.join(sources)}. They are read from {', '.join(SUFFIXES)} files.")
+    return albums
+
+
+def _new_files(
+    sources: Sequence[str], expected: Expected, scratch: Scratch
+) -> tuple[Pool, dict[str, str], dict[str, Any]]:
+    oof = expected.oof
+    settings = oof.get("settings", {})
+    search = Search("test", settings.get("pred_col", ()), models_of(oof), binary=len(oof["classes"]) == 2)
+    found = _albums(sources, [], search, scratch)
+    albums = {name: found[name] for name in _wanted(found, expected, sources)}
+    joined = JoinedMaps.of(albums, None, oof)
+    legend = Legend(tuple(map(int, oof["classes"])), oof["ignore_label"])
+    return joined.pool(legend), _places(albums), {"sources": joined.described()}
+
+
+def _stored(address: str, expected: Expected) -> Pool:
+    pool, classes = stored_pool(address, "segmentation"), tuple(expected.oof["classes"])
+    if len(pool.classes) != len(classes):
+        raise InputError(f"{address} has {len(pool.classes)} classes, but the blend has {len(classes)}.")
+    _wanted(pool.models, expected, [address])
+    return replace(pool, classes=classes)
+
+
+def _wanted(found: Collection[str], expected: Expected, sources: Sequence[str]) -> list[str]:
+    if missing := [name for name in expected.required if name not in found]:
+        raise InputError(
+            f"The blend needs the maps of {', '.join(missing)}, but {', '.join(sources)} has none of that "
+            "name. Name each model's file or folder as it was named out of fold."
+        )
+    everyone = all(name in found for name in expected.optional)
+    return sorted([*expected.required, *(expected.optional if everyone else ())])
+
+
+def _places(albums: Mapping[str, Album]) -> dict[str, str]:
+    return {name: album.where for name, album in albums.items()}
+
+
+def _doubts(joined: JoinedMaps) -> list[str]:
+    return [
+        f"The channels of {name!r} do not sum to 1, so each pixel is divided by its sum. If its classes can "
+        "overlap, blend each as a binary mask of its own."
+        for name, maps in joined.models.items()
+        if maps.scale == "unnormalised" and maps.images[0][0].array.dtype.kind == "f"
+    ]
+
+
+def _refuse_in_sample_folds(albums: Mapping[str, Album], trusted: Collection[str]) -> None:
+    """Repeated cross-validation also gives each image several maps: as many for each, from some folds."""
+    for name, album in albums.items():
+        folds = {entry.fold for entries in album.images for entry in entries}
+        fewest, most = (of(map(len, album.images)) for of in (min, max))
+        if most > 1 and not fewest == most < len(folds) and not is_trusted(name, trusted):
+            raise in_sample_folds(album.where, name)
+
+
+READER = MapReader()
