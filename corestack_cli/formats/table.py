@@ -1,7 +1,7 @@
 """What every format is opened as: named columns, whose rows can be read in any order."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 from corestack_cli.formats.cells import ArrayCells, ColumnCells
@@ -54,6 +54,8 @@ class FileTable:
     of_arrays: bool = False
     """Whether it is a file of arrays, whose first axis need not be the rows."""
     csv: CsvOptions | None = None
+    unread: Mapping[str, str] = field(default_factory=dict)
+    """The keys that are left out of `columns`, each with the cause: "holds pickled Python objects, ..."."""
 
     def matrix(self, names: Sequence[str]) -> LazyArray:
         """These columns of numbers side by side, as `(rows, columns)`."""
