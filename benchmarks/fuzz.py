@@ -30,9 +30,9 @@ import numpy as np
 
 from benchmarks.measure import print_table
 from corestack_cli.core.errors import InputError
+from corestack_cli.core.expected import Expected
 from corestack_cli.core.settings.oof import OofSettings
 from corestack_cli.core.settings.runtime import Runtime
-from corestack_cli.inputs.reader import Expected
 from corestack_cli.inputs.tabular.reader import READER
 from corestack_cli.stages import oof
 from tests.inputs import forms

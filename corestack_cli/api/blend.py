@@ -19,7 +19,7 @@ from corestack_cli.core.settings.keywords import refuse_unknown, settings_from
 from corestack_cli.core.settings.oof import COLUMN_SETTINGS, OofSettings
 from corestack_cli.core.settings.predict import PredictSettings
 from corestack_cli.core.settings.runtime import Runtime
-from corestack_cli.inputs.guards import refuse_one_label
+from corestack_cli.guards import refuse_one_label
 from corestack_cli.inputs.tabular.from_arrays import new_pool_from_arrays, pool_from_arrays
 from corestack_cli.stages import steps
 from corestack_cli.stages.applying import Application, shift_warning

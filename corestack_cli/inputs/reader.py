@@ -5,13 +5,12 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from corestack_cli.core.errors import InputError
+from corestack_cli.core.errors import InputError, UnknownModelError
+from corestack_cli.core.expected import Expected
 from corestack_cli.core.pool import Pool
 from corestack_cli.core.settings.oof import OofSettings
 from corestack_cli.core.settings.option import flag_of, options_given
 from corestack_cli.core.settings.runtime import Runtime
-from corestack_cli.core.settings.shared import EVERY_MODEL
-from corestack_cli.core.wording import listing
 from corestack_cli.storage.pools import load_pool
 from corestack_cli.storage.store import is_store, open_store
 
@@ -28,21 +27,6 @@ class Reading:
     """Doubts that are stored in the manifest and repeated in the report."""
     label_fault: str | None = None
     """Why the labels that came with new predictions cannot be used. The pool then has none."""
-
-
-@dataclass(frozen=True)
-class Expected:
-    """What a blend needs of new predictions."""
-
-    oof: Mapping[str, Any]
-    """The `oof` section of its manifest: `task`, `classes`, and all that was understood."""
-    required: Sequence[str]
-    optional: Sequence[str] = ()
-    """Models to read too, when the files of all of them are there."""
-    align: bool = False
-    trust: Sequence[str] = ()
-    row_by_row: bool = False
-    """Whether each row must be read, and accepted, as it would be by itself."""
 
 
 class Reader(Protocol):
@@ -84,15 +68,6 @@ def stored_pool(address: str, task: str) -> Pool:
     return pool
 
 
-class UnknownModelError(InputError):
-    def __init__(self, option: str, unknown: Sequence[str], models: Collection[str]) -> None:
-        super().__init__(f"--{option} names {listing(unknown)}, but the models are {listing(models, 20)}.")
-        self.option, self.unknown, self.models = option, unknown, list(models)
-
-    def __reduce__(self) -> tuple[type["UnknownModelError"], tuple[object, ...]]:
-        return type(self), (self.option, self.unknown, self.models)
-
-
 def without_dropped(names: Collection[str], settings: OofSettings) -> list[str]:
     """The models that `--drop` leaves in the pool."""
     if unknown := [name for name in settings.drop if name not in names]:
@@ -114,12 +89,3 @@ def in_sample_folds(where: str, model: str) -> InputError:
         "on, and would leak. Save only each fold's held-out rows, or give --drop MODEL. If no fold was "
         "trained on these rows, --trust MODEL averages them."
     )
-
-
-def check_trusted(trusted: Collection[str], models: Collection[str]) -> None:
-    if unknown := [name for name in trusted if name not in (*models, EVERY_MODEL)]:
-        raise UnknownModelError("trust", unknown, models)
-
-
-def is_trusted(model: str, trusted: Collection[str]) -> bool:
-    return model in trusted or EVERY_MODEL in trusted

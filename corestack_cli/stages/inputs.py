@@ -7,12 +7,13 @@ from functools import cached_property
 from typing import Any
 
 from corestack_cli.core.errors import InputError
+from corestack_cli.core.expected import Expected
 from corestack_cli.core.feedback import log
 from corestack_cli.core.pool import Pool
 from corestack_cli.core.repairs import repairs_in
 from corestack_cli.core.settings.runtime import Runtime
-from corestack_cli.inputs.guards.labels import refuse_one_label
-from corestack_cli.inputs.reader import Expected, Reading
+from corestack_cli.guards.labels import refuse_one_label
+from corestack_cli.inputs.reader import Reading
 from corestack_cli.storage.address import join
 from corestack_cli.storage.errors import DamagedError
 from corestack_cli.storage.pools import load_pool

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import PurePath
 from typing import Any
 
-from corestack_cli.core.errors import InputError
+from corestack_cli.core.errors import InputError, UnknownModelError
 from corestack_cli.core.feedback import log
 from corestack_cli.core.records import to_plain
 from corestack_cli.core.settings.ensemble import BlendSettings, FitSettings, PruneSettings
@@ -16,7 +16,7 @@ from corestack_cli.core.settings.predict import PredictSettings
 from corestack_cli.core.settings.report import ReportSettings
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.inputs.auxiliary.sources_file import PATH_SETTINGS, with_listed_files
-from corestack_cli.inputs.reader import UnknownModelError, models_of
+from corestack_cli.inputs.reader import models_of
 from corestack_cli.stages import blend, fit, oof, predict, prune, refusals, report
 from corestack_cli.stages.blend_inputs import refuse_blend_inputs
 from corestack_cli.stages.inheritance import with_recipe

@@ -16,9 +16,9 @@ import numpy as np
 import pytest
 
 from corestack_cli.core.errors import InputError
+from corestack_cli.core.expected import Expected
 from corestack_cli.core.settings.oof import OofSettings
 from corestack_cli.core.settings.runtime import Runtime
-from corestack_cli.inputs.reader import Expected
 from corestack_cli.inputs.tabular.reader import READER
 from corestack_cli.stages import oof
 from tests.support import simulate

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from corestack_cli.core.errors import InputError
+from corestack_cli.core.expected import Expected
 from corestack_cli.core.settings.oof import OofSettings
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.inputs.coco.reader import READER
-from corestack_cli.inputs.reader import Expected
 from tests.detectors import changed, save, save_split
 
 

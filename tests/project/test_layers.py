@@ -14,12 +14,13 @@ BELOW = {
     "methods": {"core"},
     "render": {"core"},
     "storage": {"core"},
+    "guards": {"core", "methods", "storage"},
     "formats": {"core", "storage"},
-    "inputs": {"core", "methods", "storage", "formats"},
-    "writers": {"core", "methods", "storage", "formats", "inputs"},
-    "tasks": {"core", "methods", "storage", "formats", "inputs", "writers"},
-    "stages": {"core", "methods", "storage", "formats", "inputs", "writers", "tasks", "render"},
-    "api": {"core", "storage", "formats", "inputs", "writers", "tasks", "stages"},
+    "inputs": {"core", "methods", "storage", "guards", "formats"},
+    "writers": {"core", "methods", "storage", "guards", "formats", "inputs"},
+    "tasks": {"core", "methods", "storage", "guards", "formats", "inputs", "writers"},
+    "stages": {"core", "methods", "storage", "guards", "formats", "inputs", "writers", "tasks", "render"},
+    "api": {"core", "storage", "guards", "formats", "inputs", "writers", "tasks", "stages"},
     "cli": {"core", "render", "stages"},
 }
 

@@ -10,12 +10,13 @@ import numpy as np
 from corestack_cli.core import limits
 from corestack_cli.core.arrays import Ints
 from corestack_cli.core.errors import InputError
+from corestack_cli.core.expected import Expected
 from corestack_cli.core.feedback import log
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.inputs.coco.decode import Dataset, Id, IdColumn, Listing, decode, key_of
 from corestack_cli.inputs.discover import InputFile, find_files, stem_of
 from corestack_cli.inputs.naming import Side, files_of_side, fold_of, match_names, words_of
-from corestack_cli.inputs.reader import Expected, models_of
+from corestack_cli.inputs.reader import models_of
 from corestack_cli.storage.memory import require_memory
 
 _HELD_PER_BYTE = 1.5

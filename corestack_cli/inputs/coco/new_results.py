@@ -9,8 +9,10 @@ import numpy as np
 
 from corestack_cli.core.arrays import Floats
 from corestack_cli.core.errors import InputError
+from corestack_cli.core.expected import Expected
 from corestack_cli.core.feedback import log
 from corestack_cli.core.settings.runtime import Runtime
+from corestack_cli.core.trust import is_trusted
 from corestack_cli.inputs.coco import reference, refusals, scores
 from corestack_cli.inputs.coco.annotations import annotations_among, checked, images_of
 from corestack_cli.inputs.coco.catalogue import Catalogue, image_sizes
@@ -18,7 +20,7 @@ from corestack_cli.inputs.coco.decode import Dataset, Listing, key_of
 from corestack_cli.inputs.coco.detectors import by_model, decode_all, decode_annotations, new_files, renamed
 from corestack_cli.inputs.coco.gathered import Gathered
 from corestack_cli.inputs.coco.stored import StoredBoxes
-from corestack_cli.inputs.reader import Expected, Reading, is_trusted, lone_store, models_of
+from corestack_cli.inputs.reader import Reading, lone_store, models_of
 
 
 @dataclass(frozen=True)

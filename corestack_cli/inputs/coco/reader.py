@@ -10,8 +10,10 @@ import numpy as np
 
 from corestack_cli.core.arrays import Floats, Ints
 from corestack_cli.core.errors import InputError
+from corestack_cli.core.expected import Expected
 from corestack_cli.core.settings.oof import OofSettings
 from corestack_cli.core.settings.runtime import Runtime
+from corestack_cli.core.trust import check_trusted
 from corestack_cli.inputs.coco import checks, reference, refusals
 from corestack_cli.inputs.coco.annotations import annotations_among, checked
 from corestack_cli.inputs.coco.catalogue import Annotations, Catalogue
@@ -27,13 +29,7 @@ from corestack_cli.inputs.coco.detectors import (
 from corestack_cli.inputs.coco.gathered import Gathered
 from corestack_cli.inputs.coco.new_results import read_new
 from corestack_cli.inputs.naming import model_names
-from corestack_cli.inputs.reader import (
-    Expected,
-    Reading,
-    check_trusted,
-    refuse_inapplicable,
-    without_dropped,
-)
+from corestack_cli.inputs.reader import Reading, refuse_inapplicable, without_dropped
 
 _GLANCED_FILES = 8
 _FIXED_KEYS = "COCO's keys are fixed"

@@ -10,10 +10,10 @@ import numpy as np
 from corestack_cli.core.arrays import Floats
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.settings.shared import EVERY_MODEL
+from corestack_cli.core.trust import is_trusted
 from corestack_cli.core.wording import listing
 from corestack_cli.inputs.coco import checks, reference, scores
 from corestack_cli.inputs.coco.gathered import Gathered
-from corestack_cli.inputs.reader import is_trusted
 from corestack_cli.methods.detection.boxes import Boxes, GroundTruth, concatenate
 from corestack_cli.methods.detection.precision import PrecisionCurves
 

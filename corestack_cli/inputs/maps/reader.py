@@ -7,12 +7,14 @@ from pathlib import PurePath
 from typing import Any
 
 from corestack_cli.core.errors import InputError
+from corestack_cli.core.expected import Expected
 from corestack_cli.core.pool import Pool
 from corestack_cli.core.settings.oof import OofSettings
 from corestack_cli.core.settings.runtime import Runtime
+from corestack_cli.core.trust import is_trusted
 from corestack_cli.formats.lazy import Scratch
+from corestack_cli.guards import NewFile, guard_new, guard_oof
 from corestack_cli.inputs.auxiliary.costs import read_costs
-from corestack_cli.inputs.guards import NewFile, guard_new, guard_oof
 from corestack_cli.inputs.maps.album import Album
 from corestack_cli.inputs.maps.fold_file import read_fold_file
 from corestack_cli.inputs.maps.glance import look_like_maps
@@ -22,10 +24,8 @@ from corestack_cli.inputs.maps.masks import find_masks
 from corestack_cli.inputs.maps.models import Search, find_albums, map_files
 from corestack_cli.inputs.maps.pictures import SUFFIXES
 from corestack_cli.inputs.reader import (
-    Expected,
     Reading,
     in_sample_folds,
-    is_trusted,
     lone_store,
     models_of,
     refuse_inapplicable,

@@ -8,6 +8,7 @@ import numpy as np
 
 from corestack_cli.core.arrays import Array
 from corestack_cli.core.errors import InputError
+from corestack_cli.core.expected import Expected
 from corestack_cli.core.settings.oof import OofSettings
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.core.wording import listing
@@ -18,7 +19,7 @@ from corestack_cli.inputs.discover import InputFile
 from corestack_cli.inputs.meaning.companions import Job
 from corestack_cli.inputs.meaning.opened import Input, Opened
 from corestack_cli.inputs.meaning.roles import Roles
-from corestack_cli.inputs.reader import Expected, Reading
+from corestack_cli.inputs.reader import Reading
 from corestack_cli.inputs.tabular.new_pool import MissingModelError, read_new_pool
 from corestack_cli.inputs.tabular.oof_pool import read_pool
 from corestack_cli.inputs.tabular.reader import with_optional

@@ -7,15 +7,17 @@ import numpy as np
 
 from corestack_cli.core.arrays import Floats, Ints
 from corestack_cli.core.errors import InputError
+from corestack_cli.core.expected import Expected
 from corestack_cli.core.pool import Pool, PredictionSource, Sliceable
 from corestack_cli.core.records import to_plain
 from corestack_cli.core.settings.runtime import Runtime
+from corestack_cli.core.trust import is_trusted
 from corestack_cli.core.wording import listing
-from corestack_cli.inputs.guards import NewFile, guard_new
+from corestack_cli.guards import NewFile, guard_new
 from corestack_cli.inputs.meaning.classes import Shape
 from corestack_cli.inputs.meaning.known import Known
 from corestack_cli.inputs.naming import respelt
-from corestack_cli.inputs.reader import Expected, Reading, is_trusted, stored_pool
+from corestack_cli.inputs.reader import Reading, stored_pool
 from corestack_cli.inputs.tabular.new_pool import MissingModelError
 
 

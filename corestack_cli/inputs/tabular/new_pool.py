@@ -9,13 +9,15 @@ import numpy as np
 
 from corestack_cli.core.arrays import Array
 from corestack_cli.core.errors import InputError
+from corestack_cli.core.expected import Expected
 from corestack_cli.core.feedback import log
 from corestack_cli.core.pool import Pool
 from corestack_cli.core.records import to_plain
 from corestack_cli.core.settings.runtime import Runtime
+from corestack_cli.core.trust import is_trusted
 from corestack_cli.core.wording import listing, rows_text
 from corestack_cli.formats.lazy import PIECE_BYTES, Scratch
-from corestack_cli.inputs.guards import NewFile, SlipError, guard_new
+from corestack_cli.guards import NewFile, SlipError, guard_new
 from corestack_cli.inputs.join.assembly import assemble, shared_sheets
 from corestack_cli.inputs.join.coverage import may_have_gaps
 from corestack_cli.inputs.join.frame import Frame, RowOrderError
@@ -28,7 +30,7 @@ from corestack_cli.inputs.meaning.label_choice import with_label_columns
 from corestack_cli.inputs.meaning.new_job import NO_SUCH_MODEL, plan_new_files
 from corestack_cli.inputs.meaning.plan import Planned
 from corestack_cli.inputs.naming import respelt
-from corestack_cli.inputs.reader import Expected, Reading, is_trusted
+from corestack_cli.inputs.reader import Reading
 from corestack_cli.inputs.tabular.understood import joining_notes, sources_of
 from corestack_cli.storage.blocks import map_ordered
 

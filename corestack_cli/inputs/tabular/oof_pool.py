@@ -12,10 +12,11 @@ from corestack_cli.core.pool import Pool
 from corestack_cli.core.records import to_plain
 from corestack_cli.core.settings.oof import OofSettings
 from corestack_cli.core.settings.runtime import Runtime
+from corestack_cli.core.trust import is_trusted
 from corestack_cli.core.wording import listing
 from corestack_cli.formats.lazy import Scratch
+from corestack_cli.guards import guard_oof
 from corestack_cli.inputs.auxiliary.costs import read_costs
-from corestack_cli.inputs.guards import guard_oof
 from corestack_cli.inputs.join.assembly import assemble, shared_sheets
 from corestack_cli.inputs.join.coverage import OOF_ADVICE, Coverage, cover
 from corestack_cli.inputs.join.facts import group_numbers, repeated_rows, row_weights, usual_folds
@@ -32,7 +33,7 @@ from corestack_cli.inputs.meaning.plan import Planned, heads_of, is_alone, plan_
 from corestack_cli.inputs.meaning.raw_labels import RawLabels
 from corestack_cli.inputs.meaning.roles import Roles
 from corestack_cli.inputs.meaning.target import guess_target
-from corestack_cli.inputs.reader import Reading, in_sample_folds, is_trusted, without_dropped
+from corestack_cli.inputs.reader import Reading, in_sample_folds, without_dropped
 from corestack_cli.inputs.tabular.understood import no_labels_warning, understood_of
 
 

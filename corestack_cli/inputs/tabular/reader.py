@@ -5,16 +5,17 @@ from contextlib import closing, contextmanager
 from dataclasses import replace
 
 from corestack_cli.core.errors import InputError
+from corestack_cli.core.expected import Expected
 from corestack_cli.core.feedback import log
 from corestack_cli.core.settings.oof import OofSettings
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.formats.lazy import Scratch
-from corestack_cli.inputs.guards import MisalignedError
+from corestack_cli.guards import MisalignedError
 from corestack_cli.inputs.join.frame import RowOrderError
 from corestack_cli.inputs.meaning.known import Known
 from corestack_cli.inputs.meaning.new_job import open_new_job
 from corestack_cli.inputs.meaning.oof_job import open_oof_job
-from corestack_cli.inputs.reader import Expected, Reading, lone_store
+from corestack_cli.inputs.reader import Reading, lone_store
 from corestack_cli.inputs.tabular.from_store import read_stored
 from corestack_cli.inputs.tabular.new_pool import MissingModelError, read_new_pool
 from corestack_cli.inputs.tabular.oof_pool import read_pool

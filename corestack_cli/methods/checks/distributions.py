@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from corestack_cli.core.arrays import Floats
-from corestack_cli.methods.gauge.gauges import Scale
+from corestack_cli.methods.alignment.gauges import Scale
 
 LEVELS = np.array([0, 0.01, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95, 0.99, 1])
 

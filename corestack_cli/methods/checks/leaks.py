@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from corestack_cli.core.arrays import Floats, Ints
-from corestack_cli.methods.gauge.agreement import t_statistic
-from corestack_cli.methods.gauge.gauges import Scale
+from corestack_cli.methods.alignment.agreement import t_statistic
+from corestack_cli.methods.alignment.gauges import Scale
 from corestack_cli.methods.numerics.probabilities import FLOOR, inverse_temperature, log_softmax, two_columns
 
 _HONEST_RATIO = 0.66

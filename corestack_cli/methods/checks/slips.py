@@ -12,9 +12,9 @@ from typing import Literal
 import numpy as np
 
 from corestack_cli.core.arrays import Floats
+from corestack_cli.methods.alignment.agreement import FEWEST_ROWS
+from corestack_cli.methods.alignment.gauges import Scale
 from corestack_cli.methods.checks.distributions import LEVELS, Distribution, hard_share, scores_of
-from corestack_cli.methods.gauge.agreement import FEWEST_ROWS
-from corestack_cli.methods.gauge.gauges import Scale
 from corestack_cli.methods.numerics.probabilities import softmax, two_columns
 
 Cause = Literal[

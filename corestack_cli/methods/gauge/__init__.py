@@ -1,1 +1,1 @@
-"""Gauges: finding out which way up each source is, from how the sources relate to each other."""
+"""The maths of the `gauge` commands: signs from a graph of sources, and a sparse direction from samples."""

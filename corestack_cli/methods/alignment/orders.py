@@ -7,7 +7,7 @@ from math import lgamma, log, sqrt
 import numpy as np
 
 from corestack_cli.core.arrays import Floats, Ints
-from corestack_cli.methods.gauge.agreement import centred, t_statistic
+from corestack_cli.methods.alignment.agreement import centred, t_statistic
 
 ROWS_A_CLASS = 4
 """With fewer rows for each class, any order can be made to fit."""

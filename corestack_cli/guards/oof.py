@@ -11,10 +11,11 @@ from corestack_cli.core.arrays import Ints
 from corestack_cli.core.pool import Pool
 from corestack_cli.core.records import to_plain
 from corestack_cli.core.settings.runtime import Runtime
-from corestack_cli.inputs.guards.labels import refuse_sentinel
-from corestack_cli.inputs.guards.leaks import refuse_leak
-from corestack_cli.inputs.guards.messages import Wording
-from corestack_cli.inputs.guards.outcome import (
+from corestack_cli.core.trust import check_trusted, is_trusted
+from corestack_cli.guards.labels import refuse_sentinel
+from corestack_cli.guards.leaks import refuse_leak
+from corestack_cli.guards.messages import Wording
+from corestack_cli.guards.outcome import (
     Guarded,
     enforce,
     not_checked,
@@ -22,14 +23,13 @@ from corestack_cli.inputs.guards.outcome import (
     too_few,
     unchecked_pool,
 )
-from corestack_cli.inputs.guards.record import record_of
-from corestack_cli.inputs.guards.repaired import repaired
-from corestack_cli.inputs.guards.sample import draw_sample, rows_by_fold, scale_of, truth_of
-from corestack_cli.inputs.guards.units import check_units
-from corestack_cli.inputs.guards.wide import wide_orders
-from corestack_cli.inputs.reader import check_trusted, is_trusted
-from corestack_cli.methods.gauge.agreement import FEWEST_ROWS, pairwise, spread
-from corestack_cli.methods.gauge.labelled import Labelled, diagnose_labelled
+from corestack_cli.guards.record import record_of
+from corestack_cli.guards.repaired import repaired
+from corestack_cli.guards.sample import draw_sample, rows_by_fold, scale_of, truth_of
+from corestack_cli.guards.units import check_units
+from corestack_cli.guards.wide import wide_orders
+from corestack_cli.methods.alignment.agreement import FEWEST_ROWS, pairwise, spread
+from corestack_cli.methods.alignment.labelled import Labelled, diagnose_labelled
 
 _EMPTY: Mapping[str, Any] = MappingProxyType({})
 

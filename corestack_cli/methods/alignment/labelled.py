@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from corestack_cli.core.arrays import Floats, Ints
-from corestack_cli.methods.gauge.agreement import (
+from corestack_cli.methods.alignment.agreement import (
     FEWEST_ROWS,
     Agreement,
     comparable,
@@ -20,9 +20,9 @@ from corestack_cli.methods.gauge.agreement import (
     t_statistic,
     with_the_others,
 )
-from corestack_cli.methods.gauge.consensus import (
+from corestack_cli.methods.alignment.consensus import (
     ROUNDS,
-    Bar,
+    Cutoffs,
     Consensus,
     Diagnosis,
     Fault,
@@ -30,8 +30,8 @@ from corestack_cli.methods.gauge.consensus import (
     best_gauge,
     unsure_classes,
 )
-from corestack_cli.methods.gauge.gauges import Gauge, Scale
-from corestack_cli.methods.gauge.orders import least_gain
+from corestack_cli.methods.alignment.gauges import Gauge, Scale
+from corestack_cli.methods.alignment.orders import least_gain
 from corestack_cli.methods.numerics.probabilities import are_hard
 
 _LEAST_HONEST = 0.4
@@ -69,13 +69,13 @@ class Labelled:
 
 def diagnose_labelled(sample: Labelled, trusted: Sequence[int]) -> tuple[Diagnosis, Consensus]:
     """What is wrong with each model, and the pool with its faults mended."""
-    jury = _LabelledJury(sample, trusted)
-    jury.align()
-    flat = [model for model in range(len(sample.predictions)) if model not in jury.varied]
-    return Diagnosis(list(jury.faults()), list(jury.findings()), flat), jury.consensus
+    check = _LabelledAlignmentCheck(sample, trusted)
+    check.align()
+    flat = [model for model in range(len(sample.predictions)) if model not in check.varied]
+    return Diagnosis(list(check.faults()), list(check.findings()), flat), check.consensus
 
 
-class _LabelledJury:
+class _LabelledAlignmentCheck:
     def __init__(self, sample: Labelled, trusted: Sequence[int]) -> None:
         self.sample = sample
         self.truth = comparable(sample.truth, sample.scale)
@@ -84,24 +84,24 @@ class _LabelledJury:
         self.truth_spread = spread(sample.truth)
         self.spreads = [spread(model) for model in sample.predictions]
         self.varied = [model for model in range(len(self.given)) if not self._is_flat(model)]
-        self.accused = [model for model in self.varied if model not in trusted]
+        self.to_check = [model for model in self.varied if model not in trusted]
         self.critical = critical_t(sum(1 + len(folds) for folds in sample.folds))
         self.least_gain = least_gain(sample.units)
         self.gauges: dict[int, Gauges] = {}
         self.skills: dict[int, Agreement] = {}
 
     def align(self) -> None:
-        by_labels = self._label_bar()
-        for model in self.accused:
+        by_labels = self._label_cutoffs()
+        for model in self.to_check:
             self._adopt(model, self._search(model, self.truth, by_labels))
         for model in self.varied:
             self._admit(model)
         for _ in range(ROUNDS):
             before = dict(self.gauges)
-            bar = self._consensus_bar()
-            for model in self.accused:
+            cutoffs = self._consensus_cutoffs()
+            for model in self.to_check:
                 if (reference := self._reference(model)) is not self.truth:
-                    self._adopt(model, self._search(model, reference, bar))
+                    self._adopt(model, self._search(model, reference, cutoffs))
             if self.gauges == before:
                 break
 
@@ -131,7 +131,7 @@ class _LabelledJury:
             fold: float(np.median([by_fold[peer][fold].value for peer in skilled if fold in by_fold[peer]]))
             for fold in {fold for peer in skilled for fold in by_fold[peer]}
         }
-        for model in self.accused:
+        for model in self.to_check:
             finding = self._judge_model(model, whole[model], usual, self.spreads[model] / usual_spread)
             folds = (
                 [] if finding and finding.certain else self._judge_folds(model, by_fold[model], usual_by_fold)
@@ -147,19 +147,19 @@ class _LabelledJury:
         offset = np.linalg.norm(values.mean(axis=0) - truth.mean(axis=0))
         return bool(self.spreads[model] == 0 or offset < 4 * noise)
 
-    def _label_bar(self) -> Bar:
+    def _label_cutoffs(self) -> Cutoffs:
         floor = 0.4 if self.sample.dependent else 0.25
         if self.sample.scale == "binary":
             # Untied ranks correlate with a rare label at most this much.
             floor *= 6**0.5 / 2 * self.truth_spread
-        return Bar(_CROSS_VALIDATION_INFLATION * self.critical, self.least_gain, floor, floor, floor)
+        return Cutoffs(_CROSS_VALIDATION_INFLATION * self.critical, self.least_gain, floor, floor, floor)
 
-    def _consensus_bar(self) -> Bar:
+    def _consensus_cutoffs(self) -> Cutoffs:
         skills = [skill.value for model, skill in self.skills.items() if self.consensus.weights[model]]
         floor = (
             0.3 if self.sample.dependent or not skills else float(np.clip(np.median(skills) / 2, 0.08, 0.25))
         )
-        return Bar(self.critical, self.least_gain, floor, floor, floor)
+        return Cutoffs(self.critical, self.least_gain, floor, floor, floor)
 
     def _reference(self, model: int) -> Floats:
         others = self.consensus.without(model)
@@ -170,12 +170,12 @@ class _LabelledJury:
         self.skills[model] = Agreement.between(self.consensus.compared[model], self.truth)
         self.consensus.weigh(model, float(self.skills[model].t >= min(self.critical, 4)))
 
-    def _search(self, model: int, reference: Floats, bar: Bar) -> Gauges:
+    def _search(self, model: int, reference: Floats, cutoffs: Cutoffs) -> Gauges:
         """The gauge of the whole model, and of each fold that departs from it."""
         scale, folds, compared = self.sample.scale, self.sample.folds[model], self.given[model]
         if self.consensus.weights[model]:
-            bar = replace(bar, t=min(bar.t, _CRITICAL_FOR_A_GOOD_MODEL + 0.5))
-        whole = self.sample.known.get(model) or self._gauge(compared, reference, self.truth, bar)
+            cutoffs = replace(cutoffs, t=min(cutoffs.t, _CRITICAL_FOR_A_GOOD_MODEL + 0.5))
+        whole = self.sample.known.get(model) or self._gauge(compared, reference, self.truth, cutoffs)
         if whole is not None:
             compared = comparable(whole.apply(self.sample.predictions[model], scale), scale)
         gauges: Gauges = {} if whole is None else {None: whole}
@@ -185,17 +185,17 @@ class _LabelledJury:
         usual = float(
             np.median([abs(Agreement.between(compared[r], reference[r]).value) for r in folds.values()])
         )
-        bar = replace(bar, negated=max(bar.negated, 0.5 * usual))
+        cutoffs = replace(cutoffs, negated=max(cutoffs.negated, 0.5 * usual))
         if usual >= 0.6:
-            bar = replace(bar, t=min(bar.t, _CRITICAL_FOR_A_GOOD_MODEL))
+            cutoffs = replace(cutoffs, t=min(cutoffs.t, _CRITICAL_FOR_A_GOOD_MODEL))
         for fold, rows in folds.items():
-            if gauge := self._gauge(compared[rows], reference[rows], self.truth[rows], bar):
+            if gauge := self._gauge(compared[rows], reference[rows], self.truth[rows], cutoffs):
                 gauges[fold] = gauge if whole is None else whole.then(gauge)
         return gauges
 
-    def _gauge(self, compared: Floats, reference: Floats, truth: Floats, bar: Bar) -> Gauge | None:
+    def _gauge(self, compared: Floats, reference: Floats, truth: Floats, cutoffs: Cutoffs) -> Gauge | None:
         """The best gauge, unless the labels speak against it."""
-        gauge = best_gauge(compared, reference, self.sample.scale, bar)
+        gauge = best_gauge(compared, reference, self.sample.scale, cutoffs)
         if gauge is None:
             return None
         mended = -compared if compared.shape[1] == 1 else gauge.apply(compared, self.sample.scale)
@@ -214,18 +214,20 @@ class _LabelledJury:
         self.consensus.replace(model, mended)
         self._admit(model)
 
-    def _judge_model(self, model: int, agreement: Agreement, usual: float, boldness: float) -> Finding | None:
+    def _judge_model(
+        self, model: int, agreement: Agreement, usual: float, spread_ratio: float
+    ) -> Finding | None:
         """A weak model hedges. One that is as bold as its peers yet knows nothing has its rows astray."""
         finding = Finding("shuffled", (model,), agreement=agreement.value, expected=usual)
         if agreement.value < -0.1 and agreement.t < -self.critical:
             return replace(finding, doubt="contrary")
-        if boldness < 0.3 or agreement.value > min(0.2, usual / 3) or agreement.ceiling > 0.75 * usual:
+        if spread_ratio < 0.3 or agreement.value > min(0.2, usual / 3) or agreement.ceiling > 0.75 * usual:
             return None
         if not agreement.is_chance:
             return replace(finding, doubt="stray") if usual >= _LEAST_HONEST else None
         # Hard labels are bold however little they know, and so is an overfitted model in a weak pool.
         limit = min(0.45 * usual, 0.15 if are_hard(self.sample.predictions[model]) else _LEAST_HONEST)
-        if usual < _LEAST_HONEST and (usual < 0.15 or boldness > 1.5):
+        if usual < _LEAST_HONEST and (usual < 0.15 or spread_ratio > 1.5):
             limit = 0
         elif np.count_nonzero(self.consensus.weights) > 1:
             # The less the peers agree with each other, the less a weak model can be asked to.
@@ -249,24 +251,24 @@ class _LabelledJury:
         return findings
 
     def _are_soft(self, models: Sequence[int]) -> bool:
-        """Whether their boldness is a claim. That of hard labels, or of noisy values, is not."""
+        """Whether their spread_ratio is a claim. That of hard labels, or of noisy values, is not."""
         return self.sample.scale != "values" and not any(are_hard(self.sample.predictions[m]) for m in models)
 
     def _when_none_is_skilled(self) -> Iterator[Finding]:
         """Near chance is no fault, unless the models are too sure of themselves for that to be true."""
-        accused, sample = self.accused, self.sample
+        to_check, sample = self.to_check, self.sample
         # Rows of the commonest class alone can show no skill.
         telling = 1 if sample.scale == "values" else min(2 * self.truth_spread**2, 1)
-        if not accused or telling * len(self.truth) < 4 * FEWEST_ROWS:
+        if not to_check or telling * len(self.truth) < 4 * FEWEST_ROWS:
             return
-        models = [self.consensus.predictions[model] for model in accused]
+        models = [self.consensus.predictions[model] for model in to_check]
         skill = Agreement.between(sum(models[1:], models[0]), sample.truth)
         # A calibrated model correlates with the labels by this ratio, but an overfitted one is bold for less.
-        claimed = min(float(np.median([self.spreads[model] for model in accused])) / self.truth_spread, 1)
-        compared = [self.consensus.compared[model] for model in accused]
-        shared = float(np.median(with_the_others(pairwise(compared)))) if len(accused) > 1 else _LEAST_HONEST
-        is_too_sure = skill.ceiling < claimed * shared or (claimed >= 0.9 and self._are_soft(accused))
+        claimed = min(float(np.median([self.spreads[model] for model in to_check])) / self.truth_spread, 1)
+        compared = [self.consensus.compared[model] for model in to_check]
+        shared = float(np.median(with_the_others(pairwise(compared)))) if len(to_check) > 1 else _LEAST_HONEST
+        is_too_sure = skill.ceiling < claimed * shared or (claimed >= 0.9 and self._are_soft(to_check))
         is_unrelated = (skill.t < _ANY_SKILL and is_too_sure) or skill.ceiling < claimed * shared / 2
-        certain = is_unrelated and accused == self.varied
-        if certain or max(self.skills[model].ceiling for model in accused) < _LEAST_HONEST:
-            yield Finding("chance", tuple(accused), certain)
+        certain = is_unrelated and to_check == self.varied
+        if certain or max(self.skills[model].ceiling for model in to_check) < _LEAST_HONEST:
+            yield Finding("chance", tuple(to_check), certain)

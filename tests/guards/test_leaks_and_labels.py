@@ -8,9 +8,9 @@ from sklearn.datasets import make_classification, make_friedman1
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
 import corestack_cli as cs
-from corestack_cli.inputs.guards import guard_oof
+from corestack_cli.guards import guard_oof
+from tests.guards.test_guards import WIDTHS, draw, named, pool_of, shuffle
 from tests.inputs.forms import read, refused, save_csv, save_npy, understand
-from tests.inputs.guards.test_guards import WIDTHS, draw, named, pool_of, shuffle
 from tests.support import read_manifest, save_job, save_models, simulate
 
 pytestmark = pytest.mark.usefixtures("corestack")

@@ -8,9 +8,9 @@ import numpy as np
 
 from corestack_cli.core.pool import Pool
 from corestack_cli.core.settings.shared import EVERY_MODEL
-from corestack_cli.inputs.guards.record import Repair
-from corestack_cli.inputs.guards.sample import scale_of
-from corestack_cli.methods.gauge.consensus import Fault, Finding
+from corestack_cli.guards.record import Repair
+from corestack_cli.guards.sample import scale_of
+from corestack_cli.methods.alignment.consensus import Fault, Finding
 
 TRUST_ADVICE = f"If a file is right as it is, pass --trust MODEL, or --trust '{EVERY_MODEL}' for all."
 

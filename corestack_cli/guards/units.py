@@ -6,7 +6,7 @@ import numpy as np
 
 from corestack_cli.core.arrays import Floats
 from corestack_cli.core.errors import InputError
-from corestack_cli.inputs.guards.messages import Wording
+from corestack_cli.guards.messages import Wording
 
 _FAR_SPREADS = 3.0
 _NEAR_SPREADS = 0.2

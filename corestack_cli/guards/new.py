@@ -6,11 +6,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from corestack_cli.core.errors import InputError
+from corestack_cli.core.expected import Expected
 from corestack_cli.core.pool import Pool
 from corestack_cli.core.records import from_plain
 from corestack_cli.core.settings.runtime import Runtime
-from corestack_cli.inputs.guards.messages import TRUST_ADVICE, Wording, refusal
-from corestack_cli.inputs.guards.outcome import (
+from corestack_cli.core.trust import is_trusted
+from corestack_cli.guards.messages import TRUST_ADVICE, Wording, refusal
+from corestack_cli.guards.outcome import (
     Guarded,
     MisalignedError,
     enforce,
@@ -19,14 +21,13 @@ from corestack_cli.inputs.guards.outcome import (
     too_few,
     unchecked_pool,
 )
-from corestack_cli.inputs.guards.record import GuardRecord
-from corestack_cli.inputs.guards.repaired import repaired
-from corestack_cli.inputs.guards.sample import draw_sample, scale_of
-from corestack_cli.inputs.guards.slips import FileSlip, NewFile, slips_in
-from corestack_cli.inputs.guards.wide import wide_orders
-from corestack_cli.inputs.reader import Expected, is_trusted
-from corestack_cli.methods.gauge.agreement import FEWEST_ROWS, pairwise
-from corestack_cli.methods.gauge.unlabelled import Unlabelled, diagnose_unlabelled
+from corestack_cli.guards.record import GuardRecord
+from corestack_cli.guards.repaired import repaired
+from corestack_cli.guards.sample import draw_sample, scale_of
+from corestack_cli.guards.slips import FileSlip, NewFile, slips_in
+from corestack_cli.guards.wide import wide_orders
+from corestack_cli.methods.alignment.agreement import FEWEST_ROWS, pairwise
+from corestack_cli.methods.alignment.unlabelled import Unlabelled, diagnose_unlabelled
 from corestack_cli.methods.shift import ROWS_AN_ITEM_IS_WORTH
 
 _MIXED_FOLDS = FileSlip(
@@ -92,7 +93,7 @@ def _checked(
         sample.predictions,
         scale,
         units,
-        habits=[record.habit(owner, scale) for owner in owners],
+        profiles=[record.profile_of(owner, scale) for owner in owners],
         pairs=record.pairs(owners),
         oof_rows=max(record.rows, 1),
         votes=np.array([1 / files_of[owner] for owner in owners]),

@@ -11,9 +11,9 @@ import numpy as np
 from corestack_cli.core.arrays import Floats, Ints
 from corestack_cli.core.feedback import track
 from corestack_cli.core.pool import Pool
-from corestack_cli.inputs.guards.sample import RowSample
-from corestack_cli.methods.gauge.gauges import Gauge
-from corestack_cli.methods.gauge.orders import CrossMoments, misplaced_classes, plain_order
+from corestack_cli.guards.sample import RowSample
+from corestack_cli.methods.alignment.gauges import Gauge
+from corestack_cli.methods.alignment.orders import CrossMoments, misplaced_classes, plain_order
 
 _MOST_CLASSES = 4096
 _WITNESSES = 3

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from corestack_cli.core.arrays import Floats
-from corestack_cli.inputs.guards.record import GuardRecord
+from corestack_cli.guards.record import GuardRecord
+from corestack_cli.methods.alignment.agreement import spread, with_the_others
+from corestack_cli.methods.alignment.gauges import Scale
 from corestack_cli.methods.checks.distributions import LEVELS, scores_of
 from corestack_cli.methods.checks.slips import Batch, Cause, NewPredictions, Slip, find_slips, keeps_agreement
-from corestack_cli.methods.gauge.agreement import spread, with_the_others
-from corestack_cli.methods.gauge.gauges import Scale
 
 _CAUSES: Mapping[Cause, str] = {
     "hard": "only zeros and ones. Save probabilities, not hard labels.",

@@ -3,7 +3,7 @@ import pytest
 from scipy.special import softmax
 from scipy.stats import spearmanr
 
-from corestack_cli.methods.gauge.agreement import (
+from corestack_cli.methods.alignment.agreement import (
     Agreement,
     aligned_mass,
     comparable,
@@ -11,8 +11,8 @@ from corestack_cli.methods.gauge.agreement import (
     pairwise,
     with_the_others,
 )
-from corestack_cli.methods.gauge.gauges import Gauge
-from corestack_cli.methods.gauge.orders import CrossMoments
+from corestack_cli.methods.alignment.gauges import Gauge
+from corestack_cli.methods.alignment.orders import CrossMoments
 from corestack_cli.methods.gauge.recovery import aligned_amplitude
 
 

@@ -5,8 +5,8 @@ import pytest
 from scipy.special import expit, logit, softmax
 
 import corestack_cli as cs
+from tests.guards.test_guards import WIDTHS, draw
 from tests.inputs.forms import ANIMALS, by_class, read_new, refused, save_csv, save_npy, understand
-from tests.inputs.guards.test_guards import WIDTHS, draw
 from tests.support import save_models
 
 pytestmark = pytest.mark.usefixtures("corestack")

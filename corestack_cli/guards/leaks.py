@@ -7,8 +7,8 @@ import numpy as np
 
 from corestack_cli.core.arrays import Floats, Ints
 from corestack_cli.core.errors import InputError
-from corestack_cli.inputs.guards.messages import Wording
-from corestack_cli.inputs.guards.sample import scale_of
+from corestack_cli.guards.messages import Wording
+from corestack_cli.guards.sample import scale_of
 from corestack_cli.methods.checks.leaks import fair_losses, find_leak
 from corestack_cli.methods.numerics.probabilities import are_hard
 

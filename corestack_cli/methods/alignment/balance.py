@@ -7,14 +7,14 @@ from typing import Literal
 import numpy as np
 
 from corestack_cli.core.arrays import Floats
-from corestack_cli.methods.gauge.agreement import spread
-from corestack_cli.methods.gauge.gauges import Gauge, Scale
+from corestack_cli.methods.alignment.agreement import spread
+from corestack_cli.methods.alignment.gauges import Gauge, Scale
 
 _ROWS_TO_TRUST_BALANCE = 100
 
 
 @dataclass(frozen=True)
-class Habit:
+class OofProfile:
     """How a model's out-of-fold predictions were distributed."""
 
     mean: Floats
@@ -31,49 +31,53 @@ class Habit:
 
 
 def likeliest_by_balance(
-    turns: Sequence[Gauge], models: Sequence[Floats], habits: Sequence[Habit], scale: Scale
+    turns: Sequence[Gauge], models: Sequence[Floats], profiles: Sequence[OofProfile], scale: Scale
 ) -> Gauge | None:
     """The turn of all the models that alone restores their out-of-fold means."""
-    offsets = np.array([_offset(turn, models, habits, scale) for turn in turns])
+    offsets = np.array([_offset(turn, models, profiles, scale) for turn in turns])
     best, second = np.sort(offsets)[:2]
     decisive = best <= _leeway(models[0], 0.1) and second >= 2 * best + _leeway(models[0], 0.05)
     return turns[int(offsets.argmin())] if decisive else None
 
 
 def looks_mirrored(
-    models: Sequence[Floats], habits: Sequence[Habit], scale: Scale
+    models: Sequence[Floats], profiles: Sequence[OofProfile], scale: Scale
 ) -> Literal["no", "perhaps", "surely"]:
     """Whether the models are all upside down.
 
     A change of class balance moves the means too. It gives the very mirror image, spread included, only
     for models that are nearly always sure, so those are never more than suspected.
     """
-    columns = len(habits[0].mean)
-    as_given = _offset(Gauge.identity(columns), models, habits, scale)
-    mirrored = _offset(Gauge.negation(columns), models, habits, scale)
+    columns = len(profiles[0].mean)
+    as_given = _offset(Gauge.identity(columns), models, profiles, scale)
+    mirrored = _offset(Gauge.negation(columns), models, profiles, scale)
     if as_given < 3 * mirrored + _leeway(models[0], 0.3):
         return "no"
-    widths = np.median([spread(model) / habit.spread for model, habit in zip(models, habits, strict=True)])
-    sureness = np.median([habit.spread**2 / (habit.mean * (1 - habit.mean) + 1e-9).sum() for habit in habits])
+    widths = np.median(
+        [spread(model) / profile.spread for model, profile in zip(models, profiles, strict=True)]
+    )
+    sureness = np.median(
+        [profile.spread**2 / (profile.mean * (1 - profile.mean) + 1e-9).sum() for profile in profiles]
+    )
     exact = mirrored <= _leeway(models[0], 0.05) and 0.75 <= widths <= 1.15 and as_given >= 1
     ambiguous = len(models[0]) < _ROWS_TO_TRUST_BALANCE or (scale != "values" and sureness > 0.8)
     return "surely" if exact and not ambiguous else "perhaps"
 
 
-def looks_permuted(models: Sequence[Floats], habits: Sequence[Habit]) -> bool:
+def looks_permuted(models: Sequence[Floats], profiles: Sequence[OofProfile]) -> bool:
     """Whether the class balance is the out-of-fold one in another order."""
     now = np.mean([model.mean(axis=0) for model in models], axis=0)
-    before = np.mean([habit.mean for habit in habits], axis=0)
-    unit = np.mean([habit.spread for habit in habits])
+    before = np.mean([profile.mean for profile in profiles], axis=0)
+    unit = np.mean([profile.spread for profile in profiles])
     reordered = np.linalg.norm(np.sort(now) - np.sort(before)) / unit
     return bool(np.linalg.norm(now - before) / unit >= 4 * reordered + _leeway(models[0], 0.1))
 
 
-def _offset(turn: Gauge, models: Sequence[Floats], habits: Sequence[Habit], scale: Scale) -> float:
-    """The median distance of the turned models' means from their habits, in spreads."""
+def _offset(turn: Gauge, models: Sequence[Floats], profiles: Sequence[OofProfile], scale: Scale) -> float:
+    """The median distance of the turned models' means from their profiles, in spreads."""
     distances = [
-        np.linalg.norm(turn.apply(model, scale).mean(axis=0) - habit.mean) / habit.spread
-        for model, habit in zip(models, habits, strict=True)
+        np.linalg.norm(turn.apply(model, scale).mean(axis=0) - profile.mean) / profile.spread
+        for model, profile in zip(models, profiles, strict=True)
     ]
     return float(np.median(distances))
 

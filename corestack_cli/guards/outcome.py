@@ -8,12 +8,12 @@ from corestack_cli.core.arrays import Floats
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.pool import Pool
 from corestack_cli.core.records import to_plain
-from corestack_cli.inputs.guards.messages import Wording, listed
-from corestack_cli.inputs.guards.record import rounded
-from corestack_cli.inputs.guards.sample import RowSample, scale_of
-from corestack_cli.methods.gauge.agreement import aligned_mass, comparable, pairwise
-from corestack_cli.methods.gauge.consensus import Diagnosis
-from corestack_cli.methods.gauge.orders import ROWS_A_CLASS
+from corestack_cli.guards.messages import Wording, listed
+from corestack_cli.guards.record import rounded
+from corestack_cli.guards.sample import RowSample, scale_of
+from corestack_cli.methods.alignment.agreement import aligned_mass, comparable, pairwise
+from corestack_cli.methods.alignment.consensus import Diagnosis
+from corestack_cli.methods.alignment.orders import ROWS_A_CLASS
 
 
 class MisalignedError(InputError):

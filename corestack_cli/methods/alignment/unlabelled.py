@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from corestack_cli.core.arrays import Floats
-from corestack_cli.methods.gauge.agreement import (
+from corestack_cli.methods.alignment.agreement import (
     FEWEST_ROWS,
     Agreement,
     comparable,
@@ -21,10 +21,15 @@ from corestack_cli.methods.gauge.agreement import (
     t_statistic,
     with_the_others,
 )
-from corestack_cli.methods.gauge.balance import Habit, likeliest_by_balance, looks_mirrored, looks_permuted
-from corestack_cli.methods.gauge.consensus import (
+from corestack_cli.methods.alignment.balance import (
+    OofProfile,
+    likeliest_by_balance,
+    looks_mirrored,
+    looks_permuted,
+)
+from corestack_cli.methods.alignment.consensus import (
     ROUNDS,
-    Bar,
+    Cutoffs,
     Consensus,
     Diagnosis,
     Fault,
@@ -32,8 +37,8 @@ from corestack_cli.methods.gauge.consensus import (
     best_gauge,
     unsure_classes,
 )
-from corestack_cli.methods.gauge.gauges import Gauge, Scale
-from corestack_cli.methods.gauge.orders import least_gain
+from corestack_cli.methods.alignment.gauges import Gauge, Scale
+from corestack_cli.methods.alignment.orders import least_gain
 
 _LEAST_EXPECTED = 0.15
 """Models that agreed less than this out of fold say nothing about each other."""
@@ -46,7 +51,7 @@ class Unlabelled:
     scale: Scale
     units: int
     """How many independent rows or images there are."""
-    habits: Sequence[Habit]
+    profiles: Sequence[OofProfile]
     pairs: Floats
     """`(K, K)` agreement out of fold."""
     oof_rows: int
@@ -59,33 +64,33 @@ class Unlabelled:
 
 def diagnose_unlabelled(sample: Unlabelled, trusted: Sequence[int]) -> tuple[Diagnosis, Consensus]:
     """What is wrong with each model, and the pool with its faults mended."""
-    jury = _UnlabelledJury(sample, trusted)
+    check = _UnlabelledAlignmentCheck(sample, trusted)
     findings = []
     if len(sample.predictions[0]) >= FEWEST_ROWS:
-        jury.synchronise()
-        findings += [*jury.orient(), *jury.strays()]
-    faults = list(jury.faults())
-    unchecked = [model for model in jury.models if model not in jury.checked]
-    if presumed := tuple(fault.model for fault in faults if jury.is_presumed(fault.model)):
+        check.synchronise()
+        findings += [*check.orient(), *check.strays()]
+    faults = list(check.faults())
+    unchecked = [model for model in check.models if model not in check.checked]
+    if presumed := tuple(fault.model for fault in faults if check.is_presumed(fault.model)):
         findings.append(Finding("as_oof", presumed))
-    return Diagnosis(faults, findings, unchecked), jury.consensus
+    return Diagnosis(faults, findings, unchecked), check.consensus
 
 
-class _UnlabelledJury:
+class _UnlabelledAlignmentCheck:
     def __init__(self, sample: Unlabelled, trusted: Sequence[int]) -> None:
         self.sample = sample
         self.models = range(len(sample.predictions))
         self.identity = Gauge.identity(sample.predictions.shape[2])
         self.negation = Gauge.negation(sample.predictions.shape[2])
-        self.boldness = np.array(
-            [spread(sample.predictions[m]) / (sample.habits[m].spread or np.inf) for m in self.models]
+        self.spread_ratio = np.array(
+            [spread(sample.predictions[m]) / (sample.profiles[m].spread or np.inf) for m in self.models]
         )
         """Each model's spread as a multiple of what it was out of fold."""
-        self.varied = [model for model in self.models if self.boldness[model] > 0]
-        self.usual_boldness = float(np.median(self.boldness[self.varied])) if self.varied else 0.0
-        self.accused = [model for model in self.varied if model not in trusted]
+        self.varied = [model for model in self.models if self.spread_ratio[model] > 0]
+        self.usual_spread_ratio = float(np.median(self.spread_ratio[self.varied])) if self.varied else 0.0
+        self.to_check = [model for model in self.varied if model not in trusted]
         self.trusted = trusted
-        self.consensus = Consensus(sample.predictions, sample.scale, sample.votes * (self.boldness > 0))
+        self.consensus = Consensus(sample.predictions, sample.scale, sample.votes * (self.spread_ratio > 0))
         self.critical = critical_t(len(self.models))
         self.gauges = [self.identity for _ in self.models]
         self.checked: set[int] = set()
@@ -94,7 +99,7 @@ class _UnlabelledJury:
             self._adopt(model, self.starts[model])
 
     def synchronise(self) -> None:
-        if not self.accused:
+        if not self.to_check:
             return
         if self.sample.scale in ("binary", "values"):
             self._synchronise_signs()
@@ -102,7 +107,7 @@ class _UnlabelledJury:
             before = list(self.gauges)
             agreement, expected = with_the_others(pairwise(self.consensus.compared)), self._expected()
             # The worst first, so that a faulty model is mended before it can outvote an honest one.
-            for model in sorted(self.accused, key=lambda m: agreement[m] - expected[m]):
+            for model in sorted(self.to_check, key=lambda m: agreement[m] - expected[m]):
                 self._adopt(model, self._search(model, float(expected[model])))
             if self.gauges == before:
                 break
@@ -117,13 +122,13 @@ class _UnlabelledJury:
                 turn = self.gauges[model].inverse().then(innocent)
                 turns[turn] = turns.get(turn, 0) + sample.votes[model] + len(voters) * (model in self.trusted)
         mended = [self.consensus.predictions[model] for model in voters]
-        habits = [sample.habits[model] for model in voters]
+        profiles = [sample.profiles[model] for model in voters]
         if len(turns) == 1:
-            yield from self._check_balance(voters, mended, habits)
+            yield from self._check_balance(voters, mended, profiles)
             return
         by_majority = chosen = self._by_majority(turns, voters)
         if not set(voters) & set(self.trusted):
-            chosen = likeliest_by_balance(list(turns), mended, habits, sample.scale) or by_majority
+            chosen = likeliest_by_balance(list(turns), mended, profiles, sample.scale) or by_majority
         if chosen is None:
             yield Finding("undecided", tuple(voters), certain=True)
             return
@@ -151,7 +156,9 @@ class _UnlabelledJury:
             )
             if model in contrary or model in at_fault:
                 yield replace(finding, doubt="contrary" if model in contrary else "shuffled")
-            elif model in adrift and agreement.value < expected[model] / 3 and self.boldness[model] >= 0.7:
+            elif (
+                model in adrift and agreement.value < expected[model] / 3 and self.spread_ratio[model] >= 0.7
+            ):
                 yield finding
 
     def faults(self) -> Iterator[Fault]:
@@ -173,8 +180,8 @@ class _UnlabelledJury:
 
     def _unshifted(self, adrift: Sequence[int]) -> list[int]:
         """Those of the models whose disagreement cannot be put down to a change in the inputs."""
-        habits, predictions = self.sample.habits, self.consensus.predictions
-        kept = [model for model in self.varied if habits[model].is_kept_by(predictions[model])]
+        profiles, predictions = self.sample.profiles, self.consensus.predictions
+        kept = [model for model in self.varied if profiles[model].is_kept_by(predictions[model])]
         if len(kept) == len(self.varied) and len(predictions[0]) >= 3 * FEWEST_ROWS:
             return list(adrift)
         # Otherwise the rest must agree as they did, and the model's predictions have moved as theirs have.
@@ -183,13 +190,13 @@ class _UnlabelledJury:
             return []
         now = pairwise([self.consensus.compared[model] for model in rest])
         before = self.sample.pairs[np.ix_(rest, rest)]
-        widening = float(np.median(self.boldness[rest]))
+        widening = float(np.median(self.spread_ratio[rest]))
         if now.sum() - now.trace() < 0.85 * (before.sum() - before.trace()) or widening < 0.6:
             return []
-        drift = np.mean([predictions[model].mean(axis=0) - habits[model].mean for model in rest], axis=0)
+        drift = np.mean([predictions[model].mean(axis=0) - profiles[model].mean for model in rest], axis=0)
         moved = {
             model: replace(
-                habits[model], mean=habits[model].mean + drift, spread=habits[model].spread * widening
+                profiles[model], mean=profiles[model].mean + drift, spread=profiles[model].spread * widening
             )
             for model in adrift
         }
@@ -204,7 +211,7 @@ class _UnlabelledJury:
 
         first, second = np.triu_indices(len(edges), 1)
         signs = synchronise(Edges(len(edges), first, second, edges[first, second])).signs
-        for model in self.accused:
+        for model in self.to_check:
             if signs[model] < 0:
                 self._adopt(model, self.gauges[model].then(self.negation))
 
@@ -213,7 +220,7 @@ class _UnlabelledJury:
         if others is None or expected < _LEAST_EXPECTED:
             return start
         self.checked.add(model)
-        given, bar = self.sample.predictions[model], self._bar(model, expected)
+        given, cutoffs = self.sample.predictions[model], self._cutoffs(model, expected)
         started = self.consensus.compared[model]
         if self.gauges[model] != start:
             started = comparable(start.apply(given, scale), scale)
@@ -226,18 +233,22 @@ class _UnlabelledJury:
                 > 2
             ):
                 start, started = self.identity, untouched
-        extra = best_gauge(started, others, scale, bar)
+        extra = best_gauge(started, others, scale, cutoffs)
         return start if extra is None else start.then(extra)
 
-    def _bar(self, model: int, expected: float) -> Bar:
-        typical = self.sample.habits[model].is_kept_by(self.sample.predictions[model])
+    def _cutoffs(self, model: int, expected: float) -> Cutoffs:
+        typical = self.sample.profiles[model].is_kept_by(self.sample.predictions[model])
         gain = least_gain(self.sample.units) + (0 if typical else 0.2)
         # Rows that are barely told apart, as in a batch of one class, can agree either way. Negated logits
         # flatten the probabilities by themselves.
-        if self.usual_boldness < 0.5:
+        if self.usual_spread_ratio < 0.5:
             gain = np.inf
-        timid = min(self.boldness[model], self.usual_boldness) < 0.5 and self.sample.scale != "classes"
-        return Bar(self.critical, gain, np.inf if timid else 0.6 * expected, 0.85 * expected, 0.6 * expected)
+        timid = (
+            min(self.spread_ratio[model], self.usual_spread_ratio) < 0.5 and self.sample.scale != "classes"
+        )
+        return Cutoffs(
+            self.critical, gain, np.inf if timid else 0.6 * expected, 0.85 * expected, 0.6 * expected
+        )
 
     def _by_majority(self, turns: dict[Gauge, float], voters: Sequence[int]) -> Gauge | None:
         """The turn that accuses the fewest models of something new, then the one most like out of fold."""
@@ -249,16 +260,16 @@ class _UnlabelledJury:
         return best if support(best) > support(second) else None
 
     def _check_balance(
-        self, voters: list[int], mended: list[Floats], habits: list[Habit]
+        self, voters: list[int], mended: list[Floats], profiles: list[OofProfile]
     ) -> Iterator[Finding]:
         """The models agree with each other, but may all be wrong in the same way."""
         if not voters or set(voters) & set(self.trusted):
             return
         if self.sample.scale == "classes":
-            if looks_permuted(mended, habits):
+            if looks_permuted(mended, profiles):
                 yield Finding("balance", tuple(voters))
             return
-        mirrored = looks_mirrored(mended, habits, self.sample.scale)
+        mirrored = looks_mirrored(mended, profiles, self.sample.scale)
         if mirrored == "surely":
             for model in voters:
                 self._adopt(model, self.gauges[model].then(self.negation))

@@ -8,12 +8,12 @@ import numpy as np
 import pytest
 from scipy.special import expit, softmax
 
+from corestack_cli import guards
 from corestack_cli.core.errors import InputError
+from corestack_cli.core.expected import Expected
 from corestack_cli.core.pool import Pool
 from corestack_cli.core.settings.runtime import Runtime
-from corestack_cli.inputs import guards
-from corestack_cli.inputs.guards import NewFile, guard_oof
-from corestack_cli.inputs.reader import Expected
+from corestack_cli.guards import NewFile, guard_oof
 from tests.memory_pool import InMemory
 
 WIDTHS = {"binary": 2, "multiclass": 5, "multilabel": 5, "regression": 1}
@@ -326,7 +326,7 @@ def test_a_40_gb_pool_is_sampled_in_bounded_memory():
 
 
 def test_classes_too_many_for_the_sample_are_matched_on_the_whole_pool(monkeypatch):
-    monkeypatch.setattr("corestack_cli.inputs.guards.sample._MOST_VALUES_A_MODEL", 200 * 200)
+    monkeypatch.setattr("corestack_cli.guards.sample._MOST_VALUES_A_MODEL", 200 * 200)
     orders = {1: np.random.default_rng(0).permutation(200), 3: np.r_[1, 0, 2:200]}
     clean, pool = generated(5, 3000, 200), generated(5, 3000, 200, orders)
     np.testing.assert_array_equal(values(guard_oof(pool, align=True).pool), values(clean))
@@ -340,9 +340,9 @@ def test_an_honest_pool_does_not_import_scipy(tmp_path):
     (tmp_path / "pools").write_bytes(pickle.dumps([pool_of(task, *draw(task)) for task in WIDTHS]))
     script = """
 import pickle, sys
-from corestack_cli.inputs.guards import NewFile, guard_new, guard_oof
+from corestack_cli.guards import NewFile, guard_new, guard_oof
 from corestack_cli.core.settings.runtime import Runtime
-from corestack_cli.inputs.reader import Expected
+from corestack_cli.core.expected import Expected
 for pool in pickle.load(open(sys.argv[1], "rb")):
     expected = Expected({"gauge": guard_oof(pool, align=True).summary}, pool.models)
     guard_new(pool, [NewFile(name, name) for name in pool.models], expected, Runtime())

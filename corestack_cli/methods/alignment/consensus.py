@@ -6,9 +6,9 @@ from typing import Literal
 import numpy as np
 
 from corestack_cli.core.arrays import Floats, Ints
-from corestack_cli.methods.gauge.agreement import Agreement, comparable, t_statistic
-from corestack_cli.methods.gauge.gauges import Gauge, Scale
-from corestack_cli.methods.gauge.orders import ROWS_A_CLASS, match_classes, toss_ups
+from corestack_cli.methods.alignment.agreement import Agreement, comparable, t_statistic
+from corestack_cli.methods.alignment.gauges import Gauge, Scale
+from corestack_cli.methods.alignment.orders import ROWS_A_CLASS, match_classes, toss_ups
 
 ROUNDS = 4
 """Mending some models sharpens the consensus for the rest. It settles within this many passes."""
@@ -57,7 +57,7 @@ class Diagnosis:
 
 
 @dataclass(frozen=True)
-class Bar:
+class Cutoffs:
     """What a gauge must achieve before it is believed."""
 
     t: float
@@ -104,7 +104,7 @@ class Consensus:
         return mean
 
 
-def best_gauge(compared: Floats, reference: Floats, scale: Scale, bar: Bar) -> Gauge | None:
+def best_gauge(compared: Floats, reference: Floats, scale: Scale, cutoffs: Cutoffs) -> Gauge | None:
     """The gauge that brings a model's `comparable` values into line with the reference, if one is needed."""
     columns = 2 if scale == "binary" else compared.shape[1]
     before = Agreement.between(compared, reference)
@@ -112,19 +112,21 @@ def best_gauge(compared: Floats, reference: Floats, scale: Scale, bar: Bar) -> G
         if before.value < 0:
             # A flipped fold is squeezed into one end of its model's ranks.
             before = Agreement.between(comparable(compared, scale), reference)
-        return Gauge.negation(columns) if -before.value >= bar.negated and -before.t >= bar.t else None
+        return (
+            Gauge.negation(columns) if -before.value >= cutoffs.negated and -before.t >= cutoffs.t else None
+        )
 
     believed: dict[Gauge, float] = {}
     if before.value < 0.15:
         negation = Gauge.negation(columns)
         after = Agreement.between(negation.apply(compared, scale), reference)
-        if after.value >= bar.negated and t_statistic(after.terms - before.terms) >= bar.t:
+        if after.value >= cutoffs.negated and t_statistic(after.terms - before.terms) >= cutoffs.t:
             believed[negation] = after.value
-    if scale == "labels" and not believed and (flips := _flipped_labels(compared, reference, bar)):
+    if scale == "labels" and not believed and (flips := _flipped_labels(compared, reference, cutoffs)):
         believed[flips] = Agreement.between(flips.apply(compared, scale), reference).value
-    if match := match_classes(compared, reference, bar.t, bar.gain):
+    if match := match_classes(compared, reference, cutoffs.t, cutoffs.gain):
         after = Agreement.between(compared[:, match.order], reference)
-        if after.value >= (bar.plainly_reordered if match.gain >= 0.45 else bar.reordered):
+        if after.value >= (cutoffs.plainly_reordered if match.gain >= 0.45 else cutoffs.reordered):
             believed[Gauge.of(match.order)] = after.value
     return max(believed, key=believed.__getitem__, default=None)
 
@@ -136,11 +138,11 @@ def unsure_classes(gauge: Gauge, mended: Floats, reference: Floats | None) -> tu
     return tuple(toss_ups(mended, reference, moved).tolist())
 
 
-def _flipped_labels(compared: Floats, reference: Floats, bar: Bar) -> Gauge | None:
+def _flipped_labels(compared: Floats, reference: Floats, cutoffs: Cutoffs) -> Gauge | None:
     """Multilabel columns that are upside down by themselves."""
     ours, theirs = compared - compared.mean(axis=0), reference - reference.mean(axis=0)
     flipped = np.zeros(compared.shape[1], dtype=bool)
     for label in np.flatnonzero(np.einsum("nc,nc->c", ours, theirs) < 0):
         column = Agreement.between(compared[:, [label]], reference[:, [label]])
-        flipped[label] = -column.value >= max(bar.negated, 0.4) and -column.t >= bar.t + 1
+        flipped[label] = -column.value >= max(cutoffs.negated, 0.4) and -column.t >= cutoffs.t + 1
     return Gauge.of(np.arange(len(flipped)), flipped) if flipped.any() else None

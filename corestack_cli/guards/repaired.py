@@ -7,9 +7,9 @@ import numpy as np
 
 from corestack_cli.core.arrays import Floats, Ints
 from corestack_cli.core.pool import Pool, PredictionSource
-from corestack_cli.inputs.guards.sample import scale_of
-from corestack_cli.methods.gauge.consensus import Fault
-from corestack_cli.methods.gauge.gauges import Scale
+from corestack_cli.guards.sample import scale_of
+from corestack_cli.methods.alignment.consensus import Fault
+from corestack_cli.methods.alignment.gauges import Scale
 
 
 @dataclass(frozen=True)

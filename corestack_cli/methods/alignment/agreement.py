@@ -8,7 +8,7 @@ from statistics import NormalDist
 import numpy as np
 
 from corestack_cli.core.arrays import Floats
-from corestack_cli.methods.gauge.gauges import Scale
+from corestack_cli.methods.alignment.gauges import Scale
 
 FEWEST_ROWS = 16
 """Fewer rows than this are no evidence of anything."""

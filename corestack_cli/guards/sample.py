@@ -7,9 +7,9 @@ import numpy as np
 from corestack_cli.core.arrays import Array, Floats, Ints
 from corestack_cli.core.pool import UNLABELLED, Pool
 from corestack_cli.core.settings.runtime import Runtime
-from corestack_cli.methods.gauge.agreement import FEWEST_ROWS
-from corestack_cli.methods.gauge.gauges import Scale
-from corestack_cli.methods.gauge.orders import ROWS_A_CLASS
+from corestack_cli.methods.alignment.agreement import FEWEST_ROWS
+from corestack_cli.methods.alignment.gauges import Scale
+from corestack_cli.methods.alignment.orders import ROWS_A_CLASS
 from corestack_cli.storage.blocks import pass_bytes
 from corestack_cli.storage.memory import require_memory
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from corestack_cli.core.arrays import Floats
+from corestack_cli.methods.alignment.agreement import loadings, spread, with_the_others
+from corestack_cli.methods.alignment.balance import OofProfile
+from corestack_cli.methods.alignment.gauges import Gauge, Scale
 from corestack_cli.methods.checks.distributions import Distribution
-from corestack_cli.methods.gauge.agreement import loadings, spread, with_the_others
-from corestack_cli.methods.gauge.balance import Habit
-from corestack_cli.methods.gauge.gauges import Gauge, Scale
 
 _FAINT = 0.1
 """A model with under this share of the usual spread is a constant, but for the luck of its folds."""
@@ -54,12 +54,12 @@ class GuardRecord:
     """The mean prediction for each class."""
     repairs: Sequence[Repair] = ()
 
-    def habit(self, model: str, scale: Scale) -> Habit:
+    def profile_of(self, model: str, scale: Scale) -> OofProfile:
         profile = self.models[model]
         if scale in ("classes", "labels"):
-            return Habit(np.array(self.balance), profile.spread, profile.offset)
+            return OofProfile(np.array(self.balance), profile.spread, profile.offset)
         mean = self.balance[-1] + profile.offset * profile.spread
-        return Habit(np.array([1 - mean, mean] if scale == "binary" else [mean]), profile.spread)
+        return OofProfile(np.array([1 - mean, mean] if scale == "binary" else [mean]), profile.spread)
 
     def pairs(self, models: Sequence[str]) -> Floats:
         """The agreement to expect of every two files. Folds of a model share what it shared with others."""

@@ -1,0 +1,1 @@
+"""Finding models whose rows or classes are out of order, or whose scores are upside down."""
