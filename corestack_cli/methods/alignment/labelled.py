@@ -22,8 +22,8 @@ from corestack_cli.methods.alignment.agreement import (
 )
 from corestack_cli.methods.alignment.consensus import (
     ROUNDS,
-    Cutoffs,
     Consensus,
+    Cutoffs,
     Diagnosis,
     Fault,
     Finding,

@@ -29,8 +29,8 @@ from corestack_cli.methods.alignment.balance import (
 )
 from corestack_cli.methods.alignment.consensus import (
     ROUNDS,
-    Cutoffs,
     Consensus,
+    Cutoffs,
     Diagnosis,
     Fault,
     Finding,
