@@ -6,7 +6,7 @@ import pytest
 import typer.main
 
 from corestack_cli.methods.learners.paper import gate
-from corestack_cli.tasks.rows import assessor
+from corestack_cli.report.rows import evaluator
 from tests.support import run_corestack
 
 
@@ -20,14 +20,14 @@ def corestack(tmp_path, monkeypatch):
 @pytest.fixture(scope="session", autouse=True)
 def without_repeated_work():
     """Hundreds of tests start the command or make a report, and these would take a third of their time."""
-    gather_evidence = assessor.gather_evidence
+    gather_evidence = evaluator.gather_evidence
 
     def with_a_briefly_trained_gate(*arguments):
         with mock.patch.object(gate, "_SCHEDULE", replace(gate._SCHEDULE, max_steps=20, check_every=10)):
             return gather_evidence(*arguments)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(assessor, "gather_evidence", with_a_briefly_trained_gate)
+        patch.setattr(evaluator, "gather_evidence", with_a_briefly_trained_gate)
         patch.setattr(typer.main, "get_command", cache(typer.main.get_command))
         patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
         yield

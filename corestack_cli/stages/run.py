@@ -17,13 +17,14 @@ from corestack_cli.core.settings.report import ReportSettings
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.inputs.auxiliary.sources_file import PATH_SETTINGS, with_listed_files
 from corestack_cli.inputs.reader import models_of
+from corestack_cli.report import evaluator_for
+from corestack_cli.report.gates import Condition
 from corestack_cli.stages import blend, fit, oof, predict, prune, refusals, report
 from corestack_cli.stages.blend_inputs import refuse_blend_inputs
 from corestack_cli.stages.inheritance import with_recipe
 from corestack_cli.stages.inputs import RUN_BLEND, RUN_POOL, OpenBlend, task_of, usual_output
 from corestack_cli.stages.like import for_models, refuse_unlike_pool, settings_like
 from corestack_cli.stages.renderings import refuse_data_files
-from corestack_cli.stages.report.gates import Condition
 from corestack_cli.stages.result import Result
 from corestack_cli.stages.run_folder import (
     earlier_predictions,
@@ -213,7 +214,7 @@ def _refuse_unmeasured(pooled: Mapping[str, Any], settings: RunSettings) -> None
     task, gathered = task_of(pooled), pooled["oof"]
     metric = str(with_recipe(settings.fit, task, gathered).metric)
     for text in settings.report.require:
-        Condition.parse(text, task.assessor().measured(len(gathered["classes"]), metric))
+        Condition.parse(text, evaluator_for(task.name).measured(len(gathered["classes"]), metric))
 
 
 def _to_score(settings: ReportSettings, predicted: Mapping[str, Any]) -> tuple[str, ...]:

@@ -24,6 +24,5 @@ MULTICLASS = Task(
     ensembler=RowEnsembler(Layout()),
     reader=on_demand("inputs.tabular.reader:READER"),
     writers=on_demand("writers.tabular:WRITERS"),
-    assessor=on_demand("tasks.rows.assessor:CLASS_ASSESSOR"),
 )
 BINARY = replace(MULTICLASS, name="binary")

@@ -12,6 +12,5 @@ REGRESSION = Task(
     ensembler=RowEnsembler(ValueLayout()),
     reader=on_demand("inputs.tabular.reader:READER"),
     writers=on_demand("writers.tabular:WRITERS"),
-    assessor=on_demand("tasks.rows.assessor:REGRESSION_ASSESSOR"),
     lacks=("write", "class_counts", "ood"),
 )

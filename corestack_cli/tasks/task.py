@@ -4,7 +4,7 @@ import pkgutil
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol
 
 from corestack_cli.core.arrays import Floats, Ints
 from corestack_cli.core.pool import Block, Pool
@@ -14,9 +14,6 @@ from corestack_cli.inputs.reader import Reader
 from corestack_cli.methods.shift import Rebalanced, Spread
 from corestack_cli.tasks.survey import Surveyor
 from corestack_cli.writers.writer import Predicted, Writer
-
-if TYPE_CHECKING:
-    from corestack_cli.tasks.assessor import Assessor
 
 
 @dataclass(frozen=True)
@@ -122,11 +119,10 @@ class Task:
     """What `--metric` may be. The first is the default."""
     surveyor: Surveyor
     ensembler: Ensembler
-    # These three are loaded on demand: their libraries are slow to import, and a stage needs one at most.
+    # These two are loaded on demand: their libraries are slow to import, and a stage needs one at most.
     reader: Callable[[], Reader]
     writers: Callable[[], Mapping[str, Writer]]
     """By file suffix. The first serves stdout; the suffix "" is a folder."""
-    assessor: Callable[[], "Assessor"]
     lacks: tuple[str, ...] = ()
     """The settings of `predict` and `report` that mean nothing for it, and are refused."""
 

@@ -16,15 +16,15 @@ from corestack_cli.methods.assessment.baselines import (
 )
 from corestack_cli.methods.assessment.bootstrap import (
     MOST_UNITS,
-    Allowance,
+    Adjustment,
     Bootstrap,
     Statistic,
     Units,
 )
 from corestack_cli.methods.assessment.influence import linearised
 from corestack_cli.methods.table import Sample, Table
-from corestack_cli.stages.report.advice import Advice
-from corestack_cli.stages.report.verdict import gain_over, verdict
+from corestack_cli.report.advice import Advice
+from corestack_cli.report.verdict import gain_over, verdict
 from tests.support import simulate
 
 LOSS = Measure("log loss", higher_is_better=False)
@@ -108,7 +108,7 @@ def test_the_optimism_of_selection_is_bounded_but_not_wildly():
         excess = np.array([((targets - fit) ** 2 - targets**2).sum(axis=1) for fit in fits])
         flattery.append(np.square(fits).sum(axis=1).mean() - excess[folds, np.arange(100)].mean())
         variance = bootstrap.refit_variance([mean_of(row, units) for row in excess])
-        bounds.append(Allowance.for_fitting(variance, folds=5, kept=20, offered=60).excess)
+        bounds.append(Adjustment.for_fitting(variance, folds=5, kept=20, offered=60).excess)
     assert np.mean(flattery) < np.mean(bounds) < 3 * np.mean(flattery)
 
 

@@ -72,7 +72,7 @@ class Statistic:
 
 
 @dataclass(frozen=True)
-class Allowance:
+class Adjustment:
     """What an interval must allow for beyond the luck of the rows."""
 
     variance: float = 0.0
@@ -82,7 +82,7 @@ class Allowance:
     """How much too high it may be. Only the lower end moves."""
 
     @classmethod
-    def for_fitting(cls, refit_variance: float, folds: int, kept: int, offered: int) -> "Allowance":
+    def for_fitting(cls, refit_variance: float, folds: int, kept: int, offered: int) -> "Adjustment":
         """For a cross-validated score of `kept` models, which were chosen among `offered` on the same rows.
 
         Fitting k parameters to the noise costs a score about `√(k · refit_variance)`. Each fold's fit lacks
@@ -93,7 +93,7 @@ class Allowance:
         return cls(refit_variance, cost / folds, cost * math.log(offered / kept))
 
 
-NO_ALLOWANCE = Allowance()
+NO_ADJUSTMENT = Adjustment()
 
 
 @dataclass(frozen=True)
@@ -125,7 +125,7 @@ class Bootstrap:
         return counts
 
     def difference(
-        self, first: Statistic, second: Statistic, allowance: Allowance = NO_ALLOWANCE
+        self, first: Statistic, second: Statistic, adjustment: Adjustment = NO_ADJUSTMENT
     ) -> Difference | None:
         """`first − second` with its percentile interval, or `None` where the rows leave it undefined.
 
@@ -142,11 +142,11 @@ class Bootstrap:
         z = NormalDist().inv_cdf(1 - tail)
         t = math.sqrt(n - 1) * math.tan(np.interp(LEVEL - 1, -beyond, _ANGLES))
         reaches = np.maximum((np.quantile(draws, [tail, 1 - tail]) - estimate) * [-1, 1], 0)
-        below, above = unbiased * t * np.sqrt((reaches / z) ** 2 + allowance.variance)
-        error = unbiased * math.sqrt(draws.var() + allowance.variance)
-        from_zero = max(estimate - allowance.excess, -estimate - allowance.shortfall, 0)
+        below, above = unbiased * t * np.sqrt((reaches / z) ** 2 + adjustment.variance)
+        error = unbiased * math.sqrt(draws.var() + adjustment.variance)
+        from_zero = max(estimate - adjustment.excess, -estimate - adjustment.shortfall, 0)
         p_value = float(np.interp(math.atan2(from_zero, error * math.sqrt(n - 1)), _ANGLES, beyond))
-        low, high = estimate - allowance.excess - below, estimate + allowance.shortfall + above
+        low, high = estimate - adjustment.excess - below, estimate + adjustment.shortfall + above
         return Difference(estimate, float(low), float(high), p_value, min(first.resamples, second.resamples))
 
     def refit_variance(self, refits: Sequence[Statistic]) -> float:

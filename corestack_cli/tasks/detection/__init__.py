@@ -12,7 +12,6 @@ DETECTION = Task(
     ensembler=BoxEnsembler(),
     reader=on_demand("inputs.coco.reader:READER"),
     writers=on_demand("writers.coco:WRITERS"),
-    assessor=on_demand("tasks.detection.assessor:ASSESSOR"),
     lacks=(
         "template",
         "write",

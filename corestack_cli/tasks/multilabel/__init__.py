@@ -52,6 +52,5 @@ MULTILABEL = Task(
     ensembler=RowEnsembler(CellLayout()),
     reader=on_demand("inputs.tabular.reader:READER"),
     writers=on_demand("writers.tabular:WRITERS"),
-    assessor=on_demand("tasks.multilabel.scoring:ASSESSOR"),
     lacks=("class_counts",),
 )

@@ -31,6 +31,5 @@ SEGMENTATION = Task(
     ensembler=RowEnsembler(PixelLayout()),
     reader=on_demand("inputs.maps.reader:READER"),
     writers=on_demand("writers.maps:WRITERS"),
-    assessor=on_demand("tasks.segmentation.scoring:ASSESSOR"),
     lacks=("template", "raw_text", "class_counts"),
 )

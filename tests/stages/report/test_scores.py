@@ -11,11 +11,12 @@ from sklearn import metrics
 
 from corestack_cli.core import pool as pool_module
 from corestack_cli.core.settings.runtime import Runtime
-from corestack_cli.stages.report.trials import units_of
+from corestack_cli.report import evaluator_for
+from corestack_cli.report.evaluation_sets import units_of
+from corestack_cli.report.evaluator import BlendPart, EvaluationSet
 from corestack_cli.storage.pools import load_pool
 from corestack_cli.storage.store import open_store
 from corestack_cli.tasks import task_named
-from corestack_cli.tasks.assessor import Part, Trial
 from tests.stages.report.jobs import OOF, ROWS, TEST, folds_of, make_blend, make_pool, write_csv
 from tests.support import SAMPLES, read_manifest, save_models, simulate
 
@@ -174,9 +175,9 @@ def test_a_model_on_its_own_scores_what_oof_measured(corestack, task, labels):
     scores = corestack("oof", sample / "oof", "--labels", sample / labels, "-o", "p.zarr", "--json").json[
         "oof"
     ]["scores"]
-    pool, assessor = load_pool(open_store("p.zarr")), task_named(task).assessor()
-    trial = Trial(pool, (Part(pool.models[:1], assessor.alone),), units_of(pool, seed=0))
-    found = assessor.score_blend(trial, task_named(task).metrics[0], Runtime())
+    pool, evaluator = load_pool(open_store("p.zarr")), evaluator_for(task)
+    evaluation = EvaluationSet(pool, (BlendPart(pool.models[:1], evaluator.alone),), units_of(pool, seed=0))
+    found = evaluator.score_blend(evaluation, task_named(task).metrics[0], Runtime())
     assert found.value == pytest.approx(scores[pool.models[0]], rel=1e-4)
 
 

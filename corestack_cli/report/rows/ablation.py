@@ -18,8 +18,8 @@ from corestack_cli.methods.numerics.moments import correlation_matrix
 from corestack_cli.methods.pruning.redundancy import drop_redundant, similarity_matrix
 from corestack_cli.methods.recipes import RECIPES
 from corestack_cli.methods.table import Sample
-from corestack_cli.tasks.assessor import Study
-from corestack_cli.tasks.rows.assessment.evidence import condition_number
+from corestack_cli.report.evaluator import BaselineData
+from corestack_cli.report.rows.evidence import condition_number
 from corestack_cli.tasks.rows.draw import Drawn
 
 _STEPS: dict[str, tuple[str, Similarity, bool, bool, BlendMethod]] = {
@@ -32,25 +32,25 @@ _STEPS: dict[str, tuple[str, Similarity, bool, bool, BlendMethod]] = {
 }
 
 
-def ablation(study: Study, drawn: Drawn, ranking: Sequence[int]) -> FurtherTable:
+def ablation(data: BaselineData, drawn: Drawn, ranking: Sequence[int]) -> FurtherTable:
     """`drawn` has every class of its rows, and `ranking` is the models from best to worst."""
-    tau, folds = float(RECIPES["paper"].tau), study.folds[drawn.items]
+    tau, folds = float(RECIPES["paper"].tau), data.folds[drawn.items]
     metrics = ["rmse", "mae"] if drawn.sample.table.is_regression else ["log_loss", "accuracy", "ece"]
 
     @cache
     def fitted(similarity: Similarity, gated: bool, spectral: bool) -> tuple[Sample, list[FoldFit]]:
-        matrix = similarity_matrix(drawn.sample.table.predictions, similarity, "block", False, study.seed)
+        matrix = similarity_matrix(drawn.sample.table.predictions, similarity, "block", False, data.seed)
         dropped = drop_redundant(matrix, ranking, tau, [])
         sample = drawn.sample.select([model for model in ranking if model not in dropped])
-        family, ordered = paper_family(gated=gated, spectral=spectral), study.pool.time_ordered
+        family, ordered = paper_family(gated=gated, spectral=spectral), data.pool.time_ordered
         return sample, [
-            fit_fold(family, sample, folds, ordered, study.seed, at) for at in range(folds.max() + 1)
+            fit_fold(family, sample, folds, ordered, data.seed, at) for at in range(folds.max() + 1)
         ]
 
     rows: dict[str, dict[str, float | int | None]] = {}
     for key, (_, similarity, gated, spectral, method) in track(_STEPS.items(), "Ablating", len(_STEPS)):
         sample, fits = fitted(similarity, gated, spectral)
-        values = _blended(study, sample, folds, fits, method, metrics[0])
+        values = _blended(data, sample, folds, fits, method, metrics[0])
         rows[key] = {
             **{name: METRICS[name].score(values, sample.labels, sample.weights) for name in metrics},
             "condition_number": condition_number(correlation_matrix(sample.table.predictions)),
@@ -69,15 +69,15 @@ def ablation(study: Study, drawn: Drawn, ranking: Sequence[int]) -> FurtherTable
 
 
 def _blended(
-    study: Study, sample: Sample, folds: Ints, fits: Sequence[FoldFit], method: BlendMethod, metric: str
+    data: BaselineData, sample: Sample, folds: Ints, fits: Sequence[FoldFit], method: BlendMethod, metric: str
 ) -> Floats:
     """Each fold's rows, blended by weights chosen without them."""
     values: Floats = sample.table.predictions.mean(axis=0, dtype=np.float64)
     for fold, fit in enumerate(fits):
         if fit.fitted is not None:
-            training = training_mask(folds, fold, study.pool.time_ordered)
+            training = training_mask(folds, fold, data.pool.time_ordered)
             held_out = cross_fitted(fits, sample.table, folds, fit.fitted.learners)[:, training]
             evidence = {name: learner.log_evidence for name, learner in fit.fitted.learners.items()}
-            mix = mix_learners(method, evidence, held_out, sample.take(training), metric, study.seed)
+            mix = mix_learners(method, evidence, held_out, sample.take(training), metric, data.seed)
             values[folds == fold] = mix.apply(fit.held_out, sample.table.take(folds == fold))
     return values

@@ -9,10 +9,10 @@ import numpy as np
 from corestack_cli.core.arrays import Floats, Ints
 from corestack_cli.core.report import BEST_SINGLE, BLEND, MEAN, FurtherTable, Measure
 from corestack_cli.methods.metrics.confusion import f1_by_class, iou_by_class
-from corestack_cli.tasks.assessor import Study
-from corestack_cli.tasks.rows.assessment.scoring import Scoring, confusions, means
-from corestack_cli.tasks.rows.assessment.tallies import Confidence, Confusions, Tally
-from corestack_cli.tasks.rows.assessor import RowAssessor
+from corestack_cli.report.evaluator import BaselineData
+from corestack_cli.report.rows.accumulators import Accumulator, Confidence, Confusions
+from corestack_cli.report.rows.evaluator import RowEvaluator
+from corestack_cli.report.rows.scoring import Scoring, confusions, means
 from corestack_cli.tasks.segmentation import PixelLayout
 
 _FROM_CONFUSION = ("miou", "dice", "accuracy")
@@ -29,7 +29,7 @@ class PixelScoring(Scoring):
         first = {name: every[name] for name in ("log_loss", *_FROM_CONFUSION, "ece")}
         return {**first, **every, "accuracy": replace(every["accuracy"], label="pixel accuracy")}
 
-    def tallies(self, n_classes: int, metric: str, tiers: Ints | None) -> Mapping[str, Tally]:
+    def accumulators(self, n_classes: int, metric: str, tiers: Ints | None) -> Mapping[str, Accumulator]:
         return means("log_loss", metric) | {
             "confidence": Confidence(),
             "confusion": confusions(n_classes, *_FROM_CONFUSION, metric),
@@ -40,15 +40,16 @@ class PixelScoring(Scoring):
 
     def tables(
         self,
-        study: Study,
-        tallies: Mapping[str, Tally],
+        data: BaselineData,
+        accumulators: Mapping[str, Accumulator],
         totals: Mapping[str, Mapping[str, Floats]],
         labels: Mapping[str, str],
     ) -> Mapping[str, FurtherTable]:
-        tally = tallies["confusion"]
-        assert isinstance(tally, Confusions)
+        accumulator = accumulators["confusion"]
+        assert isinstance(accumulator, Confusions)
         counts = {
-            method: tally.confusion(totals["confusion"][method]) for method in (BLEND, BEST_SINGLE, MEAN)
+            method: accumulator.confusion(totals["confusion"][method])
+            for method in (BLEND, BEST_SINGLE, MEAN)
         }
         columns = {method: iou_by_class(of) for method, of in counts.items()}
         columns["dice"] = f1_by_class(counts[BLEND])
@@ -58,7 +59,7 @@ class PixelScoring(Scoring):
                 key: None if np.isnan(values[index]) else float(values[index])
                 for key, values in columns.items()
             }
-            for index, name in enumerate(study.pool.classes)
+            for index, name in enumerate(data.pool.classes)
         }
         headings = {method: labels[method] for method in counts} | {
             "dice": "blend's Dice",
@@ -68,4 +69,4 @@ class PixelScoring(Scoring):
         return {"class_iou": FurtherTable("IoU of each class", note, "class", headings, rows)}
 
 
-ASSESSOR = RowAssessor(PixelLayout(), PixelScoring())
+EVALUATOR = RowEvaluator(PixelLayout(), PixelScoring())

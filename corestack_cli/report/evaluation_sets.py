@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from corestack_cli.core.pool import Pool
 from corestack_cli.methods.assessment.bootstrap import Units
+from corestack_cli.report.evaluator import BlendPart, EvaluationSet
 from corestack_cli.stages.inputs import OpenBlend
-from corestack_cli.tasks.assessor import Part, Trial
 
 
 def relative_cost(pool: Pool, models: Sequence[str]) -> float:
@@ -19,13 +19,15 @@ def units_of(pool: Pool, seed: int) -> Units:
     return Units.deal(pool.group_ranks, pool.counted, seed)
 
 
-def cross_fitted_trial(blend: OpenBlend, pool: Pool, seed: int) -> Trial:
+def cross_fitted_set(blend: OpenBlend, pool: Pool, seed: int) -> EvaluationSet:
     """On the rows that the blend was fitted on, less a first span of time, which nothing came before."""
     folds = blend.predictor.folds
     if pool.time_ordered:
         pool = pool.fitting_only(folds > folds[pool.counted].min())
-    return Trial(pool, (Part(blend.retained, blend.predictor.cross_fitted),), units_of(pool, seed), folds)
+    return EvaluationSet(
+        pool, (BlendPart(blend.retained, blend.predictor.cross_fitted),), units_of(pool, seed), folds
+    )
 
 
-def held_out_trial(blend: OpenBlend, pool: Pool, seed: int) -> Trial:
-    return Trial(pool, (Part(blend.retained, blend.predictor.predict),), units_of(pool, seed))
+def held_out_set(blend: OpenBlend, pool: Pool, seed: int) -> EvaluationSet:
+    return EvaluationSet(pool, (BlendPart(blend.retained, blend.predictor.predict),), units_of(pool, seed))

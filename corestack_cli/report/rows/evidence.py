@@ -15,7 +15,7 @@ from corestack_cli.methods.numerics.moments import cosines
 from corestack_cli.methods.pruning.cka import cka_matrix
 from corestack_cli.methods.sampling import pick_rows
 from corestack_cli.methods.table import Sample
-from corestack_cli.tasks.assessor import Study
+from corestack_cli.report.evaluator import BaselineData
 
 _MOST_COMPARED = 300
 _CKA_ROWS = 1024
@@ -25,26 +25,26 @@ _SINGULAR = 1e-12
 
 
 def gather_evidence(
-    study: Study,
+    data: BaselineData,
     sample: Sample,
     whole: Floats,
     equations: Sequence[NormalEquations | None],
     ranking: Sequence[int],
 ) -> PaperEvidence:
     """`whole` is `(K, n, C)` rows with every class, and `ranking` the models from best to worst."""
-    names, retained = study.pool.models, study.pool.indices_of(study.retained)
+    names, retained = data.pool.models, data.pool.indices_of(data.retained)
     *by_fold, everything = (part for part in equations if part is not None)
     pearson = cosines(everything.gram)
     compared = [*retained, *(model for model in ranking if model not in retained)]
     compared = compared[: max(_MOST_COMPARED, len(retained))]
-    rows = np.random.default_rng(study.seed).permutation(whole.shape[1])[:_CKA_ROWS]
-    cka = cka_matrix(whole[np.ix_(np.array(compared), rows)], "block", study.seed)
+    rows = np.random.default_rng(data.seed).permutation(whole.shape[1])[:_CKA_ROWS]
+    cka = cka_matrix(whole[np.ix_(np.array(compared), rows)], "block", data.seed)
     kept = len(retained)
 
     spectrum = spectrum_of(whole[retained])
-    gated = _for_the_gate(sample, retained, study.seed)
-    basis = PaperBasis.fit(gated, study.seed)
-    bound = pac_bayes_bound(gated, cka[:kept, :kept], cka[kept:, :kept].max(axis=1).tolist(), study.seed)
+    gated = _for_the_gate(sample, retained, data.seed)
+    basis = PaperBasis.fit(gated, data.seed)
+    bound = pac_bayes_bound(gated, cka[:kept, :kept], cka[kept:, :kept].max(axis=1).tolist(), data.seed)
     order = _alike_together(cka[:_MOST_COMPARED, :_MOST_COMPARED])
     shown = [compared[index] for index in order]
     return PaperEvidence(
@@ -61,7 +61,7 @@ def gather_evidence(
             spectrum.lambda_star,
             spectrum.floored,
             spectrum.degrees_of_freedom,
-            _cross_validated_lambda(basis, gated, study.seed),
+            _cross_validated_lambda(basis, gated, data.seed),
         ),
         attention=basis.mean_attention,
         pac_bayes=_bound(bound) if bound else None,

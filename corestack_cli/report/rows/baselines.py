@@ -23,8 +23,8 @@ from corestack_cli.methods.numerics.least_squares import NormalEquations
 from corestack_cli.methods.sampling import pick_rows
 from corestack_cli.methods.shift import Fallback
 from corestack_cli.methods.table import Sample, Table
+from corestack_cli.report.evaluator import BaselineData
 from corestack_cli.storage.blocks import map_ordered
-from corestack_cli.tasks.assessor import Study
 from corestack_cli.tasks.rows.draw import Drawn
 
 LABELS = {
@@ -41,71 +41,71 @@ _FEWEST_GREEDY_ROWS = 4000
 
 
 @dataclass(frozen=True)
-class Rival:
+class FittedBaseline:
     stack: Stack
     thresholds: Thresholds | None = None
     """Fitted when the blend has its own, so that it does not win by them alone."""
 
 
 @dataclass(frozen=True)
-class Rivals:
-    final: Mapping[str, Rival]
-    by_fold: tuple[Mapping[str, Rival], ...]
+class FittedBaselines:
+    final: Mapping[str, FittedBaseline]
+    by_fold: tuple[Mapping[str, FittedBaseline], ...]
 
 
-def fold_equations(study: Study, whole: Drawn) -> list[NormalEquations | None]:
+def fold_equations(data: BaselineData, whole: Drawn) -> list[NormalEquations | None]:
     """The least-squares problem of each fold's training rows, and last that of all the rows."""
-    folds = study.folds[whole.items]
+    folds = data.folds[whole.items]
     present = np.unique(folds)
     parts = [least_squares(whole.sample.take(folds == fold)) for fold in present]
     equations = []
-    for fold in range(int(study.folds.max()) + 2):
+    for fold in range(int(data.folds.max()) + 2):
         used = [
-            parts[index] for index in np.flatnonzero(training_mask(present, fold, study.pool.time_ordered))
+            parts[index] for index in np.flatnonzero(training_mask(present, fold, data.pool.time_ordered))
         ]
         equations.append(sum(used[1:], used[0]) if used else None)
     return equations
 
 
-def fit_rivals(
-    study: Study, drawn: Drawn, whole: Drawn, equations: list[NormalEquations | None], best_single: int
-) -> Rivals:
+def fit_baselines(
+    data: BaselineData, drawn: Drawn, whole: Drawn, equations: list[NormalEquations | None], best_single: int
+) -> FittedBaselines:
     """`drawn` has the most rows, perhaps as shortlists, and `whole` has every class of its rows."""
     *by_fold, final = map_ordered(
-        partial(_fit_without, study, drawn, whole, equations, best_single),
+        partial(_fit_without, data, drawn, whole, equations, best_single),
         range(len(equations)),
-        replace(study.runtime, scheduler=None),
+        replace(data.runtime, scheduler=None),
         "Fitting the baselines",
         job_bytes=4 * 8 * (_MOST_GREEDY_VALUES + whole.sample.table.predictions[0].size),
     )
-    return Rivals(final, tuple(by_fold))
+    return FittedBaselines(final, tuple(by_fold))
 
 
 def _fit_without(
-    study: Study,
+    data: BaselineData,
     drawn: Drawn,
     whole: Drawn,
     equations: list[NormalEquations | None],
     best_single: int,
     fold: int,
-) -> dict[str, Rival]:
+) -> dict[str, FittedBaseline]:
     rows, whole_rows = (
-        training_mask(study.folds[of.items], fold, study.pool.time_ordered) for of in (drawn, whole)
+        training_mask(data.folds[of.items], fold, data.pool.time_ordered) for of in (drawn, whole)
     )
-    table, n_models = whole.sample.table, len(study.pool.models)
+    table, n_models = whole.sample.table, len(data.pool.models)
     mean = Stack(np.full(n_models, 1 / n_models))
     names = [name for name in LABELS if not (table.is_regression and name == "greedy_temperature")]
     stacks = dict.fromkeys(names, mean) | {BEST_SINGLE: Stack(1.0 * (np.arange(n_models) == best_single))}
     training = equations[fold]
     if training is None or not rows.any():
-        return {name: Rival(stack) for name, stack in stacks.items()}
+        return {name: FittedBaseline(stack) for name, stack in stacks.items()}
 
     def outputs(stack: Stack) -> tuple[Floats, Sample]:
         values = stack.predict(table.predictions)
         alone = replace(whole.sample, table=Table(values[None], table.n_classes, table.class_ids))
         return values[whole_rows], alone.take(whole_rows)
 
-    errors = _errors(drawn, rows, study.seed)
+    errors = _errors(drawn, rows, data.seed)
     greedy = Stack(greedy_weights(errors))
     stacks |= {
         "weighted_mean": Stack(performance_weights(errors)),
@@ -114,10 +114,11 @@ def _fit_without(
     }
     if not table.is_regression:
         stacks["greedy_temperature"] = replace(greedy, temperature=Fallback.fit(outputs(greedy)[1]))
-    if study.metric not in METRICS or not METRICS[study.metric].needs_decisions:
-        return {name: Rival(stack) for name, stack in stacks.items()}
+    if data.metric not in METRICS or not METRICS[data.metric].needs_decisions:
+        return {name: FittedBaseline(stack) for name, stack in stacks.items()}
     return {
-        name: Rival(stack, Thresholds.fit(*outputs(stack), study.metric)) for name, stack in stacks.items()
+        name: FittedBaseline(stack, Thresholds.fit(*outputs(stack), data.metric))
+        for name, stack in stacks.items()
     }
 
 

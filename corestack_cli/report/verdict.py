@@ -6,26 +6,26 @@ from corestack_cli.core.report import BEST_SINGLE, BLEND, MEAN, Gain, GainFindin
 from corestack_cli.methods.assessment.bootstrap import (
     FEWEST_UNITS,
     LEVEL,
-    NO_ALLOWANCE,
-    Allowance,
+    NO_ADJUSTMENT,
+    Adjustment,
     Bootstrap,
     Statistic,
 )
-from corestack_cli.stages.report.advice import ROUNDING, Advice, leads
+from corestack_cli.report.advice import ROUNDING, Advice, leads
 
 
 def gain_over(
-    rival: Statistic,
+    baseline: Statistic,
     blend: Statistic,
     metric: str,
     measure: Measure,
     bootstrap: Bootstrap,
     tests: int = 1,
-    allowance: Allowance = NO_ALLOWANCE,
+    adjustment: Adjustment = NO_ADJUSTMENT,
 ) -> Gain | None:
     """As one of several `tests`, a gain is clear only if it survives Bonferroni's correction."""
-    ahead, behind = (blend, rival) if measure.higher_is_better else (rival, blend)
-    found = bootstrap.difference(ahead, behind, allowance)
+    ahead, behind = (blend, baseline) if measure.higher_is_better else (baseline, blend)
+    found = bootstrap.difference(ahead, behind, adjustment)
     if found is None:
         return None
     p_value = min(1.0, tests * found.p_value)
@@ -34,10 +34,10 @@ def gain_over(
     if (
         by_chance
         or bootstrap.n_units < FEWEST_UNITS
-        or math.isclose(blend.value, rival.value, rel_tol=ROUNDING)
+        or math.isclose(blend.value, baseline.value, rel_tol=ROUNDING)
     ):
         finding = "unclear"
-    relative = found.estimate / abs(rival.value) if rival.value else None
+    relative = found.estimate / abs(baseline.value) if baseline.value else None
     return Gain(metric, found.estimate, (found.low, found.high), relative, p_value, finding, found.resamples)
 
 

@@ -10,15 +10,16 @@ from corestack_cli.core.errors import InputError
 from corestack_cli.core.records import pack
 from corestack_cli.core.settings.report import ReportSettings
 from corestack_cli.inputs.auxiliary.sources_file import with_listed_files
+from corestack_cli.report import evaluator_for
+from corestack_cli.report.evaluator import Evaluator
+from corestack_cli.report.recorded import ScoreRecord, score_record_of
 from corestack_cli.stages.inputs import OpenBlend
-from corestack_cli.stages.report.standings import Standings, standings_of
 from corestack_cli.storage.fingerprint import fingerprint_sources
 from corestack_cli.storage.store import Store, is_store, open_store
-from corestack_cli.tasks.assessor import Assessor
 
 
 @dataclass(frozen=True)
-class Case:
+class ReportInputs:
     blend: OpenBlend
     pool_store: Store
     settings: ReportSettings
@@ -37,8 +38,8 @@ class Case:
         return cls(blend, blend.pool_store(settings.pool), settings, earlier)
 
     @cached_property
-    def assessor(self) -> Assessor:
-        return self.blend.task.assessor()
+    def evaluator(self) -> Evaluator:
+        return evaluator_for(self.blend.task.name)
 
     @property
     def metric(self) -> str:
@@ -54,7 +55,7 @@ class Case:
         return dict(zip(short_names(self.settings.test), self.settings.test, strict=True))
 
     def best_first(self, scores: Mapping[str, float]) -> list[str]:
-        sign = -1 if self.assessor.measures[self.metric].higher_is_better else 1
+        sign = -1 if self.evaluator.measures[self.metric].higher_is_better else 1
         return sorted(scores, key=lambda name: (sign * scores[name], name))
 
     @cached_property
@@ -69,9 +70,9 @@ class Case:
         return found if found and found.fingerprint == fingerprint else None
 
     @cached_property
-    def earlier_standings(self) -> Standings:
+    def earlier_record(self) -> ScoreRecord:
         assert self.earlier is not None
-        return standings_of(self.earlier)
+        return score_record_of(self.earlier)
 
     @property
     def inputs(self) -> list[str]:
@@ -111,7 +112,7 @@ class Case:
             source and fingerprint_sources(with_listed_files([source]) if source in models else [source])
             for source in sources
         ]
-        earlier = self.earlier and [self.earlier_pool_store is None, pack(self.earlier_standings)]
+        earlier = self.earlier and [self.earlier_pool_store is None, pack(self.earlier_record)]
         return [self.blend.store.fingerprint, fingerprints, earlier, self.recorded]
 
 

@@ -9,16 +9,17 @@ from corestack_cli.core.settings.predict import PredictSettings
 from corestack_cli.core.settings.report import ReportSettings
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.inputs.reader import Reading
+from corestack_cli.report import evaluator_for
+from corestack_cli.report.evaluation_sets import held_out_set
+from corestack_cli.report.evaluator import BlendPart, EvaluationSet
+from corestack_cli.report.inputs import short_names
+from corestack_cli.report.overlap import fitted_items
 from corestack_cli.stages.applying import Application, shift_warning
 from corestack_cli.stages.inputs import OpenBlend
-from corestack_cli.stages.report.case import short_names
-from corestack_cli.stages.report.overlap import fitted_items
-from corestack_cli.stages.report.trials import held_out_trial
-from corestack_cli.tasks.assessor import Part, Trial
 
 
 @dataclass(frozen=True)
-class Opener:
+class HeldOutReader:
     """Its pools can be read until `stack` closes."""
 
     settings: ReportSettings
@@ -52,14 +53,14 @@ class Opener:
                 f"--test {source} holds only rows that {blend.store.address} was fitted on, so its score "
                 "there would flatter it. Give other rows, or leave --test out for out-of-fold scores."
             )
-        count = f"{fitted.sum():,} {blend.task.assessor().item_name}"
+        count = f"{fitted.sum():,} {evaluator_for(blend.task.name).item_name}"
         self.warnings.append(
             f"The test scores on {short_names([source])[0]} leave out {count} that the blend was fitted on."
         )
         return pool.fitting_only(~fitted)
 
-    def as_predicted(self, blend: OpenBlend, pool: Pool, name: str) -> Trial:
-        """The trial of what `predict` would write for the pool, which it hedges if it is shifted."""
+    def as_predicted(self, blend: OpenBlend, pool: Pool, name: str) -> EvaluationSet:
+        """The evaluation of what `predict` would write for the pool, which it hedges if it is shifted."""
         settings = self.settings
         clean = None if settings.reference is None else self.read(blend, settings.reference).pool
         predicting = PredictSettings(settings.seed, on_shift=settings.on_shift)
@@ -69,5 +70,5 @@ class Opener:
         job, summary = application.job_for(pool)
         if warning := shift_warning(summary):
             self.warnings.append(f"On {name}: {warning}")
-        trial = held_out_trial(blend, pool, settings.seed or 0)
-        return replace(trial, blend=(Part(job.models, job.predict),)) if job.hedge else trial
+        evaluation = held_out_set(blend, pool, settings.seed or 0)
+        return replace(evaluation, blend=(BlendPart(job.models, job.predict),)) if job.hedge else evaluation

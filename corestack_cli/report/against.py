@@ -10,22 +10,22 @@ from corestack_cli.core.errors import InputError
 from corestack_cli.core.pool import Pool
 from corestack_cli.core.report import Against, Gain
 from corestack_cli.core.settings.runtime import Runtime
-from corestack_cli.methods.assessment.bootstrap import FEWEST_UNITS, Allowance, Bootstrap, Statistic, Units
+from corestack_cli.methods.assessment.bootstrap import FEWEST_UNITS, Adjustment, Bootstrap, Statistic, Units
+from corestack_cli.report.adjustments import fitting_adjustment
+from corestack_cli.report.evaluation_sets import units_of
+from corestack_cli.report.evaluator import EvaluationSet
+from corestack_cli.report.inputs import ReportInputs
+from corestack_cli.report.nested import needs_nesting, out_of_fold_set
+from corestack_cli.report.overlap import overlap
+from corestack_cli.report.recorded import KEPT_RESAMPLES, RecordedScores, digest_of_rows
+from corestack_cli.report.verdict import gain_over, verdict_against
 from corestack_cli.stages.inputs import OpenBlend
-from corestack_cli.stages.report.allowances import fitting_allowance
-from corestack_cli.stages.report.case import Case
-from corestack_cli.stages.report.nested import needs_nesting, out_of_fold_trial
-from corestack_cli.stages.report.overlap import overlap
-from corestack_cli.stages.report.standings import KEPT_RESAMPLES, Standing, digest_of_rows
-from corestack_cli.stages.report.trials import units_of
-from corestack_cli.stages.report.verdict import gain_over, verdict_against
 from corestack_cli.storage.pools import load_pool
-from corestack_cli.tasks.assessor import Trial
 
 _ENOUGH_TO_PAIR = 0.25
 """The share of the smaller pool that two must have in common. With less, all their rows tell more."""
 
-Pair = tuple[Standing, Standing]
+Pair = tuple[RecordedScores, RecordedScores]
 """The new blend's, and the earlier one's."""
 
 
@@ -39,22 +39,22 @@ def refuse_unlike(blend: OpenBlend, earlier: OpenBlend) -> None:
 
 
 @dataclass(frozen=True)
-class Comparison:
-    case: Case
+class AgainstEarlier:
+    inputs: ReportInputs
     earlier: OpenBlend
     pool: Pool
-    own: Trial
+    own: EvaluationSet
     """The new blend out of fold."""
-    test: Trial | None
+    test: EvaluationSet | None
     runtime: Runtime
 
     def outcome(self) -> Against:
         gains = [(self._gain(*pair), pair) for pair in self._pairs()]
         gain, (new, old) = next((found for found in gains if found[0].finding != "unclear"), gains[0])
-        metric, blend, earlier = self.case.metric, self.case.blend, self.earlier
+        metric, blend, earlier = self.inputs.metric, self.inputs.blend, self.earlier
         before, now = earlier.manifest["blend"], blend.manifest["blend"]
         return Against(
-            verdict=verdict_against(gain, self.case.assessor.measures[metric]),
+            verdict=verdict_against(gain, self.inputs.evaluator.measures[metric]),
             rows=self._described(new, old),
             paired=new.rows == old.rows,
             basis=new.basis,
@@ -70,13 +70,13 @@ class Comparison:
 
     def _pairs(self) -> Iterator[Pair]:
         """Scores on the same rows come first: on different rows, harder ones pass for a worse blend."""
-        tests = [of for of in self.case.earlier_standings.tests if self.case.metric in of.scores]
+        tests = [of for of in self.inputs.earlier_record.tests if self.inputs.metric in of.scores]
         if self.test is None or not tests:
             yield self._out_of_fold()
             return
         rows = digest_of_rows(self.test.pool)
         old = next((of for of in tests if of.rows == rows), tests[0])
-        on_tests = self._standing(self.test, old.seed), old
+        on_tests = self._recorded(self.test, old.seed), old
         if old.rows != rows and (own := self._out_of_fold())[0].rows == own[1].rows:
             yield own
             # A report that did not record its rows may have had these very ones.
@@ -86,44 +86,44 @@ class Comparison:
 
     def _out_of_fold(self) -> Pair:
         """From the earlier blend's pool if that is still there, or else from what was kept of its scores."""
-        case, seed = self.case, self.case.seed
-        if case.earlier_pool_store is None:
-            old = case.earlier_standings.out_of_fold
-            if case.metric not in old.scores:
+        inputs, seed = self.inputs, self.inputs.seed
+        if inputs.earlier_pool_store is None:
+            old = inputs.earlier_record.out_of_fold
+            if inputs.metric not in old.scores:
                 raise self._refusal(
-                    f"its pool is gone or has changed, and its {case.metric} was not recorded. Keep the "
+                    f"its pool is gone or has changed, and its {inputs.metric} was not recorded. Keep the "
                     "whole folder of each run, or fit this blend for the same --metric."
                 )
-            return self._standing(self._own_trial(nested=old.basis == "nested"), old.seed), old
-        old_pool, nested = load_pool(case.earlier_pool_store), case.settings.nested
+            return self._recorded(self._own_set(nested=old.basis == "nested"), old.seed), old
+        old_pool, nested = load_pool(inputs.earlier_pool_store), inputs.settings.nested
         if nested is None:
-            nested = needs_nesting(case.blend, self.pool) or needs_nesting(self.earlier, old_pool)
-        ours = self._own_trial(nested)
-        theirs = out_of_fold_trial(self.earlier, old_pool, nested, seed, self.runtime)
+            nested = needs_nesting(inputs.blend, self.pool) or needs_nesting(self.earlier, old_pool)
+        ours = self._own_set(nested)
+        theirs = out_of_fold_set(self.earlier, old_pool, nested, seed, self.runtime)
         shared = _shared_items(ours.pool, theirs.pool)
         if shared is None:
-            return self._standing(ours, seed), self._standing(theirs, seed)
-        new, old = (self._standing(trial) for trial in _paired(ours, theirs, *shared, seed))
+            return self._recorded(ours, seed), self._recorded(theirs, seed)
+        new, old = (self._recorded(evaluation) for evaluation in _paired(ours, theirs, *shared, seed))
         return new, replace(old, rows=new.rows)
 
-    def _own_trial(self, nested: bool) -> Trial:
+    def _own_set(self, nested: bool) -> EvaluationSet:
         if nested == (self.own.basis == "nested"):
             return self.own
-        return out_of_fold_trial(self.case.blend, self.pool, nested, self.case.seed, self.runtime)
+        return out_of_fold_set(self.inputs.blend, self.pool, nested, self.inputs.seed, self.runtime)
 
-    def _standing(self, trial: Trial, seed: int | None = None) -> Standing:
+    def _recorded(self, evaluation: EvaluationSet, seed: int | None = None) -> RecordedScores:
         """With a `seed`, the units are dealt afresh by it."""
-        case, metric = self.case, self.case.metric
+        inputs, metric = self.inputs, self.inputs.metric
         if seed is not None:
-            trial = replace(trial, units=units_of(trial.pool, seed))
-        self._refuse_few(trial.units.count)
-        statistic = case.assessor.score_blend(trial, metric, self.runtime)
-        bootstrap = Bootstrap(trial.units.count, case.seed if seed is None else seed, KEPT_RESAMPLES)
-        allowance = fitting_allowance(case, trial, self.runtime)
-        return Standing.of(trial, {metric: statistic}, bootstrap, {metric: allowance})
+            evaluation = replace(evaluation, units=units_of(evaluation.pool, seed))
+        self._refuse_few(evaluation.units.count)
+        statistic = inputs.evaluator.score_blend(evaluation, metric, self.runtime)
+        bootstrap = Bootstrap(evaluation.units.count, inputs.seed if seed is None else seed, KEPT_RESAMPLES)
+        adjustment = fitting_adjustment(inputs, evaluation, self.runtime)
+        return RecordedScores.of(evaluation, {metric: statistic}, bootstrap, {metric: adjustment})
 
-    def _gain(self, new: Standing, old: Standing) -> Gain:
-        metric, measure = self.case.metric, self.case.assessor.measures[self.case.metric]
+    def _gain(self, new: RecordedScores, old: RecordedScores) -> Gain:
+        metric, measure = self.inputs.metric, self.inputs.evaluator.measures[self.inputs.metric]
         self._refuse_few(units := min(of.units or of.items for of in (new, old)))
         draws, ours = new.draws[metric], new.allowances[metric]
         if metric in old.draws:
@@ -139,14 +139,14 @@ class Comparison:
             metric,
             measure,
             Bootstrap(units, new.seed, KEPT_RESAMPLES),
-            allowance=Allowance(ours.variance + theirs.variance, max(-flattery, 0), max(flattery, 0)),
+            adjustment=Adjustment(ours.variance + theirs.variance, max(-flattery, 0), max(flattery, 0)),
         )
         if gain is None:
             raise self._refusal(f"the labels leave {measure.label} undefined. Score on more of them.")
         return gain
 
-    def _described(self, new: Standing, old: Standing) -> str:
-        items = self.case.assessor.item_name
+    def _described(self, new: RecordedScores, old: RecordedScores) -> str:
+        items = self.inputs.evaluator.item_name
         kind = f"test {items}" if new.basis == "test" else f"out-of-fold {items} ({new.basis})"
         if new.rows == old.rows:
             text = f"Compared on the same {new.items:,} {kind}, each with its own models."
@@ -162,7 +162,7 @@ class Comparison:
     def _refuse_few(self, units: int) -> None:
         if units < FEWEST_UNITS:
             raise self._refusal(
-                f"a comparison needs {FEWEST_UNITS} independent {self.case.assessor.item_name} or groups, "
+                f"a comparison needs {FEWEST_UNITS} independent {self.inputs.evaluator.item_name} or groups, "
                 f"and there are {units}. Score on more, or set a limit on the score with --require."
             )
 
@@ -181,8 +181,10 @@ def _shared_items(new: Pool, old: Pool) -> tuple[Ints, Ints] | None:
     return shared.first[in_both], shared.second[in_both]
 
 
-def _paired(new: Trial, old: Trial, ours: Ints, theirs: Ints, seed: int) -> tuple[Trial, Trial]:
-    """Narrow both trials to the same items, with the new pool's weights and units."""
+def _paired(
+    new: EvaluationSet, old: EvaluationSet, ours: Ints, theirs: Ints, seed: int
+) -> tuple[EvaluationSet, EvaluationSet]:
+    """Narrow both sets to the same items, with the new pool's weights and units."""
     wanted = np.zeros(new.pool.n_items, bool)
     wanted[ours] = True
     pool = new.pool.fitting_only(wanted)

@@ -6,7 +6,7 @@ import numpy as np
 
 from corestack_cli.core.arrays import Array, Bools, Floats, Ints
 from corestack_cli.core.pool import Pool
-from corestack_cli.tasks import task_named
+from corestack_cli.report import evaluator_for
 
 _CORRECTED_LABELS = 0.2
 """Up to this share of the disagreement between unrelated rows is put down to labels that were corrected."""
@@ -88,8 +88,8 @@ def _first_predictions(first: Pool, second: Pool) -> tuple[Floats, Floats]:
 
 def _are_same_images(first: Pool, second: Pool, ours: Ints, theirs: Ints) -> bool:
     """Each split may number its images from 1. Then those of one id are no more alike than any two."""
-    assessor = task_named(first.task).assessor()
-    our_digests, their_digests = assessor.image_digests(first), assessor.image_digests(second)
+    evaluator = evaluator_for(first.task)
+    our_digests, their_digests = evaluator.image_digests(first), evaluator.image_digests(second)
     paired = np.abs(our_digests[ours] - their_digests[theirs]).mean()
     by_chance = np.abs(
         np.random.default_rng(0).choice(their_digests, _PAIRS) - np.resize(our_digests, _PAIRS)

@@ -10,10 +10,10 @@ from corestack_cli.core.records import from_plain
 from corestack_cli.core.report import FurtherTable, Measure
 from corestack_cli.core.settings.ensemble import BlendSettings, FitSettings, PruneSettings
 from corestack_cli.core.settings.runtime import Runtime
+from corestack_cli.report.evaluation_sets import relative_cost
+from corestack_cli.report.evaluator import BlendPart
 from corestack_cli.stages import steps
 from corestack_cli.stages.inputs import OpenBlend
-from corestack_cli.stages.report.trials import relative_cost
-from corestack_cli.tasks.assessor import Part
 
 _SWEPT = ("0.7", "0.8", "0.85", "0.9", "0.95", "0.99", "auto")
 
@@ -29,12 +29,12 @@ class Refits:
     blend: OpenBlend
     runtime: Runtime
 
-    def without(self, pool: Pool, fold: int, training: Bools) -> Part:
+    def without(self, pool: Pool, fold: int, training: Bools) -> BlendPart:
         """The blend that the `training` items alone give, to answer for `fold`."""
         rest = pool.fitting_only(training)
         blended = self._finished(rest, self._pruned(rest))
         predictor = self.blend.task.ensembler.predictor(blended.state)
-        return Part(tuple(blended.manifest["prune"]["retained"]), predictor.predict, fold)
+        return BlendPart(tuple(blended.manifest["prune"]["retained"]), predictor.predict, fold)
 
     def tau_sweep(self, pool: Pool, metric: str, measure: Measure) -> FurtherTable:
         rows: dict[str, dict[str, float | int | None]] = {}

@@ -42,8 +42,8 @@ def _best(gains: Mapping[str, Gain]) -> str:
     ahead = [key for key, gain in gains.items() if gain.interval[1] < 0]
     if not ahead and (BEST_SINGLE not in gains or leads(gains[BEST_SINGLE])):
         return BLEND
-    rivals = [key for key in gains if key in (BEST_SINGLE, MEAN, *ahead)]
-    return min(rivals, key=lambda key: gains[key].estimate)
+    candidates = [key for key in gains if key in (BEST_SINGLE, MEAN, *ahead)]
+    return min(candidates, key=lambda key: gains[key].estimate)
 
 
 def leads(gain: Gain) -> bool:

@@ -17,7 +17,7 @@ from corestack_cli.writers.writer import Predicted
 
 
 @dataclass(frozen=True)
-class Study:
+class BaselineData:
     """The out-of-fold rows that a blend was fitted on."""
 
     pool: Pool
@@ -34,26 +34,26 @@ class Study:
 
 
 @dataclass(frozen=True)
-class Part:
+class BlendPart:
     """A fitted blend, and the items that it answers for. A nested blend has one part for each fold."""
 
     models: tuple[str, ...]
     predict: Callable[[Block], Predicted]
-    """Takes a block of `models`, in that order, with `per_item["folds"]` when the trial has folds."""
+    """Takes a block of `models`, in that order, with `per_item["folds"]` when the set has folds."""
     fold: int | None = None
     """It answers for this fold alone, or else for every item."""
 
 
 @dataclass(frozen=True)
-class Trial:
+class EvaluationSet:
     """A blend and the rows to score it on."""
 
     pool: Pool
     """Models are found by name. Items count by their weight, so those of weight 0 do not."""
-    blend: tuple[Part, ...]
+    blend: tuple[BlendPart, ...]
     units: Units
     folds: Ints | None = None
-    """Given for the study's own rows, where a baseline must predict each fold from a fit without it."""
+    """Given for the out-of-fold rows, where a baseline must predict each fold from a fit without it."""
 
     @property
     def basis(self) -> ScoreBasis:
@@ -71,7 +71,7 @@ class Baseline:
 
 @dataclass(frozen=True)
 class Scores:
-    """Each mapping but `tables` is by method, with the trial's blend under `BLEND`."""
+    """Each mapping but `tables` is by method, with the set's blend under `BLEND`."""
 
     statistics: Mapping[str, Mapping[str, Statistic]]
     """Then by metric, in the order to show them."""
@@ -82,24 +82,24 @@ class Scores:
     """Whatever else the task reports, such as the IoU of each class."""
 
 
-class Field(Protocol):
-    """The baselines, fitted to one study."""
+class Baselines(Protocol):
+    """The baselines, fitted to the out-of-fold rows."""
 
     @property
-    def baselines(self) -> Mapping[str, Baseline]:
+    def by_key(self) -> Mapping[str, Baseline]:
         """By key, in the order to show them. `BEST_SINGLE` and `MEAN` are always among them."""
         ...
 
     @property
     def singles(self) -> Mapping[str, float]:
-        """Each model's own out-of-fold score on the study's metric."""
+        """Each model's own out-of-fold score on the blend's metric."""
         ...
 
-    def score(self, trial: Trial) -> Scores:
+    def score(self, evaluation: EvaluationSet) -> Scores:
         """The blend and every baseline, on every metric of the task."""
         ...
 
-    def uncertainty(self, trial: Trial) -> Mapping[str, Floats]:
+    def uncertainty(self, evaluation: EvaluationSet) -> Mapping[str, Floats]:
         """By method, how unsure it is of each item. Needs no labels; empty if the task has no measure."""
         ...
 
@@ -110,7 +110,7 @@ class Field(Protocol):
         ...
 
 
-class Assessor(Protocol):
+class Evaluator(Protocol):
     @property
     def item_name(self) -> str:
         """In the plural: rows or images."""
@@ -130,7 +130,7 @@ class Assessor(Protocol):
         """Those of `measures` that the report of a blend fitted for `metric` can have."""
         ...
 
-    def field(self, study: Study) -> Field: ...
+    def fit_baselines(self, data: BaselineData) -> Baselines: ...
 
     def image_digests(self, pool: Pool) -> Floats:
         """`(items,)`, for a pool of images: a mean of each one's labels, which a correction moves little."""
@@ -140,6 +140,6 @@ class Assessor(Protocol):
         """A block of one model, untouched, in the form of a blend's output."""
         ...
 
-    def score_blend(self, trial: Trial, metric: str, runtime: Runtime) -> Statistic:
+    def score_blend(self, evaluation: EvaluationSet, metric: str, runtime: Runtime) -> Statistic:
         """The blend alone, reading only its models."""
         ...

@@ -9,8 +9,8 @@ import numpy as np
 from corestack_cli.core.arrays import Array, Bools, Floats, Ints
 from corestack_cli.core.report import FurtherTable, Measure
 from corestack_cli.methods.metrics import METRICS, ConfusionMetric, RowMetric, rows
-from corestack_cli.tasks.assessor import Study
-from corestack_cli.tasks.rows.assessment.tallies import Accuracy, Confidence, Confusions, Mean, Tally
+from corestack_cli.report.evaluator import BaselineData
+from corestack_cli.report.rows.accumulators import Accumulator, Accuracy, Confidence, Confusions, Mean
 
 TIERS = ("head", "mid", "tail")
 
@@ -33,9 +33,9 @@ class Scoring:
         """In the order to show them."""
         return _measures(name for name in METRICS if name not in _OF_VALUES)
 
-    def tallies(self, n_classes: int, metric: str, tiers: Ints | None) -> Mapping[str, Tally]:
+    def accumulators(self, n_classes: int, metric: str, tiers: Ints | None) -> Mapping[str, Accumulator]:
         """By any key. Among their statistics must be `metric`, unless it is one of `rankings`."""
-        tallies: dict[str, Tally] = {
+        accumulators: dict[str, Accumulator] = {
             **means("log_loss", "brier", *(["top5_accuracy"] if n_classes > 5 else [])),
             "accuracy": Accuracy(np.zeros(n_classes, np.intp))
             if tiers is None
@@ -44,7 +44,7 @@ class Scoring:
         }
         usual = ["balanced_accuracy", "f1", "mcc"] if n_classes <= _MOST_CONFUSED_CLASSES else []
         confused = confusions(n_classes, *(name for name in [*usual, metric] if name != "accuracy"))
-        return tallies | ({"confusion": confused} if confused.metrics else {})
+        return accumulators | ({"confusion": confused} if confused.metrics else {})
 
     def rankings(self, n_classes: int, metric: str) -> tuple[str, ...]:
         """Those of `roc_auc` and `average_precision` to measure."""
@@ -60,11 +60,11 @@ class Scoring:
         """`(n,)`, for the report's store."""
         return rows.log_loss(values, labels)
 
-    def tiers(self, study: Study) -> Ints | None:
+    def tiers(self, data: BaselineData) -> Ints | None:
         """Each class's place in `TIERS`: by its training rows if given, else by thirds of the pool's."""
-        if study.class_counts is not None:
-            return np.asarray((study.class_counts <= _HEAD_ABOVE) * 1 + (study.class_counts < _TAIL_BELOW))
-        pool = study.pool
+        if data.class_counts is not None:
+            return np.asarray((data.class_counts <= _HEAD_ABOVE) * 1 + (data.class_counts < _TAIL_BELOW))
+        pool = data.pool
         if pool.task != "multiclass" or pool.labels is None:
             return None
         labels = (pool.labels[span] for span in pool.spans())
@@ -74,16 +74,16 @@ class Scoring:
 
     def tables(
         self,
-        study: Study,
-        tallies: Mapping[str, Tally],
+        data: BaselineData,
+        accumulators: Mapping[str, Accumulator],
         totals: Mapping[str, Mapping[str, Floats]],
         labels: Mapping[str, str],
     ) -> Mapping[str, FurtherTable]:
-        """From the `(width,)` totals, by tally and then by method. `labels` name the methods."""
-        accuracy = tallies.get("accuracy")
+        """From the `(width,)` totals, by accumulator and then by method. `labels` name the methods."""
+        accuracy = accumulators.get("accuracy")
         if not isinstance(accuracy, Accuracy) or accuracy.n_tiers == 1:
             return {}
-        given = study.class_counts is not None
+        given = data.class_counts is not None
         rule = (
             f"Head classes have over {_HEAD_ABOVE} training rows, and tail classes under {_TAIL_BELOW}."
             if given
@@ -113,7 +113,7 @@ class ValueScoring(Scoring):
     def measures(self) -> Mapping[str, Measure]:
         return _measures(_OF_VALUES)
 
-    def tallies(self, n_classes: int, metric: str, tiers: Ints | None) -> Mapping[str, Tally]:
+    def accumulators(self, n_classes: int, metric: str, tiers: Ints | None) -> Mapping[str, Accumulator]:
         return means("rmse", "mae", metric)
 
     def rankings(self, n_classes: int, metric: str) -> tuple[str, ...]:
@@ -127,7 +127,7 @@ def _measures(names: Iterable[str]) -> dict[str, Measure]:
     return {name: Measure(METRICS[name].label, METRICS[name].higher_is_better) for name in names}
 
 
-def means(*names: str) -> dict[str, Tally]:
+def means(*names: str) -> dict[str, Accumulator]:
     return {name: Mean(metric) for name in names if isinstance(metric := METRICS[name], RowMetric)}
 
 

@@ -11,11 +11,11 @@ from corestack_cli.methods.assessment.bootstrap import Statistic
 from corestack_cli.methods.metrics import METRICS, RowMetric, rows
 from corestack_cli.methods.metrics.confusion import macro, sum_by
 from corestack_cli.methods.numerics.probabilities import two_columns
-from corestack_cli.tasks.assessor import Study
+from corestack_cli.report.evaluator import BaselineData
+from corestack_cli.report.rows.accumulators import Accumulator, Confidence, LabelledOutput, Mean
+from corestack_cli.report.rows.evaluator import RowEvaluator
+from corestack_cli.report.rows.scoring import Scoring
 from corestack_cli.tasks.multilabel import CellLayout
-from corestack_cli.tasks.rows.assessment.scoring import Scoring
-from corestack_cli.tasks.rows.assessment.tallies import Confidence, Judged, Mean, Tally
-from corestack_cli.tasks.rows.assessor import RowAssessor
 
 _F1_RESAMPLES = 1000
 _MOST_LISTED_LABELS = 50
@@ -30,11 +30,11 @@ def _brier(values: Floats, labels: Array) -> Floats:
 class CellConfidence(Confidence):
     """Calibration over all the cells."""
 
-    def sums(self, judged: Judged) -> Floats:
-        values, labels = two_columns(judged.values.ravel().astype(np.float64)), judged.labels.ravel()
-        n_labels = judged.values.shape[1]
-        weights, units = np.repeat(judged.weights, n_labels), np.repeat(judged.units, n_labels)
-        return super().sums(replace(judged, values=values, labels=labels, weights=weights, units=units))
+    def sums(self, output: LabelledOutput) -> Floats:
+        values, labels = two_columns(output.values.ravel().astype(np.float64)), output.labels.ravel()
+        n_labels = output.values.shape[1]
+        weights, units = np.repeat(output.weights, n_labels), np.repeat(output.units, n_labels)
+        return super().sums(replace(output, values=values, labels=labels, weights=weights, units=units))
 
 
 @dataclass(frozen=True)
@@ -47,16 +47,16 @@ class LabelCounts:
     def width(self) -> int:
         return 3 * self.n_labels + 1
 
-    def sums(self, judged: Judged) -> Floats:
-        assert judged.decisions is not None
-        actual, chosen = judged.labels == 1, judged.decisions == 1
-        bins = (judged.units[:, None] * self.n_labels + np.arange(self.n_labels)).ravel()
-        size = judged.n_units * self.n_labels
+    def sums(self, output: LabelledOutput) -> Floats:
+        assert output.decisions is not None
+        actual, chosen = output.labels == 1, output.decisions == 1
+        bins = (output.units[:, None] * self.n_labels + np.arange(self.n_labels)).ravel()
+        size = output.n_units * self.n_labels
         counts = [
-            sum_by(bins, (judged.weights[:, None] * cells).ravel(), size).reshape(judged.n_units, -1)
+            sum_by(bins, (output.weights[:, None] * cells).ravel(), size).reshape(output.n_units, -1)
             for cells in (actual & chosen, actual, chosen)
         ]
-        return np.hstack([*counts, judged.total()])
+        return np.hstack([*counts, output.total()])
 
     def statistics(self, sums: Floats) -> Mapping[str, Statistic]:
         return {
@@ -86,7 +86,7 @@ class LabelScoring(Scoring):
             for name in ("log_loss", "roc_auc", "average_precision", "f1", "brier", "accuracy", "ece")
         }
 
-    def tallies(self, n_classes: int, metric: str, tiers: Ints | None) -> Mapping[str, Tally]:
+    def accumulators(self, n_classes: int, metric: str, tiers: Ints | None) -> Mapping[str, Accumulator]:
         return {
             "log_loss": Mean(RowMetric("log_loss", "log loss", False, rows.cell_log_loss)),
             "brier": Mean(RowMetric("brier", "Brier score", False, _brier)),
@@ -105,12 +105,12 @@ class LabelScoring(Scoring):
 
     def tables(
         self,
-        study: Study,
-        tallies: Mapping[str, Tally],
+        data: BaselineData,
+        accumulators: Mapping[str, Accumulator],
         totals: Mapping[str, Mapping[str, Floats]],
         labels: Mapping[str, str],
     ) -> Mapping[str, FurtherTable]:
-        names = study.pool.classes
+        names = data.pool.classes
         counts = LabelCounts(len(names))
         prevalence = counts.prevalence(totals["counts"][BLEND])
         f1 = {method: counts.f1_by_label(totals["counts"][method]) for method in (BLEND, BEST_SINGLE, MEAN)}
@@ -127,4 +127,4 @@ class LabelScoring(Scoring):
         return {"by_label": FurtherTable("F1 for each label", note, "label", columns, by_label)}
 
 
-ASSESSOR = RowAssessor(CellLayout(), LabelScoring())
+EVALUATOR = RowEvaluator(CellLayout(), LabelScoring())

@@ -11,13 +11,13 @@ from corestack_cli.core.arrays import Floats
 from corestack_cli.core.pool import Pool, inverse_order
 from corestack_cli.core.records import unpack
 from corestack_cli.core.report import BLEND, ScoreBasis, Scored
-from corestack_cli.methods.assessment.bootstrap import Allowance, Bootstrap, Statistic
+from corestack_cli.methods.assessment.bootstrap import Adjustment, Bootstrap, Statistic
+from corestack_cli.report import evaluator_for
+from corestack_cli.report.evaluator import EvaluationSet
 from corestack_cli.stages.inputs import OpenBlend
 from corestack_cli.storage.address import default_output
 from corestack_cli.storage.record import digest
 from corestack_cli.storage.store import is_store, open_store
-from corestack_cli.tasks import task_named
-from corestack_cli.tasks.assessor import Trial
 
 FINDINGS, STANDINGS = "findings", "standings"
 """Arrays of a report's store."""
@@ -26,7 +26,7 @@ KEPT_RESAMPLES = 1000
 
 
 @dataclass(frozen=True)
-class Standing:
+class RecordedScores:
     """How a blend scored on one set of rows, from its own models' predictions.
 
     The same rows and seed give the same resamples, so `draws` can be paired with another blend's on any
@@ -38,7 +38,7 @@ class Standing:
     scores: Mapping[str, float]
     """By metric, as are the next two. NaN where the rows leave one undefined."""
     draws: Mapping[str, Floats] = field(default_factory=dict)
-    allowances: Mapping[str, Allowance] = field(default_factory=dict)
+    allowances: Mapping[str, Adjustment] = field(default_factory=dict)
     rows: str | None = None
     """Their `digest_of_rows`. Where only the scores are known, there is none, and no draws or units."""
     units: int | None = None
@@ -47,27 +47,27 @@ class Standing:
     @classmethod
     def of(
         cls,
-        trial: Trial,
+        evaluation: EvaluationSet,
         statistics: Mapping[str, Statistic],
         bootstrap: Bootstrap,
-        allowances: Mapping[str, Allowance],
+        allowances: Mapping[str, Adjustment],
     ) -> Self:
         return cls(
-            basis=trial.basis,
-            items=int(trial.pool.counted.sum()),
+            basis=evaluation.basis,
+            items=int(evaluation.pool.counted.sum()),
             scores={metric: one.value for metric, one in statistics.items()},
             draws={metric: bootstrap.draws(one, KEPT_RESAMPLES) for metric, one in statistics.items()},
             allowances=allowances,
-            rows=digest_of_rows(trial.pool),
+            rows=digest_of_rows(evaluation.pool),
             units=bootstrap.n_units,
             seed=bootstrap.seed,
         )
 
 
 @dataclass(frozen=True)
-class Standings:
-    out_of_fold: Standing
-    tests: tuple[Standing, ...] = ()
+class ScoreRecord:
+    out_of_fold: RecordedScores
+    tests: tuple[RecordedScores, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -78,24 +78,24 @@ class _Findings:
     tests: dict[str, Scored]
 
 
-def standings_of(blend: OpenBlend) -> Standings:
+def score_record_of(blend: OpenBlend) -> ScoreRecord:
     """From the report beside it, if that is its own; or else the one score that the blend itself records."""
     address, manifest = default_output(blend.store.address, "report"), blend.manifest
     store = open_store(address) if is_store(address) else None
     if not store or store.kind != "report" or digest(store.manifest["blend"]) != digest(manifest["blend"]):
         items = min(manifest["fit"]["rows"], manifest["oof"].get("images", manifest["oof"]["rows"]))
-        return Standings(
-            Standing("cross-fitted", items, {manifest["fit"]["metric"]: manifest["blend"]["score"]})
+        return ScoreRecord(
+            RecordedScores("cross-fitted", items, {manifest["fit"]["metric"]: manifest["blend"]["score"]})
         )
     if STANDINGS in store:
-        return unpack(store.read_bytes(STANDINGS), Standings)
+        return unpack(store.read_bytes(STANDINGS), ScoreRecord)
     found = unpack(store.read_bytes(FINDINGS), _Findings)
-    return Standings(_scores_alone(found.out_of_fold), tuple(map(_scores_alone, found.tests.values())))
+    return ScoreRecord(_scores_alone(found.out_of_fold), tuple(map(_scores_alone, found.tests.values())))
 
 
-def _scores_alone(scored: Scored) -> Standing:
+def _scores_alone(scored: Scored) -> RecordedScores:
     scores = {metric: np.nan if score is None else score for metric, score in scored.methods[BLEND].items()}
-    return Standing(scored.basis, scored.items, scores)
+    return RecordedScores(scored.basis, scored.items, scores)
 
 
 def digest_of_rows(pool: Pool) -> str:
@@ -104,7 +104,7 @@ def digest_of_rows(pool: Pool) -> str:
     if pool.offsets is None:
         labels = pool.labels[0 : pool.n_rows]
     else:
-        labels = task_named(pool.task).assessor().image_digests(pool)
+        labels = evaluator_for(pool.task).image_digests(pool)
     weights = np.ones(pool.n_items) if pool.weights is None else pool.weights
     order = inverse_order(pool.id_ranks)
     order = order[pool.counted[order]]

@@ -44,8 +44,8 @@ def out_of_distribution(
     """From each method's uncertainty about the two kinds of item."""
     rows: dict[str, dict[str, float | int | None]] = {}
     for method, usual in familiar.items():
-        doubts = np.concatenate([usual, strange[method]])
-        levels = Ranking.of(doubts, np.arange(len(doubts)) >= len(usual)).levels()
+        entropies = np.concatenate([usual, strange[method]])
+        levels = Ranking.of(entropies, np.arange(len(entropies)) >= len(usual)).levels()
         threshold = np.quantile(usual, _KEPT, method="inverted_cdf")
         rows[method] = {
             "auroc": float(auc_from_levels(*levels)),

@@ -1,4 +1,4 @@
-"""The blend and its rivals, run side by side over a pool's blocks."""
+"""The blend and its baselines, run side by side over a pool's blocks."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -10,9 +10,9 @@ from corestack_cli.core.arrays import Array, Bools, Ints
 from corestack_cli.core.pool import Block
 from corestack_cli.core.report import BLEND
 from corestack_cli.core.settings.runtime import Runtime
+from corestack_cli.report.evaluator import BlendPart, EvaluationSet
+from corestack_cli.report.rows.baselines import FittedBaselines
 from corestack_cli.storage.blocks import map_pool
-from corestack_cli.tasks.assessor import Part, Trial
-from corestack_cli.tasks.rows.assessment.rivals import Rivals
 from corestack_cli.tasks.rows.layout import Layout
 from corestack_cli.writers.writer import Predicted
 
@@ -20,18 +20,18 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Contest:
+class MethodRunner:
     """Picklable, so that workers can apply it."""
 
     layout: Layout
     models: tuple[str, ...]
-    """Those of a block, in the order that the rivals were fitted on."""
-    blend: tuple[Part, ...]
-    rivals: Rivals | None = None
+    """Those of a block, in the order that the baselines were fitted on."""
+    blend: tuple[BlendPart, ...]
+    baselines: FittedBaselines | None = None
 
     def over(
         self,
-        trial: Trial,
+        evaluation: EvaluationSet,
         function: Callable[[Block], T],
         runtime: Runtime,
         description: str,
@@ -39,12 +39,12 @@ class Contest:
         later_bytes: int = 0,
         **more: Array,
     ) -> Iterator[T]:
-        """Map `function` over the trial's blocks, which carry each item's weight, unit, fold and `more`."""
-        pool = trial.pool
+        """Map `function` over the set's blocks, which carry each item's weight, unit, fold and `more`."""
+        pool = evaluation.pool
         per_item = {
             "weights": np.ones(pool.n_items, np.float32) if pool.weights is None else pool.weights,
-            "units": trial.units.of_item,
-            **({} if trial.folds is None else {"folds": trial.folds}),
+            "units": evaluation.units.of_item,
+            **({} if evaluation.folds is None else {"folds": evaluation.folds}),
             **more,
         }
         return map_pool(
@@ -61,7 +61,7 @@ class Contest:
             later_bytes=later_bytes,
         )
 
-    def rounds(self, block: Block, wanted: Bools) -> Iterator[tuple[Ints, Block, int | None]]:
+    def parts(self, block: Block, wanted: Bools) -> Iterator[tuple[Ints, Block, int | None]]:
         """The `wanted` rows in parts that one fit answers for: their positions, the part, and its fold."""
         folds = block.per_item.get("folds")
         for fold in [None] if folds is None else np.unique(folds[wanted]).tolist():
@@ -76,12 +76,14 @@ class Contest:
         own = block.predictions[[position[name] for name in part.models]]
         yield BLEND, part.predict(replace(block, predictions=own))
         del own
-        if self.rivals is None:
+        if self.baselines is None:
             return
         table = self.layout.table(block.predictions, None)
-        for name, rival in (self.rivals.final if fold is None else self.rivals.by_fold[fold]).items():
-            values = self.layout.restore(rival.stack.predict(table.predictions), table, block.predictions)
-            yield name, Predicted(values, self.layout.decide(values, rival.thresholds))
+        for name, baseline in (
+            self.baselines.final if fold is None else self.baselines.by_fold[fold]
+        ).items():
+            values = self.layout.restore(baseline.stack.predict(table.predictions), table, block.predictions)
+            yield name, Predicted(values, self.layout.decide(values, baseline.thresholds))
 
 
 def _take(block: Block, rows: Ints) -> Block:

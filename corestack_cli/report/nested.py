@@ -8,10 +8,10 @@ from corestack_cli.core.pool import Pool
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.methods.assessment.bootstrap import FEWEST_UNITS
 from corestack_cli.methods.folds import training_mask
+from corestack_cli.report.evaluation_sets import cross_fitted_set, units_of
+from corestack_cli.report.evaluator import EvaluationSet
+from corestack_cli.report.refits import Refits
 from corestack_cli.stages.inputs import OpenBlend
-from corestack_cli.stages.report.refits import Refits
-from corestack_cli.stages.report.trials import cross_fitted_trial, units_of
-from corestack_cli.tasks.assessor import Trial
 
 _ROWS_A_DROPPED_MODEL = 100
 """With fewer for each dropped model, pruning's luck is a large part of a gain, and refits are cheap."""
@@ -24,11 +24,11 @@ def needs_nesting(blend: OpenBlend, pool: Pool) -> bool:
     return bool(rows < _ROWS_A_DROPPED_MODEL * dropped) and units_of(pool, seed=0).count >= FEWEST_UNITS
 
 
-def out_of_fold_trial(blend: OpenBlend, pool: Pool, nested: bool, seed: int, runtime: Runtime) -> Trial:
-    return _nested_trial(blend, pool, seed, runtime) if nested else cross_fitted_trial(blend, pool, seed)
+def out_of_fold_set(blend: OpenBlend, pool: Pool, nested: bool, seed: int, runtime: Runtime) -> EvaluationSet:
+    return _nested_set(blend, pool, seed, runtime) if nested else cross_fitted_set(blend, pool, seed)
 
 
-def _nested_trial(blend: OpenBlend, pool: Pool, seed: int, runtime: Runtime) -> Trial:
+def _nested_set(blend: OpenBlend, pool: Pool, seed: int, runtime: Runtime) -> EvaluationSet:
     """A fold with too little to fit on, such as the first span of time, is left out."""
     folds, refits = blend.predictor.folds, Refits(blend, runtime)
     present = np.unique(folds[pool.counted]).tolist()
@@ -41,4 +41,4 @@ def _nested_trial(blend: OpenBlend, pool: Pool, seed: int, runtime: Runtime) -> 
     if not parts:
         raise InputError(f"{blend.store.address}: its folds are too small to refit on. Give --no-nested.")
     scored = pool if answered.all() else pool.fitting_only(answered)
-    return Trial(scored, tuple(parts), units_of(scored, seed), folds)
+    return EvaluationSet(scored, tuple(parts), units_of(scored, seed), folds)

@@ -15,12 +15,12 @@ from corestack_cli.core.records import pack, to_plain, unpack
 from corestack_cli.core.report import BLEND, Report
 from corestack_cli.core.settings.report import ReportSettings
 from corestack_cli.core.settings.runtime import Runtime
+from corestack_cli.report.gates import Condition, check_gates
+from corestack_cli.report.inputs import ReportInputs
+from corestack_cli.report.recorded import FINDINGS, STANDINGS
 from corestack_cli.stages.inheritance import with_seed
 from corestack_cli.stages.refusals import refuse_clashes, refuse_given, refuse_lacking, refuse_missing_files
 from corestack_cli.stages.renderings import refuse_data_files, write_renderings
-from corestack_cli.stages.report.case import Case
-from corestack_cli.stages.report.gates import Condition, check_gates
-from corestack_cli.stages.report.standings import FINDINGS, STANDINGS
 from corestack_cli.stages.result import Result
 from corestack_cli.storage.address import default_output, manifest_address, store_address
 from corestack_cli.storage.commit import Draft, produce, publish_manifest, withdraw_manifest
@@ -54,29 +54,29 @@ def run(source: str, output: str | None, settings: ReportSettings, runtime: Runt
         refuse_given(settings, ("on_shift", "reference"), "applies to the files of --test. Give one.")
     if not (settings.test or settings.ood):
         refuse_given(settings, ("align", "trust"), "applies to the files of --test and --ood. Give one.")
-    case = Case.open(source, settings)
-    refuse_lacking(case.blend.task, settings)
-    case = replace(case, settings=with_seed(settings, case.blend.manifest["blend"]))
-    measured = case.assessor.measured(len(case.blend.manifest["oof"]["classes"]), case.metric)
+    inputs = ReportInputs.open(source, settings)
+    refuse_lacking(inputs.blend.task, settings)
+    inputs = replace(inputs, settings=with_seed(settings, inputs.blend.manifest["blend"]))
+    measured = inputs.evaluator.measured(len(inputs.blend.manifest["oof"]["classes"]), inputs.metric)
     conditions = [Condition.parse(text, measured) for text in settings.require]
     output = store_address(output or default_output(source, "report"))
-    refuse_clashes(settings, case.inputs, [output, manifest_address(output)])
-    refuse_data_files(settings, case.blend)
+    refuse_clashes(settings, inputs.inputs, [output, manifest_address(output)])
+    refuse_data_files(settings, inputs.blend)
 
     def build(draft: Draft) -> Mapping[str, Any]:
-        from corestack_cli.stages.report.findings import examine
+        from corestack_cli.report.build import build_report
 
         with ExitStack() as stack, threadpool_limits(1), working("Assessing"):
-            report, standings, losses = examine(case, runtime, stack)
+            report, record, losses = build_report(inputs, runtime, stack)
         draft.write_bytes(FINDINGS, pack(report))
-        draft.write_bytes(STANDINGS, pack(standings))
+        draft.write_bytes(STANDINGS, pack(record))
         if losses:
             _write_losses(draft, losses)
         plain = {key: to_plain(value) for key in _IN_THE_MANIFEST if (value := getattr(report, key))}
-        return {**case.blend.manifest, "report": plain | {"settings": case.recorded}}
+        return {**inputs.blend.manifest, "report": plain | {"settings": inputs.recorded}}
 
     store, up_to_date = produce(
-        output, "report", case.identity, build, runtime.force, case.inputs, publish=False
+        output, "report", inputs.identity, build, runtime.force, inputs.inputs, publish=False
     )
     withdraw_manifest(output)
     report = unpack(store.read_bytes(FINDINGS), Report)

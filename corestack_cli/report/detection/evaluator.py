@@ -17,10 +17,10 @@ from corestack_cli.methods.detection.baselines import suppress, weighted_and_pla
 from corestack_cli.methods.detection.boxes import Boxes, GroundTruth, concatenate
 from corestack_cli.methods.detection.matching import AP_METRICS
 from corestack_cli.methods.detection.precision import PrecisionCurves, mean_precision
+from corestack_cli.report.detection.coco_eval import evaluate, why_not_evaluate
+from corestack_cli.report.evaluator import Baseline, BaselineData, BlendPart, EvaluationSet, Scores
 from corestack_cli.storage.blocks import map_ordered, map_pool
-from corestack_cli.tasks.assessor import Baseline, Part, Scores, Study, Trial
 from corestack_cli.tasks.detection.draw import BYTES_A_BOX, annotations_of, joined, read_boxes
-from corestack_cli.tasks.detection.evaluator import evaluate, why_not_evaluate
 from corestack_cli.writers.writer import Predicted
 
 WBF, NMS = "wbf", "nms"
@@ -40,10 +40,12 @@ class _Scored:
     _draws: dict[bytes, dict[str, Floats]] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, boxes: Boxes, truth: GroundTruth, trial: Trial, *, by_library: bool) -> "_Scored":
+    def of(
+        cls, boxes: Boxes, truth: GroundTruth, evaluation: EvaluationSet, *, by_library: bool
+    ) -> "_Scored":
         curves = PrecisionCurves.of(boxes, truth)
         by_class = evaluate(boxes, truth) if by_library else curves.by_class()
-        return cls(curves, by_class, trial.units.of_item)
+        return cls(curves, by_class, evaluation.units.of_item)
 
     def statistic(self, metric: str) -> Statistic:
         resamples = _RESAMPLES if len(self.curves) <= _MANY_BOXES else _FEWEST_RESAMPLES
@@ -59,28 +61,28 @@ class _Scored:
 
 
 @dataclass(frozen=True)
-class BoxField:
+class BoxBaselines:
     """None of the baselines is fitted, so they need no folds."""
 
-    study: Study
+    data: BaselineData
 
     @cached_property
     def singles(self) -> Mapping[str, float]:
-        study = self.study
-        if study.singles is not None:
-            return study.singles
-        images = study.pool.counted
-        truth = annotations_of(study.pool).within(images)
+        data = self.data
+        if data.singles is not None:
+            return data.singles
+        images = data.pool.counted
+        truth = annotations_of(data.pool).within(images)
         return {
-            name: PrecisionCurves.of(read_boxes(study.pool, [index], images, study.runtime)[0], truth).score(
-                study.metric
+            name: PrecisionCurves.of(read_boxes(data.pool, [index], images, data.runtime)[0], truth).score(
+                data.metric
             )
-            for index, name in enumerate(study.pool.models)
+            for index, name in enumerate(data.pool.models)
         }
 
     @property
-    def baselines(self) -> Mapping[str, Baseline]:
-        everyone = self.study.pool.models
+    def by_key(self) -> Mapping[str, Baseline]:
+        everyone = self.data.pool.models
         return {
             BEST_SINGLE: Baseline("best single model", (max(everyone, key=self.singles.__getitem__),)),
             WBF: Baseline("weighted boxes fusion", everyone),
@@ -88,14 +90,14 @@ class BoxField:
             MEAN: Baseline("plain mean of boxes", everyone),
         }
 
-    def score(self, trial: Trial) -> Scores:
-        pool, runtime, images = trial.pool, self.study.runtime, trial.pool.counted
+    def score(self, evaluation: EvaluationSet) -> Scores:
+        pool, runtime, images = evaluation.pool, self.data.runtime, evaluation.pool.counted
         truth = annotations_of(pool).within(images)
-        detections = read_boxes(pool, pool.indices_of(self.study.pool.models), images, runtime)
+        detections = read_boxes(pool, pool.indices_of(self.data.pool.models), images, runtime)
         weighted, plain = weighted_and_plain_fusion(detections)
         methods = {
-            BLEND: _blended(trial, runtime),
-            BEST_SINGLE: detections[self.study.pool.models.index(self.baselines[BEST_SINGLE].models[0])],
+            BLEND: _blended(evaluation, runtime),
+            BEST_SINGLE: detections[self.data.pool.models.index(self.by_key[BEST_SINGLE].models[0])],
             WBF: weighted,
             NMS: suppress(detections),
             MEAN: plain,
@@ -104,7 +106,7 @@ class BoxField:
         if obstacle := why_not_evaluate(most_boxes):
             log.info(_evaluator_note(obstacle))
         results = map_ordered(
-            partial(_Scored.of, truth=truth, trial=trial, by_library=obstacle is None),
+            partial(_Scored.of, truth=truth, evaluation=evaluation, by_library=obstacle is None),
             list(methods.values()),
             replace(runtime, scheduler=None),
             "Scoring the boxes",
@@ -114,9 +116,9 @@ class BoxField:
         statistics = {
             key: {metric: one.statistic(metric) for metric in AP_METRICS} for key, one in scored.items()
         }
-        return Scores(statistics, tables={"classes": self._by_class(scored, truth, trial, obstacle)})
+        return Scores(statistics, tables={"classes": self._by_class(scored, truth, evaluation, obstacle)})
 
-    def uncertainty(self, trial: Trial) -> Mapping[str, Floats]:
+    def uncertainty(self, evaluation: EvaluationSet) -> Mapping[str, Floats]:
         return {}
 
     def evidence(self) -> None:
@@ -126,13 +128,18 @@ class BoxField:
         """As `evidence`."""
 
     def _by_class(
-        self, scored: Mapping[str, _Scored], truth: GroundTruth, trial: Trial, obstacle: str | None
+        self,
+        scored: Mapping[str, _Scored],
+        truth: GroundTruth,
+        evaluation: EvaluationSet,
+        obstacle: str | None,
     ) -> FurtherTable:
         classes, counts = np.unique(truth.objects.classes, return_counts=True)
         ids, names = (
-            trial.pool.extras[key][classes].tolist() for key in (slots.CATEGORY_IDS, slots.CATEGORY_NAMES)
+            evaluation.pool.extras[key][classes].tolist()
+            for key in (slots.CATEGORY_IDS, slots.CATEGORY_NAMES)
         )
-        shown = {BLEND: "blend"} | {key: self.baselines[key].label for key in (BEST_SINGLE, WBF)}
+        shown = {BLEND: "blend"} | {key: self.by_key[key].label for key in (BEST_SINGLE, WBF)}
         rows: dict[str, dict[str, float | int | None]] = {
             ids[column]: {"objects": int(counts[column])}
             | {key: float(scored[key].by_class[:, column].mean()) for key in shown}
@@ -144,7 +151,7 @@ class BoxField:
         return FurtherTable("AP by category", note, "category", {"objects": "objects"} | shown, rows, labels)
 
 
-class BoxAssessor:
+class BoxEvaluator:
     item_name = "images"
     error_metric = "ap"
 
@@ -155,8 +162,8 @@ class BoxAssessor:
     def measured(self, n_classes: int, metric: str) -> list[str]:
         return list(self.measures)
 
-    def field(self, study: Study) -> BoxField:
-        return BoxField(study)
+    def fit_baselines(self, data: BaselineData) -> BoxBaselines:
+        return BoxBaselines(data)
 
     def image_digests(self, pool: Pool) -> Floats:
         objects = annotations_of(pool).objects
@@ -166,9 +173,11 @@ class BoxAssessor:
     def alone(self, block: Block) -> Predicted:
         return Predicted(slots.as_table(slots.detections_in(block)[0]))
 
-    def score_blend(self, trial: Trial, metric: str, runtime: Runtime) -> Statistic:
-        truth = annotations_of(trial.pool).within(trial.pool.counted)
-        return _Scored.of(_blended(trial, runtime), truth, trial, by_library=False).statistic(metric)
+    def score_blend(self, evaluation: EvaluationSet, metric: str, runtime: Runtime) -> Statistic:
+        truth = annotations_of(evaluation.pool).within(evaluation.pool.counted)
+        return _Scored.of(_blended(evaluation, runtime), truth, evaluation, by_library=False).statistic(
+            metric
+        )
 
 
 def _evaluator_note(obstacle: str | None) -> str:
@@ -177,18 +186,18 @@ def _evaluator_note(obstacle: str | None) -> str:
     return f"AP is measured by corestack's own evaluator, to COCO's rules, because {obstacle}."
 
 
-def _blended(trial: Trial, runtime: Runtime) -> Boxes:
-    pool = trial.pool
+def _blended(evaluation: EvaluationSet, runtime: Runtime) -> Boxes:
+    pool = evaluation.pool
     parts: list[Boxes] = []
-    for part in trial.blend:
-        wanted = pool.counted & (True if part.fold is None else trial.folds == part.fold)
+    for part in evaluation.blend:
+        wanted = pool.counted & (True if part.fold is None else evaluation.folds == part.fold)
         blocks = map_pool(
             partial(_fused, part),
             pool,
             runtime,
             "Fusing the boxes",
             models=pool.indices_of(part.models),
-            per_item={"wanted": wanted} | ({} if trial.folds is None else {"folds": trial.folds}),
+            per_item={"wanted": wanted} | ({} if evaluation.folds is None else {"folds": evaluation.folds}),
             spans=slots.image_spans(pool),
             work=12.0,
         )
@@ -196,10 +205,10 @@ def _blended(trial: Trial, runtime: Runtime) -> Boxes:
     return concatenate(parts)
 
 
-def _fused(part: Part, block: Block) -> Sequence[Boxes]:
+def _fused(part: BlendPart, block: Block) -> Sequence[Boxes]:
     """The images that are not wanted lose their boxes first."""
     emptied = replace(block, predictions=block.predictions * block.per_item["wanted"][:, None])
     return [slots.from_table(part.predict(emptied).values)]
 
 
-ASSESSOR = BoxAssessor()
+EVALUATOR = BoxEvaluator()

@@ -15,11 +15,11 @@ from corestack_cli.methods.metrics.calibration import BINS, Reliability, bin_of
 from corestack_cli.methods.metrics.confusion import Confusion, sum_by
 
 _WIDE_RESAMPLES = 1000
-"""For tallies of many sums."""
+"""For accumulators of many sums."""
 
 
 @dataclass(frozen=True)
-class Judged:
+class LabelledOutput:
     """One method's output for some labelled rows."""
 
     values: Floats
@@ -36,13 +36,13 @@ class Judged:
         return sums.reshape(self.n_units, n_bins)
 
 
-class Tally(Protocol):
+class Accumulator(Protocol):
     """Picklable, so that workers can apply it."""
 
     @property
     def width(self) -> int: ...
 
-    def sums(self, judged: Judged) -> Floats:
+    def sums(self, output: LabelledOutput) -> Floats:
         """`(n_units, width)`."""
         ...
 
@@ -56,8 +56,8 @@ class Mean:
     metric: RowMetric
     width: int = 2
 
-    def sums(self, judged: Judged) -> Floats:
-        return np.hstack([judged.total(self.metric.per_row(judged.values, judged.labels)), judged.total()])
+    def sums(self, output: LabelledOutput) -> Floats:
+        return np.hstack([output.total(self.metric.per_row(output.values, output.labels)), output.total()])
 
     def statistics(self, sums: Floats) -> Mapping[str, Statistic]:
         return {self.metric.name: Statistic.of_sums(sums, lambda total: self.metric.from_mean(_mean(total)))}
@@ -74,9 +74,9 @@ class Accuracy:
     def width(self) -> int:
         return 2 * self.n_tiers
 
-    def sums(self, judged: Judged) -> Floats:
-        by_tier = partial(judged.total, bins=self.tier_of_class[judged.labels], n_bins=self.n_tiers)
-        return np.hstack([by_tier(judged.decisions == judged.labels), by_tier()])
+    def sums(self, output: LabelledOutput) -> Floats:
+        by_tier = partial(output.total, bins=self.tier_of_class[output.labels], n_bins=self.n_tiers)
+        return np.hstack([by_tier(output.decisions == output.labels), by_tier()])
 
     def statistics(self, sums: Floats) -> Mapping[str, Statistic]:
         return {"accuracy": Statistic.of_sums(sums.reshape(len(sums), 2, -1).sum(axis=2), _mean)}
@@ -91,11 +91,11 @@ class Confidence:
 
     width: int = 3 * BINS
 
-    def sums(self, judged: Judged) -> Floats:
-        likeliest = judged.values.argmax(axis=1)
-        confidence = judged.values[np.arange(len(likeliest)), likeliest].astype(np.float64)
-        by_bin = partial(judged.total, bins=bin_of(confidence), n_bins=BINS)
-        return np.hstack([by_bin(), by_bin(confidence), by_bin(likeliest == judged.labels)])
+    def sums(self, output: LabelledOutput) -> Floats:
+        likeliest = output.values.argmax(axis=1)
+        confidence = output.values[np.arange(len(likeliest)), likeliest].astype(np.float64)
+        by_bin = partial(output.total, bins=bin_of(confidence), n_bins=BINS)
+        return np.hstack([by_bin(), by_bin(confidence), by_bin(likeliest == output.labels)])
 
     def statistics(self, sums: Floats) -> Mapping[str, Statistic]:
         def ece(totals: Floats) -> Floats:
@@ -121,11 +121,11 @@ class Confusions:
     def width(self) -> int:
         return 4 * self.n_classes
 
-    def sums(self, judged: Judged) -> Floats:
-        assert judged.decisions is not None
-        by_label = partial(judged.total, bins=judged.labels, n_bins=self.n_classes)
-        distance = judged.decisions.astype(np.float64) - judged.labels
-        chosen = judged.total(bins=judged.decisions, n_bins=self.n_classes)
+    def sums(self, output: LabelledOutput) -> Floats:
+        assert output.decisions is not None
+        by_label = partial(output.total, bins=output.labels, n_bins=self.n_classes)
+        distance = output.decisions.astype(np.float64) - output.labels
+        chosen = output.total(bins=output.decisions, n_bins=self.n_classes)
         return np.hstack([by_label(distance == 0), by_label(), chosen, by_label(distance**2)])
 
     def statistics(self, sums: Floats) -> Mapping[str, Statistic]:

@@ -1,0 +1,79 @@
+"""What an out-of-fold interval must allow for, beyond the luck of the rows that it resamples."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from statistics import fmean
+
+import numpy as np
+
+from corestack_cli.core.settings.runtime import Runtime
+from corestack_cli.methods.assessment.bootstrap import (
+    NO_ADJUSTMENT,
+    Adjustment,
+    Bootstrap,
+    Units,
+)
+from corestack_cli.report.evaluator import BlendPart, EvaluationSet
+from corestack_cli.report.inputs import ReportInputs
+
+_RESAMPLES = 100
+"""An adjustment is a mean or a variance, which needs far fewer than the tails of an interval."""
+_MOST_CANDIDATES = 64
+"""Only the best models have a chance to be picked as the best single one."""
+_MOST_REFITTED_VALUES = 50_000
+_FEWEST_REFITTED_UNITS = 50
+"""Every fold's fit is applied to the same units: enough for this many predictions, and at least so many."""
+
+
+def fitting_adjustment(inputs: ReportInputs, evaluation: EvaluationSet, runtime: Runtime) -> Adjustment:
+    """For the folds' fits standing in for the final one."""
+    if evaluation.folds is None:
+        return NO_ADJUSTMENT
+    folds = np.unique(evaluation.folds[evaluation.pool.counted]).tolist()
+    kept = round(fmean(len(part.models) for part in evaluation.blend))
+    # Nested, the choice among all the models was made without the rows that are scored.
+    offered = kept if evaluation.basis == "nested" else len(evaluation.pool.models)
+    return Adjustment.for_fitting(
+        _refit_variance(inputs, evaluation, folds, runtime), len(folds), kept, offered
+    )
+
+
+def best_single_optimism(
+    inputs: ReportInputs, evaluation: EvaluationSet, singles: Mapping[str, float], runtime: Runtime
+) -> float:
+    """How much the best single model is flattered by having been picked on these rows."""
+    if evaluation.folds is None:
+        return 0.0
+    alone = [
+        BlendPart((name,), inputs.evaluator.alone) for name in inputs.best_first(singles)[:_MOST_CANDIDATES]
+    ]
+    candidates = [
+        inputs.evaluator.score_blend(replace(evaluation, blend=(part,), folds=None), inputs.metric, runtime)
+        for part in alone
+    ]
+    bootstrap = Bootstrap(evaluation.units.count, inputs.seed, _RESAMPLES)
+    return bootstrap.optimism(candidates, inputs.evaluator.measures[inputs.metric].higher_is_better)
+
+
+def _refit_variance(
+    inputs: ReportInputs, evaluation: EvaluationSet, folds: Sequence[int], runtime: Runtime
+) -> float:
+    """From the fits that the set already has: each fold's is applied to the other folds' items too."""
+    some, refits = _thinned(evaluation), []
+    for fold in folds:
+        parts = tuple(part for part in evaluation.blend if part.fold in (None, fold))
+        as_that_fold = replace(some, blend=parts, folds=np.full(evaluation.pool.n_items, fold, np.int32))
+        refits.append(inputs.evaluator.score_blend(as_that_fold, inputs.metric, runtime))
+    # The variance of a mean falls with the number of units.
+    share = some.units.count / evaluation.units.count
+    return share * Bootstrap(some.units.count, inputs.seed, _RESAMPLES).refit_variance(refits)
+
+
+def _thinned(evaluation: EvaluationSet) -> EvaluationSet:
+    """Units are dealt at random, so the first are a fair sample."""
+    pool, units = evaluation.pool, evaluation.units
+    affordable = math.ceil(units.count * _MOST_REFITTED_VALUES / (pool.n_rows * len(pool.classes)))
+    count = min(units.count, max(affordable, _FEWEST_REFITTED_UNITS))
+    kept = units.of_item < count
+    return replace(evaluation, pool=pool.fitting_only(kept), units=Units(units.of_item * kept, count))

@@ -1,0 +1,1 @@
+"""The evaluator of every task whose models predict the same rows."""

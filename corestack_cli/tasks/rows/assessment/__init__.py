@@ -1,1 +1,0 @@
-"""The report of the tasks whose models predict the same rows."""
