@@ -113,10 +113,10 @@ class RowBaselines:
             data.runtime,
         )
         calibration = {
-            method: accumulator.calibration(totals)
+            method: accumulator.calibration(total)
             for key, accumulator in accumulators.items()
             if isinstance(accumulator, Confidence)
-            for method, totals in totals.totals[key].items()
+            for method, total in totals.totals[key].items()
         }
         tables = self._scoring.tables(data, accumulators, totals.totals, {BLEND: BLEND, **LABELS})
         return Scores(totals.statistics, totals.losses, calibration, tables)
