@@ -6,7 +6,7 @@ import pytest
 import typer.main
 
 from corestack_cli.methods.learners.paper import gate
-from corestack_cli.report.rows import evaluator
+from corestack_cli.reporting.rows import evaluator
 from tests.support import run_corestack
 
 

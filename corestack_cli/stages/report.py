@@ -15,9 +15,9 @@ from corestack_cli.core.records import pack, to_plain, unpack
 from corestack_cli.core.report import BLEND, Report
 from corestack_cli.core.settings.report import ReportSettings
 from corestack_cli.core.settings.runtime import Runtime
-from corestack_cli.report.gates import Condition, check_gates
-from corestack_cli.report.inputs import ReportInputs
-from corestack_cli.report.recorded import FINDINGS, STANDINGS
+from corestack_cli.reporting.gates import Condition, check_gates
+from corestack_cli.reporting.inputs import ReportInputs
+from corestack_cli.reporting.recorded import FINDINGS, STANDINGS
 from corestack_cli.stages.inheritance import with_seed
 from corestack_cli.stages.refusals import refuse_clashes, refuse_given, refuse_lacking, refuse_missing_files
 from corestack_cli.stages.renderings import refuse_data_files, write_renderings
@@ -64,7 +64,7 @@ def run(source: str, output: str | None, settings: ReportSettings, runtime: Runt
     refuse_data_files(settings, inputs.blend)
 
     def build(draft: Draft) -> Mapping[str, Any]:
-        from corestack_cli.report.build import build_report
+        from corestack_cli.reporting.build import build_report
 
         with ExitStack() as stack, threadpool_limits(1), working("Assessing"):
             report, record, losses = build_report(inputs, runtime, stack)

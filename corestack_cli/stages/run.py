@@ -17,8 +17,8 @@ from corestack_cli.core.settings.report import ReportSettings
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.inputs.auxiliary.sources_file import PATH_SETTINGS, with_listed_files
 from corestack_cli.inputs.reader import models_of
-from corestack_cli.report import evaluator_for
-from corestack_cli.report.gates import Condition
+from corestack_cli.reporting import evaluator_for
+from corestack_cli.reporting.gates import Condition
 from corestack_cli.stages import blend, fit, oof, predict, prune, refusals, report
 from corestack_cli.stages.blend_inputs import refuse_blend_inputs
 from corestack_cli.stages.inheritance import with_recipe

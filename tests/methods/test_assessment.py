@@ -23,8 +23,8 @@ from corestack_cli.methods.assessment.bootstrap import (
 )
 from corestack_cli.methods.assessment.influence import linearised
 from corestack_cli.methods.table import Sample, Table
-from corestack_cli.report.advice import Advice
-from corestack_cli.report.verdict import gain_over, verdict
+from corestack_cli.reporting.advice import Advice
+from corestack_cli.reporting.verdict import gain_over, verdict
 from tests.support import simulate
 
 LOSS = Measure("log loss", higher_is_better=False)

@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+import corestack_cli
 from tests.support import ROOT
 
 PACKAGE = ROOT / "corestack_cli"
@@ -19,7 +20,7 @@ BELOW = {
     "inputs": {"core", "methods", "storage", "guards", "formats"},
     "writers": {"core", "methods", "storage", "guards", "formats", "inputs"},
     "tasks": {"core", "methods", "storage", "guards", "formats", "inputs", "writers"},
-    "report": {"core", "methods", "storage", "inputs", "writers", "tasks", "stages"},
+    "reporting": {"core", "methods", "storage", "inputs", "writers", "tasks", "stages"},
     "stages": {
         "core",
         "methods",
@@ -29,7 +30,7 @@ BELOW = {
         "inputs",
         "writers",
         "tasks",
-        "report",
+        "reporting",
         "render",
     },
     "api": {"core", "storage", "guards", "formats", "inputs", "writers", "tasks", "stages"},
@@ -48,6 +49,10 @@ def imports_of(layer):
 
 def test_every_folder_is_a_known_layer():
     assert {path.parent.name for path in PACKAGE.glob("*/__init__.py")} == set(BELOW)
+
+
+def test_no_folder_shadows_a_public_name():
+    assert not set(BELOW) & set(corestack_cli.__all__)
 
 
 @pytest.mark.parametrize("layer", BELOW)

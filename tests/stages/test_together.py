@@ -19,7 +19,7 @@ def quickly(monkeypatch):
     """Plots and resampled AP take most of a tiny run, and have tests of their own."""
     monkeypatch.setattr("corestack_cli.render.report.page.render_html", lambda _: "")
     for name in ("_RESAMPLES", "_FEWEST_RESAMPLES"):
-        monkeypatch.setattr(f"corestack_cli.report.detection.evaluator.{name}", 20)
+        monkeypatch.setattr(f"corestack_cli.reporting.detection.evaluator.{name}", 20)
 
 
 def save_task(task):

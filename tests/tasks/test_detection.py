@@ -66,7 +66,7 @@ def test_the_report_scores_test_images_as_pycocotools_does(corestack, job):
 
 @pytest.mark.parametrize(("most_boxes", "named"), [(10**6, "by faster-coco-eval"), (10, "own evaluator")])
 def test_the_report_names_its_evaluator(corestack, job, monkeypatch, most_boxes, named):
-    monkeypatch.setattr("corestack_cli.report.detection.coco_eval._MOST_BOXES_IN_ALL", most_boxes)
+    monkeypatch.setattr("corestack_cli.reporting.detection.coco_eval._MOST_BOXES_IN_ALL", most_boxes)
     report = corestack("report", job[0] / "preds.blend.zarr", "-o", "r.zarr", "--json").json
     assert named in report["tables"]["classes"]["note"]
     assert report["methods"]["best_single"] == pytest.approx(coco_scores(LABELS, RESULTS["a"]))

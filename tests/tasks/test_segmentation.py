@@ -12,7 +12,7 @@ from corestack_cli.core.images import IMAGE_SIZES
 from corestack_cli.core.pool import Pool
 from corestack_cli.formats.lazy import Scratch
 from corestack_cli.inputs.maps.pictures import open_arrays
-from corestack_cli.report.overlap import overlap
+from corestack_cli.reporting.overlap import overlap
 from corestack_cli.storage.pools import load_pool
 from corestack_cli.storage.store import open_store
 from corestack_cli.tasks.segmentation import ROWS_AN_IMAGE, PixelLayout

@@ -9,7 +9,7 @@ from corestack_cli.methods.detection.boxes import Boxes
 from corestack_cli.methods.detection.matching import AP_METRICS, match, take_turns
 from corestack_cli.methods.detection.precision import PrecisionCurves, mean_precision
 from corestack_cli.methods.detection.sweep import overlaps
-from corestack_cli.report.detection.coco_eval import evaluate
+from corestack_cli.reporting.detection.coco_eval import evaluate
 from tests.detectors import as_boxes, as_truth, coco_evaluation, coco_scores
 
 

@@ -11,9 +11,9 @@ from sklearn import metrics
 
 from corestack_cli.core import pool as pool_module
 from corestack_cli.core.settings.runtime import Runtime
-from corestack_cli.report import evaluator_for
-from corestack_cli.report.evaluation_sets import units_of
-from corestack_cli.report.evaluator import BlendPart, EvaluationSet
+from corestack_cli.reporting import evaluator_for
+from corestack_cli.reporting.evaluation_sets import units_of
+from corestack_cli.reporting.evaluator import BlendPart, EvaluationSet
 from corestack_cli.storage.pools import load_pool
 from corestack_cli.storage.store import open_store
 from corestack_cli.tasks import task_named

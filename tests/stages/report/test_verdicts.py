@@ -8,8 +8,8 @@ from scipy.special import expit
 from sklearn.metrics import log_loss
 
 from corestack_cli.core.report import Gain, Measure, Method
-from corestack_cli.report.advice import Advice
-from corestack_cli.report.verdict import verdict
+from corestack_cli.reporting.advice import Advice
+from corestack_cli.reporting.verdict import verdict
 from tests.stages.report.jobs import OOF, TEST, make_blend, make_pool
 from tests.support import simulate
 

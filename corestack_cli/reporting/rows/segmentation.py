@@ -9,10 +9,10 @@ import numpy as np
 from corestack_cli.core.arrays import Floats, Ints
 from corestack_cli.core.report import BEST_SINGLE, BLEND, MEAN, FurtherTable, Measure
 from corestack_cli.methods.metrics.confusion import f1_by_class, iou_by_class
-from corestack_cli.report.evaluator import BaselineData
-from corestack_cli.report.rows.accumulators import Accumulator, Confidence, Confusions
-from corestack_cli.report.rows.evaluator import RowEvaluator
-from corestack_cli.report.rows.scoring import Scoring, confusions, means
+from corestack_cli.reporting.evaluator import BaselineData
+from corestack_cli.reporting.rows.accumulators import Accumulator, Confidence, Confusions
+from corestack_cli.reporting.rows.evaluator import RowEvaluator
+from corestack_cli.reporting.rows.scoring import Scoring, confusions, means
 from corestack_cli.tasks.segmentation import PixelLayout
 
 _FROM_CONFUSION = ("miou", "dice", "accuracy")

@@ -11,10 +11,10 @@ from corestack_cli.methods.assessment.bootstrap import Statistic
 from corestack_cli.methods.metrics import METRICS, RowMetric, rows
 from corestack_cli.methods.metrics.confusion import macro, sum_by
 from corestack_cli.methods.numerics.probabilities import two_columns
-from corestack_cli.report.evaluator import BaselineData
-from corestack_cli.report.rows.accumulators import Accumulator, Confidence, LabelledOutput, Mean
-from corestack_cli.report.rows.evaluator import RowEvaluator
-from corestack_cli.report.rows.scoring import Scoring
+from corestack_cli.reporting.evaluator import BaselineData
+from corestack_cli.reporting.rows.accumulators import Accumulator, Confidence, LabelledOutput, Mean
+from corestack_cli.reporting.rows.evaluator import RowEvaluator
+from corestack_cli.reporting.rows.scoring import Scoring
 from corestack_cli.tasks.multilabel import CellLayout
 
 _F1_RESAMPLES = 1000

@@ -8,12 +8,12 @@ from corestack_cli.core.pool import Pool
 from corestack_cli.core.report import BEST_SINGLE, BLEND, Gain, Method, Scored
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.methods.assessment.bootstrap import NO_ADJUSTMENT, Adjustment, Bootstrap
-from corestack_cli.report.adjustments import best_single_optimism, fitting_adjustment
-from corestack_cli.report.evaluation_sets import relative_cost
-from corestack_cli.report.evaluator import Baselines, EvaluationSet, Scores
-from corestack_cli.report.inputs import ReportInputs
-from corestack_cli.report.recorded import RecordedScores
-from corestack_cli.report.verdict import gain_over
+from corestack_cli.reporting.adjustments import best_single_optimism, fitting_adjustment
+from corestack_cli.reporting.evaluation_sets import relative_cost
+from corestack_cli.reporting.evaluator import Baselines, EvaluationSet, Scores
+from corestack_cli.reporting.inputs import ReportInputs
+from corestack_cli.reporting.recorded import RecordedScores
+from corestack_cli.reporting.verdict import gain_over
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,8 @@ from corestack_cli.core.pool import Pool, inverse_order
 from corestack_cli.core.records import unpack
 from corestack_cli.core.report import BLEND, ScoreBasis, Scored
 from corestack_cli.methods.assessment.bootstrap import Adjustment, Bootstrap, Statistic
-from corestack_cli.report import evaluator_for
-from corestack_cli.report.evaluator import EvaluationSet
+from corestack_cli.reporting import evaluator_for
+from corestack_cli.reporting.evaluator import EvaluationSet
 from corestack_cli.stages.inputs import OpenBlend
 from corestack_cli.storage.address import default_output
 from corestack_cli.storage.record import digest

@@ -18,8 +18,8 @@ from corestack_cli.methods.numerics.moments import correlation_matrix
 from corestack_cli.methods.pruning.redundancy import drop_redundant, similarity_matrix
 from corestack_cli.methods.recipes import RECIPES
 from corestack_cli.methods.table import Sample
-from corestack_cli.report.evaluator import BaselineData
-from corestack_cli.report.rows.evidence import condition_number
+from corestack_cli.reporting.evaluator import BaselineData
+from corestack_cli.reporting.rows.evidence import condition_number
 from corestack_cli.tasks.rows.draw import Drawn
 
 _STEPS: dict[str, tuple[str, Similarity, bool, bool, BlendMethod]] = {

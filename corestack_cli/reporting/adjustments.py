@@ -14,8 +14,8 @@ from corestack_cli.methods.assessment.bootstrap import (
     Bootstrap,
     Units,
 )
-from corestack_cli.report.evaluator import BlendPart, EvaluationSet
-from corestack_cli.report.inputs import ReportInputs
+from corestack_cli.reporting.evaluator import BlendPart, EvaluationSet
+from corestack_cli.reporting.inputs import ReportInputs
 
 _RESAMPLES = 100
 """An adjustment is a mean or a variance, which needs far fewer than the tails of an interval."""

@@ -23,7 +23,7 @@ from corestack_cli.methods.numerics.least_squares import NormalEquations
 from corestack_cli.methods.sampling import pick_rows
 from corestack_cli.methods.shift import Fallback
 from corestack_cli.methods.table import Sample, Table
-from corestack_cli.report.evaluator import BaselineData
+from corestack_cli.reporting.evaluator import BaselineData
 from corestack_cli.storage.blocks import map_ordered
 from corestack_cli.tasks.rows.draw import Drawn
 

@@ -15,7 +15,7 @@ from corestack_cli.methods.numerics.moments import cosines
 from corestack_cli.methods.pruning.cka import cka_matrix
 from corestack_cli.methods.sampling import pick_rows
 from corestack_cli.methods.table import Sample
-from corestack_cli.report.evaluator import BaselineData
+from corestack_cli.reporting.evaluator import BaselineData
 
 _MOST_COMPARED = 300
 _CKA_ROWS = 1024

@@ -11,7 +11,7 @@ from corestack_cli.methods.assessment.bootstrap import (
     Bootstrap,
     Statistic,
 )
-from corestack_cli.report.advice import ROUNDING, Advice, leads
+from corestack_cli.reporting.advice import ROUNDING, Advice, leads
 
 
 def gain_over(

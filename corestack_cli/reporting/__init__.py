@@ -2,7 +2,7 @@
 
 import pkgutil
 
-from corestack_cli.report.evaluator import Evaluator
+from corestack_cli.reporting.evaluator import Evaluator
 
 _EVALUATORS = {
     "binary": "rows.evaluator:CLASS_EVALUATOR",

@@ -10,8 +10,8 @@ from corestack_cli.core.records import from_plain
 from corestack_cli.core.report import FurtherTable, Measure
 from corestack_cli.core.settings.ensemble import BlendSettings, FitSettings, PruneSettings
 from corestack_cli.core.settings.runtime import Runtime
-from corestack_cli.report.evaluation_sets import relative_cost
-from corestack_cli.report.evaluator import BlendPart
+from corestack_cli.reporting.evaluation_sets import relative_cost
+from corestack_cli.reporting.evaluator import BlendPart
 from corestack_cli.stages import steps
 from corestack_cli.stages.inputs import OpenBlend
 

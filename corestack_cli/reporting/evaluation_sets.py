@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from corestack_cli.core.pool import Pool
 from corestack_cli.methods.assessment.bootstrap import Units
-from corestack_cli.report.evaluator import BlendPart, EvaluationSet
+from corestack_cli.reporting.evaluator import BlendPart, EvaluationSet
 from corestack_cli.stages.inputs import OpenBlend
 
 

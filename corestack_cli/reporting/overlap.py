@@ -6,7 +6,7 @@ import numpy as np
 
 from corestack_cli.core.arrays import Array, Bools, Floats, Ints
 from corestack_cli.core.pool import Pool
-from corestack_cli.report import evaluator_for
+from corestack_cli.reporting import evaluator_for
 
 _CORRECTED_LABELS = 0.2
 """Up to this share of the disagreement between unrelated rows is put down to labels that were corrected."""

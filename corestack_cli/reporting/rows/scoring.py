@@ -9,8 +9,8 @@ import numpy as np
 from corestack_cli.core.arrays import Array, Bools, Floats, Ints
 from corestack_cli.core.report import FurtherTable, Measure
 from corestack_cli.methods.metrics import METRICS, ConfusionMetric, RowMetric, rows
-from corestack_cli.report.evaluator import BaselineData
-from corestack_cli.report.rows.accumulators import Accumulator, Accuracy, Confidence, Confusions, Mean
+from corestack_cli.reporting.evaluator import BaselineData
+from corestack_cli.reporting.rows.accumulators import Accumulator, Accuracy, Confidence, Confusions, Mean
 
 TIERS = ("head", "mid", "tail")
 

@@ -15,13 +15,13 @@ from corestack_cli.methods.assessment.bootstrap import Statistic
 from corestack_cli.methods.metrics.confusion import sum_by
 from corestack_cli.methods.numerics.probabilities import entropy
 from corestack_cli.methods.recipes import RECIPES
-from corestack_cli.report.evaluator import Baseline, BaselineData, EvaluationSet, Scores
-from corestack_cli.report.rows.accumulators import Accumulator, Confidence
-from corestack_cli.report.rows.baselines import LABELS, fit_baselines, fold_equations
-from corestack_cli.report.rows.evidence import gather_evidence
-from corestack_cli.report.rows.runner import MethodRunner
-from corestack_cli.report.rows.scoring import Scoring, ValueScoring
-from corestack_cli.report.rows.totals import total_metrics
+from corestack_cli.reporting.evaluator import Baseline, BaselineData, EvaluationSet, Scores
+from corestack_cli.reporting.rows.accumulators import Accumulator, Confidence
+from corestack_cli.reporting.rows.baselines import LABELS, fit_baselines, fold_equations
+from corestack_cli.reporting.rows.evidence import gather_evidence
+from corestack_cli.reporting.rows.runner import MethodRunner
+from corestack_cli.reporting.rows.scoring import Scoring, ValueScoring
+from corestack_cli.reporting.rows.totals import total_metrics
 from corestack_cli.storage.memory import release_freed_memory
 from corestack_cli.tasks.rows.draw import draw
 from corestack_cli.tasks.rows.layout import Layout, ValueLayout
@@ -141,7 +141,7 @@ class RowBaselines:
         return gather_evidence(self._data, self._drawn.sample, whole, self._equations, self._ranking)
 
     def ablation(self) -> FurtherTable:
-        from corestack_cli.report.rows.ablation import ablation
+        from corestack_cli.reporting.rows.ablation import ablation
 
         return ablation(self._data, self._unabridged, self._ranking)
 

@@ -9,11 +9,11 @@ from corestack_cli.core.settings.predict import PredictSettings
 from corestack_cli.core.settings.report import ReportSettings
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.inputs.reader import Reading
-from corestack_cli.report import evaluator_for
-from corestack_cli.report.evaluation_sets import held_out_set
-from corestack_cli.report.evaluator import BlendPart, EvaluationSet
-from corestack_cli.report.inputs import short_names
-from corestack_cli.report.overlap import fitted_items
+from corestack_cli.reporting import evaluator_for
+from corestack_cli.reporting.evaluation_sets import held_out_set
+from corestack_cli.reporting.evaluator import BlendPart, EvaluationSet
+from corestack_cli.reporting.inputs import short_names
+from corestack_cli.reporting.overlap import fitted_items
 from corestack_cli.stages.applying import Application, shift_warning
 from corestack_cli.stages.inputs import OpenBlend
 

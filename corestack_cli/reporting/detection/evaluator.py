@@ -17,8 +17,8 @@ from corestack_cli.methods.detection.baselines import suppress, weighted_and_pla
 from corestack_cli.methods.detection.boxes import Boxes, GroundTruth, concatenate
 from corestack_cli.methods.detection.matching import AP_METRICS
 from corestack_cli.methods.detection.precision import PrecisionCurves, mean_precision
-from corestack_cli.report.detection.coco_eval import evaluate, why_not_evaluate
-from corestack_cli.report.evaluator import Baseline, BaselineData, BlendPart, EvaluationSet, Scores
+from corestack_cli.reporting.detection.coco_eval import evaluate, why_not_evaluate
+from corestack_cli.reporting.evaluator import Baseline, BaselineData, BlendPart, EvaluationSet, Scores
 from corestack_cli.storage.blocks import map_ordered, map_pool
 from corestack_cli.tasks.detection.draw import BYTES_A_BOX, annotations_of, joined, read_boxes
 from corestack_cli.writers.writer import Predicted

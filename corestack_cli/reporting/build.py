@@ -19,18 +19,18 @@ from corestack_cli.core.report import (
     Report,
 )
 from corestack_cli.core.settings.runtime import Runtime
-from corestack_cli.report import robustness
-from corestack_cli.report.advice import Advice, within_limits
-from corestack_cli.report.against import AgainstEarlier, refuse_unlike
-from corestack_cli.report.comparison import Comparison, defined
-from corestack_cli.report.evaluation_sets import held_out_set, relative_cost
-from corestack_cli.report.evaluator import BaselineData, Baselines, EvaluationSet
-from corestack_cli.report.held_out import HeldOutReader
-from corestack_cli.report.inputs import ReportInputs
-from corestack_cli.report.nested import needs_nesting, out_of_fold_set
-from corestack_cli.report.recorded import ScoreRecord
-from corestack_cli.report.refits import Refits, pruning_of
-from corestack_cli.report.verdict import caveat, verdict
+from corestack_cli.reporting import robustness
+from corestack_cli.reporting.advice import Advice, within_limits
+from corestack_cli.reporting.against import AgainstEarlier, refuse_unlike
+from corestack_cli.reporting.comparison import Comparison, defined
+from corestack_cli.reporting.evaluation_sets import held_out_set, relative_cost
+from corestack_cli.reporting.evaluator import BaselineData, Baselines, EvaluationSet
+from corestack_cli.reporting.held_out import HeldOutReader
+from corestack_cli.reporting.inputs import ReportInputs
+from corestack_cli.reporting.nested import needs_nesting, out_of_fold_set
+from corestack_cli.reporting.recorded import ScoreRecord
+from corestack_cli.reporting.refits import Refits, pruning_of
+from corestack_cli.reporting.verdict import caveat, verdict
 from corestack_cli.stages.inputs import labelled_pool
 
 

@@ -15,10 +15,10 @@ from corestack_cli.methods.assessment.bootstrap import Statistic
 from corestack_cli.methods.assessment.influence import linearised
 from corestack_cli.methods.metrics.confusion import sum_by
 from corestack_cli.methods.sampling import pick_rows
-from corestack_cli.report.evaluator import EvaluationSet
-from corestack_cli.report.rows.accumulators import Accumulator, LabelledOutput
-from corestack_cli.report.rows.runner import MethodRunner
-from corestack_cli.report.rows.scoring import Scoring
+from corestack_cli.reporting.evaluator import EvaluationSet
+from corestack_cli.reporting.rows.accumulators import Accumulator, LabelledOutput
+from corestack_cli.reporting.rows.runner import MethodRunner
+from corestack_cli.reporting.rows.scoring import Scoring
 from corestack_cli.storage.memory import release_freed_memory
 
 _MOST_RANKED_VALUES = 2_000_000

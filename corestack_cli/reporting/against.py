@@ -11,14 +11,14 @@ from corestack_cli.core.pool import Pool
 from corestack_cli.core.report import Against, Gain
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.methods.assessment.bootstrap import FEWEST_UNITS, Adjustment, Bootstrap, Statistic, Units
-from corestack_cli.report.adjustments import fitting_adjustment
-from corestack_cli.report.evaluation_sets import units_of
-from corestack_cli.report.evaluator import EvaluationSet
-from corestack_cli.report.inputs import ReportInputs
-from corestack_cli.report.nested import needs_nesting, out_of_fold_set
-from corestack_cli.report.overlap import overlap
-from corestack_cli.report.recorded import KEPT_RESAMPLES, RecordedScores, digest_of_rows
-from corestack_cli.report.verdict import gain_over, verdict_against
+from corestack_cli.reporting.adjustments import fitting_adjustment
+from corestack_cli.reporting.evaluation_sets import units_of
+from corestack_cli.reporting.evaluator import EvaluationSet
+from corestack_cli.reporting.inputs import ReportInputs
+from corestack_cli.reporting.nested import needs_nesting, out_of_fold_set
+from corestack_cli.reporting.overlap import overlap
+from corestack_cli.reporting.recorded import KEPT_RESAMPLES, RecordedScores, digest_of_rows
+from corestack_cli.reporting.verdict import gain_over, verdict_against
 from corestack_cli.stages.inputs import OpenBlend
 from corestack_cli.storage.pools import load_pool
 

@@ -10,9 +10,9 @@ from corestack_cli.core.errors import InputError
 from corestack_cli.core.records import pack
 from corestack_cli.core.settings.report import ReportSettings
 from corestack_cli.inputs.auxiliary.sources_file import with_listed_files
-from corestack_cli.report import evaluator_for
-from corestack_cli.report.evaluator import Evaluator
-from corestack_cli.report.recorded import ScoreRecord, score_record_of
+from corestack_cli.reporting import evaluator_for
+from corestack_cli.reporting.evaluator import Evaluator
+from corestack_cli.reporting.recorded import ScoreRecord, score_record_of
 from corestack_cli.stages.inputs import OpenBlend
 from corestack_cli.storage.fingerprint import fingerprint_sources
 from corestack_cli.storage.store import Store, is_store, open_store
