@@ -6,25 +6,43 @@ import numpy as np
 
 from corestack_cli.core.arrays import Array
 from corestack_cli.core.errors import InputError
+from corestack_cli.formats.objects import array_of
 from corestack_cli.formats.table import FileTable, table_of_arrays, unnamed
+
+_EMPTY = np.array(None)
 
 
 def table_in_memory(values: object, where: str) -> FileTable:
     """A frame gives its named columns, and anything else the one column `#1`."""
-    array = _array(values, where)
-    names = [str(name) for name in getattr(values, "columns", ())]
-    if array.ndim == 2 and len(set(names)) == array.shape[1]:
-        return table_of_arrays(where, {name: array[:, at] for at, name in enumerate(names)})
-    return table_of_arrays(where, {unnamed(0): array}, named=False)
-
-
-def _array(values: Any, where: str) -> Array:
     try:
-        array = np.asarray(values.detach().cpu() if hasattr(values, "detach") else values)
-    except (ValueError, TypeError) as error:
+        array = _as_numpy(values)
+        if array.ndim not in (1, 2) or not array.size:
+            raise InputError(f"The shape of {where} is {array.shape}, not (rows,) or (rows, classes).")
+        names = [str(name) for name in getattr(values, "column_names", getattr(values, "columns", ()))]
+        if array.ndim == 2 and len(set(names)) == array.shape[1]:
+            return table_of_arrays(where, {name: _typed(array[:, at]) for at, name in enumerate(names)})
+        return table_of_arrays(where, {unnamed(0): _typed(array)}, named=False)
+    except (ValueError, TypeError, OverflowError) as error:
         raise InputError(f"Cannot make an array of {where}: {error}") from None
-    if array.ndim not in (1, 2) or not array.size:
-        raise InputError(f"The shape of {where} is {array.shape}, not (rows,) or (rows, classes).")
-    if array.dtype.hasobject and all(isinstance(value, float) for value in array.flat):
-        return array.astype(np.float64)
+
+
+def _as_numpy(values: Any) -> Array:
+    if hasattr(values, "detach"):
+        values = values.detach().cpu()
+        values = values.float() if str(values.dtype) == "torch.bfloat16" else values
+    if isinstance(values, np.ma.MaskedArray):
+        values = np.where(values.mask, _EMPTY, values.data)
+    array = np.asarray(values)
+    if array.dtype.hasobject and hasattr(values, "isna"):
+        return np.where(values.isna(), _EMPTY, array)  # pandas has several kinds of empty cell.
     return array
+
+
+def _typed(array: Array) -> Array:
+    """Objects as the numbers, the text or the rows of numbers that they are, and JAX's bfloat16 widened."""
+    if array.dtype.kind != "O":
+        return array.astype(np.float32) if array.dtype.kind == "V" and not array.dtype.names else array
+    if array.ndim == 1 and isinstance(array[0], list | tuple | np.ndarray):
+        array = np.array(array.tolist())
+    plain = array_of(array.ravel().tolist()) if array.dtype.kind == "O" else None
+    return array if plain is None else plain.reshape(array.shape)

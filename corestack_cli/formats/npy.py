@@ -1,9 +1,11 @@
 """NumPy's `.npy` and `.npz`."""
 
 import math
-import struct
 import warnings
 import zipfile
+from collections.abc import Iterator
+from functools import partial
+from operator import itemgetter
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -11,74 +13,74 @@ import numpy as np
 from numpy.lib import format as npy_format
 
 from corestack_cli.core import limits
+from corestack_cli.core.arrays import Array
 from corestack_cli.core.errors import InputError
-from corestack_cli.formats.lazy import FileArray, LazyArray, RowBuffer, Scratch
-from corestack_cli.formats.table import FileTable, table_of_arrays, unnamed
+from corestack_cli.formats import pickles
+from corestack_cli.formats.array_files import Index, SlicedArray, Unread, pickled, table_of_keys
+from corestack_cli.formats.lazy import LazyArray, Scratch, mapped
+from corestack_cli.formats.table import FileTable, unnamed
+from corestack_cli.formats.zip_members import member_bytes, values_in
 
-_LOCAL_HEADER = struct.Struct("<26xHH")
-_COPY_BYTES = 4 * 2**20
+_RECORDS = Unread("holds records or raw bytes, as bfloat16 is saved. Save plain arrays, such as float32.")
 
 
-class Header(NamedTuple):
+class _Header(NamedTuple):
     shape: tuple[int, ...]
     fortran_order: bool
     dtype: np.dtype[Any]
-    size: int
-    """In bytes: where the values start."""
 
 
 def open_npy(path: str, shown: str) -> FileTable:
+    """Each field of an array of records is a column."""
+    size = Path(path).stat().st_size
     with Path(path).open("rb") as file:
-        shape, fortran_order, dtype, skip = _read_header(file, Path(path).stat().st_size, shown)
-    array = FileArray(path, skip, shape, dtype, fortran_order)
-    if dtype.names:
-        records = array[:]
-        return table_of_arrays(shown, {name: _checked(records[name], shown) for name in dtype.names})
-    return table_of_arrays(shown, {unnamed(0): array}, named=False)
+        shape, _, dtype = _read_header(file, size, shown)
+        if dtype.hasobject:
+            return table_of_keys(shown, {unnamed(0): _read_objects(file, size, shown)})
+    array = SlicedArray(partial(_read_block, path), shape, dtype)
+    fields = {name: mapped(array, itemgetter(name)) for name in dtype.names or ()} or {unnamed(0): array}
+    return table_of_keys(shown, {name: _plain(field) for name, field in fields.items()})
 
 
 def open_npz(path: str, shown: str, archive: zipfile.ZipFile, scratch: Scratch) -> FileTable:
-    arrays: dict[str, LazyArray] = {}
+    keys: dict[str, LazyArray | Unread] = {}
+    for key, member in _members(archive):
+        where = f"{shown} (key {key!r})"
+        with archive.open(member) as file:
+            shape, fortran_order, dtype = _read_header(file, member.file_size, where)
+            if dtype.hasobject:
+                keys[key] = _read_objects(file, member.file_size, where)
+            else:
+                raw = member_bytes(path, archive, member, scratch)
+                keys[key] = _plain(values_in(raw, file.tell(), shape, dtype, fortran_order))
+    return table_of_keys(shown, {unnamed(0): keys["arr_0"]} if list(keys) == ["arr_0"] else keys)
+
+
+def shapes_in_npz(path: str) -> dict[str, tuple[int, ...]]:
+    """From the headers alone, so that nothing is unpacked."""
+    shapes = {}
+    with zipfile.ZipFile(path) as archive:
+        for key, member in _members(archive):
+            with archive.open(member) as file:
+                shapes[key] = _read_header(file, member.file_size, path).shape
+    return shapes
+
+
+def _members(archive: zipfile.ZipFile) -> Iterator[tuple[str, zipfile.ZipInfo]]:
     for member in archive.infolist():
-        name = member.filename.removesuffix(".npy")
-        if name == member.filename:
-            continue
-        header = member_header(archive, member, f"{shown} (key {name!r})")
-        arrays[name] = _checked(member_array(path, archive, member, header, scratch), shown)
-    if list(arrays) == ["arr_0"]:
-        return table_of_arrays(shown, {unnamed(0): arrays["arr_0"]}, named=False)
-    return table_of_arrays(shown, arrays)
+        if member.filename.endswith(".npy") and not member.filename.startswith("__MACOSX/"):
+            yield member.filename.removesuffix(".npy"), member
 
 
-def member_header(archive: zipfile.ZipFile, member: zipfile.ZipInfo, where: str) -> Header:
-    with archive.open(member) as file:
-        return _read_header(file, member.file_size, where)
+def _read_block(path: str, index: Index) -> Array:
+    """Mapped anew for each block, because mapped pages count as memory until they are unmapped."""
+    try:
+        return np.array(np.atleast_1d(np.load(path, mmap_mode="r"))[index])
+    except (OSError, EOFError, ValueError) as error:
+        raise InputError(f"{path} changed while it was being read: {error}.") from None
 
 
-def member_array(
-    path: str, archive: zipfile.ZipFile, member: zipfile.ZipInfo, header: Header, scratch: Scratch
-) -> LazyArray:
-    """The values in a member of a zip file, whose checksum is verified."""
-    shape, fortran_order, dtype, skip = header
-    stored = member.compress_type == zipfile.ZIP_STORED
-    buffer = RowBuffer(scratch, (), np.uint8)
-    with archive.open(member) as file:
-        while piece := file.read(_COPY_BYTES):
-            if not stored:
-                buffer.append(np.frombuffer(piece, np.uint8))
-    if stored:
-        with Path(path).open("rb") as file:
-            file.seek(member.header_offset)
-            name_size, extra_size = _LOCAL_HEADER.unpack(file.read(_LOCAL_HEADER.size))
-            return FileArray(path, file.tell() + name_size + extra_size + skip, shape, dtype, fortran_order)
-    unpacked = buffer.finish()
-    if isinstance(unpacked, FileArray):
-        return FileArray(unpacked.path, skip, shape, dtype, fortran_order)
-    values = np.frombuffer(unpacked[:].data, dtype, math.prod(shape), skip)
-    return values.reshape(shape, order="F" if fortran_order else "C")
-
-
-def _read_header(file: IO[bytes], size: int, where: str) -> Header:
+def _read_header(file: IO[bytes], size: int, where: str) -> _Header:
     try:
         with warnings.catch_warnings(action="ignore"):
             old = npy_format.read_magic(file) == (1, 0)
@@ -86,20 +88,23 @@ def _read_header(file: IO[bytes], size: int, where: str) -> Header:
             shape, fortran_order, dtype = read(file)
     except Exception as error:  # NumPy parses the header as a Python literal, and fails in many ways.
         raise InputError(f"{where} has a damaged .npy header: {str(error)[:200]}") from None
-    if dtype.hasobject:
-        raise InputError(
-            f"{where} holds pickled Python objects, which are never loaded. Save plain values instead: "
-            "`values.astype(float)` for numbers, `values.astype(str)` for text."
-        )
     if min(shape, default=0) < 0 or not dtype.itemsize or dtype.subdtype:
         raise InputError(f"{where} has a damaged .npy header: shape {shape} of {dtype}.")
     limits.at_most(dtype.itemsize, limits.CELL_BYTES, "bytes in a cell", where)
-    if file.tell() + math.prod(max(1, length) for length in shape) * dtype.itemsize > size and all(shape):
+    if not dtype.hasobject and file.tell() + math.prod(shape) * dtype.itemsize > size:
         raise InputError(f"{where} is cut short: it is too small for its shape {shape}. Save it again.")
-    return Header((shape or (1,)) if all(shape) else (0,), fortran_order, dtype, file.tell())
+    return _Header((shape or (1,)) if all(shape) else (0,), fortran_order, dtype)
 
 
-def _checked(array: LazyArray, where: str) -> LazyArray:
-    if array.dtype.kind == "V":
-        raise InputError(f"{where} holds nested records. Save each field as an array of its own.")
-    return array
+def _read_objects(file: IO[bytes], size: int, where: str) -> Array | Unread:
+    """An array of objects is a pickle. Ids and class names from pandas are, and hold only text."""
+    try:
+        limits.at_most(size, limits.WHOLE_FILE_BYTES, "bytes", where)
+        content = pickles.interpret(file.read(), where)
+    except (InputError, *pickles.DAMAGE):
+        content = None
+    return content if isinstance(content, np.ndarray) and content.ndim else pickled("Python object")
+
+
+def _plain(array: LazyArray) -> LazyArray | Unread:
+    return _RECORDS if array.dtype.kind == "V" else array

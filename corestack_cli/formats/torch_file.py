@@ -1,50 +1,50 @@
-"""PyTorch's `.pt`, without torch: a zip of raw tensors and a pickle that describes them."""
+"""PyTorch's `.pt`, without torch: a zip of raw tensors, and a pickle of the containers that hold them."""
 
-import math
 import zipfile
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 
 from corestack_cli.core import limits
+from corestack_cli.core.arrays import Array
 from corestack_cli.core.errors import InputError
-from corestack_cli.formats.lazy import FileArray, Joined, LazyArray, Scratch, brain_floats, mapped
-from corestack_cli.formats.npy import Header, member_array
-from corestack_cli.formats.table import FileTable, table_of_arrays, unnamed
-from corestack_cli.formats.torch_pickle import STORAGES, NotATensorError, Tensor, interpret
+from corestack_cli.formats import pickles
+from corestack_cli.formats.array_files import Unread, pickled, table_of_keys
+from corestack_cli.formats.lazy import Joined, LazyArray, Scratch
+from corestack_cli.formats.objects import array_of
+from corestack_cli.formats.table import FileTable, unnamed
+from corestack_cli.formats.torch_tensors import Tensors
+from corestack_cli.formats.zip_members import member_bytes
 
 _DEEPEST = 3
 _MOST_ITEMS = 2**23
-_MOST_LETTERS = 2**26
+_UNEVEN = Unread("holds a list whose items differ in kind or shape. Save one array or tensor.")
+_NAMED_TUPLES = {
+    "transformers.trainer_utils.PredictionOutput": ("predictions", "label_ids", "metrics"),
+    "transformers.trainer_utils.EvalLoopOutput": ("predictions", "label_ids", "metrics", "num_samples"),
+}
+"""A pickle does not keep the names of their fields."""
 
 
 def open_torch(path: str, shown: str, archive: zipfile.ZipFile, scratch: Scratch) -> FileTable:
     member = next(member for member in archive.infolist() if member.filename.rpartition("/")[2] == "data.pkl")
-    limits.at_most(member.file_size, limits.HEADER_BYTES, "bytes of header", shown)
-    folder = member.filename.removesuffix("data.pkl")
+    limits.at_most(member.file_size, limits.WHOLE_FILE_BYTES, "bytes of values that are not tensors", shown)
+    folder, file_size = member.filename.removesuffix("data.pkl"), Path(path).stat().st_size
 
     @cache  # The batches of a list are often views of one storage.
-    def storage(key: str, dtype: np.dtype[Any]) -> LazyArray:
-        stored = archive.getinfo(f"{folder}data/{key}")
-        header = Header((stored.file_size // dtype.itemsize,), fortran_order=False, dtype=dtype, size=0)
-        return member_array(path, archive, stored, header, scratch)
+    def storage(key: str) -> LazyArray:
+        return member_bytes(path, archive, archive.getinfo(f"{folder}data/{key}"), scratch)
 
     try:
-        content = interpret(archive.read(member))
-        arrays = dict(_Walk(shown, storage, Path(path).stat().st_size).arrays(content, ()))
-    except NotATensorError as error:
-        raise InputError(
-            f"{shown} holds a pickled {error}, which is never loaded. Save plain tensors: "
-            "`torch.save({'logits': logits, 'labels': labels}, path)`."
-        ) from None
-    except (ValueError, TypeError, LookupError, AttributeError, OverflowError) as error:
+        content = pickles.interpret(member_bytes(path, archive, member, scratch)[:].tobytes(), shown)
+        walk = _Walk(shown, Tensors(shown, file_size, storage))
+        return table_of_keys(shown, dict(walk.arrays(walk.resolved(content), ())))
+    except pickles.DAMAGE as error:
         raise InputError(f"{shown} is a damaged PyTorch file: {error}.") from None
-    return table_of_arrays(shown, arrays, named=not all(name.startswith("#") for name in arrays))
 
 
 @dataclass
@@ -52,84 +52,113 @@ class _Walk:
     """Finds the arrays in nested containers. It keeps count, as a pickle can repeat a part at no cost."""
 
     shown: str
-    storage: Callable[[str, np.dtype[Any]], LazyArray]
-    file_size: int
+    tensors: Tensors
     items: int = 0
-    unpacked_bytes: int = 0
+
+    def resolved(self, value: Any) -> Any:
+        """A described object as the array or the dict that it stands for, or else `Unread`."""
+        if not isinstance(value, pickles.Described):
+            return value
+        if (tensor := self.tensors.values(value)) is not None:
+            return tensor
+        if value.name in _NAMED_TUPLES:
+            return dict(zip(_NAMED_TUPLES[value.name], value.arguments, strict=False))
+        return value.items or pickled(value.name)
 
     def arrays(
         self, value: Any, keys: tuple[str, ...], by_row: bool = False
-    ) -> Iterator[tuple[str, LazyArray]]:
+    ) -> Iterator[tuple[str, LazyArray | Unread]]:
         """`by_row` says that each item of a list is one row, and not a batch of rows."""
         name = "/".join(keys) or unnamed(0)
-        if isinstance(value, Tensor):
-            yield name, self._values(value)
-        elif isinstance(value, dict | list | tuple) and value and len(keys) <= _DEEPEST:
-            self._count(len(value))
-            if (fields := self._fields(value)) is not None:
-                singles = {len(field) for field in fields.values() if _holds_single_values(field)}
-                for key, field in fields.items():
-                    by_row = isinstance(field, list) and len(field) in singles
-                    yield from self.arrays(field, (*keys, str(key)), by_row)
-            elif (joined := self._joined(list(value), by_row)) is not None:
-                yield name, joined
+        if _is_array(value) or isinstance(value, Unread):
+            yield name, value
+        elif isinstance(value, dict):
+            yield from self._arrays_by_key(value, keys)
+        elif isinstance(value, list | tuple) and value:
+            items = self._items(value)
+            if (fields := self._fields(items)) is None:
+                yield name, self._joined(items, by_row)
+            else:
+                yield from self._arrays_by_key(fields, keys)
+
+    def _arrays_by_key(
+        self, fields: dict[Any, Any], keys: tuple[str, ...]
+    ) -> Iterator[tuple[str, LazyArray | Unread]]:
+        if len(keys) > _DEEPEST:
+            return
+        values = self._items(list(fields.values()))
+        n_rows = {len(value) for value in values if self._holds_single_values(value)}
+        for key, value in zip(fields, values, strict=True):
+            by_row = isinstance(value, list) and len(value) in n_rows
+            yield from self.arrays(value, (*keys, str(key)), by_row)
+
+    def _items(self, container: list[Any] | tuple[Any, ...]) -> list[Any] | tuple[Any, ...]:
+        self._count(len(container))
+        return type(container)(map(self.resolved, container))
 
     def _count(self, items: int) -> None:
         self.items += items
         limits.at_most(self.items, _MOST_ITEMS, "items in lists", self.shown)
 
-    def _fields(self, value: Any) -> dict[Any, Any] | None:
-        """The parts of a dict, of a `(logits, labels)` pair, or of a list with one of those a batch."""
-        if isinstance(value, dict):
-            return value
-        first = value[0]
-        if all(isinstance(item, Tensor) for item in value):
-            alike = len({(item.shape[1:], item.kind) for item in value}) == 1
-            is_pair = isinstance(value, tuple) and len(value) == 2
-            return None if alike and not is_pair else {unnamed(at): item for at, item in enumerate(value)}
-        if isinstance(first, dict):
-            self._count(len(value) * len(first))
-            return {key: [item.get(key) for item in value] for key in first}
-        if isinstance(first, list | tuple) and first and isinstance(first[0], Tensor):
-            self._count(len(value) * len(first))
-            return {unnamed(at): [item[at] for item in value] for at in range(len(first))}
+    def _holds_single_values(self, field: Any) -> bool:
+        """As a list of labels or ids does."""
+        return isinstance(field, list) and bool(field) and isinstance(self.resolved(field[0]), int | str)
+
+    def _fields(self, items: Sequence[Any]) -> dict[Any, Any] | None:
+        """The parts of a `(logits, labels)` pair, or of a list with a pair or a dict for each batch."""
+        first = items[0]
+        if any(map(_is_array, items)):
+            is_pair = isinstance(items, tuple) and len(items) == 2
+            if (
+                all(map(_is_array, items))
+                and not is_pair
+                and len({(a.shape[1:], a.dtype) for a in items}) == 1
+            ):
+                return None
+            return {unnamed(at): item for at, item in enumerate(items)}
+        if all(isinstance(item, dict) for item in items):
+            self._count(len(items) * len(first))
+            return {key: [item.get(key) for item in items] for key in first}
+        if _are_even_lists(items) and _is_array(self.resolved(first[0])):
+            self._count(len(items) * len(first))
+            return {unnamed(at): [item[at] for item in items] for at in range(len(first))}
         return None
 
-    def _joined(self, items: Sequence[Any], by_row: bool) -> LazyArray | None:
-        kinds = {type(item) for item in items}
-        if kinds == {Tensor}:
+    def _joined(self, items: Sequence[Any], by_row: bool) -> LazyArray | Unread:
+        if _is_array(items[0]):
             if by_row:
-                items = [replace(item, shape=(1, *item.shape), strides=(0, *item.strides)) for item in items]
-            return self._values(items[0]) if len(items) == 1 else Joined(list(map(self._values, items)))
-        if kinds == {list} and len({len(row) for row in items}) == 1:
+                return _Stacked(items) if len({item.shape for item in items}) == 1 else _UNEVEN
+            return items[0] if len(items) == 1 else Joined(items)
+        if _are_even_lists(items):
             self._count(len(items) * len(items[0]))
-            return np.array(items) if {type(cell) for row in items for cell in row} == {float} else None
-        if len(items) > 1 and kinds in ({int}, {float}, {str}, {bool}):
-            longest = max(len(str(item)) for item in set(items))
-            limits.at_most(len(items) * longest, _MOST_LETTERS, "letters", self.shown)
-            return np.array(items)
-        return None
-
-    def _values(self, tensor: Tensor) -> LazyArray:
-        dtype, shape, strides = np.dtype(STORAGES[tensor.kind]), tensor.shape or (1,), tensor.strides or (1,)
-        if not all(shape):
-            return np.empty(0, np.float32)
-        self.unpacked_bytes += math.prod(shape) * dtype.itemsize
-        limits.check_unpacked(self.unpacked_bytes, self.file_size, self.shown)
-        storage = self.storage(tensor.key, dtype)
-        extent = 1 + sum((length - 1) * stride for length, stride in zip(shape, strides, strict=True))
-        if tensor.offset + extent > storage.shape[0]:
-            raise ValueError("a tensor does not fit in its storage")
-        gapless = all(shape[at] == 1 or strides[at] == math.prod(shape[at + 1 :]) for at in range(len(shape)))
-        values: LazyArray
-        if gapless and isinstance(storage, FileArray):
-            values = replace(storage, offset=storage.offset + tensor.offset * dtype.itemsize, shape=shape)
-        else:
-            steps = [stride * dtype.itemsize for stride in strides]
-            values = as_strided(storage[tensor.offset : tensor.offset + extent], shape, steps).copy()
-        return mapped(values, brain_floats) if tensor.kind == "BFloat16" else values
+            cells = array_of([self.resolved(cell) for row in items for cell in row])
+            return _UNEVEN if cells is None else cells.reshape(len(items), -1)
+        if (cells := array_of(items)) is not None:
+            return cells
+        return next((item for item in items if isinstance(item, Unread)), _UNEVEN)
 
 
-def _holds_single_values(field: Any) -> bool:
-    first = field[0] if isinstance(field, list) and field else None
-    return isinstance(first, int | str) or (isinstance(first, Tensor) and not first.shape)
+@dataclass(frozen=True)
+class _Stacked:
+    """Arrays of one shape, each a row."""
+
+    rows: Sequence[LazyArray]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (len(self.rows), *self.rows[0].shape)
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self.rows[0].dtype
+
+    def __getitem__(self, rows: slice, /) -> Array:
+        return np.array([row[:] for row in self.rows[rows]], self.dtype).reshape(-1, *self.shape[1:])
+
+
+def _is_array(value: Any) -> bool:
+    return bool(getattr(value, "shape", ()))
+
+
+def _are_even_lists(items: Sequence[Any]) -> bool:
+    return all(isinstance(item, list | tuple) and len(item) == len(items[0]) > 0 for item in items)

@@ -12,13 +12,17 @@ from typing import Any
 
 import numpy as np
 import zarr
+from zarr.core.sync import collect_aiterator
 from zarr.storage import LocalStore, ObjectStore, ZipStore
 
 from corestack_cli.core import limits
 from corestack_cli.core.arrays import Array
 from corestack_cli.core.errors import InputError
-from corestack_cli.formats.lazy import LazyArray
-from corestack_cli.formats.table import FileTable, array_column, unnamed
+from corestack_cli.core.feedback import log
+from corestack_cli.formats.array_files import Index, SlicedArray, Unread, table_of_keys
+from corestack_cli.formats.lazy import LazyArray, pieces_of
+from corestack_cli.formats.table import FileTable, unnamed
+from corestack_cli.formats.xarray_encoding import Encoding, dimension_names, encoding_of
 
 _CHUNK_BYTES = 2**31
 # Version 2 names its codecs in its metadata, and some of those that exist unpickle or evaluate.
@@ -29,20 +33,20 @@ _SAFE_CODECS = frozenset(
 
 
 @dataclass(frozen=True)
-class ZarrArray:
+class _Reader:
     address: str
     key: str
-    shape: tuple[int, ...]
-    dtype: np.dtype[Any]
-    leading: tuple[int, ...] = ()
-    """Indices already taken along the first axes."""
+    encoding: Encoding
+    absent_is_nan: bool = False
+    """Whether a chunk that the store lacks is read as NaN, and not as the array's fill value."""
 
-    def __getitem__(self, rows: slice, /) -> Array:
+    def __call__(self, index: Index) -> Array:
         with _zarr_errors(self.address):
-            return np.asarray(self._array[(*self.leading, rows)])
-
-    def plane(self, index: int) -> LazyArray:
-        return replace(self, shape=self.shape[1:], leading=(*self.leading, index))
+            stored = np.asarray(self._array[index])
+            values = self.encoding.decode(stored)
+            if self.absent_is_nan and (stored == (self._array.fill_value or 0)).any():
+                return np.where(stored == _with_other_fill(self._array)[index], values, np.nan)
+            return values
 
     @cached_property
     def _array(self) -> Any:
@@ -56,15 +60,72 @@ class ZarrArray:
 def open_zarr(address: str, shown: str) -> FileTable:
     with _zarr_errors(shown), warnings.catch_warnings(action="ignore"):
         node = zarr.open(_store(address), path=_root(address), mode="r", use_consolidated=False)
-        named = isinstance(node, zarr.Group)
-        members = node.members(max_depth=None) if isinstance(node, zarr.Group) else [(unnamed(0), node)]
-        found = {name: member for name, member in sorted(members) if isinstance(member, zarr.Array)}
-        columns = {
-            name: array_column(name, _handle(address, array, shown), _axes(array))
-            for name, array in found.items()
-            if array.ndim
+        found = dict(_arrays_in(node, "")) if isinstance(node, zarr.Group) else {unnamed(0): node}
+        keys = {
+            key: array if isinstance(array, Unread) else _values(address, array, shown)
+            for key, array in found.items()
+            if isinstance(array, Unread) or array.ndim
         }
-        return FileTable(shown, columns, named, of_arrays=True)
+        axes = {key: dimension_names(array) for key, array in found.items() if not isinstance(array, Unread)}
+    return table_of_keys(shown, keys, axes)
+
+
+def _arrays_in(group: zarr.Group, prefix: str) -> Iterator[tuple[str, Any]]:
+    """`Group.members` gives up at the first array whose type or codec it does not know."""
+    for name in sorted(collect_aiterator(group.store.list_dir(group.path))):
+        try:
+            member = group.get(name)
+        except (ValueError, TypeError) as error:
+            yield prefix + name, Unread(f"is an array that zarr cannot open: {error}")
+            continue
+        if isinstance(member, zarr.Group):
+            yield from _arrays_in(member, f"{prefix}{name}/")
+        elif member is not None:
+            yield prefix + name, member
+
+
+def _values(address: str, array: Any, shown: str) -> LazyArray | Unread:
+    if array.metadata.zarr_format == 2:
+        for codec in (*array.filters, *array.compressors):
+            if codec.codec_id not in _SAFE_CODECS:
+                return Unread(f"uses the codec {codec.codec_id!r}, which is never run.")
+    limits.at_most(math.prod(array.chunks) * array.dtype.itemsize, _CHUNK_BYTES, "bytes in a chunk", shown)
+    if array.nbytes > limits.FREELY_UNPACKED_BYTES:
+        limits.check_unpacked(array.nbytes, array.nbytes_stored(), shown)
+    reader = _Reader(address, array.path, encoding_of(array))
+    values = SlicedArray(reader, array.shape, reader.encoding.decode(np.empty(0, array.dtype)).dtype)
+    if values.dtype.kind != "f" or np.isnan(reader.encoding.decode(np.array(array.fill_value or 0))):
+        return values
+    if array.shards is None and array.nchunks_initialized == array.nchunks:
+        return values
+    # zarr does not write a chunk of nothing but the fill value. Labels and masks have such chunks rightly.
+    with_gaps = replace(values, read=replace(reader, absent_is_nan=True))
+    if _holds_whole_numbers(with_gaps):
+        return values
+    if (absent := array.nchunks - array.nchunks_initialized) > 0:
+        log.warning(
+            f"{shown} lacks {absent:,} of the {array.nchunks:,} chunks of {array.basename or 'its array'}, "
+            f"so their values count as missing. If they are truly all {array.fill_value or 0:g}, save "
+            "the array with `config={'write_empty_chunks': True}`."
+        )
+    return with_gaps
+
+
+def _holds_whole_numbers(array: LazyArray) -> bool:
+    """Some, and no fractions."""
+    found = False
+    for piece in pieces_of(array):
+        numbers = piece[~np.isnan(piece)]
+        if (numbers != numbers.round()).any():
+            return False
+        found = found or bool(numbers.size)
+    return found
+
+
+def _with_other_fill(array: Any) -> Any:
+    """The same array, which differs from it just where a chunk is absent."""
+    metadata = replace(array.metadata, fill_value=0 if array.fill_value else 1)
+    return zarr.Array(zarr.AsyncArray(metadata, array.store_path))
 
 
 def _store(address: str) -> Any:
@@ -94,20 +155,3 @@ def _zarr_errors(shown: str) -> Iterator[None]:
         raise
     except Exception as error:  # Each codec has exceptions of its own.
         raise InputError(f"{shown} is not a readable Zarr store: {error}") from None
-
-
-def _handle(address: str, array: Any, shown: str) -> LazyArray:
-    if array.metadata.zarr_format == 2:
-        for codec in (*array.filters, *array.compressors):
-            if codec.codec_id not in _SAFE_CODECS:
-                raise InputError(f"{shown} uses the codec {codec.codec_id!r}, which is never run.")
-    limits.at_most(math.prod(array.chunks) * array.dtype.itemsize, _CHUNK_BYTES, "bytes in a chunk", shown)
-    size = math.prod(array.shape) * array.dtype.itemsize
-    if size > limits.FREELY_UNPACKED_BYTES:
-        limits.check_unpacked(size, array.nbytes_stored(), shown)
-    return ZarrArray(address, array.path, array.shape, array.dtype)
-
-
-def _axes(array: Any) -> tuple[str, ...]:
-    names = getattr(array.metadata, "dimension_names", None) or array.attrs.get("_ARRAY_DIMENSIONS") or ()
-    return tuple(str(name) for name in names)
