@@ -55,6 +55,8 @@ class Pool:
     """Text for each item, by the name of its column."""
     folds: Ints | None = None
     time_ordered: bool = False
+    times: Ints | None = None
+    """The rank of each item's time, where a column gave it. The folds then follow these."""
     groups: Ints | None = None
     weights: Floats | None = None
     """An item of weight 0 takes no part in any fit."""

@@ -38,8 +38,8 @@ def grouped_folds(groups: Ints, n_folds: int, seed: int) -> Ints:
 def stratified_grouped_folds(labels: Array, groups: Ints, n_folds: int, seed: int) -> Ints:
     """Keep each group whole: from the largest down, a group joins the fold that most lacks its labels."""
     is_continuous = labels.dtype.kind == "f" and (labels != np.round(labels)).any()
-    group_of_item = _consecutive(groups)
-    strata = _consecutive(np.digitize(labels, np.quantile(labels, _DECILES)) if is_continuous else labels)
+    group_of_item = consecutive(groups)
+    strata = consecutive(np.digitize(labels, np.quantile(labels, _DECILES)) if is_continuous else labels)
     sizes, totals = np.bincount(group_of_item), np.bincount(strata)
     members = np.split(strata[np.argsort(group_of_item, kind="stable")], np.cumsum(sizes)[:-1])
     shuffled = np.random.default_rng(seed).permutation(len(sizes))
@@ -60,12 +60,12 @@ def time_folds(times: Array, n_spans: int, groups: Ints | None = None) -> Ints:
     Equal times share a span. A group stays whole, in the span of its latest item.
     """
     if groups is not None:
-        times = _latest_in_group(times, groups)
+        times = latest_in_group(times, groups)
     _, moment_of_item, sizes = np.unique(times, return_inverse=True, return_counts=True)
     if len(sizes) <= n_spans:
         return moment_of_item.astype(np.int32)
     before = np.cumsum(sizes) - sizes
-    return _consecutive(before * n_spans // len(times))[moment_of_item]
+    return consecutive(before * n_spans // len(times))[moment_of_item]
 
 
 def folds_of(pool: Pool, seed: int) -> Ints:
@@ -87,8 +87,8 @@ def blender_folds(
     if time_ordered:
         times = ranks if given is None else given
         return time_folds(times, BLENDER_FOLDS if given is None else _MOST_GIVEN_FOLDS, groups)
-    if given is not None and (groups is None or np.array_equal(_latest_in_group(given, groups), given)):
-        folds = _consecutive(given)
+    if given is not None and (groups is None or not splits_groups(given, groups)):
+        folds = consecutive(given)
         return folds if folds.max() < _MOST_GIVEN_FOLDS else folds % BLENDER_FOLDS
     if groups is not None:
         return grouped_folds(groups, BLENDER_FOLDS, seed)
@@ -114,12 +114,22 @@ def independent_weights(weights: Floats) -> Floats:
     return scaled
 
 
-def _consecutive(values: Array) -> Ints:
+def splits_groups(folds: Ints, groups: Ints) -> bool:
+    return not np.array_equal(latest_in_group(folds, groups), folds)
+
+
+def follows_time(folds: Ints, times: Array) -> bool:
+    """Whether no item of a fold is earlier than any item of the fold before."""
+    return bool((np.diff(folds[np.lexsort((folds, times))]) >= 0).all())
+
+
+def consecutive(values: Array) -> Ints:
+    """Number the distinct values from 0, in their order."""
     return np.unique(values, return_inverse=True)[1].astype(np.int32)
 
 
-def _latest_in_group(times: Array, groups: Ints) -> Array:
-    group_of_item = _consecutive(groups)
+def latest_in_group(times: Array, groups: Ints) -> Array:
+    group_of_item = consecutive(groups)
     latest = np.full(group_of_item.max() + 1, times.min())
     np.maximum.at(latest, group_of_item, times)
     return latest[group_of_item]

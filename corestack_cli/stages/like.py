@@ -8,7 +8,9 @@ from corestack_cli.core.errors import InputError
 from corestack_cli.core.feedback import log
 from corestack_cli.core.records import from_plain
 from corestack_cli.core.settings.ensemble import PruneSettings
+from corestack_cli.core.settings.oof import as_given
 from corestack_cli.core.settings.option import flag_of
+from corestack_cli.core.settings.shared import NO_GROUPS
 from corestack_cli.inputs.auxiliary.sources_file import PATH_SETTINGS
 from corestack_cli.stages.inputs import refuse_run_folder
 from corestack_cli.storage.manifest import load_yaml
@@ -36,7 +38,9 @@ def settings_like(like: str, sources: Sequence[str], options: Mapping[str, Any])
     gathering = {name: manifest.oof.settings.get(name) for name in ("seed", "drop")}
     if not (len(sources) == 1 and is_store(sources[0])):
         gathering = {
-            name: value for name, value in manifest.oof.settings.items() if name not in PATH_SETTINGS
+            name: value
+            for name, value in as_given(manifest.oof.settings).items()
+            if name not in PATH_SETTINGS
         }
         for name in PATH_SETTINGS:
             # Such a file belongs to its dump: the old labels would be wrong for new rows.
@@ -69,12 +73,13 @@ def refuse_unlike_pool(like: str, pool: Store, typed: Collection[str]) -> None:
     has = {
         "folds": "folds" in pool,
         "group_col": "groups" in pool,
+        "time_col": "times" in pool,
         "weight_col": "weights" in pool,
         "time_ordered": pool.manifest["oof"]["time_ordered"],
     }
     old = _read(like).oof.settings
     for name, there in has.items():
-        if old.get(name) and not (there or name in typed):
+        if old.get(name) not in (None, False, NO_GROUPS) and not (there or name in typed):
             raise InputError(
                 f"{like} was made with {flag_of(name)}, and these predictions were gathered without it. "
                 f"Gather them with it, or give --like a copy of the manifest without its `{name}` setting."

@@ -12,7 +12,7 @@ from corestack_cli.core.feedback import log, working
 from corestack_cli.core.pool import Pool
 from corestack_cli.core.records import to_plain
 from corestack_cli.core.settings.keywords import settings_from
-from corestack_cli.core.settings.oof import COLUMN_SETTINGS, OofSettings
+from corestack_cli.core.settings.oof import COLUMN_SETTINGS, OofSettings, as_given
 from corestack_cli.core.settings.option import options_given
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.inputs.auxiliary.costs import read_costs
@@ -136,7 +136,7 @@ def _as_it_was_read(store: Store, settings: OofSettings) -> Reading:
     )
     pool = pool.with_models(without_dropped(pool.models, settings))
     costs = pool.costs if settings.costs is None else read_costs(settings.costs, pool.models)
-    pool = replace(pool, costs=costs, time_ordered=pool.time_ordered or settings.time_ordered)
+    pool = replace(pool, costs=costs, time_ordered=pool.time_ordered or bool(settings.time_ordered))
     understood = {key: value for key, value in oof.items() if key not in _MEASURED}
     return Reading(pool, understood, tuple(oof["warnings"]))
 
@@ -153,7 +153,7 @@ def _section(reading: Reading, surveys: Sequence[BlockSurvey], settings: OofSett
     findings = task_named(pool.task).surveyor.findings(pool, surveys)
     understood = dict(reading.understood)
     # A copied pool keeps the settings that its files were read with, for `--like` to repeat.
-    original = settings_from(understood.pop("settings", {}), OofSettings)
+    original = settings_from(as_given(understood.pop("settings", {})), OofSettings)
     given = {name: getattr(settings, name) for name in (*options_given(settings), "compress")}
     dropped = sorted({*understood.pop("dropped", ()), *settings.drop})
     section = {

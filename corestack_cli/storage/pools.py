@@ -84,9 +84,9 @@ def load_pool(store: Store) -> Pool:
     """Per-item arrays are read now; predictions, labels and ids when a block asks for them."""
     about = from_plain(store.record.attributes, _Description, store.address)
     predictions = store.handle("predictions")
-    folds, groups, weights, costs, offsets = (
+    folds, times, groups, weights, costs, offsets = (
         store.read(name) if name in store else None
-        for name in ("folds", "groups", "weights", "costs", "offsets")
+        for name in ("folds", "times", "groups", "weights", "costs", "offsets")
     )
     return Pool(
         task=about.task,
@@ -98,6 +98,7 @@ def load_pool(store: Store) -> Pool:
         ids={column: store.handle(_id_array(index)) for index, column in enumerate(about.id_columns)},
         folds=folds,
         time_ordered=about.time_ordered,
+        times=times,
         groups=groups,
         weights=weights,
         costs=costs,
@@ -160,6 +161,7 @@ def _write_description(draft: Draft, pool: Pool) -> None:
         ("class", np.array(pool.classes, object), "class"),
         ("id_ranks", pool.id_ranks if pool.is_ranked_by_id else None, item),
         ("folds", pool.folds, item),
+        ("times", pool.times, item),
         ("groups", pool.groups, item),
         ("weights", pool.weights, item),
         ("costs", pool.costs, "model"),

@@ -1,20 +1,32 @@
 """Settings of `oof`: what cannot be guessed from the files."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
+from corestack_cli.core.errors import InputError
 from corestack_cli.core.settings.option import option
 from corestack_cli.core.settings.shared import (
     ALIGN_HELP,
     DROP_HELP,
     GROUP_COL_HELP,
     ID_COL_HELP,
+    NO_GROUPS,
     TRUST_HELP,
     Seeded,
 )
 
 TaskName = Literal["binary", "multiclass", "multilabel", "regression", "segmentation", "detection"]
-COLUMN_SETTINGS = ("label_col", "id_col", "pred_col", "model_col", "fold_col", "group_col", "weight_col")
+COLUMN_SETTINGS = (
+    "label_col",
+    "id_col",
+    "pred_col",
+    "model_col",
+    "fold_col",
+    "group_col",
+    "time_col",
+    "weight_col",
+)
 
 
 @dataclass(frozen=True)
@@ -31,7 +43,10 @@ class OofSettings(Seeded):
     fold_col: str | None = option(None, "The column that holds the folds.", "NAME")
     group_col: str | None = option(None, GROUP_COL_HELP, "NAME")
     weight_col: str | None = option(None, "The column that holds row weights.", "NAME")
-    time_ordered: bool = option(False, "The folds follow time: never fit on later rows.")
+    time_col: str | None = option(
+        None, "The column of numbers or dates that orders the rows in time.", "NAME"
+    )
+    time_ordered: bool | None = option(None, "Never fit on later rows, or ignore time. Default: found.")
     costs: str | None = option(None, "A CSV or YAML file of each model's cost to run.", "FILE")
     task: TaskName | None = option(None, "The kind of prediction. Default: guessed from the files.")
     ignore_label: int | None = option(None, "The label of rows or pixels that have no class.", "N")
@@ -42,3 +57,21 @@ class OofSettings(Seeded):
         "refuse", "What to do when a model has NaN, infinity or no prediction for some rows."
     )
     compress: bool = option(False, "Compress the pool: smaller uploads, slower reads.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.time_col is not None and self.time_ordered is False:
+            raise InputError(
+                "--time-col orders the rows in time, and --no-time-ordered forbids it. Leave one out."
+            )
+
+    @property
+    def named_group_col(self) -> str | None:
+        return None if self.group_col == NO_GROUPS else self.group_col
+
+
+def as_given(recorded: Mapping[str, Any]) -> Mapping[str, Any]:
+    """A manifest's settings. Those without `time_col` are from 0.1.0, whose `false` meant "not given"."""
+    if "time_col" in recorded:
+        return recorded
+    return {**recorded, "time_ordered": recorded.get("time_ordered") or None}

@@ -15,7 +15,8 @@ EVERY_MODEL = "*"
 TRUST_HELP = f"Take this model's file as it is, though a check refuses it. '{EVERY_MODEL}' is every model."
 DROP_HELP = "Leave this model out. Repeat for more."
 ID_COL_HELP = "The column that names a row. Repeat for a compound key."
-GROUP_COL_HELP = "Rows that share this column's value stay in one fold."
+NO_GROUPS = "none"
+GROUP_COL_HELP = f"Rows that share this column's value stay in one fold, or '{NO_GROUPS}'. Default: found."
 
 _METRIC_SPELLINGS = {"auc": "roc_auc", "logloss": "log_loss", "qwk": "quadratic_kappa"}
 

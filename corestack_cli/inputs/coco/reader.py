@@ -42,6 +42,7 @@ _INAPPLICABLE = {
     "positive": _FIXED_KEYS,
     "on_missing": "a detector without boxes for an image found nothing there",
     "folds": 'give each entry under "images" in the annotations a fold, and name its key with --fold-col',
+    "time_col": "name the key of each image's period with --fold-col, and give --time-ordered",
     "weight_col": "COCO's average precision gives images no weights",
     "ignore_label": 'mark regions to ignore with "iscrowd": 1 in the annotations',
     "align": _NO_COLUMNS,
@@ -108,8 +109,8 @@ def _read_oof(sources: Sequence[str], settings: OofSettings, runtime: Runtime) -
         understood |= _about(annotations, gathered) | reference.of_images(annotations.sizes)
     pool = gathered.pool(
         folds=_folds(settings, annotations, gathered.images, folds_by_image(files)),
-        time_ordered=settings.time_ordered,
-        groups=_codes(annotations, settings.group_col, "--group-col"),
+        time_ordered=bool(settings.time_ordered),
+        groups=_codes(annotations, settings.named_group_col, "--group-col"),
         costs=_costs(settings.costs, list(results)),
     )
     return Reading(pool, understood)

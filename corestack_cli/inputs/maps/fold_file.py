@@ -30,15 +30,17 @@ def read_fold_file(
     settings: OofSettings, ids: Sequence[str] | None, n_images: int, scratch: Scratch
 ) -> ImageFacts:
     """Joined by id where both sides have one, else by position."""
+    if settings.time_col:
+        raise InputError("For segmentation, give folds that follow time and --time-ordered, not --time-col.")
     if settings.folds is None:
-        if settings.fold_col or settings.group_col or settings.weight_col:
+        if settings.fold_col or settings.named_group_col or settings.weight_col:
             raise InputError(
                 "For segmentation, --fold-col, --group-col and --weight-col need a --folds file."
             )
         return ImageFacts()
     table = decode(settings.folds, scratch)
     group, weight = (
-        named_column(table, settings.group_col, "--group-col"),
+        named_column(table, settings.named_group_col, "--group-col"),
         named_column(table, settings.weight_col, "--weight-col"),
     )
     free = [name for name in table.columns if name not in (group, weight)]

@@ -62,7 +62,7 @@ class MapReader:
             pool = replace(
                 pool,
                 folds=joined.folds if facts.folds is None else facts.folds,
-                time_ordered=settings.time_ordered,
+                time_ordered=bool(settings.time_ordered),
                 groups=facts.groups,
                 weights=facts.weights,
                 costs=None if settings.costs is None else read_costs(settings.costs, pool.models),

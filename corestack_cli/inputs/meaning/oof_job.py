@@ -44,7 +44,7 @@ def hints_of(settings: OofSettings) -> Hints:
         labels=[settings.label_col] if settings.label_col else [],
         predictions=settings.pred_col,
         fold=settings.fold_col,
-        group=settings.group_col,
+        group=settings.named_group_col,
         weight=settings.weight_col,
         model=settings.model_col,
     )

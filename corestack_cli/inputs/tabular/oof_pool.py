@@ -127,7 +127,7 @@ def _pool_of(frame: Frame, coverage: Coverage, settings: OofSettings) -> tuple[P
         labels=frame.pool_labels(rows),
         ids=frame.pool_ids(kept),
         folds=folds if folds is not None and 0 <= folds.min() < folds.max() else None,
-        time_ordered=settings.time_ordered or coverage.time_ordered,
+        time_ordered=coverage.time_ordered if settings.time_ordered is None else settings.time_ordered,
         groups=_groups(frame, rows, coverage.warnings),
         weights=None if weights is None else row_weights(weights, rows),
         costs=None if settings.costs is None else read_costs(settings.costs, models),

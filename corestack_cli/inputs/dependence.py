@@ -1,0 +1,282 @@
+"""Finding the columns that tie rows together: groups such as patients, and an order in time.
+
+`find_dependence` names the columns. `with_groups` and `with_time_order` then put them into the pool.
+"""
+
+import re
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from corestack_cli.core.arrays import Array, Floats, Ints
+from corestack_cli.core.errors import InputError
+from corestack_cli.core.pool import UNLABELLED, Pool
+from corestack_cli.formats.cells import ColumnCells
+from corestack_cli.inputs.times import dates_of, times_of
+from corestack_cli.methods.dependence import (
+    Errors,
+    clustering,
+    counted_drift,
+    dated_drift,
+    groups_outlast,
+    least_z,
+)
+from corestack_cli.methods.folds import (
+    BLENDER_FOLDS,
+    consecutive,
+    follows_time,
+    latest_in_group,
+    numbered_by_first,
+    splits_groups,
+    time_folds,
+)
+
+__all__ = ["Dependence", "find_dependence", "times_of", "with_groups", "with_time_order"]
+
+Columns = Mapping[str, Callable[[], ColumnCells]]
+
+_MOST_ROWS = 2**15
+_MOST_VALUES = 2**24
+_WINDOWS = 32
+_MOST_MODELS = 8
+_FEWEST_ROWS = 20
+_FEWEST_CUTOFFS = 3
+_AS_GOOD = 0.8
+_MOSTLY = 0.8
+_GROUP_WORDS = frozenset({"id", "group", "patient", "subject", "user", "customer", "session"})
+_TIME_WORDS = frozenset({"ds", "date", "time", "timestamp", "datetime"})
+_CUTOFF_WORDS = frozenset({"cutoff", "origin"})
+_NUMBERS_AS_DATES = ((19_000_101, 21_001_231), (6e8, 2.2e9), (6e11, 2.2e12), (6e17, 2.2e18))
+"""20240131, and the seconds, milliseconds and nanoseconds since 1970."""
+
+
+@dataclass(frozen=True)
+class Dependence:
+    group: str | None = None
+    """The column whose rows must stay together."""
+    time: str | None = None
+    """The column that gives the order in time."""
+    reasons: Mapping[str, str] = field(default_factory=dict)
+    """For "group" and "time", a sentence for the user."""
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """A bounded part of the rows, and their errors."""
+
+    rows: Ints
+    errors: Errors
+    share: float
+    """Of all the rows."""
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    """A column, in the rows of the evidence."""
+
+    name: str
+    codes: Ints
+    """Each empty cell has its own."""
+    is_ordered: bool = False
+    is_date: bool = False
+    is_count: bool = False
+
+
+def find_dependence(pool: Pool, columns: Columns, *, groups: bool, time: bool) -> Dependence:
+    """Look for `groups` and for `time` among `columns`, which have a cell for each row of the pool."""
+    evidence = _evidence_of(pool) if columns and (groups or time) else None
+    if evidence is None:
+        return Dependence()
+    known_times = None
+    if pool.time_ordered:
+        known_times = np.arange(pool.n_rows) if pool.folds is None else pool.folds
+    found = find_in(evidence, columns, tuple(pool.ids), pool.groups, known_times, groups=groups, time=time)
+    reasons = dict(found.reasons)
+    if pool.folds is not None:
+        if found.time and not follows_time(pool.folds, times_of(columns[found.time](), found.time)):
+            reasons["time"] += " The given folds do not, so they are set aside."
+        if found.group and splits_groups(pool.folds, groups_of(columns[found.group]())):
+            reasons["group"] += " The given folds split them, so the models' own scores may be too good."
+    return replace(found, reasons=reasons)
+
+
+def find_in(
+    evidence: Evidence,
+    columns: Columns,
+    ids: tuple[str, ...],
+    known_groups: Ints | None,
+    known_times: Array | None,
+    *,
+    groups: bool,
+    time: bool,
+) -> Dependence:
+    """What is found never conflicts with what is known. Of groups that outlast time, and time, time wins."""
+    rows, z = evidence.rows, least_z(len(columns))
+    candidates = [_candidate(name, read().take(rows)) for name, read in columns.items()]
+    subject = "The models' errors" if evidence.errors.has_models else "The labels"
+    group = _best_group(evidence, candidates, z) if groups else None
+    group_codes = group.codes if group else None if known_groups is None else known_groups[rows]
+
+    clock, why = _backtest_time(columns) if time else None, "The rows come from a backtest"
+    if time and clock is None:
+        clock = _best_time(evidence.errors, candidates, ids, group_codes, z)
+        why = f"{subject} are alike at nearby values of {clock}"
+    times = _times_or_none(columns[clock]()) if clock else None
+    if times is None or (known_groups is not None and groups_outlast(times, known_groups)):
+        clock, times = None, known_times
+    if group and times is not None and (group.name == clock or groups_outlast(times[rows], group.codes)):
+        group = None
+
+    reasons = {}
+    if group:
+        reasons["group"] = f"{subject} cluster by {group.name}, so the rows that share one stay in one fold."
+    if clock:
+        reasons["time"] = f"{why}, so the folds follow {clock} in time."
+    return Dependence(group.name if group else None, clock, reasons)
+
+
+def groups_of(cells: ColumnCells) -> Ints:
+    """Numbered from 0. A row whose cell is empty is a group of its own."""
+    codes = cells.coded().codes
+    return numbered_by_first(np.where(codes < 0, -1 - np.arange(len(codes)), codes))
+
+
+def with_groups(pool: Pool, cells: ColumnCells) -> Pool:
+    return replace(pool, groups=groups_of(cells))
+
+
+def with_time_order(pool: Pool, times: Array) -> Pool:
+    """The pool's own folds stay if they follow the times."""
+    if not np.ptp(times):
+        raise InputError("Every row has the same time, so the rows cannot be put in time order.")
+    folds = pool.folds
+    if folds is None or not np.ptp(folds) or not follows_time(folds, times):
+        folds = time_folds(times, BLENDER_FOLDS)
+    return replace(pool, time_ordered=True, times=consecutive(times), folds=folds)
+
+
+def windows(n_rows: int, most: int = _MOST_ROWS) -> list[slice]:
+    """All the rows, or runs of them from end to end. A run keeps neighbours together and reads fast."""
+    if n_rows <= most:
+        return [slice(0, n_rows)]
+    length = most // _WINDOWS
+    starts = np.linspace(0, n_rows - length, _WINDOWS).astype(int).tolist()
+    return [slice(start, start + length) for start in starts]
+
+
+def _evidence_of(pool: Pool) -> Evidence | None:
+    if pool.labels is None:
+        return None
+    models = np.unique(np.linspace(0, len(pool.models) - 1, _MOST_MODELS).astype(int)).tolist()
+    fitting = _MOST_VALUES // (len(models) * len(pool.classes))
+    spans = windows(pool.n_rows, int(np.clip(fitting, _MOST_ROWS // 32, _MOST_ROWS)))
+    is_regression = pool.task == "regression"
+    # One model's freak values must not pass for the errors of all.
+    centre: Callable[..., Floats] = np.median if is_regression else np.mean
+    predicted = np.concatenate([centre(pool.predictions.read(models, span), axis=0) for span in spans])
+    labels = np.concatenate([pool.labels[span] for span in spans])
+    rows = np.concatenate([np.arange(span.start, span.stop) for span in spans])
+    usable = pool.counted[rows] & np.isfinite(predicted).all(axis=1)
+    if labels.ndim == 1:
+        usable &= np.isfinite(labels) if is_regression else labels != UNLABELLED
+    if usable.sum() < _FEWEST_ROWS:
+        return None
+    if is_regression:
+        errors = Errors.of_values(labels[usable], predicted[usable, 0])
+    else:
+        errors = Errors.of_classes(labels[usable], predicted[usable])
+    return Evidence(rows[usable], errors, len(rows) / pool.n_rows)
+
+
+def _candidate(name: str, cells: ColumnCells) -> _Candidate:
+    numbers = cells.numbers()
+    if numbers is None:
+        with suppress(InputError):
+            return _Candidate(name, consecutive(dates_of(cells, name)), is_ordered=True, is_date=True)
+        return _Candidate(name, groups_of(cells))
+    distinct, codes = np.unique(numbers, return_inverse=True, equal_nan=False)
+    if len(distinct) < 2 or not np.isfinite(distinct).all():
+        return _Candidate(name, codes, is_ordered=True)
+    is_whole = bool((distinct == np.round(distinct)).all())
+    steps = np.diff(distinct)
+    is_date = any(low <= distinct[0] and distinct[-1] <= high for low, high in _NUMBERS_AS_DATES)
+    is_count = is_whole and np.median(steps) == steps.min()
+    return _Candidate(name, codes, is_ordered=True, is_date=is_date, is_count=bool(is_count))
+
+
+def _best_group(evidence: Evidence, candidates: list[_Candidate], z: float) -> _Candidate | None:
+    strengths = [
+        clustering(evidence.errors, one.codes, one.is_ordered, z, evidence.share) for one in candidates
+    ]
+    return _strongest(candidates, strengths, _GROUP_WORDS)
+
+
+def _best_time(
+    errors: Errors, candidates: list[_Candidate], ids: tuple[str, ...], groups: Ints | None, z: float
+) -> str | None:
+    """Any date comes before any count."""
+
+    def of_date(one: _Candidate) -> float:
+        steps = np.sign(np.diff(one.codes))
+        # Either way up, and perhaps one series after another.
+        is_sorted = abs(steps.sum()) > _MOSTLY * np.abs(steps).sum()
+        return dated_drift(errors, one.codes, one.name in ids or bool(is_sorted), z)
+
+    def of_count(one: _Candidate) -> float:
+        # A count that runs through one group after another must show a drift from group to group.
+        if groups is None or groups_outlast(one.codes, groups):
+            return counted_drift(errors, one.codes, z)
+        return counted_drift(errors, consecutive(latest_in_group(one.codes, groups)), z)
+
+    dates, counts = [one for one in candidates if one.is_date], [one for one in candidates if one.is_count]
+    best = _strongest(dates, [of_date(one) for one in dates], _TIME_WORDS)
+    best = best or _strongest(counts, [of_count(one) for one in counts], _TIME_WORDS)
+    return best.name if best else None
+
+
+def _strongest(
+    candidates: list[_Candidate], strengths: list[float], words: frozenset[str]
+) -> _Candidate | None:
+    """Names choose only among equals, such as a patient's id and their birth date."""
+    best = max(strengths, default=0.0)
+    equals = [one for one, own in zip(candidates, strengths, strict=True) if own > _AS_GOOD * best]
+    return min(
+        equals, key=lambda one: (not _words(one.name) & words, -one.codes.max(), one.name), default=None
+    )
+
+
+def _backtest_time(columns: Columns) -> str | None:
+    """A backtest's cutoff. If the cutoffs are few or their windows overlap, the time that is forecast."""
+    for name in sorted(name for name in columns if _words(name) & _CUTOFF_WORDS):
+        cutoffs = _times_or_none(columns[name]())
+        if cutoffs is None:
+            continue
+        is_enough = len(np.unique(cutoffs)) >= _FEWEST_CUTOFFS
+        for other in sorted(other for other in columns if other != name and _words(other) & _TIME_WORDS):
+            times = _times_or_none(columns[other]())
+            if times is not None and np.ptp(times) and _just_after(times, cutoffs):
+                return name if is_enough and not splits_groups(cutoffs, consecutive(times)) else other
+        # Alone, a number under such a name may be a threshold or a country.
+        if is_enough and columns[name]().numbers() is None:
+            return name
+    return None
+
+
+def _just_after(times: Array, cutoffs: Array) -> bool:
+    """Whether no time is before its cutoff, and every later cutoff begins its forecasts later."""
+    windows = consecutive(cutoffs)
+    firsts = np.full(windows.max() + 1, np.inf)
+    np.minimum.at(firsts, windows, times)
+    return bool((times >= cutoffs).all() and (np.diff(firsts) > 0).all())
+
+
+def _times_or_none(cells: ColumnCells) -> Array | None:
+    with suppress(InputError):
+        return times_of(cells, "")
+    return None
+
+
+def _words(name: str) -> set[str]:
+    return {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)}
