@@ -1,7 +1,12 @@
-"""Batches of pyarrow columns to numbers and cells, for every format that pyarrow reads."""
+"""Columns of text, and the ways between pyarrow's arrays and NumPy's.
 
-from collections.abc import Iterable, Mapping, Sequence
+pyarrow's own conversions import pandas where it is installed, which takes longer than most reads.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,18 +14,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corestack_cli.core.arrays import Array, Floats, Ints
-from corestack_cli.formats.cells import Coded, ColumnCells, without_empty
-from corestack_cli.formats.numerals import MISSING, NumberStyle
+from corestack_cli.formats.cell_types import Coded, ColumnCells, without_empty
+from corestack_cli.formats.numerals import PLAIN, flag_in, number_in
 
-Batch = Mapping[str, Any]
-"""A pyarrow array for each column."""
+_TRIAL_CELLS = 64
 
 
 @dataclass(frozen=True)
 class TextCells:
     values: Any
     """pyarrow strings, with "" for an empty cell."""
-    style: NumberStyle = NumberStyle()  # noqa: RUF009 (frozen)
+    decimal: str = "."
 
     def __len__(self) -> int:
         return len(self.values)
@@ -29,17 +33,19 @@ class TextCells:
         return isinstance(other, TextCells) and bool(self.values.equals(other.values))
 
     def take(self, rows: Ints) -> ColumnCells:
-        return TextCells(self.values.take(to_arrow(rows)), self.style)
+        return TextCells(self.values.take(to_arrow(rows)), self.decimal)
 
     def followed_by(self, others: Sequence[ColumnCells]) -> ColumnCells:
-        parts = [c._with_points() if isinstance(c, TextCells) else c.text() for c in (self, *others)]
-        return TextCells(pa.concat_arrays(parts))
+        parts = [self, *(c if isinstance(c, TextCells) else TextCells(c.text()) for c in others)]
+        if all(part.decimal == self.decimal for part in parts):
+            return TextCells(pa.concat_arrays([part.values for part in parts]), self.decimal)
+        return TextCells(pa.concat_arrays([part._with_points() for part in parts]))
 
     def numbers(self) -> Floats | None:
-        try:
-            return parse_numbers(self.values, self.style)
-        except pa.ArrowInvalid:
+        if any(number_in(text, self.decimal) is None for text in self.values[:_TRIAL_CELLS].to_pylist()):
             return None
+        numbers, junk = parse_numbers(self.values, self.decimal)
+        return None if junk.any() else numbers
 
     def coded(self) -> Coded:
         encoded = self.values.dictionary_encode()
@@ -49,13 +55,11 @@ class TextCells:
         return self.values
 
     def _with_points(self) -> Any:
-        """The text, with decimal points for any decimal commas."""
-        if not self.style.decimal_comma:
+        if self.decimal == ".":
             return self.values
         return pc.replace_substring(pc.replace_substring_regex(self.values, r"\.(.*,)", r"\1"), ",", ".")
 
 
-# pyarrow's own conversions import pandas where it is installed, which takes longer than most reads.
 def to_numpy(array: Any, missing: float = np.nan) -> Array:
     """A pyarrow array of integers or floats, with `missing` for null."""
     kind = "f" if pa.types.is_floating(array.type) else "i" if pa.types.is_signed_integer(array.type) else "u"
@@ -66,8 +70,9 @@ def to_numpy(array: Any, missing: float = np.nan) -> Array:
     return np.where(to_mask(array.is_null()), missing, values) if array.null_count else values
 
 
-def to_mask(flags: Any) -> Array:
-    return to_numpy(flags.cast(pa.uint8())).view(bool)
+def to_mask(flags: Any, missing: bool = False) -> Array:
+    """A pyarrow array of booleans, with `missing` for null."""
+    return to_numpy(flags.cast(pa.uint8()), int(missing)).view(bool)
 
 
 def to_arrow(values: Array) -> Any:
@@ -82,22 +87,34 @@ def strings(texts: Iterable[str]) -> Any:
     return pa.StringArray.from_buffers(len(encoded), pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded)))
 
 
-def parse_numbers(texts: Any, style: NumberStyle) -> Floats:
-    """Raises `ArrowInvalid` for text that is not a number."""
-    if not style.decimal_comma:
-        try:
-            return to_numpy(texts.cast(pa.float64()))
-        except pa.ArrowInvalid:
-            pass
-    cleaned = texts
-    for pattern, replacement in style.substitutions():
-        cleaned = pc.replace_substring_regex(cleaned, pattern, replacement)
-    present = pc.invert(pc.is_in(pc.utf8_lower(cleaned), strings(MISSING)))
-    numbers = np.full(len(texts), np.nan)
-    numbers[to_mask(present)] = to_numpy(cleaned.filter(present).cast(pa.float64()))
-    return numbers
-
-
 def as_text(array: Any) -> Any:
+    """As strings, with "" for null."""
     texts = array.cast(pa.string())
     return pc.coalesce(texts, strings([""])[0]) if texts.null_count else texts
+
+
+def parse_numbers(texts: Any, decimal: str = ".") -> tuple[Floats, Array]:
+    """Each cell's number or NaN, and whether it holds something that is neither a number nor empty."""
+    plain = texts
+    if decimal == ",":  # A point marks thousands here, so the cell that has one is not plain.
+        plain = pc.replace_substring(pc.replace_substring(texts, ".", "_"), ",", ".")
+    with suppress(pa.ArrowInvalid):
+        plain[:_TRIAL_CELLS].cast(pa.float64())  # pyarrow is slow to fail on many cells.
+        return to_numpy(plain.cast(pa.float64())), np.zeros(len(texts), bool)
+    is_plain = to_mask(pc.match_substring_regex(plain, f"^{PLAIN}$"))
+    easy, hard = np.flatnonzero(is_plain), np.flatnonzero(~is_plain)
+    numbers, junk = np.empty(len(texts)), np.zeros(len(texts), bool)
+    numbers[easy] = to_numpy(plain.take(to_arrow(easy)).cast(pa.float64()))
+    numbers[hard], junk[hard] = _parse_each(texts.take(to_arrow(hard)), partial(number_in, decimal=decimal))
+    return numbers, junk
+
+
+def parse_flags(texts: Any) -> tuple[Floats, Array]:
+    """As `parse_numbers`, for true and false."""
+    return _parse_each(texts, flag_in)
+
+
+def _parse_each(texts: Any, parse: Callable[[str], float | None]) -> tuple[Floats, Array]:
+    encoded = as_text(texts).dictionary_encode()
+    parsed, codes = [parse(text) for text in encoded.dictionary.to_pylist()], to_numpy(encoded.indices)
+    return np.array(parsed, np.float64)[codes], np.array([value is None for value in parsed], bool)[codes]

@@ -3,47 +3,15 @@
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
 from corestack_cli.core.arrays import Array, Floats, Ints
 from corestack_cli.core.errors import InputError
+from corestack_cli.formats.cell_types import Coded, ColumnCells, without_empty
 
-
-@dataclass(frozen=True)
-class Coded:
-    """Each row's index into the distinct `values`, with -1 for an empty cell."""
-
-    values: tuple[str, ...]
-    codes: Ints
-
-    def texts(self) -> list[str]:
-        """Each row's value, or "" for an empty cell."""
-        spelt = [*self.values, ""]
-        return [spelt[code] for code in self.codes.tolist()]
-
-
-class ColumnCells(Protocol):
-    def __len__(self) -> int: ...
-
-    def same_as(self, other: "ColumnCells") -> bool:
-        """A quick test. Cells that fail it may still mean the same, as `1` and `1.0` do."""
-        ...
-
-    def take(self, rows: Ints) -> "ColumnCells": ...
-
-    def followed_by(self, others: Sequence["ColumnCells"]) -> "ColumnCells": ...
-
-    def numbers(self) -> Floats | None:
-        """As float64 with NaN for an empty cell, or `None` if any cell is not a number."""
-        ...
-
-    def coded(self) -> Coded: ...
-
-    def text(self) -> Any:
-        """As a pyarrow array of strings."""
-        ...
+__all__ = ["ArrayCells", "Coded", "ColumnCells", "filled", "number_text", "without_empty"]
 
 
 def number_text(value: float) -> str:
@@ -110,12 +78,6 @@ class ArrayCells:
             return as_text(to_arrow(self.values))
         coded = self.coded()
         return strings(["", *coded.values]).take(to_arrow(coded.codes + 1))
-
-
-def without_empty(names: Sequence[str], codes: Ints) -> Coded:
-    """Code the empty name as -1, and merge names that are equal."""
-    position = {name: index for index, name in enumerate(dict.fromkeys(name for name in names if name))}
-    return Coded(tuple(position), np.array([position.get(name, -1) for name in names], np.int32)[codes])
 
 
 def _as_text(values: Array) -> Array:

@@ -60,6 +60,12 @@ class FileArray:
                 unfilled = unfilled[size:]
         return values.reshape((count, *self.shape[1:]), order="F" if self.fortran_order else "C")
 
+    def is_followed_by(self, other: "FileArray") -> bool:
+        """Whether the columns of another matrix carry on in the file where those of this one end."""
+        end = self.offset + math.prod(self.shape) * self.dtype.itemsize
+        by_column = all(matrix.fortran_order or matrix.shape[1] == 1 for matrix in (self, other))
+        return by_column and (other.path, other.offset, other.dtype) == (self.path, end, self.dtype)
+
 
 @dataclass(frozen=True)
 class Mapped:
@@ -130,6 +136,26 @@ class SideBySide:
         return np.hstack([matrix[rows] for matrix in self.matrices])
 
 
+def side_by_side(matrices: Sequence[LazyArray]) -> LazyArray:
+    """Matrices of the same rows as one. Columns that follow each other in a file are read together."""
+    merged = [matrices[0]]
+    for matrix in matrices[1:]:
+        last = merged[-1]
+        if isinstance(last, FileArray) and isinstance(matrix, FileArray) and last.is_followed_by(matrix):
+            shape = (last.shape[0], last.shape[1] + matrix.shape[1])
+            merged[-1] = FileArray(last.path, last.offset, shape, last.dtype, fortran_order=True)
+        else:
+            merged.append(matrix)
+    return merged[0] if len(merged) == 1 else SideBySide(merged)
+
+
+def part_of(flat: LazyArray, start: int, shape: tuple[int, ...]) -> LazyArray:
+    """The array of this shape that begins at `start` in a vector, still unread if that is in a file."""
+    if isinstance(flat, FileArray):
+        return FileArray(flat.path, flat.offset + start * flat.dtype.itemsize, shape, flat.dtype)
+    return flat[start : start + math.prod(shape)].reshape(shape)
+
+
 def take(array: LazyArray, rows: Ints) -> Array:
     """`array[rows]`, in any order, reading only the spans that hold some of them."""
     taken = np.empty((len(rows), *array.shape[1:]), array.dtype)
@@ -143,6 +169,8 @@ def take(array: LazyArray, rows: Ints) -> Array:
 
 def as_matrix(array: LazyArray) -> LazyArray:
     """The array as `(rows, columns)`."""
+    if isinstance(array, FileArray) and len(array.shape) == 1:
+        return FileArray(array.path, array.offset, (*array.shape, 1), array.dtype)
     return array if len(array.shape) == 2 else reshaped(array, (math.prod(array.shape[1:]),))
 
 
@@ -204,6 +232,9 @@ class RowBuffer:
         self._held: list[Array] = []
         self._path: Path | None = None
         self._rows = 0
+
+    def __len__(self) -> int:
+        return self._rows
 
     def append(self, rows: Array) -> None:
         self._held.append(np.ascontiguousarray(rows, self._dtype))

@@ -4,8 +4,13 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
+from corestack_cli.core.errors import InputError
 from corestack_cli.formats.cells import ArrayCells, ColumnCells
-from corestack_cli.formats.lazy import LazyArray, SideBySide, as_matrix
+from corestack_cli.formats.lazy import LazyArray, as_matrix, side_by_side
+
+
+class NoRowsError(InputError):
+    """A table is empty, as one of the parts of a larger one may be."""
 
 
 @dataclass(frozen=True)
@@ -13,7 +18,9 @@ class CsvOptions:
     """How a text table is written."""
 
     separator: str = ","
+    """A space stands for any run of spaces and tabs, and "" for a file of one column."""
     decimal: str = "."
+    """For the columns whose own cells do not show it, as `1,234` does not."""
     skip: int = 0
     """The lines of titles above the header, or above the first row."""
     header: bool = True
@@ -62,7 +69,7 @@ class FileTable:
         matrices = [
             as_matrix(numbers) for name in names if (numbers := self.columns[name].numbers) is not None
         ]
-        return matrices[0] if len(matrices) == 1 else SideBySide(matrices)
+        return side_by_side(matrices)
 
 
 def unnamed(position: int) -> str:

@@ -1,7 +1,6 @@
 """From the files, folders and globs that a user names to the files that may hold predictions."""
 
 import os
-import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,12 +9,11 @@ from pathlib import Path
 
 from corestack_cli.core import limits
 from corestack_cli.core.errors import InputError
+from corestack_cli.formats.folders import is_one_table, is_zarr
 from corestack_cli.storage.address import as_text, expand
 from corestack_cli.storage.ownership import is_our_output
 
-_ZARR_MARKERS = ("zarr.json", ".zarray", ".zgroup")
 _PACKED = (".gz", ".bz2", ".xz", ".zst", ".zip")
-_PART = re.compile(r"part-(?:[rm]-)?(\d+)(?:[-.].*)?|part\.(\d+)\..*|(\d+)\.part")
 _NEVER_DATA = ("__pycache__", "__MACOSX", "catboost_info", "node_modules")
 
 
@@ -79,23 +77,6 @@ def stem_of(name: str) -> str:
     """The name less its suffixes. The `.01` of `lr_0.01` is not one."""
     suffix = suffix_of(name)
     return name[: name.lower().rindex(suffix)] if suffix[1:2].isalpha() else name
-
-
-def is_zarr(path: Path) -> bool:
-    return any((path / marker).is_file() for marker in _ZARR_MARKERS)
-
-
-def is_one_table(folder: Path) -> bool:
-    return is_zarr(folder) or bool(parts_in(folder))
-
-
-def parts_in(folder: Path) -> list[Path]:
-    """In order, if the folder holds nothing but the parts of a table, as Spark and Dask write them."""
-    parts = {path: _PART.fullmatch(path.name) for path in folder.glob("[!._]*")}
-    numbers = {
-        path: int(part[part.lastindex or 0]) for path, part in parts.items() if part and path.is_file()
-    }
-    return sorted(numbers, key=lambda path: (numbers[path], path)) if len(numbers) == len(parts) else []
 
 
 def _matches(source: str) -> list[Path]:

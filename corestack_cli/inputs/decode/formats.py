@@ -13,6 +13,7 @@ from typing import Any
 
 from corestack_cli.core import limits
 from corestack_cli.core.errors import InputError
+from corestack_cli.formats.folders import parts_in
 from corestack_cli.formats.lazy import Scratch
 from corestack_cli.inputs.decode.json_rows import open_json
 from corestack_cli.inputs.decode.npy import open_npy, open_npz
@@ -20,7 +21,6 @@ from corestack_cli.inputs.decode.parts import Parts
 from corestack_cli.inputs.decode.safetensors import open_safetensors
 from corestack_cli.inputs.decode.table import Arrays, FileTable, NoRowsError
 from corestack_cli.inputs.decode.torch_file import open_torch
-from corestack_cli.inputs.discover import parts_in
 from corestack_cli.storage.address import is_remote
 from corestack_cli.storage.backend import backend_of
 

@@ -1,0 +1,168 @@
+"""The rows of CSV, TSV and their kin, as text."""
+
+import re
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import chardet
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv as arrow_csv
+
+from corestack_cli.core import limits
+from corestack_cli.core.arrays import Array
+from corestack_cli.core.errors import InputError
+from corestack_cli.formats.arrow import as_text, strings, to_arrow, to_mask, to_numpy
+from corestack_cli.formats.columns import Rows
+from corestack_cli.formats.csv_layout import (
+    SPACES,
+    Layout,
+    head_of,
+    is_blank,
+    layout_of,
+    parse_options,
+    single_spaced,
+)
+from corestack_cli.formats.lazy import Scratch
+from corestack_cli.formats.numerals import looks_numeric
+from corestack_cli.formats.table import CsvOptions
+
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+_ENCODING_BYTES = 4 * 2**20
+_BLOCK_BYTES = 2**20
+_CONTROL = re.compile(r"[\x00-\x08\x0e-\x19]")
+
+
+def csv_rows(source: str, path: str, scratch: Scratch, options: CsvOptions | None) -> Rows:
+    """Open the file `source`, which messages call `path`."""
+    with Path(source).open("rb") as file:
+        start = file.read(_ENCODING_BYTES)
+    encoding = chardet.detect(start, max_bytes=_ENCODING_BYTES, include_encodings=_ENCODINGS)["encoding"]
+    if encoding is None or _CONTROL.search(start[:4096].decode(encoding, "replace")):
+        raise InputError(
+            f"{path} is not text, nor any binary format that is read (.npy, .npz, Parquet, .pt)."
+        )
+    head = head_of(_lines(source, encoding, path))
+    layout = layout_of(head, path, options)
+    spaced = layout.options.separator == SPACES
+    if spaced or not encoding.lower().startswith("utf-8"):
+        lines, source = _lines(source, encoding, path), str(scratch.new_file())
+        with Path(source).open("w", encoding="utf-8") as copy:
+            copy.writelines((single_spaced(line) + "\n" for line in lines) if spaced else lines)
+    block_bytes = max(_BLOCK_BYTES, 2 * sum(len(text) for _, text in head), 2**11 * len(layout.names))
+    batches = _tidied(_batches(source, path, layout, min(block_bytes, 2 * limits.LINE_BYTES)), layout)
+    return Rows(layout.names, batches, layout.options)
+
+
+def _lines(source: str, encoding: str, path: str) -> Iterator[str]:
+    with Path(source).open(encoding=encoding) as file:
+        for line in iter(partial(file.readline, limits.LINE_BYTES + 1), ""):
+            limits.at_most(len(line), limits.LINE_BYTES, "bytes in a line", path)
+            yield line.removeprefix("\ufeff")
+
+
+def _batches(source: str, path: str, layout: Layout, block_bytes: int) -> Iterator[Any]:
+    """Every cell as a string, or null if it is empty."""
+    names, damaged = [str(at) for at in range(len(layout.names))], []
+
+    def on_other_width(row: Any) -> str:
+        if is_blank(row.text) or row.text.startswith("#"):
+            return "skip"
+        damaged.append(row)
+        return "error"
+
+    try:
+        with pa.OSFile(source) as file:
+            yield from arrow_csv.open_csv(
+                file,
+                arrow_csv.ReadOptions(
+                    use_threads=False, block_size=block_bytes, skip_rows=layout.first_line, column_names=names
+                ),
+                parse_options(
+                    layout.options.separator,
+                    invalid_row_handler=on_other_width,
+                    ignore_empty_lines=len(names) > 1,
+                ),
+                arrow_csv.ConvertOptions(
+                    column_types=dict.fromkeys(names, pa.string()), null_values=[""], strings_can_be_null=True
+                ),
+            )
+    except pa.ArrowInvalid as error:
+        if damaged:
+            raise InputError(
+                f"{path}, line {_line_of(damaged[0].text, source, path, layout)}: the other rows have "
+                f"{len(names)} cells, but this has {damaged[0].actual_columns}. Is the file cut short, or a "
+                "separator left unquoted?"
+            ) from None
+        if "straddl" in str(error):
+            raise InputError(
+                f"{path} has a row of more than {block_bytes:,} bytes, which is the limit for rows like its "
+                "first. Is a quotation mark left open?"
+            ) from None
+        raise InputError(f"{path} cannot be read as UTF-8 text, as its start can: {error}.") from None
+
+
+def _line_of(text: str, source: str, path: str, layout: Layout) -> int:
+    """pyarrow counts rows, which leaves out empty lines."""
+    first, lines = text.splitlines()[0], enumerate(_lines(source, "utf-8", path), 1)
+    return next(
+        (
+            n
+            for n, line in lines
+            if n > layout.first_line and line.startswith(first) and line.splitlines()[0] == first
+        ),
+        0,
+    )
+
+
+def _tidied(batches: Iterator[Any], layout: Layout) -> Iterator[list[Any]]:
+    """Without padding, comments, repeated headers, and the blank rows that are not rows of NaN."""
+    waiting = 0  # Blank rows, which count only if a filled row follows.
+    for batch in batches:
+        columns = [_unpadded(column) for column in batch.columns] if layout.padded else batch.columns
+        blank, dropped = _blank(columns), _comment_or_header(columns, layout.header)
+        filled = np.flatnonzero(~blank & ~dropped) if blank.any() or dropped.any() else range(len(blank))
+        kept, end = filled, filled[-1] + 1 if len(filled) else 0
+        if layout.keeps_empty_rows:
+            if waiting and end:
+                yield [pa.nulls(waiting, pa.string())] * len(columns)
+            waiting = (0 if end else waiting) + int(blank[end:].sum())
+            kept = np.flatnonzero(~dropped[:end])
+        if len(kept) == len(blank):
+            yield columns
+        elif len(kept):
+            yield [column.take(to_arrow(np.asarray(kept))) for column in columns]
+
+
+def _unpadded(column: Any) -> Any:
+    """After a space, pyarrow takes quotation marks for text."""
+    return pc.replace_substring_regex(pc.utf8_trim(column, " \t"), r'^"(.*)"$', r"\1")
+
+
+def _blank(columns: list[Any]) -> Array:
+    blank = np.ones(len(columns[0]), bool)
+    for column in columns:
+        blank &= to_mask(pc.ascii_is_space(column), missing=True) | (
+            to_numpy(pc.binary_length(column), 0) == 0
+        )
+        if not blank.any():
+            break
+    return blank
+
+
+def _comment_or_header(columns: list[Any], header: tuple[str, ...]) -> Array:
+    """Files that were joined end to end repeat their header. One of numbers could be a row, and stays."""
+    repeats = np.full(len(columns[0]), len(header) == len(columns) and not _could_be_row(header))
+    for column, name in zip(columns, header, strict=False):
+        if not repeats.any():
+            break
+        repeats &= to_mask(pc.equal(as_text(column), strings([name])[0]))
+    repeats |= to_mask(pc.starts_with(columns[0], "# "))
+    return repeats
+
+
+def _could_be_row(header: tuple[str, ...]) -> bool:
+    return all(map(looks_numeric, header))
