@@ -29,10 +29,10 @@ from corestack_cli.stages.oof import summarise
 from corestack_cli.stages.refusals import refuse_lacking
 from corestack_cli.storage.commit import Draft, produce
 from corestack_cli.storage.record import FORMAT
+from corestack_cli.tasks import task_named
 from corestack_cli.writers.tabular import array_of
 from corestack_cli.writers.writer import Export
 
-_ARRAY_TASKS = ("binary", "multiclass", "multilabel", "regression")
 _OF_FILES = (*COLUMN_SETTINGS, "compress", "force")
 """Options that would do nothing for arrays."""
 
@@ -43,7 +43,7 @@ class Blend:
     def __init__(self, step: steps.Step) -> None:
         self._step = step
         self._task = task_of(step.manifest)
-        self._predictor = self._task.ensembler.predictor(step.state)
+        self._predictor = step.predictor()
 
     def __repr__(self) -> str:
         return f"Blend(task={self.task!r}, retained={self.retained!r})"
@@ -60,7 +60,7 @@ class Blend:
     @property
     def retained(self) -> list[str]:
         """The models whose predictions `predict` needs."""
-        return list(self._step.manifest["prune"]["retained"])
+        return list(self._step.retained)
 
     @property
     def manifest(self) -> dict[str, Any]:
@@ -136,15 +136,18 @@ def ensemble(
     for warning in manifest["oof"]["warnings"]:
         log.warning(warning)
     task, oof = task_of(manifest), manifest["oof"]
-    pruned = steps.prune(
-        pool, manifest, with_recipe(settings_from(options, PruneSettings), task, oof), runtime
+    pipeline = steps.Pipeline(
+        manifest,
+        with_recipe(settings_from(options, PruneSettings), task, oof),
+        with_recipe(settings_from(options, FitSettings), task, oof),
+        with_seed(settings_from(options, BlendSettings), oof),
+        runtime,
     )
-    fitted = steps.fit(pool, pruned, with_recipe(settings_from(options, FitSettings), task, oof), runtime)
-    return Blend(steps.blend(fitted, with_seed(settings_from(options, BlendSettings), oof)))
+    return Blend(pipeline.run(pool))
 
 
 def _refuse_other_tasks(task: str | None) -> None:
-    if task not in (None, *_ARRAY_TASKS):
+    if task is not None and not task_named(task).takes_arrays:
         raise InputError(
             f"Arrays in memory cannot hold {task}. Use the functions on files, such as `predict`."
         )

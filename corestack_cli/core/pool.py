@@ -12,6 +12,7 @@ from typing import Protocol
 import numpy as np
 
 from corestack_cli.core.arrays import Array, Bools, Floats, Ints
+from corestack_cli.core.targets import Target, target_of
 
 UNLABELLED = -1
 """The label of a row that has no class, such as a void pixel."""
@@ -69,6 +70,10 @@ class Pool:
     """`rank_ids` of the ids, where a store has kept it."""
 
     @property
+    def target(self) -> Target:
+        return target_of(self.task, self.classes)
+
+    @property
     def n_items(self) -> int:
         return self.n_rows if self.offsets is None else len(self.offsets) - 1
 
@@ -108,7 +113,7 @@ class Pool:
 
     @property
     def dtype(self) -> np.dtype[np.floating]:
-        return np.dtype(np.float64 if self.task in ("regression", "detection") else np.float32)
+        return np.dtype(self.target.dtype)
 
     @property
     def block_rows(self) -> int:

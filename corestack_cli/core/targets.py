@@ -7,10 +7,26 @@ import numpy as np
 
 
 @dataclass(frozen=True)
-class Classes:
+class _Named:
+    names: tuple[str, ...]
+    """Of the columns of a prediction."""
+
+    @property
+    def is_scalar(self) -> bool:
+        """Whether a prediction is written as one number: its last column."""
+        return False
+
+    def outputs(self, label: str) -> dict[str, int]:
+        """The columns that are written, by their headers. A scalar is headed as the `label` was."""
+        if self.is_scalar:
+            return {label: len(self.names) - 1}
+        return {name: column for column, name in enumerate(self.names)}
+
+
+@dataclass(frozen=True)
+class Classes(_Named):
     """Each row has exactly one of these classes. Of two, the last is the positive one."""
 
-    names: tuple[str, ...]
     dtype: ClassVar[type[np.floating]] = np.float32
     label_dtype: ClassVar[type[np.number]] = np.int32
 
@@ -18,23 +34,30 @@ class Classes:
     def is_binary(self) -> bool:
         return len(self.names) == 2
 
+    @property
+    def is_scalar(self) -> bool:
+        return self.is_binary
+
 
 @dataclass(frozen=True)
-class Multilabel:
+class Multilabel(_Named):
     """Each row has any number of these labels."""
 
-    names: tuple[str, ...]
     dtype: ClassVar[type[np.floating]] = np.float32
     label_dtype: ClassVar[type[np.number]] = np.uint8
 
 
 @dataclass(frozen=True)
-class Values:
+class Values(_Named):
     """Each row has a real number."""
 
     names: tuple[str, ...] = ("value",)
     dtype: ClassVar[type[np.floating]] = np.float64
     label_dtype: ClassVar[type[np.number]] = np.float64
+
+    @property
+    def is_scalar(self) -> bool:
+        return len(self.names) == 1
 
 
 Target = Classes | Multilabel | Values

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pkgutil import resolve_name
 
 from corestack_cli.core.settings.ensemble import BlendMethod, Similarity
+from corestack_cli.core.targets import Classes, Multilabel, Target, Values
 from corestack_cli.methods.learners.family import Family
 
 
@@ -15,26 +16,26 @@ class Recipe:
     similarity: Similarity
     tau: str
     method: BlendMethod
-    classes: str
-    regression: str
+    families: Mapping[type[Target], str]
     by_metric: Mapping[str, str] = field(default_factory=dict)
     """The metrics that have a family of their own."""
     shortlist: int | None = None
     """Candidates in a row when there are many classes; `None` keeps every class."""
 
-    def family(self, is_regression: bool, metric: str) -> Family:
-        name = self.by_metric.get(metric, self.regression if is_regression else self.classes)
+    def family(self, target: Target, metric: str) -> Family:
+        name = self.by_metric.get(metric, self.families[type(target)])
         family: Family = resolve_name(f"corestack_cli.methods.learners.{name}")
         return family
 
+
+_PUBLISHED: tuple[type[Target], ...] = (Classes, Multilabel, Values)
 
 RECIPES: Mapping[str, Recipe] = {
     "auto": Recipe(
         similarity="cka",
         tau="auto",
         method="stacking",
-        classes="classes.CLASSES",
-        regression="regression.REGRESSION",
+        families={Classes: "classes.CLASSES", Multilabel: "classes.CLASSES", Values: "regression.REGRESSION"},
         by_metric={
             "roc_auc": "classes.RANKED",
             "average_precision": "classes.RANKED",
@@ -43,6 +44,6 @@ RECIPES: Mapping[str, Recipe] = {
         },
         shortlist=10,
     ),
-    "paper": Recipe("cka", "0.85", "laplace", "paper.PAPER", "paper.PAPER"),
-    "prototype": Recipe("pearson", "0.85", "inverse-rmse", "paper.PROTOTYPE", "paper.PROTOTYPE"),
+    "paper": Recipe("cka", "0.85", "laplace", dict.fromkeys(_PUBLISHED, "paper.PAPER")),
+    "prototype": Recipe("pearson", "0.85", "inverse-rmse", dict.fromkeys(_PUBLISHED, "paper.PROTOTYPE")),
 }

@@ -1,6 +1,6 @@
 """Telling, without labels, that new rows are unlike those the blend was fitted on.
 
-Models that agree on familiar rows part ways on strange ones, and there a fitted blend loses to their mean.
+Models that agree on rows like those part ways on others, and there a fitted blend loses to their mean.
 """
 
 from dataclasses import dataclass, replace
@@ -10,7 +10,7 @@ import numpy as np
 
 from corestack_cli.core.arrays import Floats
 from corestack_cli.methods.numerics.probabilities import FLOOR, entropy, inverse_temperature, softmax
-from corestack_cli.methods.table import Sample
+from corestack_cli.methods.table import Sample, Table
 
 TOLERATED_RATIO = 1.1
 FEWEST_ROWS = 5
@@ -25,9 +25,10 @@ _ROUNDING = 1e-5
 """Nats by which identical float32 models can seem to disagree."""
 
 
-def disagreement(predictions: Floats) -> Floats:
-    """`(K, n, C)` to `(n,)`: the entropy of the mean less the mean entropy, or for values their deviation."""
-    if predictions.shape[2] == 1:
+def disagreement(table: Table) -> Floats:
+    """`(n,)`: the entropy of the models' mean less their mean entropy, or for values their deviation."""
+    predictions = table.predictions
+    if table.is_regression:
         return np.asarray((predictions[..., 0] - predictions[0, :, 0]).std(axis=0), dtype=np.float64)
     gap = entropy(predictions.mean(axis=0)) - np.mean([entropy(model) for model in predictions], axis=0)
     return np.where(gap > _ROUNDING, gap, 0.0)
@@ -92,7 +93,7 @@ class Shift:
 
 
 def judge(batch: Spread, reference: Spread, rebalanced: Rebalanced | None = None) -> Shift:
-    """Compare the disagreement of the same models on new rows and on familiar ones."""
+    """Compare the disagreement of the same models on new rows and on the reference's."""
     as_it_was = _compare(batch, reference)
     if rebalanced is None:
         return as_it_was
@@ -131,9 +132,10 @@ class Fallback:
         logs -= logs[np.arange(len(sample)), sample.labels][:, None]
         return cls(inverse_temperature(logs, sample.weights))
 
-    def predict(self, predictions: Floats) -> Floats:
-        """`(K, n, C)` to `(n, C)`."""
-        mean: Floats = (predictions if self.models is None else predictions[list(self.models)]).mean(axis=0)
-        return (
-            mean if mean.shape[1] == 1 else softmax(self.inverse_temperature * np.log(mean + FLOOR), axis=1)
-        )
+    def predict(self, table: Table) -> Floats:
+        """`(n, m)`."""
+        mean: Floats = (table if self.models is None else table.select(self.models)).predictions.mean(axis=0)
+        return mean if table.is_regression else self.tempered(mean)
+
+    def tempered(self, probabilities: Floats) -> Floats:
+        return softmax(self.inverse_temperature * np.log(probabilities + FLOOR), axis=1)

@@ -12,11 +12,12 @@ from corestack_cli.methods.table import Table
 _TINY = 1e-30
 
 
-def shortlist(predictions: Floats, width: int | None) -> Table:
-    """Keep the `width - 1` classes of highest mean in each row of `(K, n, C)`, if C is well above that."""
+def shortlist(table: Table, width: int | None) -> Table:
+    """Keep the `width - 1` classes of highest mean in each row, if there are many more than that."""
+    predictions = table.predictions
     _, rows, n_classes = predictions.shape
     if width is None or n_classes <= 2 * width:
-        return Table(predictions, n_classes)
+        return table
     listed = np.sort(np.argpartition(predictions.sum(axis=0), 1 - width, axis=1)[:, 1 - width :], axis=1)
     others = np.ones((rows, n_classes), predictions.dtype)
     np.put_along_axis(others, listed, 0, axis=1)
@@ -25,7 +26,8 @@ def shortlist(predictions: Floats, width: int | None) -> Table:
     candidates = np.concatenate(
         [np.take_along_axis(predictions, listed[None], axis=2), rest[..., None]], axis=2
     )
-    return Table(candidates, n_classes, np.column_stack([listed, np.full(rows, n_classes)]).astype(np.int32))
+    class_ids = np.column_stack([listed, np.full(rows, n_classes)]).astype(np.int32)
+    return Table(candidates, table.target, class_ids)
 
 
 def positions(table: Table, labels: Ints) -> Ints:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from corestack_cli.core.arrays import Array, Bools, Floats, Ints
+from corestack_cli.core.targets import Classes, Multilabel, Target, Values
 
 
 @dataclass(frozen=True)
@@ -18,27 +19,32 @@ class Table:
 
     predictions: Floats
     """`(K, n, m)`. For classes each row sums to 1, and may hold exact zeros."""
-    n_classes: int
+    target: Target
     class_ids: Ints | None = None
     """`(n, m)`. The id `n_classes` stands for all the classes left off a shortlist."""
 
     @property
+    def n_classes(self) -> int:
+        """For multilabel, two to a label."""
+        return len(self.target.names) * (2 if self.is_multilabel else 1)
+
+    @property
     def is_regression(self) -> bool:
-        return bool(self.predictions.shape[2] == 1)
+        return isinstance(self.target, Values)
 
     @property
     def is_binary(self) -> bool:
-        return self.class_ids is None and self.predictions.shape[2] == 2
+        return isinstance(self.target, Classes) and self.target.is_binary
 
     @property
     def is_shortlist(self) -> bool:
         """Whether the last candidate stands for many classes."""
-        return self.class_ids is not None and bool((self.class_ids[:1, -1] == self.n_classes).any())
+        return isinstance(self.target, Classes) and self.class_ids is not None
 
     @property
     def is_multilabel(self) -> bool:
         """Whether a row's two candidates are the absence and the presence of one label."""
-        return self.class_ids is not None and self.class_ids.shape[1] == 2
+        return isinstance(self.target, Multilabel)
 
     @property
     def listed(self) -> Ints:
@@ -48,7 +54,7 @@ class Table:
 
     def take(self, rows: Ints | Bools | slice) -> "Table":
         class_ids = None if self.class_ids is None else self.class_ids[rows]
-        return Table(self.predictions[:, rows], self.n_classes, class_ids)
+        return Table(self.predictions[:, rows], self.target, class_ids)
 
     def select(self, models: Sequence[int] | Ints) -> "Table":
         return replace(self, predictions=self.predictions[np.asarray(models)])
@@ -75,7 +81,7 @@ class Sample:
     def targets(self) -> Array:
         """`(n, m)` what a perfect model would predict: one-hot for classes."""
         labels, width = self.labels[:, None], self.table.predictions.shape[2]
-        return labels if width == 1 else np.asarray(labels == np.arange(width))
+        return labels if self.table.is_regression else np.asarray(labels == np.arange(width))
 
     def take(self, rows: Ints | Bools | slice) -> "Sample":
         classes = None if self.classes is None else self.classes[rows]

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from statistics import fmean
 
 import numpy as np
@@ -45,9 +46,8 @@ def best_single_optimism(
     """How much the best single model is flattered by having been picked on these rows."""
     if evaluation.folds is None:
         return 0.0
-    alone = [
-        BlendPart((name,), inputs.evaluator.alone) for name in inputs.best_first(singles)[:_MOST_CANDIDATES]
-    ]
+    untouched = partial(inputs.evaluator.alone, evaluation.pool.target)
+    alone = [BlendPart((name,), untouched) for name in inputs.best_first(singles)[:_MOST_CANDIDATES]]
     candidates = [
         inputs.evaluator.score_blend(replace(evaluation, blend=(part,), folds=None), inputs.metric, runtime)
         for part in alone

@@ -12,6 +12,7 @@ from corestack_cli.core.evidence import PaperEvidence
 from corestack_cli.core.pool import Block, Pool
 from corestack_cli.core.report import Formula, FurtherTable, Measure, ReliabilityBins, ScoreBasis
 from corestack_cli.core.settings.runtime import Runtime
+from corestack_cli.core.targets import Target
 from corestack_cli.methods.assessment.bootstrap import Statistic, Units
 from corestack_cli.writers.writer import Predicted
 
@@ -136,7 +137,7 @@ class Evaluator(Protocol):
         """`(items,)`, for a pool of images: a mean of each one's labels, which a correction moves little."""
         ...
 
-    def alone(self, block: Block) -> Predicted:
+    def alone(self, target: Target, block: Block) -> Predicted:
         """A block of one model, untouched, in the form of a blend's output."""
         ...
 

@@ -1,4 +1,4 @@
-"""Applying a blend to the blocks of a pool, while watching for shift."""
+"""Applying a blend to the blocks of a pool, and checking them for shift."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -14,41 +14,43 @@ from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.methods.sampling import rows_within, sample_rows
 from corestack_cli.methods.shift import ROWS_AN_ITEM_IS_WORTH, Rebalanced, Spread, judge
 from corestack_cli.storage.blocks import Journal, map_pool
-from corestack_cli.tasks.task import Predictor, Task, Watch
+from corestack_cli.tasks.rows.extra_outputs import ExtraOutput
+from corestack_cli.tasks.rows.shift_detector import ShiftDetector
+from corestack_cli.tasks.task import Predictor, Task
 from corestack_cli.writers.writer import Predicted
 
-_WATCHED_ROWS = 8192
-_WATCHED_VALUES = 2**22
+_SAMPLED_ROWS = 8192
+_SAMPLED_VALUES = 2**22
 
 
 @dataclass(frozen=True)
-class _Watched:
+class _ShiftSample:
     """What a sample of the rows showed."""
 
     disagreement: Spread
     blended: Floats
 
     @classmethod
-    def joined(cls, parts: Iterable["_Watched | None"], pool: Pool) -> "_Watched":
+    def joined(cls, parts: Iterable["_ShiftSample | None"], pool: Pool) -> "_ShiftSample":
         present = list(filter(None, parts))
         total = sum((part.disagreement for part in present), Spread())
         count = min(total.count, ROWS_AN_ITEM_IS_WORTH * pool.n_items)
         blended = np.concatenate([part.blended for part in present]) if present else np.zeros((0, 0))
         return cls(replace(total, count=count), blended)
 
-    def rebalanced(self, watch: Watch) -> Rebalanced | None:
-        return watch.rebalanced(self.blended, self.disagreement.count)
+    def rebalanced(self, detector: ShiftDetector) -> Rebalanced | None:
+        return detector.rebalanced(self.blended, self.disagreement.count)
 
 
 @dataclass(frozen=True)
-class _Done:
+class _BlockResult:
     predicted: Predicted
-    watched: _Watched | None
+    sampled: _ShiftSample | None
 
 
 @dataclass(frozen=True)
 class _Blocks:
-    done: Iterable[_Done]
+    done: Iterable[_BlockResult]
 
     def __iter__(self) -> Iterator[Predicted]:
         return (block.predicted for block in self.done)
@@ -62,19 +64,19 @@ class Job:
     models: tuple[str, ...]
     retained: list[int]
     """Their positions in `models`."""
-    watch: Watch | None
-    uncertainty: bool = False
+    detector: ShiftDetector | None
+    extra_outputs: Sequence[ExtraOutput] = ()
     cross_fitted: bool = False
     hedge: float = 0.0
-    watched: Ints = field(default_factory=lambda: np.zeros(0, np.intp))
+    sampled: Ints = field(default_factory=lambda: np.zeros(0, np.intp))
     """The rows of the pool that are looked at for shift."""
 
-    def __call__(self, block: Block) -> _Done:
-        predicted, rows = self.predict(block), rows_within(self.watched, block.rows)
-        if self.watch is None or not len(rows):
-            return _Done(predicted, None)
-        disagreement = Spread.of(self.watch.disagreement(block.predictions[:, rows]))
-        return _Done(predicted, _Watched(disagreement, predicted.values[rows]))
+    def __call__(self, block: Block) -> _BlockResult:
+        predicted, rows = self.predict(block), rows_within(self.sampled, block.rows)
+        if self.detector is None or not len(rows):
+            return _BlockResult(predicted, None)
+        disagreement = Spread.of(self.detector.disagreement(block.predictions[:, rows]))
+        return _BlockResult(predicted, _ShiftSample(disagreement, predicted.values[rows]))
 
     def predict(self, block: Block) -> Predicted:
         as_read = self.retained == list(range(len(block.predictions)))
@@ -84,19 +86,19 @@ class Job:
             raise FloatingPointError(
                 f"the blend is not finite in rows {block.rows.start} to {block.rows.stop}"
             )
-        if self.watch is not None and self.hedge:
-            predicted = self.watch.hedge(predicted, block.predictions, self.hedge)
-        if self.watch is not None and self.uncertainty:
-            predicted = replace(predicted, columns=self.watch.uncertainty(predicted, block.predictions))
+        if self.detector is not None and self.hedge:
+            predicted = self.detector.hedge(predicted, block.predictions, self.hedge)
+        for output in self.extra_outputs:
+            predicted = replace(predicted, columns={**predicted.columns, **output.columns(block, predicted)})
         return predicted
 
-    def look(self, block: Block) -> _Watched | None:
-        """At the watched rows alone."""
-        predictions = block.predictions[:, rows_within(self.watched, block.rows)]
-        if self.watch is None or not predictions.size:
+    def sample(self, block: Block) -> _ShiftSample | None:
+        """Blend the sampled rows alone."""
+        predictions = block.predictions[:, rows_within(self.sampled, block.rows)]
+        if self.detector is None or not predictions.size:
             return None
         blended = self.predict(replace(block, predictions=predictions)).values
-        return _Watched(Spread.of(self.watch.disagreement(predictions)), blended)
+        return _ShiftSample(Spread.of(self.detector.disagreement(predictions)), blended)
 
 
 @dataclass(frozen=True)
@@ -110,6 +112,10 @@ class Application:
     runtime: Runtime
     clean: Pool | None = None
 
+    @property
+    def extra_outputs(self) -> list[ExtraOutput]:
+        return [self.predictor.extra_outputs[name] for name in self.task.extras_asked(self.settings)]
+
     def apply(
         self, pool: Pool, journal: Journal | None, cross_fitted: bool = False
     ) -> tuple[Iterable[Predicted], dict[str, Any]]:
@@ -118,11 +124,11 @@ class Application:
             {} if pool.offsets is None else {"images": pool.n_items}
         )
         job = self._job(pool)
-        if job.watch is None or cross_fitted:
+        if job.detector is None or cross_fitted:
             return self._run(replace(job, cross_fitted=cross_fitted), pool, journal, "Predicting")[0], size
         # Most batches are not shifted, and then this one pass is all.
-        blocks, watched = self._run(self._watching(job, pool), pool, journal, "Predicting")
-        shift = self._judge(job, watched, pool.classes)
+        blocks, sampled = self._run(self._sampling(job, pool), pool, journal, "Predicting")
+        shift = self._judge(job, sampled, pool.classes)
         if shift["hedge"]:
             blocks = self._run(replace(job, hedge=shift["hedge"]), pool, journal, "Hedging")[0]
         return blocks, size | {"shift": shift}
@@ -130,14 +136,15 @@ class Application:
     def job_for(self, pool: Pool) -> tuple[Job, dict[str, Any]]:
         """What `apply` would do to each block of the pool, and the part of its summary that says why."""
         job = self._job(pool)
-        if job.watch is None:
+        if job.detector is None:
             return job, {}
-        shift = self._judge(job, self._look(job, pool), pool.classes)
+        shift = self._judge(job, self._sample(job, pool), pool.classes)
         return replace(job, hedge=shift["hedge"]), {"shift": shift}
 
     def _job(self, pool: Pool) -> Job:
         """On all the models, where each has its file and shift can be told from them; else the retained."""
-        usable = self.predictor.watch(pool.models) is not None and (self.clean or pool).models == pool.models
+        known = self.predictor.shift_detector(pool.models) is not None
+        usable = known and (self.clean or pool).models == pool.models
         models = tuple(pool.models if usable else self.retained)
         if len(models) == 1 and self.settings.on_shift == "fail":
             raise InputError(
@@ -145,24 +152,26 @@ class Application:
                 "Give the files of all the pool's models."
             )
         retained = [models.index(name) for name in self.retained]
-        return Job(self.predictor, models, retained, self.predictor.watch(models), self.settings.uncertainty)
+        return Job(
+            self.predictor, models, retained, self.predictor.shift_detector(models), self.extra_outputs
+        )
 
-    def _watching(self, job: Job, pool: Pool) -> Job:
-        wanted = min(_WATCHED_ROWS, _WATCHED_VALUES // len(pool.classes))
+    def _sampling(self, job: Job, pool: Pool) -> Job:
+        wanted = min(_SAMPLED_ROWS, _SAMPLED_VALUES // len(pool.classes))
         if pool.n_rows <= wanted:
-            return replace(job, watched=np.arange(pool.n_rows))
+            return replace(job, sampled=np.arange(pool.n_rows))
         rows = sample_rows(replace(pool, weights=None), wanted / pool.n_rows, self.settings.seed or 0)
-        return replace(job, watched=rows)
+        return replace(job, sampled=rows)
 
-    def _look(self, job: Job, pool: Pool) -> _Watched:
-        look, models = self._watching(job, pool).look, pool.indices_of(job.models)
-        parts = map_pool(look, pool, self.runtime, "Looking for shift", models=models, labels=False)
-        return _Watched.joined(parts, pool)
+    def _sample(self, job: Job, pool: Pool) -> _ShiftSample:
+        sample, models = self._sampling(job, pool).sample, pool.indices_of(job.models)
+        parts = map_pool(sample, pool, self.runtime, "Looking for shift", models=models, labels=False)
+        return _ShiftSample.joined(parts, pool)
 
     def _run(
         self, job: Job, pool: Pool, journal: Journal | None, description: str
-    ) -> tuple[Iterable[Predicted], _Watched]:
-        done: Iterable[_Done] = map_pool(
+    ) -> tuple[Iterable[Predicted], _ShiftSample]:
+        done: Iterable[_BlockResult] = map_pool(
             job,
             pool,
             self.runtime,
@@ -172,23 +181,23 @@ class Application:
             spans=self.task.ensembler.spans(pool),
             labels=False,
             journal=journal,
-            result=_Done,
+            result=_BlockResult,
         )
         done = list(done) if journal is None else done
-        watched = _Watched.joined((block.watched for block in done), pool)
-        return _Blocks(done if journal is None else journal.entries(description, _Done)), watched
+        sampled = _ShiftSample.joined((block.sampled for block in done), pool)
+        return _Blocks(done if journal is None else journal.entries(description, _BlockResult)), sampled
 
-    def _judge(self, job: Job, batch: _Watched, classes: Sequence[str]) -> dict[str, Any]:
+    def _judge(self, job: Job, batch: _ShiftSample, classes: Sequence[str]) -> dict[str, Any]:
         """The manifest's `shift`. Raises `GateError` under `--on-shift fail`."""
-        assert job.watch is not None
-        reference, rebalanced = job.watch.reference, batch.rebalanced(job.watch)
+        assert job.detector is not None
+        reference, rebalanced = job.detector.reference.disagreement, batch.rebalanced(job.detector)
         if self.clean is not None:
-            clean = self._look(job, self.clean)
-            own = clean.rebalanced(job.watch)
+            clean = self._sample(job, self.clean)
+            own = clean.rebalanced(job.detector)
             # As it would be at the out-of-fold balance, from which the batch's is reckoned.
             reference = clean.disagreement.scaled(1 / own.factor if own and own.factor else 1)
         shift = judge(batch.disagreement, reference, rebalanced)
-        action = self.settings.on_shift or ("hedge" if job.watch.knows_balance else "warn")
+        action = self.settings.on_shift or ("hedge" if job.detector.knows_balance else "warn")
         if shift.shifted and action == "fail":
             raise GateError(f"{_disagreeing(shift.ratio)} Nothing was written.")
         summary = {

@@ -11,7 +11,9 @@ from corestack_cli.core.expected import Expected
 from corestack_cli.core.feedback import log
 from corestack_cli.core.pool import Pool
 from corestack_cli.core.repairs import repairs_in
+from corestack_cli.core.settings.predict import PredictSettings
 from corestack_cli.core.settings.runtime import Runtime
+from corestack_cli.core.targets import Target, target_of
 from corestack_cli.guards.labels import refuse_one_label
 from corestack_cli.inputs.reader import Reading
 from corestack_cli.storage.address import join
@@ -31,10 +33,15 @@ def task_of(manifest: Mapping[str, Any]) -> Task:
     return task_named(manifest["oof"]["task"])
 
 
-def usual_output(manifest: Mapping[str, Any], uncertainty: bool = False) -> str:
-    """The name of a file in which this pool's predictions fit. An array has no room for `uncertainty`."""
+def target_in(manifest: Mapping[str, Any]) -> Target:
+    return target_of(manifest["oof"]["task"], tuple(manifest["oof"]["classes"]))
+
+
+def usual_output(manifest: Mapping[str, Any], settings: PredictSettings | None = None) -> str:
+    """The name of a file in which this pool's predictions fit. An array has no room for extra columns."""
     if as_array := manifest["oof"].get("write_as"):
-        return f"predictions{'.zarr' if uncertainty else as_array}"
+        has_extras = settings is not None and task_of(manifest).extras_asked(settings)
+        return f"predictions{'.zarr' if has_extras else as_array}"
     return f"predictions{next(iter(task_of(manifest).writers()))}"
 
 
@@ -88,7 +95,7 @@ class OpenBlend:
 
     @cached_property
     def predictor(self) -> Predictor:
-        return self.task.ensembler.predictor(self.store.read_bytes(STATE))
+        return self.task.ensembler.predictor(self.store.read_bytes(STATE), target_in(self.manifest))
 
     @property
     def pool_address(self) -> str | None:

@@ -35,7 +35,7 @@ from corestack_cli.storage.record import FORMAT
 from corestack_cli.storage.store import Store, is_store, open_store
 from corestack_cli.storage.verify import verify_chunks
 from corestack_cli.tasks import READERS, task_named
-from corestack_cli.tasks.survey import BlockSurvey
+from corestack_cli.tasks.model_scorer import BlockScores
 
 DEFAULT_OUTPUT = "preds.zarr"
 _MEASURED = ("models", "scores", "remarks", "time_ordered", "warnings")
@@ -67,8 +67,8 @@ def run(
     def build(draft: Draft) -> Mapping[str, Any]:
         with working("Gathering"), _read(sources, settings, runtime) as reading:
             pool = reading.pool
-            survey = partial(task_named(pool.task).surveyor.survey, weights=pool.weights)
-            surveys = write_pool(draft, pool, runtime, survey, BlockSurvey, settings.compress)
+            survey = partial(task_named(pool.task).ensembler.score_block, weights=pool.weights)
+            surveys = write_pool(draft, pool, runtime, survey, BlockScores, settings.compress)
             section = _section(reading, surveys, settings)
         draft.inputs = inputs_read(section, *contents)
         return {"oof": section}
@@ -144,13 +144,13 @@ def _as_it_was_read(store: Store, settings: OofSettings) -> Reading:
 def summarise(reading: Reading, settings: OofSettings, runtime: Runtime) -> dict[str, Any]:
     """The manifest's `oof` section for a pool that is not written."""
     pool = reading.pool
-    survey = partial(task_named(pool.task).surveyor.survey, weights=pool.weights)
+    survey = partial(task_named(pool.task).ensembler.score_block, weights=pool.weights)
     return _section(reading, list(map_pool(survey, pool, runtime, "Scoring the models")), settings)
 
 
-def _section(reading: Reading, surveys: Sequence[BlockSurvey], settings: OofSettings) -> dict[str, Any]:
+def _section(reading: Reading, surveys: Sequence[BlockScores], settings: OofSettings) -> dict[str, Any]:
     pool = reading.pool
-    findings = task_named(pool.task).surveyor.findings(pool, surveys)
+    findings = task_named(pool.task).ensembler.score_models(pool, surveys)
     understood = dict(reading.understood)
     # A copied pool keeps the settings that its files were read with, for `--like` to repeat.
     original = settings_from(as_given(understood.pop("settings", {})), OofSettings)

@@ -114,7 +114,7 @@ def _suffix_of(output: str | BinaryIO, blend: OpenBlend, settings: PredictSettin
     if not isinstance(output, str) and output.isatty() and suffix not in _TEXT_SUFFIXES:
         raise InputError(
             f"The predictions of {blend.task.name} are not text, and stdout is a terminal. "
-            f"Give -o {usual_output(blend.manifest, settings.uncertainty)}."
+            f"Give -o {usual_output(blend.manifest, settings)}."
         )
     refuse_output(blend.task, name, suffix, settings)
     return suffix

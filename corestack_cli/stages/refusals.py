@@ -37,7 +37,8 @@ def refuse_missing_files(settings: PredictSettings | ReportSettings) -> None:
 
 
 def refuse_lacking(task: Task, settings: PredictSettings | ReportSettings) -> None:
-    refuse_given(settings, task.lacks, f"does not apply to {task.name}. Leave it out.")
+    unsupported = set(options_given(settings)) - {*task.options, *task.extra_outputs}
+    refuse_given(settings, unsupported, f"does not apply to {task.name}. Leave it out.")
 
 
 def refuse_output(task: Task, output: str, suffix: str, settings: PredictSettings) -> None:
@@ -55,8 +56,8 @@ def refuse_output(task: Task, output: str, suffix: str, settings: PredictSetting
     refuse_unless(tuple(endings), f"for {task.name}")
     if settings.template is not None:
         refuse_unless(_TABLE_SUFFIXES, "with --template")
-    if settings.uncertainty:
-        refuse_unless(_TABLE_SUFFIXES + STORE_SUFFIXES, "with --uncertainty")
+    for name in task.extras_asked(settings):
+        refuse_unless(_TABLE_SUFFIXES + STORE_SUFFIXES, f"with {flag_of(name)}")
     if settings.raw_text:
         refuse_unless((".csv",), "with --raw-text")
 

@@ -112,7 +112,7 @@ def _stages(
 ) -> Iterator[tuple[str, Result]]:
     _refuse_users_page(folder, settings)
     yield "oof", (pool := _gather_like(sources, join(folder, RUN_POOL), settings, runtime))
-    predictions = join(folder, usual_output(pool.manifest, settings.predict.uncertainty))
+    predictions = join(folder, usual_output(pool.manifest, settings.predict))
     if settings.like is not None:
         refuse_unlike_pool(settings.like, open_store(str(pool.output)), settings.typed)
     _refuse_for_task(task_of(pool.manifest), settings)

@@ -1,23 +1,85 @@
-"""All that differs between classification, regression, segmentation and detection."""
+"""The table of tasks: all that differs between them. No other code compares a task's name."""
 
-from importlib import import_module
+from dataclasses import replace
 
+from corestack_cli.core.targets import Classes, Multilabel, Values
+from corestack_cli.methods.detection.matching import AP_METRICS
+from corestack_cli.methods.metrics.rows import cell_log_loss, log_loss, squared_error
+from corestack_cli.tasks.detection.ensembler import BoxEnsembler
+from corestack_cli.tasks.model_scorer import ModelScorer
+from corestack_cli.tasks.rows.ensembler import RowEnsembler
+from corestack_cli.tasks.rows.extra_outputs import extra_outputs_for
 from corestack_cli.tasks.task import Task, on_demand
-
-_MODULES = {
-    "binary": "classification",
-    "multiclass": "classification",
-    "regression": "regression",
-    "multilabel": "multilabel",
-    "segmentation": "segmentation",
-    "detection": "detection",
-}
 
 READERS = tuple(on_demand(f"inputs.{package}.reader:READER") for package in ("coco", "maps", "tabular"))
 """Without `--task`, the first that recognises the files reads them."""
 
+_ALWAYS = ("seed", "trust", "test", "nested", "tau_sweep", "pool", "html", "markdown", "against", "require")
+_FOR_ROWS = (*_ALWAYS, "on_shift", "reference", "align", "ablation")
+_FOR_TABLES = (*_FOR_ROWS, "template", "raw_text")
+
+_MULTICLASS = Task(
+    name="multiclass",
+    metrics=(
+        "log_loss",
+        "brier",
+        "accuracy",
+        "balanced_accuracy",
+        "f1",
+        "mcc",
+        "quadratic_kappa",
+        "roc_auc",
+        "average_precision",
+    ),
+    options=(*_FOR_TABLES, "write", "ood", "class_counts"),
+    extra_outputs=tuple(extra_outputs_for(Classes)),
+    ensembler=RowEnsembler(ModelScorer("log_loss", log_loss)),
+    reader=on_demand("inputs.tabular.reader:READER"),
+    writers=on_demand("writers.tabular:WRITERS"),
+    takes_arrays=True,
+)
+_TASKS = (
+    _MULTICLASS,
+    replace(_MULTICLASS, name="binary"),
+    Task(
+        name="multilabel",
+        metrics=("log_loss", "brier", "f1", "roc_auc", "average_precision"),
+        options=(*_FOR_TABLES, "write", "ood"),
+        extra_outputs=tuple(extra_outputs_for(Multilabel)),
+        ensembler=RowEnsembler(ModelScorer("log_loss", cell_log_loss)),
+        reader=on_demand("inputs.tabular.reader:READER"),
+        writers=on_demand("writers.tabular:WRITERS"),
+        takes_arrays=True,
+    ),
+    Task(
+        name="regression",
+        metrics=("rmse", "mae", "rmsle"),
+        options=_FOR_TABLES,
+        extra_outputs=tuple(extra_outputs_for(Values)),
+        ensembler=RowEnsembler(ModelScorer("rmse", squared_error, probabilities=False)),
+        reader=on_demand("inputs.tabular.reader:READER"),
+        writers=on_demand("writers.tabular:WRITERS"),
+        takes_arrays=True,
+    ),
+    Task(
+        name="segmentation",
+        metrics=("log_loss", "brier", "miou", "dice", "accuracy", "balanced_accuracy"),
+        options=(*_FOR_ROWS, "write", "ood"),
+        extra_outputs=tuple(extra_outputs_for(Classes)),
+        ensembler=_MULTICLASS.ensembler,
+        reader=on_demand("inputs.maps.reader:READER"),
+        writers=on_demand("writers.maps:WRITERS"),
+    ),
+    Task(
+        name="detection",
+        metrics=tuple(AP_METRICS),
+        options=_ALWAYS,
+        ensembler=BoxEnsembler(),
+        reader=on_demand("inputs.coco.reader:READER"),
+        writers=on_demand("writers.coco:WRITERS"),
+    ),
+)
+
 
 def task_named(name: str) -> Task:
-    """The task that its module defines under `name` in capitals."""
-    task: Task = getattr(import_module(f"{__name__}.{_MODULES[name]}"), name.upper())
-    return task
+    return {task.name: task for task in _TASKS}[name]

@@ -9,10 +9,14 @@ from typing import Any, Protocol
 from corestack_cli.core.arrays import Floats, Ints
 from corestack_cli.core.pool import Block, Pool
 from corestack_cli.core.settings.ensemble import BlendSettings, FitSettings, PruneSettings
+from corestack_cli.core.settings.option import options_given
+from corestack_cli.core.settings.predict import PredictSettings
 from corestack_cli.core.settings.runtime import Runtime
+from corestack_cli.core.targets import Target
 from corestack_cli.inputs.reader import Reader
-from corestack_cli.methods.shift import Rebalanced, Spread
-from corestack_cli.tasks.survey import Surveyor
+from corestack_cli.tasks.model_scorer import BlockScores, ModelScores
+from corestack_cli.tasks.rows.extra_outputs import ExtraOutput
+from corestack_cli.tasks.rows.shift_detector import ShiftDetector
 from corestack_cli.writers.writer import Predicted, Writer
 
 
@@ -26,42 +30,17 @@ class Outcome:
     """What the next step needs, from `records.pack`. Only the task reads it."""
 
 
-class Watch(Protocol):
-    """Looks for shift in the predictions of one set of models. Picklable."""
-
-    @property
-    def reference(self) -> Spread:
-        """Their disagreement out of fold."""
-        ...
-
-    @property
-    def knows_balance(self) -> bool:
-        """Whether it can tell a shift from a change of balance."""
-        ...
-
-    def rebalanced(self, values: Floats, rows: int) -> Rebalanced | None:
-        """How the balance has changed, from `(n, C)` blended values, worth `rows` independent ones."""
-        ...
-
-    def disagreement(self, predictions: Floats) -> Floats:
-        """`(K, n, C)` to `(n,)`."""
-        ...
-
-    def uncertainty(self, predicted: Predicted, predictions: Floats) -> Mapping[str, Floats]:
-        """The columns that `--uncertainty` adds."""
-        ...
-
-    def hedge(self, predicted: Predicted, predictions: Floats, weight: float) -> Predicted:
-        """Move the blend's output towards the models' mean."""
-        ...
-
-
 class Predictor(Protocol):
     """A finished blend. Picklable, so that workers can apply it."""
 
     @property
     def folds(self) -> Ints:
         """The fold of each OOF item."""
+        ...
+
+    @property
+    def extra_outputs(self) -> Mapping[str, ExtraOutput]:
+        """By the setting that asks for each."""
         ...
 
     def predict(self, block: Block) -> Predicted:
@@ -72,16 +51,24 @@ class Predictor(Protocol):
         """Blend OOF rows by fits that never saw them. The block needs `per_item["folds"]`."""
         ...
 
-    def watch(self, models: Sequence[str]) -> Watch | None:
+    def shift_detector(self, models: Sequence[str]) -> ShiftDetector | None:
         """For the retained models or for all the pool's, in order; `None` where shift cannot be told."""
         ...
 
 
 class Ensembler(Protocol):
-    """The three fitting steps. Settings arrive with recipe, metric, seed and method filled in."""
+    """Scores the models, and takes the three fitting steps. Settings arrive with nothing left to inherit."""
 
     def spans(self, pool: Pool) -> list[slice]:
         """The row ranges that a predictor can take."""
+        ...
+
+    def score_block(self, block: Block, weights: Floats | None) -> BlockScores:
+        """`weights` has one value for each item of the pool."""
+        ...
+
+    def score_models(self, pool: Pool, blocks: Sequence[BlockScores]) -> ModelScores:
+        """By the task's default metric."""
         ...
 
     def prune(self, pool: Pool, settings: PruneSettings, runtime: Runtime) -> Outcome:
@@ -92,12 +79,7 @@ class Ensembler(Protocol):
         ...
 
     def fit(
-        self,
-        pool: Pool,
-        retained: Sequence[str],
-        settings: FitSettings,
-        runtime: Runtime,
-        pruned: bytes | None = None,
+        self, pool: Pool, retained: Sequence[str], settings: FitSettings, runtime: Runtime, pruned: bytes
     ) -> Outcome:
         """The summary has `lambda_star`, `learners`, and what a blend must beat among the retained.
 
@@ -105,11 +87,11 @@ class Ensembler(Protocol):
         """
         ...
 
-    def blend(self, fitted: bytes, settings: BlendSettings) -> Outcome:
+    def blend(self, fitted: bytes, target: Target, settings: BlendSettings) -> Outcome:
         """The summary has `weights`, `shares` and the cross-fitted `score`."""
         ...
 
-    def predictor(self, blended: bytes) -> Predictor: ...
+    def predictor(self, blended: bytes, target: Target) -> Predictor: ...
 
 
 @dataclass(frozen=True)
@@ -117,14 +99,20 @@ class Task:
     name: str
     metrics: tuple[str, ...]
     """What `--metric` may be. The first is the default."""
-    surveyor: Surveyor
+    options: tuple[str, ...]
+    """The settings of `predict` and `report` that it supports, beside `extra_outputs`. Others are refused."""
     ensembler: Ensembler
     # These two are loaded on demand: their libraries are slow to import, and a stage needs one at most.
     reader: Callable[[], Reader]
     writers: Callable[[], Mapping[str, Writer]]
     """By file suffix. The first serves stdout; the suffix "" is a folder."""
-    lacks: tuple[str, ...] = ()
-    """The settings of `predict` and `report` that mean nothing for it, and are refused."""
+    extra_outputs: tuple[str, ...] = ()
+    """The settings of `predict` that add columns."""
+    takes_arrays: bool = False
+    """Whether `{name: array}` in memory can hold its predictions."""
+
+    def extras_asked(self, settings: PredictSettings) -> list[str]:
+        return [name for name in options_given(settings) if name in self.extra_outputs]
 
 
 def on_demand(name: str) -> Callable[[], Any]:

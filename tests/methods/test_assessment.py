@@ -22,9 +22,10 @@ from corestack_cli.methods.assessment.bootstrap import (
     Units,
 )
 from corestack_cli.methods.assessment.influence import linearised
-from corestack_cli.methods.table import Sample, Table
+from corestack_cli.methods.table import Sample
 from corestack_cli.reporting.advice import Advice
 from corestack_cli.reporting.verdict import gain_over, verdict
+from tests.methods.samples import table_of
 from tests.support import simulate
 
 LOSS = Measure("log loss", higher_is_better=False)
@@ -195,5 +196,5 @@ def test_ridge_stacking_is_scikit_learns_at_the_penalty_of_least_gcv_error():
         return np.sum((labels - hat @ labels) ** 2) / (40 - np.trace(hat)) ** 2
 
     expected = Ridge(min(np.logspace(-3, 5, 33), key=gcv)).fit(scaled, labels).predict(scaled)
-    sample = Sample(Table(columns.T[..., None], 1), labels, np.ones(40), np.arange(40))
+    sample = Sample(table_of(columns.T[..., None]), labels, np.ones(40), np.arange(40))
     assert ridge(least_squares(sample)).predict(sample.table.predictions)[:, 0] == pytest.approx(expected)

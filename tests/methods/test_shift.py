@@ -4,25 +4,28 @@ from scipy import optimize, special, stats
 
 from corestack_cli.methods.numerics.probabilities import entropy
 from corestack_cli.methods.shift import Fallback, Spread, disagreement, judge
-from corestack_cli.methods.table import Sample, Table
+from corestack_cli.methods.table import Sample
+from tests.methods.samples import table_of
 
 
 def test_disagreement_is_the_mean_divergence_from_the_mean():
     p = np.random.default_rng(0).dirichlet(np.ones(4), (3, 50))
     p[0, 0] = [1, 0, 0, 0]
     assert entropy(p) == pytest.approx(stats.entropy(p, axis=2))
-    assert disagreement(p) == pytest.approx(special.rel_entr(p, p.mean(axis=0)).sum(axis=2).mean(axis=0))
+    assert disagreement(table_of(p)) == pytest.approx(
+        special.rel_entr(p, p.mean(axis=0)).sum(axis=2).mean(axis=0)
+    )
 
 
 def test_values_disagree_by_their_standard_deviation():
-    assert disagreement(np.array([[[1e9 + 1]], [[1e9 + 5]]])) == pytest.approx([2])
+    assert disagreement(table_of(np.array([[[1e9 + 1]], [[1e9 + 5]]]))) == pytest.approx([2])
 
 
 @pytest.mark.parametrize("width", [1, 10])
 def test_copies_of_one_model_never_raise_shift(width):
     rng = np.random.default_rng(0)
     model = rng.dirichlet(np.ones(10), 400)[:, :width].astype(np.float32)
-    rows = disagreement(np.stack([model] * 3))
+    rows = disagreement(table_of(np.stack([model] * 3)))
     assert not rows.any()
     assert not judge(Spread.of(rows[:200]), Spread.of(rows[200:])).shifted
 
@@ -62,7 +65,7 @@ def test_the_fallback_finds_the_temperature_that_scipy_does(sharpness):
         return -logs[np.arange(500), labels].sum() + 4 * (power - np.log(power))
 
     power = optimize.minimize_scalar(penalised, bounds=(0.01, 20)).x
-    fallback = Fallback.fit(Sample(Table(p[None], 3), labels, np.ones(500), np.arange(500)))
-    assert fallback.predict(p[None]) == pytest.approx(
+    fallback = Fallback.fit(Sample(table_of(p[None]), labels, np.ones(500), np.arange(500)))
+    assert fallback.predict(table_of(p[None])) == pytest.approx(
         special.softmax(power * np.log(p + 1e-6), axis=1), abs=1e-4
     )

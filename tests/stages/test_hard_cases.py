@@ -5,7 +5,7 @@ import pytest
 from scipy.special import softmax
 
 import corestack_cli as cs
-from corestack_cli.tasks.rows import draw
+from corestack_cli.tasks.rows import fit_sample
 from tests.methods.samples import log_loss
 from tests.support import read_manifest, save_job, simulate
 
@@ -101,7 +101,7 @@ def test_with_many_classes_the_unlisted_ones_follow_the_good_model():
 
 
 def test_a_sampled_pool_with_a_rare_class_stays_calibrated(monkeypatch):
-    monkeypatch.setattr(draw, "_MOST_ROWS", 4000)
+    monkeypatch.setattr(fit_sample, "_MOST_ROWS", 4000)
     rng = np.random.default_rng(1)
     signal = rng.normal(size=60_000)
     labels = (1.5 * signal - 6 + rng.logistic(size=60_000) > 0).astype(int)

@@ -11,7 +11,7 @@ from corestack_cli.core.pool import Pool
 from corestack_cli.core.settings.ensemble import BlendSettings, FitSettings, PruneSettings
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.tasks import task_named
-from corestack_cli.tasks.rows import draw
+from corestack_cli.tasks.rows import fit_sample
 from tests import detectors
 from tests.memory_pool import InMemory
 from tests.support import simulate
@@ -87,9 +87,9 @@ def results(pool, new):
     common = {"recipe": "auto", "metric": "rmse" if pool.task == "regression" else "log_loss"}
     pruned = ensembler.prune(pool, PruneSettings(**common, tau="auto"), runtime)
     fitted = ensembler.fit(pool, pool.models, FitSettings(**common), runtime, pruned.state)
-    blended = ensembler.blend(fitted.state, BlendSettings())
+    blended = ensembler.blend(fitted.state, pool.target, BlendSettings())
     block = pools.Block(slice(0, ROWS), new, None, np.arange(ROWS), {})
-    values = ensembler.predictor(blended.state).predict(block).values
+    values = ensembler.predictor(blended.state, pool.target).predict(block).values
     return pruned.summary["retained"], np.append(values, blended.summary["score"])
 
 
@@ -98,8 +98,8 @@ def results(pool, new):
     [("binary", 2), ("regression", 3), ("multiclass", 40), ("multilabel", 4), ("segmentation", 3)],
 )
 def test_a_shuffled_and_sampled_pool_gives_the_blend_of_one_without_ids(task, classes, monkeypatch):
-    monkeypatch.setattr(draw, "_MOST_ROWS", 100)
-    monkeypatch.setattr(draw, "_MOST_WHOLE_ROWS", 70)
+    monkeypatch.setattr(fit_sample, "_MOST_ROWS", 100)
+    monkeypatch.setattr(fit_sample, "_MOST_WHOLE_ROWS", 70)
     monkeypatch.setattr(pools, "_CHUNK_BYTES", 200 * classes)
     rng = np.random.default_rng(0)
     pool = pool_of(task, classes, rng)

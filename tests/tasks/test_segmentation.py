@@ -15,7 +15,7 @@ from corestack_cli.inputs.maps.pictures import open_arrays
 from corestack_cli.reporting.overlap import overlap
 from corestack_cli.storage.pools import load_pool
 from corestack_cli.storage.store import open_store
-from corestack_cli.tasks.segmentation import ROWS_AN_IMAGE, PixelLayout
+from corestack_cli.tasks.rows.fit_sample import ROWS_AN_IMAGE, pixel_weights
 from tests.support import SAMPLES, read_manifest, run_corestack
 
 SAMPLE = SAMPLES / "segmentation"
@@ -291,7 +291,7 @@ def test_new_binary_maps_are_read_in_any_layout(corestack, form):
 
 def test_priors_count_images_and_not_pixels():
     for pixels, worth in [(10, 10), (10 * ROWS_AN_IMAGE, ROWS_AN_IMAGE), (50 * ROWS_AN_IMAGE, ROWS_AN_IMAGE)]:
-        weights = PixelLayout().fitting_weights(np.ones(6 * pixels), np.repeat(np.arange(6) * 2, pixels))
+        weights = pixel_weights(np.ones(6 * pixels), np.repeat(np.arange(6) * 2, pixels))
         assert weights.sum() == pytest.approx(6 * worth)
 
 

@@ -35,7 +35,7 @@ class Stack:
             values += self.intercept
             if values.shape[1] > 1:
                 values = renormalised(values)
-        return values if self.temperature is None else self.temperature.predict(values[None])
+        return values if self.temperature is None else self.temperature.tempered(values)
 
 
 @dataclass(frozen=True)

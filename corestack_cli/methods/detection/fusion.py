@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from corestack_cli.core.arrays import Floats, Ints
+from corestack_cli.core.targets import Classes, Values
 from corestack_cli.methods.blending.mixing import Mix
 from corestack_cli.methods.detection.boxes import Boxes, BoxSample
 from corestack_cli.methods.detection.calibration import DetectorCalibration
@@ -20,6 +21,8 @@ from corestack_cli.methods.numerics.probabilities import two_columns
 from corestack_cli.methods.recipes import RECIPES
 from corestack_cli.methods.table import Sample, Table
 
+MISS_OR_HIT = Classes(("miss", "hit"))
+"""What the learners predict of a cluster."""
 MEAN_LEARNER = "calibrated_mean"
 _MOST_PUBLISHED_ROWS = 2**17
 _FEWEST_PUBLISHED_ROWS = 4
@@ -97,17 +100,17 @@ class Fusion:
 
     @property
     def _family(self) -> Family:
-        return RECIPES[self.recipe].family(False, "log_loss")
+        return RECIPES[self.recipe].family(MISS_OR_HIT, "log_loss")
 
 
 def mixed(boxes: Boxes, scores: Mapping[str, Floats], mix: Mix) -> Boxes:
     """Rescore clusters' boxes, whose scores are the mean probability, by the mix of the learners' scores."""
     columns = {name: values[:, None] for name, values in scores.items()}
-    return replace(boxes, scores=mix.apply(columns, Table(boxes.scores[None, :, None], 1))[:, 0])
+    return replace(boxes, scores=mix.apply(columns, Table(boxes.scores[None, :, None], Values()))[:, 0])
 
 
 def table_of(clusters: Clusters) -> Table:
-    return Table(two_columns(clusters.by_detector(clusters.members.scores).astype(np.float32)), 2)
+    return Table(two_columns(clusters.by_detector(clusters.members.scores).astype(np.float32)), MISS_OR_HIT)
 
 
 def hits_and_misses(targets: Floats, weights: Floats) -> tuple[Ints, Ints, Floats]:

@@ -11,6 +11,7 @@ from corestack_cli.core.feedback import log
 from corestack_cli.core.pool import Block, Pool
 from corestack_cli.core.report import BEST_SINGLE, BLEND, MEAN, FurtherTable, Measure
 from corestack_cli.core.settings.runtime import Runtime
+from corestack_cli.core.targets import Target
 from corestack_cli.methods.assessment.bootstrap import Statistic
 from corestack_cli.methods.detection import slots
 from corestack_cli.methods.detection.baselines import suppress, weighted_and_plain_fusion
@@ -20,7 +21,7 @@ from corestack_cli.methods.detection.precision import PrecisionCurves, mean_prec
 from corestack_cli.reporting.detection.coco_eval import evaluate, why_not_evaluate
 from corestack_cli.reporting.evaluator import Baseline, BaselineData, BlendPart, EvaluationSet, Scores
 from corestack_cli.storage.blocks import map_ordered, map_pool
-from corestack_cli.tasks.detection.draw import BYTES_A_BOX, annotations_of, joined, read_boxes
+from corestack_cli.tasks.detection.image_sample import BYTES_A_BOX, annotations_of, joined, read_boxes
 from corestack_cli.writers.writer import Predicted
 
 WBF, NMS = "wbf", "nms"
@@ -170,7 +171,7 @@ class BoxEvaluator:
         totals = np.bincount(objects.images, objects.corners.mean(axis=1), pool.n_items)
         return np.asarray(totals / np.maximum(np.bincount(objects.images, minlength=pool.n_items), 1))
 
-    def alone(self, block: Block) -> Predicted:
+    def alone(self, target: Target, block: Block) -> Predicted:
         return Predicted(slots.as_table(slots.detections_in(block)[0]))
 
     def score_blend(self, evaluation: EvaluationSet, metric: str, runtime: Runtime) -> Statistic:

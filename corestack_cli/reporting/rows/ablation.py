@@ -20,7 +20,7 @@ from corestack_cli.methods.recipes import RECIPES
 from corestack_cli.methods.table import Sample
 from corestack_cli.reporting.evaluator import BaselineData
 from corestack_cli.reporting.rows.evidence import condition_number
-from corestack_cli.tasks.rows.draw import Drawn
+from corestack_cli.tasks.rows.fit_sample import FitSample
 
 _STEPS: dict[str, tuple[str, Similarity, bool, bool, BlendMethod]] = {
     # Label, similarity, gated, spectral, blending rule.
@@ -32,7 +32,7 @@ _STEPS: dict[str, tuple[str, Similarity, bool, bool, BlendMethod]] = {
 }
 
 
-def ablation(data: BaselineData, drawn: Drawn, ranking: Sequence[int]) -> FurtherTable:
+def ablation(data: BaselineData, drawn: FitSample, ranking: Sequence[int]) -> FurtherTable:
     """`drawn` has every class of its rows, and `ranking` is the models from best to worst."""
     tau, folds = float(RECIPES["paper"].tau), data.folds[drawn.items]
     metrics = ["rmse", "mae"] if drawn.sample.table.is_regression else ["log_loss", "accuracy", "ece"]

@@ -22,10 +22,10 @@ from corestack_cli.methods.metrics import METRICS
 from corestack_cli.methods.numerics.least_squares import NormalEquations
 from corestack_cli.methods.sampling import pick_rows
 from corestack_cli.methods.shift import Fallback
-from corestack_cli.methods.table import Sample, Table
+from corestack_cli.methods.table import Sample
 from corestack_cli.reporting.evaluator import BaselineData
 from corestack_cli.storage.blocks import map_ordered
-from corestack_cli.tasks.rows.draw import Drawn
+from corestack_cli.tasks.rows.fit_sample import FitSample
 
 LABELS = {
     BEST_SINGLE: "best single model",
@@ -53,7 +53,7 @@ class FittedBaselines:
     by_fold: tuple[Mapping[str, FittedBaseline], ...]
 
 
-def fold_equations(data: BaselineData, whole: Drawn) -> list[NormalEquations | None]:
+def fold_equations(data: BaselineData, whole: FitSample) -> list[NormalEquations | None]:
     """The least-squares problem of each fold's training rows, and last that of all the rows."""
     folds = data.folds[whole.items]
     present = np.unique(folds)
@@ -68,7 +68,11 @@ def fold_equations(data: BaselineData, whole: Drawn) -> list[NormalEquations | N
 
 
 def fit_baselines(
-    data: BaselineData, drawn: Drawn, whole: Drawn, equations: list[NormalEquations | None], best_single: int
+    data: BaselineData,
+    drawn: FitSample,
+    whole: FitSample,
+    equations: list[NormalEquations | None],
+    best_single: int,
 ) -> FittedBaselines:
     """`drawn` has the most rows, perhaps as shortlists, and `whole` has every class of its rows."""
     *by_fold, final = map_ordered(
@@ -83,8 +87,8 @@ def fit_baselines(
 
 def _fit_without(
     data: BaselineData,
-    drawn: Drawn,
-    whole: Drawn,
+    drawn: FitSample,
+    whole: FitSample,
     equations: list[NormalEquations | None],
     best_single: int,
     fold: int,
@@ -102,7 +106,7 @@ def _fit_without(
 
     def outputs(stack: Stack) -> tuple[Floats, Sample]:
         values = stack.predict(table.predictions)
-        alone = replace(whole.sample, table=Table(values[None], table.n_classes, table.class_ids))
+        alone = replace(whole.sample, table=replace(table, predictions=values[None]))
         return values[whole_rows], alone.take(whole_rows)
 
     errors = _errors(drawn, rows, data.seed)
@@ -122,7 +126,7 @@ def _fit_without(
     }
 
 
-def _errors(drawn: Drawn, training: Bools, seed: int) -> Errors:
+def _errors(drawn: FitSample, training: Bools, seed: int) -> Errors:
     sample, rows = drawn.sample, np.flatnonzero(training)
     predictions = sample.table.predictions
     wanted = max(_FEWEST_GREEDY_ROWS, _MOST_GREEDY_VALUES // len(predictions))

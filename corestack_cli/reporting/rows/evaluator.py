@@ -11,7 +11,9 @@ from corestack_cli.core.evidence import PaperEvidence
 from corestack_cli.core.pool import Block, Pool
 from corestack_cli.core.report import BLEND, Formula, FurtherTable, Measure
 from corestack_cli.core.settings.runtime import Runtime
+from corestack_cli.core.targets import Target
 from corestack_cli.methods.assessment.bootstrap import Statistic
+from corestack_cli.methods.layout import layout_of
 from corestack_cli.methods.metrics.confusion import sum_by
 from corestack_cli.methods.numerics.probabilities import entropy
 from corestack_cli.methods.recipes import RECIPES
@@ -23,15 +25,13 @@ from corestack_cli.reporting.rows.runner import MethodRunner
 from corestack_cli.reporting.rows.scoring import Scoring, ValueScoring
 from corestack_cli.reporting.rows.totals import total_metrics
 from corestack_cli.storage.memory import release_freed_memory
-from corestack_cli.tasks.rows.draw import draw
-from corestack_cli.tasks.rows.layout import Layout, ValueLayout
+from corestack_cli.tasks.rows.fit_sample import draw
 from corestack_cli.tasks.rows.scores import as_score, model_losses
 from corestack_cli.writers.writer import Predicted
 
 
 @dataclass(frozen=True)
 class RowEvaluator:
-    layout: Layout
     scoring: Scoring
 
     @property
@@ -53,7 +53,7 @@ class RowEvaluator:
         return [name for name in self.measures if name in names]
 
     def fit_baselines(self, data: BaselineData) -> "RowBaselines":
-        return RowBaselines(self.layout, self.scoring, data)
+        return RowBaselines(self.scoring, data)
 
     def image_digests(self, pool: Pool) -> Floats:
         assert pool.labels is not None
@@ -61,12 +61,13 @@ class RowEvaluator:
         totals = sum(sum_by(pool.items_of(rows), pool.labels[rows], pool.n_items) for rows in pool.spans())
         return np.asarray(totals / np.diff(pool.offsets))
 
-    def alone(self, block: Block) -> Predicted:
-        return Predicted(block.predictions[0], self.layout.decide(block.predictions[0], None))
+    def alone(self, target: Target, block: Block) -> Predicted:
+        return Predicted(block.predictions[0], layout_of(target).decide(block.predictions[0], None))
 
     def score_blend(self, evaluation: EvaluationSet, metric: str, runtime: Runtime) -> Statistic:
         models = tuple(dict.fromkeys(name for part in evaluation.blend for name in part.models))
-        n_classes, runner = len(evaluation.pool.classes), MethodRunner(self.layout, models, evaluation.blend)
+        n_classes = len(evaluation.pool.classes)
+        runner = MethodRunner(layout_of(evaluation.pool.target), models, evaluation.blend)
         every = self.scoring.accumulators(n_classes, metric, None)
         accumulators = {
             key: accumulator for key, accumulator in every.items() if metric in _metrics_of(accumulator)
@@ -76,15 +77,15 @@ class RowEvaluator:
         return totals.statistics[BLEND][metric]
 
 
-CLASS_EVALUATOR = RowEvaluator(Layout(), Scoring())
-REGRESSION_EVALUATOR = RowEvaluator(ValueLayout(), ValueScoring())
+CLASS_EVALUATOR = RowEvaluator(Scoring())
+REGRESSION_EVALUATOR = RowEvaluator(ValueScoring())
 
 
 class RowBaselines:
-    def __init__(self, layout: Layout, scoring: Scoring, data: BaselineData) -> None:
-        self._layout, self._scoring, self._data = layout, scoring, data
+    def __init__(self, scoring: Scoring, data: BaselineData) -> None:
+        self._layout, self._scoring, self._data = layout_of(data.pool.target), scoring, data
         pool = data.pool
-        drawing = partial(draw, pool, layout, range(len(pool.models)), seed=data.seed, runtime=data.runtime)
+        drawing = partial(draw, pool, range(len(pool.models)), seed=data.seed, runtime=data.runtime)
         self._drawn = drawing(RECIPES["auto"].shortlist)[0]
         # A temperature, a ridge and CKA need every class of a row, though fewer rows.
         self._unabridged = self._drawn if self._drawn.true_probabilities is None else drawing(None)[0]

@@ -15,7 +15,6 @@ from corestack_cli.reporting.evaluator import BaselineData
 from corestack_cli.reporting.rows.accumulators import Accumulator, Confidence, LabelledOutput, Mean
 from corestack_cli.reporting.rows.evaluator import RowEvaluator
 from corestack_cli.reporting.rows.scoring import Scoring
-from corestack_cli.tasks.multilabel import CellLayout
 
 _F1_RESAMPLES = 1000
 _MOST_LISTED_LABELS = 50
@@ -127,4 +126,4 @@ class LabelScoring(Scoring):
         return {"by_label": FurtherTable("F1 for each label", note, "label", columns, by_label)}
 
 
-EVALUATOR = RowEvaluator(CellLayout(), LabelScoring())
+EVALUATOR = RowEvaluator(LabelScoring())

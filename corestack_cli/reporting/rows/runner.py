@@ -10,10 +10,10 @@ from corestack_cli.core.arrays import Array, Bools, Ints
 from corestack_cli.core.pool import Block
 from corestack_cli.core.report import BLEND
 from corestack_cli.core.settings.runtime import Runtime
+from corestack_cli.methods.layout import Layout
 from corestack_cli.reporting.evaluator import BlendPart, EvaluationSet
 from corestack_cli.reporting.rows.baselines import FittedBaselines
 from corestack_cli.storage.blocks import map_pool
-from corestack_cli.tasks.rows.layout import Layout
 from corestack_cli.writers.writer import Predicted
 
 T = TypeVar("T")

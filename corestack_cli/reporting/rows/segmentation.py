@@ -13,7 +13,6 @@ from corestack_cli.reporting.evaluator import BaselineData
 from corestack_cli.reporting.rows.accumulators import Accumulator, Confidence, Confusions
 from corestack_cli.reporting.rows.evaluator import RowEvaluator
 from corestack_cli.reporting.rows.scoring import Scoring, confusions, means
-from corestack_cli.tasks.segmentation import PixelLayout
 
 _FROM_CONFUSION = ("miou", "dice", "accuracy")
 
@@ -69,4 +68,4 @@ class PixelScoring(Scoring):
         return {"class_iou": FurtherTable("IoU of each class", note, "class", headings, rows)}
 
 
-EVALUATOR = RowEvaluator(PixelLayout(), PixelScoring())
+EVALUATOR = RowEvaluator(PixelScoring())

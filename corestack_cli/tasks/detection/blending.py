@@ -7,7 +7,7 @@ from corestack_cli.core.records import pack, unpack
 from corestack_cli.core.settings.ensemble import BlendSettings
 from corestack_cli.methods.blending.mixing import PLAIN_MEAN, Mix, mix_learners
 from corestack_cli.methods.detection.boxes import concatenate
-from corestack_cli.methods.detection.fusion import Fusion, hits_and_misses, mixed
+from corestack_cli.methods.detection.fusion import MISS_OR_HIT, Fusion, hits_and_misses, mixed
 from corestack_cli.methods.detection.matching import match
 from corestack_cli.methods.detection.precision import PrecisionCurves
 from corestack_cli.methods.folds import training_mask
@@ -22,7 +22,8 @@ def blend(state: bytes, settings: BlendSettings) -> Outcome:
     fits, boxes, scores = fitted.fits, fitted.held_out.boxes, fitted.held_out.scores
     folds, matches = fits.folds[boxes.images], match(boxes, fitted.truth, fitted.metric)
     rows, labels, weights = hits_and_misses(matches.targets, matches.weights)
-    sample = Sample(Table(two_columns(boxes.scores[None, rows]), 2), labels, weights, boxes.images[rows])
+    table = Table(two_columns(boxes.scores[None, rows]), MISS_OR_HIT)
+    sample = Sample(table, labels, weights, boxes.images[rows])
     held_out = two_columns(np.stack(list(scores.values()))[:, rows])
 
     def mix(fusion: Fusion, clusters: Bools) -> Mix:

@@ -5,15 +5,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from corestack_cli.core.arrays import Ints
+from corestack_cli.core.arrays import Floats, Ints
 from corestack_cli.core.pool import Block, Pool
 from corestack_cli.core.records import unpack
 from corestack_cli.core.settings.ensemble import BlendSettings, FitSettings, PruneSettings
 from corestack_cli.core.settings.runtime import Runtime
+from corestack_cli.core.targets import Target
 from corestack_cli.methods.detection import slots
 from corestack_cli.methods.detection.boxes import concatenate
 from corestack_cli.tasks.detection import blending, fitting, pruning
+from corestack_cli.tasks.detection.model_scores import score_detectors
 from corestack_cli.tasks.detection.state import BoxBlended
+from corestack_cli.tasks.model_scorer import BlockScores, ModelScores
+from corestack_cli.tasks.rows.extra_outputs import ExtraOutput
 from corestack_cli.tasks.task import Outcome
 from corestack_cli.writers.writer import Predicted
 
@@ -28,6 +32,10 @@ class BoxPredictor:
     def folds(self) -> Ints:
         return self.blended.fits.folds
 
+    @property
+    def extra_outputs(self) -> dict[str, ExtraOutput]:
+        return {}
+
     def predict(self, block: Block) -> Predicted:
         fused = self.blended.fits.final.fuse(slots.detections_in(block), self.blended.final)
         return Predicted(slots.as_table(fused))
@@ -40,7 +48,7 @@ class BoxPredictor:
         ]
         return Predicted(slots.as_table(concatenate(fused).ranked()))
 
-    def watch(self, models: Sequence[str]) -> None:
+    def shift_detector(self, models: Sequence[str]) -> None:
         """Detectors share no rows on which their disagreement could be told from that of the scenes."""
 
 
@@ -48,21 +56,24 @@ class BoxEnsembler:
     def spans(self, pool: Pool) -> list[slice]:
         return slots.image_spans(pool)
 
+    def score_block(self, block: Block, weights: Floats | None) -> BlockScores:
+        """Average precision is no sum over blocks, so `score_models` does all the work."""
+        nothing, never = np.zeros(0), np.zeros(0, bool)
+        return BlockScores(0.0, nothing, nothing, never, never, np.zeros(0, np.int64))
+
+    def score_models(self, pool: Pool, blocks: Sequence[BlockScores]) -> ModelScores:
+        return score_detectors(pool)
+
     def prune(self, pool: Pool, settings: PruneSettings, runtime: Runtime) -> Outcome:
         return pruning.prune(pool, settings, runtime)
 
     def fit(
-        self,
-        pool: Pool,
-        retained: Sequence[str],
-        settings: FitSettings,
-        runtime: Runtime,
-        pruned: bytes | None = None,
+        self, pool: Pool, retained: Sequence[str], settings: FitSettings, runtime: Runtime, pruned: bytes
     ) -> Outcome:
         return fitting.fit(pool, retained, settings, runtime)
 
-    def blend(self, fitted: bytes, settings: BlendSettings) -> Outcome:
+    def blend(self, fitted: bytes, target: Target, settings: BlendSettings) -> Outcome:
         return blending.blend(fitted, settings)
 
-    def predictor(self, blended: bytes) -> BoxPredictor:
+    def predictor(self, blended: bytes, target: Target) -> BoxPredictor:
         return BoxPredictor(unpack(blended, BoxBlended))

@@ -16,7 +16,7 @@ from corestack_cli.methods.detection.fusion import Design, Fusion
 from corestack_cli.methods.detection.trials import IOUS
 from corestack_cli.methods.learners.spectrum import spectrum_of
 from corestack_cli.storage.blocks import map_ordered
-from corestack_cli.tasks.detection.draw import BYTES_A_BOX, DrawnImages, draw
+from corestack_cli.tasks.detection.image_sample import BYTES_A_BOX, ImageSample, draw
 from corestack_cli.tasks.detection.pruning import cluster_rows, trials_of
 from corestack_cli.tasks.detection.state import BoxFits, BoxFitted, HeldOut
 from corestack_cli.tasks.task import Outcome
@@ -59,7 +59,7 @@ def fit(pool: Pool, retained: Sequence[str], settings: FitSettings, runtime: Run
 
 @dataclass(frozen=True)
 class _Fitter:
-    drawn: DrawnImages
+    drawn: ImageSample
     recipe: str
     runtime: Runtime
 
@@ -105,7 +105,7 @@ class _Fitter:
         return fusion, HeldOut(clusters.boxes, fusion.scores(clusters, fusion.evidence))
 
 
-def _shares(fusion: Fusion, drawn: DrawnImages) -> Floats:
+def _shares(fusion: Fusion, drawn: ImageSample) -> Floats:
     """Each detector's part in placing the fused boxes, with the surer boxes counting for more."""
     clusters = fusion.clusters(drawn.sample.detections)
     parts = clusters.by_detector(clusters.pulls) @ clusters.boxes.scores + 1e-12

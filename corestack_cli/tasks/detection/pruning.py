@@ -17,7 +17,7 @@ from corestack_cli.methods.detection.trials import IOUS, Trials, cross_calibrate
 from corestack_cli.methods.numerics.probabilities import two_columns
 from corestack_cli.methods.pruning.cka import SAMPLED_ROWS
 from corestack_cli.storage.blocks import map_ordered
-from corestack_cli.tasks.detection.draw import BYTES_A_BOX, DrawnImages, draw
+from corestack_cli.tasks.detection.image_sample import BYTES_A_BOX, ImageSample, draw
 from corestack_cli.tasks.limits import limits_of
 from corestack_cli.tasks.similarity import Dropped, rule_of, too_alike
 from corestack_cli.tasks.task import Outcome
@@ -62,7 +62,7 @@ def prune(pool: Pool, settings: PruneSettings, runtime: Runtime) -> Outcome:
     return Outcome(summary, b"")
 
 
-def trials_of(drawn: DrawnImages, runtime: Runtime) -> Trials:
+def trials_of(drawn: ImageSample, runtime: Runtime) -> Trials:
     sample = drawn.sample
     calibrated = map_ordered(
         partial(cross_calibrate, sample, drawn.splits),

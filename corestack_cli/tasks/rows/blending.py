@@ -1,12 +1,14 @@
 """S4 for row tasks: weight the learners, for new rows and once more without each fold."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
 from corestack_cli.core.arrays import Bools, Floats, Ints
 from corestack_cli.core.records import pack, unpack
 from corestack_cli.core.settings.ensemble import BlendSettings
+from corestack_cli.core.targets import Target
 from corestack_cli.methods.balance import Balance
 from corestack_cli.methods.blending.mixing import PLAIN_MEAN, Rule, mix_learners
 from corestack_cli.methods.blending.shares import model_shares
@@ -16,23 +18,24 @@ from corestack_cli.methods.folds import training_mask
 from corestack_cli.methods.learners.crossfit import predict_in_pieces
 from corestack_cli.methods.learners.family import FittedFamily
 from corestack_cli.methods.metrics import METRICS
+from corestack_cli.methods.table import Sample
+from corestack_cli.tasks.rows.extra_outputs import extra_outputs_for
 from corestack_cli.tasks.rows.scores import NON_NEGATIVE_METRICS, as_score, loss_on
-from corestack_cli.tasks.rows.state import Blended, Fitted
+from corestack_cli.tasks.rows.state import Blended, Fitted, with_target
 from corestack_cli.tasks.task import Outcome
 
 
-def blend(state: bytes, settings: BlendSettings) -> Outcome:
+def blend(state: bytes, target: Target, settings: BlendSettings) -> Outcome:
     fitted = unpack(state, Fitted)
-    fits, table = fitted.fits, fitted.drawn.sample.table
-    folds = fits.folds[fitted.drawn.items]
-    final = fits.family.unpack(fits.final)
-    rule = _rule(fitted, final, np.ones(len(folds), bool), settings)
+    fits, drawn = fitted.fits, with_target(fitted.drawn, target)
+    sample, table, folds = drawn.sample, drawn.sample.table, fits.folds[drawn.items]
+    family, rule_for = fits.family(target), partial(_rule, fitted, sample, settings)
+    final = family.unpack(fits.final)
+    rule = rule_for(final, np.ones(len(folds), bool))
     by_fold = tuple(
         Rule(PLAIN_MEAN, non_negative=rule.non_negative)
         if packed is None
-        else _rule(
-            fitted, fits.family.unpack(packed), training_mask(folds, fold, fits.time_ordered), settings
-        )
+        else rule_for(family.unpack(packed), training_mask(folds, fold, fits.time_ordered))
         for fold, packed in enumerate(fits.by_fold)
     )
     shares = model_shares(
@@ -40,26 +43,26 @@ def blend(state: bytes, settings: BlendSettings) -> Outcome:
         table,
         settings.seed or 0,
     )
-    blended, decisions = _cross_fitted(fitted, final, by_fold, folds)
+    blended, decisions = _cross_fitted(fitted, sample, final, by_fold, folds)
     summary = {
         "weights": rule.mix.weights,
         "mean_share": rule.mix.mean_share,
         "shares": dict(zip(fits.familiar[0].models, shares.tolist(), strict=True)),
-        "score": as_score(_loss(fitted, blended, decisions), fits.metric),
+        "score": as_score(_loss(fitted, sample, blended, decisions), fits.metric),
     }
     if rule.thresholds is not None and rule.thresholds.cut is not None:
         summary["threshold"] = rule.thresholds.cut
     if rule.thresholds is not None and rule.thresholds.cuts is not None:
         summary["thresholds"] = rule.thresholds.cuts.tolist()
-    balance = None if table.is_regression else Balance.of(blended, fitted.drawn.sample)
-    return Outcome(summary, pack(Blended(fits, rule, by_fold, balance)))
+    balance = None if table.is_regression else Balance.of(blended, sample)
+    extras = {name: kind.fit(blended, sample) for name, kind in extra_outputs_for(type(target)).items()}
+    return Outcome(summary, pack(Blended(fits, rule, by_fold, balance, extras)))
 
 
 def _cross_fitted(
-    fitted: Fitted, final: FittedFamily, rules: Sequence[Rule], folds: Ints
+    fitted: Fitted, sample: Sample, final: FittedFamily, rules: Sequence[Rule], folds: Ints
 ) -> tuple[Floats, Ints]:
     """Each fold's values and hard labels, under the rule that was chosen without it."""
-    sample = fitted.drawn.sample
     blended, decisions = np.empty(sample.table.predictions.shape[1:]), np.empty(len(sample), np.intp)
     for fold, rule in enumerate(rules):
         rows = folds == fold
@@ -71,16 +74,18 @@ def _cross_fitted(
     return blended, decisions
 
 
-def _loss(fitted: Fitted, blended: Floats, decisions: Ints) -> float:
-    sample, metric = fitted.drawn.sample, fitted.fits.metric
+def _loss(fitted: Fitted, sample: Sample, blended: Floats, decisions: Ints) -> float:
+    metric = fitted.fits.metric
     if METRICS[metric].needs_decisions:
         return loss_of_decisions(metric, decisions, sample)
     return loss_on(sample, blended, metric, fitted.true_shares)
 
 
-def _rule(fitted: Fitted, learners: FittedFamily, rows: Bools, settings: BlendSettings) -> Rule:
+def _rule(
+    fitted: Fitted, whole: Sample, settings: BlendSettings, learners: FittedFamily, rows: Bools
+) -> Rule:
     metric, seed = fitted.fits.metric, settings.seed or 0
-    sample, held_out = fitted.drawn.sample.take(rows), fitted.held_out[:, rows]
+    sample, held_out = whole.take(rows), fitted.held_out[:, rows]
     evidence = {name: learner.log_evidence for name, learner in learners.learners.items()}
     mix = mix_learners(settings.method or "stacking", evidence, held_out, sample, metric, seed)
     if not METRICS[metric].needs_decisions:

@@ -8,17 +8,17 @@ from corestack_cli.core.pool import Pool
 from corestack_cli.core.records import pack, unpack
 from corestack_cli.core.settings.ensemble import FitSettings
 from corestack_cli.core.settings.runtime import Runtime
+from corestack_cli.core.targets import Target, Values
 from corestack_cli.methods.folds import folds_of
 from corestack_cli.methods.learners.crossfit import cross_fitted, fit_fold
 from corestack_cli.methods.learners.spectrum import spectrum_of
 from corestack_cli.methods.recipes import RECIPES
 from corestack_cli.storage.blocks import map_ordered
-from corestack_cli.tasks.rows.draw import draw
-from corestack_cli.tasks.rows.layout import Layout
+from corestack_cli.tasks.rows.fit_sample import draw
 from corestack_cli.tasks.rows.scores import as_score, baselines, loss_on, model_losses
-from corestack_cli.tasks.rows.state import Fits, Fitted
+from corestack_cli.tasks.rows.shift_detector import ShiftReference
+from corestack_cli.tasks.rows.state import Fits, Fitted, without_target
 from corestack_cli.tasks.rows.tail import true_shares
-from corestack_cli.tasks.rows.watch import Familiar
 from corestack_cli.tasks.task import Outcome
 
 _MOST_BYTES = 720_000_000
@@ -26,27 +26,20 @@ _MOST_BYTES = 720_000_000
 
 
 def fit(
-    layout: Layout,
-    pool: Pool,
-    retained: Sequence[str],
-    settings: FitSettings,
-    runtime: Runtime,
-    pruned: bytes | None,
+    pool: Pool, retained: Sequence[str], settings: FitSettings, runtime: Runtime, pruned: bytes
 ) -> Outcome:
     recipe, metric, seed = RECIPES[str(settings.recipe)], str(settings.metric), settings.seed or 0
     models = pool.indices_of(retained)
-    fit_bytes = partial(_fit_bytes, len(models), len(pool.classes), pool.task == "regression")
-    drawn, whole = draw(pool, layout, models, recipe.shortlist, seed, runtime, fit_bytes)
+    fit_bytes = partial(_fit_bytes, len(models), len(pool.classes), pool.target)
+    drawn, whole = draw(pool, models, recipe.shortlist, seed, runtime, fit_bytes)
     sample, table = drawn.sample, drawn.sample.table
-    familiar = Familiar.of(layout, retained, sample, whole)
+    reference = ShiftReference.of(retained, sample, whole)
     spectrum = spectrum_of(table.predictions if drawn.true_probabilities is None else whole)
     del whole  # Often larger than the table, and the fits need the room.
     folds = folds_of(pool, seed)
     n_folds, row_folds = int(folds.max()) + 1, folds[drawn.items]
-    family = recipe.family(table.is_regression, metric)
-    job_bytes = _fit_bytes(
-        len(models), table.n_classes, table.is_regression, table.predictions.size // len(models)
-    )
+    family = recipe.family(pool.target, metric)
+    job_bytes = _fit_bytes(len(models), table.n_classes, pool.target, table.predictions.size // len(models))
     jobs = max(1, min(runtime.threads, _MOST_BYTES // job_bytes))
     # No row is in fold `n_folds`, so holding it out gives the fit on all the rows.
     *by_fold, everything = map_ordered(
@@ -70,7 +63,7 @@ def fit(
         by_fold=tuple(fit.fitted.pack() if fit.fitted else None for fit in by_fold),
         folds=folds,
         time_ordered=pool.time_ordered,
-        familiar=(familiar,) if pruned is None else (familiar, unpack(pruned, Familiar)),
+        familiar=(reference, unpack(pruned, ShiftReference)),
     )
     summary = {
         **spectrum.summary,
@@ -84,11 +77,11 @@ def fit(
         },
         **baselines(drawn, retained, model_losses(drawn, metric), metric),
     }
-    return Outcome(summary, pack(Fitted(fits, drawn, held_out, shares)))
+    return Outcome(summary, pack(Fitted(fits, without_target(drawn), held_out, shares)))
 
 
-def _fit_bytes(n_models: int, n_classes: int, is_regression: bool, candidates: int) -> int:
+def _fit_bytes(n_models: int, n_classes: int, target: Target, candidates: int) -> int:
     """The most that one fit of any family holds: measured bytes for each candidate, and a few curvatures."""
-    by_candidate = 2500 + 85 * n_models if is_regression else max(600, 250 + 46 * n_models)
+    by_candidate = 2500 + 85 * n_models if isinstance(target, Values) else max(600, 250 + 46 * n_models)
     curvatures = 32 * (n_classes + 3) * (2 * n_models + 2) ** 2
     return by_candidate * candidates + curvatures

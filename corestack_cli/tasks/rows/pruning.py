@@ -17,10 +17,9 @@ from corestack_cli.methods.recipes import RECIPES
 from corestack_cli.methods.table import Sample
 from corestack_cli.storage.memory import require_memory
 from corestack_cli.tasks.limits import limits_of
-from corestack_cli.tasks.rows.draw import draw
-from corestack_cli.tasks.rows.layout import Layout
+from corestack_cli.tasks.rows.fit_sample import draw
 from corestack_cli.tasks.rows.scores import as_score, baselines, model_losses
-from corestack_cli.tasks.rows.watch import Familiar
+from corestack_cli.tasks.rows.shift_detector import ShiftReference
 from corestack_cli.tasks.similarity import Dropped, rule_of, too_alike
 from corestack_cli.tasks.task import Outcome
 
@@ -36,11 +35,11 @@ class _Choice:
     curve: list[dict[str, Any]] = field(default_factory=list)
 
 
-def prune(layout: Layout, pool: Pool, settings: PruneSettings, runtime: Runtime) -> Outcome:
+def prune(pool: Pool, settings: PruneSettings, runtime: Runtime) -> Outcome:
     limits, metric, seed = limits_of(pool, settings), str(settings.metric), settings.seed or 0
     everyone = range(len(pool.models))
     needed = partial(_pruning_bytes, len(everyone))
-    drawn, whole = draw(pool, layout, everyone, RECIPES["auto"].shortlist, seed, runtime, needed)
+    drawn, whole = draw(pool, everyone, RECIPES["auto"].shortlist, seed, runtime, needed)
     require_memory(runtime, needed(drawn.sample.table.predictions[0].size), "Pruning")
     losses = model_losses(drawn, metric)
     chooser = _Chooser(pool, drawn.sample, whole, losses, limits.keep, settings)
@@ -61,7 +60,7 @@ def prune(layout: Layout, pool: Pool, settings: PruneSettings, runtime: Runtime)
         **baselines(drawn, pool.models, losses, metric),
         "curve": choice.curve,
     }
-    return Outcome(summary, pack(Familiar.of(layout, pool.models, drawn.sample, whole)))
+    return Outcome(summary, pack(ShiftReference.of(pool.models, drawn.sample, whole)))
 
 
 def _pruning_bytes(n_models: int, candidates: int) -> int:

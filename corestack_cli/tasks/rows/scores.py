@@ -11,7 +11,7 @@ from corestack_cli.methods.blending.steering import loss_of
 from corestack_cli.methods.metrics import METRICS
 from corestack_cli.methods.metrics.rows import surprise
 from corestack_cli.methods.table import Sample
-from corestack_cli.tasks.rows.draw import Drawn
+from corestack_cli.tasks.rows.fit_sample import FitSample
 
 NON_NEGATIVE_METRICS = ("rmsle",)
 
@@ -23,7 +23,7 @@ def loss_on(sample: Sample, values: Floats, metric: str, true_shares: Floats | N
     return _log_loss(values[np.arange(len(sample)), sample.labels] * true_shares, sample)
 
 
-def model_losses(drawn: Drawn, metric: str) -> Floats:
+def model_losses(drawn: FitSample, metric: str) -> Floats:
     """Each model's own loss. Refuses a metric that these labels leave undefined."""
     if metric in NON_NEGATIVE_METRICS and (lowest := drawn.sample.labels.min()) < 0:
         raise InputError(f"--metric {metric} needs targets of 0 or more, and one is {lowest:g}. Try rmse.")
@@ -37,7 +37,7 @@ def as_score(loss: float, metric: str) -> float:
     return float(METRICS[metric].as_loss(loss))
 
 
-def baselines(drawn: Drawn, names: Sequence[str], losses: Floats, metric: str) -> dict[str, Any]:
+def baselines(drawn: FitSample, names: Sequence[str], losses: Floats, metric: str) -> dict[str, Any]:
     """What a blend has to beat, for the manifest."""
     if metric == "log_loss" and drawn.true_probabilities is not None:
         of_mean = _log_loss(drawn.true_probabilities.mean(axis=0), drawn.sample)

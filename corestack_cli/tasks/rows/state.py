@@ -1,14 +1,17 @@
 """What `fit` and `blend` store for a row task."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
-from corestack_cli.core.arrays import Floats, Ints
+from corestack_cli.core.arrays import Array, Floats, Ints
+from corestack_cli.core.targets import Target
 from corestack_cli.methods.balance import Balance
 from corestack_cli.methods.blending.mixing import Rule
 from corestack_cli.methods.learners.family import Family
 from corestack_cli.methods.recipes import RECIPES
-from corestack_cli.tasks.rows.draw import Drawn
-from corestack_cli.tasks.rows.watch import Familiar
+from corestack_cli.methods.table import Sample, Table
+from corestack_cli.tasks.rows.fit_sample import FitSample
+from corestack_cli.tasks.rows.shift_detector import ShiftReference
 
 
 @dataclass(frozen=True)
@@ -25,18 +28,18 @@ class Fits:
     folds: Ints
     """Of each item of the pool."""
     time_ordered: bool
-    familiar: tuple[Familiar, ...]
+    familiar: tuple[ShiftReference, ...]
     """The retained models, and then all the pool's if `prune` saw them."""
 
-    @property
-    def family(self) -> Family:
-        return RECIPES[self.recipe].family(self.is_regression, self.metric)
+    def family(self, target: Target) -> Family:
+        return RECIPES[self.recipe].family(target, self.metric)
 
 
 @dataclass(frozen=True)
 class Fitted:
     fits: Fits
-    drawn: Drawn
+    drawn: dict[str, Any]
+    """A `FitSample`, from `without_target`."""
     held_out: Floats
     """`(L, n, m)` cross-fitted predictions for the drawn rows."""
     true_shares: Floats | None
@@ -51,3 +54,19 @@ class Blended:
     """Each chosen without its fold's rows."""
     balance: Balance | None = None
     """Of the cross-fitted predictions, for classes. Format 1 has none."""
+    extra_outputs: dict[str, dict[str, Array]] = field(default_factory=dict)
+    """What each `ExtraOutput` fitted, by its setting."""
+
+
+def without_target(drawn: FitSample) -> dict[str, Any]:
+    """The fields to store. The target is not among them, since the manifest names it."""
+    table = drawn.sample.table
+    arrays = {"predictions": table.predictions, "n_classes": table.n_classes, "class_ids": table.class_ids}
+    return vars(drawn) | {"sample": vars(drawn.sample) | {"table": arrays}}
+
+
+def with_target(drawn: dict[str, Any], target: Target) -> FitSample:
+    arrays = drawn["sample"]["table"]
+    table = Table(arrays["predictions"], target, arrays["class_ids"])
+    sample = Sample(**drawn["sample"] | {"table": table})
+    return FitSample(sample, drawn["items"], drawn["true_probabilities"], drawn["rows"])

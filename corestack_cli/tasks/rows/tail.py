@@ -13,7 +13,7 @@ from corestack_cli.methods.learners.family import Basis, KnowsTail
 from corestack_cli.methods.shortlist import expand, tail_shares
 from corestack_cli.methods.table import Table
 from corestack_cli.storage.blocks import map_pool
-from corestack_cli.tasks.rows.draw import Drawn
+from corestack_cli.tasks.rows.fit_sample import FitSample
 
 
 def tail_guide(basis: Basis[object] | None, table: Table, predictions: Floats) -> Floats:
@@ -26,7 +26,7 @@ def tail_guide(basis: Basis[object] | None, table: Table, predictions: Floats) -
 def true_shares(
     pool: Pool,
     models: Sequence[int],
-    drawn: Drawn,
+    drawn: FitSample,
     folds: Ints,
     bases: Sequence[Basis[object] | None],
     runtime: Runtime,

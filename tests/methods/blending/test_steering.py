@@ -5,11 +5,12 @@ import pytest
 from sklearn import metrics as oracle
 
 from corestack_cli.methods.blending.steering import loss_of, loss_of_decisions, steer
-from corestack_cli.methods.table import Sample, Table
+from corestack_cli.methods.table import Sample
+from tests.methods.samples import table_of
 
 
 def sample_of(values, labels, class_ids=None, n_classes=None, groups=None):
-    table = Table(values[None], n_classes or values.shape[1], class_ids)
+    table = table_of(values[None], n_classes, class_ids)
     return Sample(table, labels, np.ones(len(labels)), np.arange(len(labels)) if groups is None else groups)
 
 

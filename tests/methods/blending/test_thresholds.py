@@ -4,7 +4,8 @@ from sklearn import metrics as oracle
 
 from corestack_cli.core.records import pack, unpack
 from corestack_cli.methods.blending.thresholds import Thresholds
-from corestack_cli.methods.table import Sample, Table
+from corestack_cli.methods.table import Sample
+from tests.methods.samples import table_of
 
 ORACLES = {
     "f1": lambda y, chosen: oracle.f1_score(y, chosen, average="binary" if y.max() == 1 else "macro"),
@@ -25,7 +26,7 @@ def calibrated(n, edges, seed):
 
 
 def sample_of(probabilities, labels, weights=None, class_ids=None, n_classes=None):
-    table = Table(probabilities[None], n_classes or probabilities.shape[1], class_ids)
+    table = table_of(probabilities[None], n_classes, class_ids)
     return Sample(table, labels, np.ones(len(labels)) if weights is None else weights, np.arange(len(labels)))
 
 

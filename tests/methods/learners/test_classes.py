@@ -8,7 +8,7 @@ from sklearn.metrics import roc_auc_score
 from corestack_cli.methods.learners.classes import CLASSES, RANKED
 from corestack_cli.methods.learners.classes.per_class import Terms, _Design
 from corestack_cli.methods.shortlist import positions, shortlist
-from tests.methods.samples import halves, log_loss, sample_of, simulated
+from tests.methods.samples import halves, log_loss, sample_of, simulated, table_of
 
 
 def held_out_losses(sample):
@@ -54,7 +54,7 @@ def test_each_label_of_a_multilabel_table_gets_its_own_bias():
     seen = np.column_stack([np.zeros(8000), rng.normal(size=8000)])
     logits = seen + np.outer(np.array([-3, 1, -1, 0])[label], [0, 1])
     sample = sample_of(softmax(seen, axis=1)[None], draw_labels(logits, rng))
-    sample = replace(sample, table=replace(sample.table, n_classes=8, class_ids=2 * label[:, None] + [0, 1]))
+    sample = replace(sample, table=table_of(sample.table.predictions, 8, 2 * label[:, None] + [0, 1]))
     ideal = log_loss(softmax(logits[4000:], axis=1), sample.labels[4000:])
     assert held_out_losses(sample)["class_wise"] < 1.01 * ideal
 
@@ -73,7 +73,7 @@ def test_a_row_of_weight_two_counts_as_two_rows():
 @pytest.mark.parametrize("classes", [2, 5, 40])
 def test_a_stored_fit_gives_a_row_the_same_result_in_any_batch(classes):
     sample = simulated(rows=300, classes=classes)
-    table = shortlist(sample.table.predictions, 10)
+    table = shortlist(sample.table, 10)
     fitted = RANKED.fit(replace(sample, table=table, labels=positions(table, sample.labels)), 0)
     together, alone = fitted.predict(table), RANKED.unpack(fitted.pack()).predict(table.take(slice(7, 8)))
     assert ("rank_average" in together) == (classes == 2)

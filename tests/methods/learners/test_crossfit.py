@@ -13,7 +13,7 @@ FOLDS = np.arange(240) % 3
 
 
 def held_out(family, sample, labels, time_ordered=False):
-    table = shortlist(sample.table.predictions, 10)
+    table = shortlist(sample.table, 10)
     sample = replace(sample, table=table, labels=positions(table, labels))
     fits = [fit_fold(family, sample, FOLDS, time_ordered, 0, fold) for fold in range(3)]
     return cross_fitted(fits, table, FOLDS, fits[-1].held_out)

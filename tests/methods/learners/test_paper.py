@@ -5,6 +5,7 @@ import pytest
 from scipy import integrate, stats
 from sklearn import linear_model
 
+from corestack_cli.core.targets import Values
 from corestack_cli.methods.assessment.pac_bayes import gaussian_kl, pac_bayes_bound
 from corestack_cli.methods.blending.laplace import inverse_loss_weights, laplace_weights
 from corestack_cli.methods.learners.paper import PAPER, PROTOTYPE, paper_family
@@ -12,13 +13,14 @@ from corestack_cli.methods.learners.paper.basis import MetaFeatures, TargetUnits
 from corestack_cli.methods.learners.paper.linear import ElasticNet, Lasso, Ridge
 from corestack_cli.methods.learners.spectrum import spectrum_of
 from corestack_cli.methods.numerics.least_squares import NormalEquations, cross_validated_penalty
-from corestack_cli.methods.table import Sample, Table
+from corestack_cli.methods.table import Sample
+from tests.methods.samples import table_of
 from tests.support import simulate
 
 
 def sample_of(predictions, labels, weights=None):
     weights = np.ones(len(labels)) if weights is None else weights
-    return Sample(Table(predictions, predictions.shape[2]), labels, weights, np.arange(len(labels)))
+    return Sample(table_of(predictions), labels, weights, np.arange(len(labels)))
 
 
 def simulated(task, **options):
@@ -34,7 +36,7 @@ def regression(width=6, rows=80, penalty=40.0, weighted=False):
     y = 0.5 * x[:, 0] - 0.3 * x[:, -1] + 0.5 * rng.normal(size=rows) + 0.2
     columns = x.T[..., None]
     weights = rng.uniform(0.2, 3, rows) if weighted else None
-    return x, MetaFeatures(columns, TargetUnits(), penalty), sample_of(columns, y, weights)
+    return x, MetaFeatures(columns, Values(), TargetUnits(), penalty), sample_of(columns, y, weights)
 
 
 @pytest.mark.parametrize("weighted", [False, True])

@@ -5,13 +5,14 @@ from sklearn.linear_model import BayesianRidge
 
 from corestack_cli.methods.learners.regression import ABSOLUTE, LOGARITHMIC, REGRESSION
 from corestack_cli.methods.learners.regression.solvers import GroupRidge, fit_noise, simplex_least_squares
-from corestack_cli.methods.table import Sample, Table
+from corestack_cli.methods.table import Sample
+from tests.methods.samples import table_of
 
 FAMILIES = {"rmse": REGRESSION, "mae": ABSOLUTE, "rmsle": LOGARITHMIC}
 
 
 def sample_of(values, targets):
-    return Sample(Table(values[..., None], 1), targets, np.ones(len(targets)), np.arange(len(targets)))
+    return Sample(table_of(values[..., None]), targets, np.ones(len(targets)), np.arange(len(targets)))
 
 
 def noisy_views(n=300, models=4, seed=0):
@@ -24,7 +25,7 @@ def noisy_views(n=300, models=4, seed=0):
 def outputs(family, values, targets, fresh=None):
     """`(L, n)`, from a fit that has been stored and read back."""
     fitted = family.unpack(family.fit(sample_of(values, targets), 0).pack())
-    table = Table((values if fresh is None else fresh)[..., None], 1)
+    table = table_of((values if fresh is None else fresh)[..., None])
     return np.array(list(fitted.predict(table).values()))[..., 0]
 
 

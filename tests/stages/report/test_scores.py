@@ -1,5 +1,6 @@
 """Every figure of the report, against scikit-learn or a dense formula."""
 
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -176,7 +177,9 @@ def test_a_model_on_its_own_scores_what_oof_measured(corestack, task, labels):
         "oof"
     ]["scores"]
     pool, evaluator = load_pool(open_store("p.zarr")), evaluator_for(task)
-    evaluation = EvaluationSet(pool, (BlendPart(pool.models[:1], evaluator.alone),), units_of(pool, seed=0))
+    evaluation = EvaluationSet(
+        pool, (BlendPart(pool.models[:1], partial(evaluator.alone, pool.target)),), units_of(pool, seed=0)
+    )
     found = evaluator.score_blend(evaluation, task_named(task).metrics[0], Runtime())
     assert found.value == pytest.approx(scores[pool.models[0]], rel=1e-4)
 

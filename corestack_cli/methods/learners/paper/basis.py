@@ -6,6 +6,7 @@ from typing import ClassVar, Self
 import numpy as np
 
 from corestack_cli.core.arrays import Floats
+from corestack_cli.core.targets import Target, Values
 from corestack_cli.methods.learners.paper.aggregators import (
     CLASS_AGGREGATORS,
     PROTOTYPE_AGGREGATORS,
@@ -47,9 +48,9 @@ class TargetUnits:
             return (sample.targets.astype(np.float64) - self.origin) / self.unit
         return sample.targets.astype(np.float32)
 
-    def restore(self, fitted: Floats) -> Floats:
+    def restore(self, fitted: Floats, target: Target) -> Floats:
         """`(n, m)` outputs of a regression as values, or as probabilities."""
-        if fitted.shape[1] == 1:
+        if isinstance(target, Values):
             return self.origin + self.unit * fitted
         return renormalised(fitted)
 
@@ -60,6 +61,7 @@ class MetaFeatures:
 
     columns: Floats
     """`(K + A, n, m)`."""
+    target: Target
     units: TargetUnits
     penalty: float
 
@@ -120,7 +122,8 @@ class PaperBasis:
             aggregators *= self.gate.attention(predictions)
         columns = _flat(np.concatenate([predictions, aggregators]))
         self.standardiser(columns, out=columns)
-        return MetaFeatures(columns.reshape(len(columns), *predictions.shape[1:]), self.units, self.penalty)
+        columns = columns.reshape(len(columns), *predictions.shape[1:])
+        return MetaFeatures(columns, table.target, self.units, self.penalty)
 
 
 class _SearchedBasis(PaperBasis):

@@ -51,7 +51,7 @@ class Ridge:
     def predict(self, features: MetaFeatures) -> Floats:
         # Nearly collinear columns get large weights of opposite sign, which float32 would not cancel.
         fitted = np.einsum("d,dnm->nm", self.weights, features.columns, dtype=np.float64)
-        return features.units.restore(fitted + self.intercept)
+        return features.units.restore(fitted + self.intercept, features.target)
 
 
 class Lasso(Ridge):

@@ -1,21 +1,20 @@
-"""The one look at every block that `oof` takes: each model's loss, and what is odd about it."""
+"""What `oof` measures in its one pass over the blocks: each model's loss, and what is odd about it."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Protocol
 
 import numpy as np
 
 from corestack_cli.core.arrays import Array, Bools, Floats, Ints
 from corestack_cli.core.pool import UNLABELLED, Block, Pool
-from corestack_cli.methods.metrics.rows import cell_log_loss, log_loss, squared_error
 from corestack_cli.methods.numerics.probabilities import are_hard
 
-_GLANCE_ROWS = 16
+_FIRST_ROWS = 16
+"""Compared first, as they settle most questions."""
 
 
 @dataclass(frozen=True)
-class BlockSurvey:
+class BlockScores:
     """What one block showed of each of the K models."""
 
     weight: float
@@ -30,7 +29,7 @@ class BlockSurvey:
 
 
 @dataclass(frozen=True)
-class Findings:
+class ModelScores:
     metric: str
     scores: Mapping[str, float]
     """By model. Empty for a pool without labels."""
@@ -39,19 +38,9 @@ class Findings:
     warnings: tuple[str, ...]
 
 
-class Surveyor(Protocol):
-    """Picklable, so that workers can survey."""
-
-    def survey(self, block: Block, weights: Floats | None) -> BlockSurvey:
-        """`weights` has one value for each item of the pool."""
-        ...
-
-    def findings(self, pool: Pool, surveys: Sequence[BlockSurvey]) -> Findings: ...
-
-
 @dataclass(frozen=True)
-class RowSurveyor:
-    """Surveys a task whose loss is a mean over rows."""
+class ModelScorer:
+    """For a task whose loss is a mean over rows."""
 
     metric: str
     row_losses: Callable[[Floats, Array], Floats]
@@ -59,7 +48,7 @@ class RowSurveyor:
     probabilities: bool = True
     """If not, the score is the root of the mean loss."""
 
-    def survey(self, block: Block, weights: Floats | None) -> BlockSurvey:
+    def score_block(self, block: Block, weights: Floats | None) -> BlockScores:
         models = block.predictions
         row_weights = np.ones(models.shape[1]) if weights is None else weights[block.items].astype(np.float64)
         losses = np.zeros(len(models))
@@ -68,7 +57,7 @@ class RowSurveyor:
                 row_weights = row_weights * (block.labels != UNLABELLED)
             for index, model in enumerate(models):
                 losses[index] = (self.row_losses(model, block.labels) * row_weights).sum()
-        return BlockSurvey(
+        return BlockScores(
             weight=float(row_weights.sum()),
             losses=losses,
             first_row=(models[:, 0] * np.sqrt(np.arange(1.0, models.shape[2] + 1))).sum(axis=1),
@@ -77,25 +66,25 @@ class RowSurveyor:
             copy_of=_first_copies(models),
         )
 
-    def findings(self, pool: Pool, surveys: Sequence[BlockSurvey]) -> Findings:
-        remarks = _remarks(pool, surveys)
+    def score_models(self, pool: Pool, blocks: Sequence[BlockScores]) -> ModelScores:
+        remarks = _remarks(pool, blocks)
         warnings = []
-        if all(survey.hard.all() for survey in surveys):
+        if all(block.hard.all() for block in blocks):
             warnings.append(
                 "Every model holds hard labels only, so the blend can do no more than weigh votes. "
                 "Save probabilities (predict_proba) for a better one."
             )
-        weight = sum(survey.weight for survey in surveys)
+        weight = sum(block.weight for block in blocks)
         if pool.labels is None or weight == 0:
-            return Findings(self.metric, {}, remarks, tuple(warnings))
-        means = np.sum([survey.losses for survey in surveys], axis=0) / weight
+            return ModelScores(self.metric, {}, remarks, tuple(warnings))
+        means = np.sum([block.losses for block in blocks], axis=0) / weight
         scores = means if self.probabilities else np.sqrt(means)
         by_model = dict(zip(pool.models, scores.tolist(), strict=True))
-        return Findings(self.metric, by_model, remarks, tuple(warnings))
+        return ModelScores(self.metric, by_model, remarks, tuple(warnings))
 
 
 def _holds(test: Callable[[Floats], bool], model: Floats) -> bool:
-    return test(model[:_GLANCE_ROWS]) and test(model)
+    return test(model[:_FIRST_ROWS]) and test(model)
 
 
 def _is_constant(rows: Floats) -> bool:
@@ -104,30 +93,25 @@ def _is_constant(rows: Floats) -> bool:
 
 def _first_copies(models: Floats) -> Ints:
     copy_of = np.arange(len(models))
-    by_glance: dict[bytes, list[int]] = {}
+    by_start: dict[bytes, list[int]] = {}
     for index, model in enumerate(models):
-        alike = by_glance.setdefault(model[:_GLANCE_ROWS].tobytes(), [])
+        alike = by_start.setdefault(model[:_FIRST_ROWS].tobytes(), [])
         copy_of[index] = next((other for other in alike if np.array_equal(models[other], model)), index)
         if copy_of[index] == index:
             alike.append(index)
     return copy_of
 
 
-def _remarks(pool: Pool, surveys: Sequence[BlockSurvey]) -> dict[str, str]:
+def _remarks(pool: Pool, blocks: Sequence[BlockScores]) -> dict[str, str]:
     remarks = {}
     originals: dict[tuple[int, ...], str] = {}
     for index, name in enumerate(pool.models):
-        original = originals.setdefault(tuple(int(survey.copy_of[index]) for survey in surveys), name)
-        first = surveys[0].first_row[index]
+        original = originals.setdefault(tuple(int(block.copy_of[index]) for block in blocks), name)
+        first = blocks[0].first_row[index]
         if original != name:
             remarks[name] = f"a copy of {original}"
-        elif pool.n_rows > 1 and all(s.constant[index] and s.first_row[index] == first for s in surveys):
+        elif pool.n_rows > 1 and all(b.constant[index] and b.first_row[index] == first for b in blocks):
             remarks[name] = "constant"
-        elif all(survey.hard[index] for survey in surveys):
+        elif all(block.hard[index] for block in blocks):
             remarks[name] = "hard labels"
     return remarks
-
-
-CLASS_SURVEYOR = RowSurveyor("log_loss", log_loss)
-MULTILABEL_SURVEYOR = RowSurveyor("log_loss", cell_log_loss)
-REGRESSION_SURVEYOR = RowSurveyor("rmse", squared_error, probabilities=False)

@@ -10,12 +10,17 @@ from corestack_cli.core.arrays import Array, Floats, Ints
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.pool import UNLABELLED, Block, Pool
 from corestack_cli.core.settings.runtime import Runtime
+from corestack_cli.core.targets import Classes
+from corestack_cli.methods.folds import independent_weights
+from corestack_cli.methods.layout import Layout, layout_of
+from corestack_cli.methods.metrics.confusion import sum_by
 from corestack_cli.methods.sampling import class_boosts, rows_within, sample_rows, unboosted
 from corestack_cli.methods.table import Sample, Table
 from corestack_cli.storage.blocks import map_pool
-from corestack_cli.tasks.rows.layout import Layout
 
 FEWEST_ITEMS = 2
+ROWS_AN_IMAGE = 100
+"""How many independent rows the pixels of one image are worth, however many they are."""
 
 _MOST_VALUES = 12_000_000
 """In the table of all the models."""
@@ -28,7 +33,7 @@ _FEWEST_ROWS = 64
 
 
 @dataclass(frozen=True)
-class Drawn:
+class FitSample:
     """Its rows are in order of the items' ids."""
 
     sample: Sample
@@ -54,13 +59,12 @@ class _Part:
 
 def draw(
     pool: Pool,
-    layout: Layout,
     models: Sequence[int],
     width: int | None,
     seed: int,
     runtime: Runtime,
     work_on: Callable[[int], int] = lambda values: 0,
-) -> tuple[Drawn, Floats]:
+) -> tuple[FitSample, Floats]:
     """The sample of `models`, and a few thousand of its rows whole, as `(K, n, C)`.
 
     `work_on` gives the bytes that the caller will need, from the values in one model's table.
@@ -68,7 +72,7 @@ def draw(
     weights = np.ones(pool.n_items, np.float32) if pool.weights is None else pool.weights
     sizes = np.ones(1) if pool.offsets is None else np.diff(pool.offsets)
     eligible = max(1, int(((weights > 0) * sizes).sum()))
-    n_classes = len(pool.classes)
+    layout, n_classes = layout_of(pool.target), len(pool.classes)
     candidates = layout.table(np.ones((1, 1, n_classes), pool.dtype), width).predictions.size
     rows = min(_MOST_CANDIDATES, _MOST_VALUES // len(models)) // candidates
     rows = max(_FEWEST_ROWS, min(_MOST_ROWS, rows))
@@ -94,16 +98,28 @@ def draw(
             f"A blend needs at least {FEWEST_ITEMS} labelled rows, images or groups with a weight above 0."
         )
     table, classes = part.table, part.classes
-    row_weights = layout.fitting_weights(weights[part.items].astype(np.float64), pool.id_ranks[part.items])
+    given = weights[part.items].astype(np.float64)
+    row_weights = (
+        independent_weights(given)
+        if pool.offsets is None
+        else pixel_weights(given, pool.id_ranks[part.items])
+    )
     if boosts is not None:
         row_weights = unboosted(row_weights, classes, boosts)
     sample = Sample(table, part.labels, row_weights, groups, classes if table.is_shortlist else None)
-    return Drawn(sample, part.items, part.true_probabilities, part.rows), part.whole
+    return FitSample(sample, part.items, part.true_probabilities, part.rows), part.whole
+
+
+def pixel_weights(weights: Floats, images: Ints) -> Floats:
+    """Scaled to sum to the number of independent rows that the pixels are worth."""
+    n_images = independent_weights(sum_by(images, weights, 0)).sum()
+    pixels = independent_weights(weights)
+    return np.asarray(pixels * min(ROWS_AN_IMAGE * n_images / pixels.sum(), 1))
 
 
 def _rates(pool: Pool, rate: float) -> tuple[float | Floats, Floats | None]:
     """Each row's chance to be drawn, and each class's factor on it if some rare class needs one."""
-    if rate >= 1 or pool.task not in ("binary", "multiclass"):
+    if rate >= 1 or not isinstance(pool.target, Classes) or pool.offsets is not None:
         return rate, None
     assert pool.labels is not None
     labels = pool.labels[0 : pool.n_rows]
@@ -128,7 +144,7 @@ def _draw_block(layout: Layout, width: int | None, rows: Ints, whole_rows: Ints,
         table,
         layout.truth(table, labels),
         np.repeat(block.items[chosen], table.predictions.shape[1] // max(len(chosen), 1)),
-        layout.true_probabilities(table, predictions, labels),
+        predictions[:, np.arange(len(labels)), labels] if table.is_shortlist else None,
         block.rows.start + chosen,
         labels,
         block.predictions[:, whole],
@@ -151,7 +167,7 @@ def _joined(parts: Sequence[_Part], ranks: Ints) -> _Part:
     return _Part(
         Table(
             _joined_by_model([table.predictions for table in tables], order),
-            first.n_classes,
+            first.target,
             None if first.class_ids is None else np.concatenate([table.class_ids for table in tables])[order],
         ),
         np.concatenate([part.labels for part in parts])[order],

@@ -23,7 +23,7 @@ _MOST_BOXES = 1_000_000
 
 
 @dataclass(frozen=True)
-class DrawnImages:
+class ImageSample:
     sample: BoxSample
     splits: Splits
     n_images: int
@@ -46,7 +46,7 @@ class DrawnImages:
         }
 
 
-def draw(pool: Pool, models: Sequence[int], metric: str, seed: int, runtime: Runtime) -> DrawnImages:
+def draw(pool: Pool, models: Sequence[int], metric: str, seed: int, runtime: Runtime) -> ImageSample:
     """Random images that hold a bounded number of boxes, and the same ones whichever models are read.
 
     The reader has put the images in order of their ids, so no choice depends on the order of a file.
@@ -66,7 +66,7 @@ def draw(pool: Pool, models: Sequence[int], metric: str, seed: int, runtime: Run
     groups = (
         np.arange(pool.n_items) if pool.groups is None else np.unique(pool.groups, return_inverse=True)[1]
     )
-    return DrawnImages(sample, Splits(folds, pool.time_ordered, groups, seed), int(images.sum()))
+    return ImageSample(sample, Splits(folds, pool.time_ordered, groups, seed), int(images.sum()))
 
 
 def annotations_of(pool: Pool) -> GroundTruth:
