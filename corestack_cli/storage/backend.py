@@ -1,6 +1,6 @@
 """All that storage asks of the place where bytes are kept: a disk or an S3 bucket."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Protocol
@@ -9,9 +9,6 @@ from corestack_cli.storage.address import is_remote
 from corestack_cli.storage.disk import Disk
 
 Bytes = bytes | memoryview
-
-REQUESTS_AT_ONCE = 16
-"""To a bucket, for work on many small objects."""
 
 
 class Backend(Protocol):
@@ -25,7 +22,9 @@ class Backend(Protocol):
         """Fill `buffer` from the start of the file, and return the rest: empty if the file is short."""
         ...
 
-    def tail(self, address: str, count: int) -> bytes | None: ...
+    def tails(self, addresses: Iterable[str], count: int) -> list[bytes | None]:
+        """The last `count` bytes of each file."""
+        ...
 
     def is_file(self, address: str) -> bool: ...
 

@@ -4,12 +4,15 @@ import errno
 import os
 import secrets
 import shutil
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from corestack_cli.storage.errors import explaining
-from corestack_cli.storage.file_lock import locked
+from corestack_cli.core.feedback import log
+from corestack_cli.storage.errors import busy, explaining
+
+_NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP)
+"""What Lustre, NFS and FUSE answer when they are mounted without locks."""
 
 
 class Disk:
@@ -24,11 +27,8 @@ class Disk:
             return file.read()
         return None
 
-    def tail(self, address: str, count: int) -> bytes | None:
-        with _if_a_file(address), Path(address).open("rb") as file:
-            file.seek(max(0, file.seek(0, os.SEEK_END) - count))
-            return file.read()
-        return None
+    def tails(self, addresses: Iterable[str], count: int) -> list[bytes | None]:
+        return [_tail(address, count) for address in addresses]
 
     def is_file(self, address: str) -> bool:
         with explaining("read", address):
@@ -95,8 +95,42 @@ class Disk:
                 Path(target).rename(replaced)
             Path(source).rename(target)
 
-    def lock(self, address: str, output: str) -> AbstractContextManager[Callable[[], None]]:
-        return locked(Path(address), output)
+    @contextmanager
+    def lock(self, address: str, output: str) -> Iterator[Callable[[], None]]:
+        """The operating system drops the lock with its process, so it is never stale or lost."""
+        # Here, as only a writer needs it.
+        from filelock import FileLock, Timeout
+
+        path, lock = Path(address), FileLock(address, blocking=False, fallback_to_soft=False)
+        with explaining("write", output):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            try:
+                lock.acquire()
+            except (Timeout, FileNotFoundError):  # The second, if a holder has just removed the folder.
+                raise busy(output) from None
+            except OSError as error:
+                if error.errno not in _NO_LOCKS:
+                    raise
+                log.warning(
+                    "The file system of %s has no locks. Do not let two runs write it at once.", output
+                )
+        try:
+            yield lambda: None
+        finally:
+            # Before the release, or the file might be the next holder's. On Windows the release removes it.
+            with suppress(OSError):
+                path.unlink()
+            lock.release()
+            # After it, because NFS keeps an unlinked file in its folder until it is closed.
+            with suppress(OSError):
+                path.parent.rmdir()
+
+
+def _tail(address: str, count: int) -> bytes | None:
+    with _if_a_file(address), Path(address).open("rb") as file:
+        file.seek(max(0, file.seek(0, os.SEEK_END) - count))
+        return file.read()
+    return None
 
 
 @contextmanager

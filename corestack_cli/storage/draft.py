@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import msgspec
@@ -11,8 +10,8 @@ from numpy.typing import DTypeLike
 
 from corestack_cli.core.arrays import Array
 from corestack_cli.core.records import to_plain
-from corestack_cli.storage.address import is_remote, link_from
-from corestack_cli.storage.backend import REQUESTS_AT_ONCE, backend_of
+from corestack_cli.storage.address import link_from
+from corestack_cli.storage.backend import backend_of
 from corestack_cli.storage.chunked import ChunkedArray
 from corestack_cli.storage.layout import CHECKSUM_BYTES, METADATA, TEXT, ArrayLayout, data_type_of
 from corestack_cli.storage.record import FORMAT, Link, Record, StoredArray, encode_record
@@ -100,15 +99,8 @@ def _even_chunks(shape: Sequence[int], item_bytes: int) -> list[int]:
 
 
 def _as_stored(array: ChunkedArray) -> StoredArray:
-    stored_bytes = sum(chunk_sizes(array))
-    backend = backend_of(array.root)
-
-    def trailer(cell: tuple[int, ...]) -> bytes:
-        found = backend.tail(array.address_of(cell), CHECKSUM_BYTES)
-        if found is None:
-            raise array.fault(cell, "is missing")
-        return found
-
-    with ThreadPoolExecutor(REQUESTS_AT_ONCE) as threads:
-        each = threads.map if is_remote(array.root) else map
-        return StoredArray(array.layout, stored_bytes, b"".join(each(trailer, array.layout.cells())))
+    stored_bytes, cells = sum(chunk_sizes(array)), list(array.layout.cells())
+    checksums = backend_of(array.root).tails(map(array.address_of, cells), CHECKSUM_BYTES)
+    if None in checksums:
+        raise array.fault(cells[checksums.index(None)], "is missing")
+    return StoredArray(array.layout, stored_bytes, b"".join(filter(None, checksums)))

@@ -12,15 +12,12 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.feedback import log
 from corestack_cli.storage.address import contains, split
 from corestack_cli.storage.errors import OutageError, busy
-
-if TYPE_CHECKING:
-    from corestack_cli.storage.s3 import Bucket
 
 STALE_SECONDS = 10.0
 
@@ -36,8 +33,18 @@ _JOIN_SECONDS = 0.5
 _HELD: ContextVar[tuple["_Lease", ...]] = ContextVar("leases", default=())
 
 
+class TaggedObjects(Protocol):
+    """What a lease needs of a bucket."""
+
+    def read_tagged(self, address: str) -> tuple[bytes, str] | None: ...
+
+    def write_if(self, address: str, data: bytes, tag: str | None) -> bool: ...
+
+    def remove(self, address: str) -> None: ...
+
+
 @contextmanager
-def leased(bucket: "Bucket", address: str, output: str) -> Iterator[Callable[[], None]]:
+def leased(bucket: TaggedObjects, address: str, output: str) -> Iterator[Callable[[], None]]:
     lease = _Lease(bucket, address, output)
     lease.acquire()
     outer = _HELD.get()
@@ -91,7 +98,7 @@ def _renewing(lease: "_Lease") -> Iterator[None]:
 
 
 class _Lease:
-    def __init__(self, bucket: "Bucket", address: str, output: str) -> None:
+    def __init__(self, bucket: TaggedObjects, address: str, output: str) -> None:
         self.address = address
         self._bucket, self._output = bucket, output
         self._holder = secrets.token_hex(16).encode()

@@ -1,7 +1,7 @@
 """An S3 bucket as a backend."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, suppress
 from contextvars import copy_context
@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from corestack_cli.core.errors import InputError
-from corestack_cli.storage.backend import REQUESTS_AT_ONCE
 from corestack_cli.storage.errors import explaining
 from corestack_cli.storage.lease import confirm_leases, leased, staging_for
 
@@ -29,6 +28,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _PIECE_BYTES = 8 * 2**20
+_REQUESTS_AT_ONCE = 16
 
 # S3's limits.
 _MOST_PARTS = 10_000
@@ -64,8 +64,10 @@ class Bucket:
         buffer[: len(found)] = found[: len(buffer)]
         return bytes(found[len(buffer) :])
 
-    def tail(self, address: str, count: int) -> bytes | None:
-        return None if (found := _get(address, {"range": {"suffix": count}})) is None else bytes(found)
+    def tails(self, addresses: Iterable[str], count: int) -> list[bytes | None]:
+        with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as threads:
+            found = threads.map(lambda address: _get(address, {"range": {"suffix": count}}), addresses)
+            return [None if tail is None else bytes(tail) for tail in found]
 
     def stream(self, address: str) -> Iterator[memoryview]:
         """The pieces of one version of an object."""
@@ -130,7 +132,7 @@ class Bucket:
 
         _delete(target, [f"{key_of(target)}/{last}"])
         _delete(target, [f"{key_of(target)}/{name}" for name in self.sizes(target).keys() - sizes.keys()])
-        with ThreadPoolExecutor(REQUESTS_AT_ONCE) as threads:
+        with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as threads:
             list(threads.map(copy, sorted(sizes.keys() - {last})))
         if last in sizes:
             copy(last)

@@ -3,6 +3,8 @@
 import ast
 import subprocess
 import sys
+from functools import cache
+from graphlib import TopologicalSorter
 
 import pytest
 
@@ -10,6 +12,7 @@ import corestack_cli
 from tests.support import ROOT
 
 PACKAGE = ROOT / "corestack_cli"
+OLD_READERS = {PACKAGE / "inputs" / name for name in ("decode", "meaning", "join", "tabular")}
 BELOW = {
     "core": set(),
     "methods": {"core"},
@@ -38,13 +41,20 @@ BELOW = {
 }
 
 
+@cache
+def imports_in(path):
+    """Those inside functions and under `TYPE_CHECKING` too."""
+    names = []
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.ImportFrom):
+            names += [f"{node.module}.{alias.name}" for alias in node.names]
+        elif isinstance(node, ast.Import):
+            names += [alias.name for alias in node.names]
+    return names
+
+
 def imports_of(layer):
-    for path in (PACKAGE / layer).rglob("*.py"):
-        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-            if isinstance(node, ast.ImportFrom):
-                yield from ((path.name, f"{node.module}.{alias.name}") for alias in node.names)
-            elif isinstance(node, ast.Import):
-                yield from ((path.name, alias.name) for alias in node.names)
+    return [(path.name, name) for path in (PACKAGE / layer).rglob("*.py") for name in imports_in(path)]
 
 
 def test_every_folder_is_a_known_layer():
@@ -59,6 +69,19 @@ def test_no_folder_shadows_a_public_name():
 def test_a_layer_imports_only_those_below_it(layer):
     ours = [(file, name) for file, name in imports_of(layer) if name.startswith("corestack_cli.")]
     assert [(file, name) for file, name in ours if name.split(".")[1] not in BELOW[layer] | {layer}] == []
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    paths = {
+        ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
+        for path in PACKAGE.rglob("*.py")
+        if path.parent not in OLD_READERS
+    }
+    graph = {
+        module: {name if name in paths else name.rpartition(".")[0] for name in imports_in(path)}
+        for module, path in paths.items()
+    }
+    TopologicalSorter(graph).prepare()
 
 
 def test_the_maths_knows_nothing_of_files_or_terminals():
