@@ -35,6 +35,7 @@ from corestack_cli.stages.run_folder import (
 )
 from corestack_cli.storage.address import default_output, join, manifest_address, resolve, store_address
 from corestack_cli.storage.ownership import refuse_inputs
+from corestack_cli.storage.record import FORMAT
 from corestack_cli.storage.store import is_store, open_store
 from corestack_cli.storage.transaction import Transaction, transaction
 from corestack_cli.storage.workspace import discard_work
@@ -256,5 +257,8 @@ def _gather(sources: Sequence[str], output: str, settings: OofSettings, runtime:
         len(sources) == 1 and is_store(sources[0]) and resolve(store_address(sources[0])) == resolve(output)
     )
     if already_there and replace(settings, seed=None, align=False, trust=(), drop=()) == OofSettings():
-        return Result.of(open_store(output, ["pool"]), up_to_date=True)
+        pool = open_store(output, ["pool"])
+        if is_outdated := pool.record.format < FORMAT:
+            log.warning(f"{output} is from an earlier release. For the newer checks, give its files.")
+        return Result.of(pool, up_to_date=not is_outdated)
     return oof.run(sources, output, settings, runtime)

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import corestack_cli as cs
+from corestack_cli.storage.record import FORMAT
 from tests.project.test_docs import COMMANDS, flags_of
 from tests.support import ROOT, read_manifest, save_job
 
@@ -53,6 +54,25 @@ def test_every_kind_of_store_is_whole_and_serves_its_next_stage(corestack, archi
         corestack(stage, folder / f"preds{source}.zarr", "-o", f"{stage}.zarr")
     corestack("report", folder / "preds.blend.zarr")
     corestack("run", folder / "preds.zarr", "--like", folder / "preds.blend.yaml", "-o", "again")
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "oof new/oof --labels new/labels.npy -o every_kind/preds.zarr",
+        "run new/oof --labels new/labels.npy -o every_kind",
+        "run every_kind/preds.zarr -o every_kind",
+    ],
+)
+def test_a_store_of_the_first_release_is_not_up_to_date(corestack, command):
+    folder = unpack(FIXTURES / "format1.zip", "every_kind")
+    save_job("new", rows=60, test_rows=10, models=3)
+    assert (folder / "labels.npy").read_bytes() == Path("new/labels.npy").read_bytes()
+    finished = corestack(*command.split())
+    assert "up to date" not in finished.out + finished.err
+    was_the_input = "new/oof" not in command
+    assert ("from an earlier release" in finished.err) == was_the_input
+    assert read_manifest(folder / "preds.yaml")["format"] == (1 if was_the_input else FORMAT)
 
 
 def parameters_of(name):
