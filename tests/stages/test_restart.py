@@ -3,15 +3,15 @@
 import os
 import shutil
 import subprocess
-import sys
 import time
+from contextlib import chdir
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from corestack_cli.stages import steps
-from tests.support import SAMPLES, read_manifest, save_job
+from tests.support import SAMPLES, read_manifest, run_corestack, save_job
 
 RUN = ["run", "oof", "--labels", "labels.npy", "--test", "test", "-o", "out"]
 
@@ -26,18 +26,28 @@ def recomputed(finished):
     return [line.split()[0] for line in stages if line[0] != " " and "up to date" not in line]
 
 
-def test_a_second_run_computes_nothing(corestack, monkeypatch):
-    save_job()
-    assert len(recomputed(corestack(*RUN))) == 6
+@pytest.fixture(scope="module")
+def first_run(tmp_path_factory):
+    with chdir(folder := tmp_path_factory.mktemp("first")):
+        save_job()
+        assert len(recomputed(run_corestack(*RUN, "--jobs", "1"))) == 6
+    return folder
+
+
+@pytest.fixture
+def has_run(first_run, tmp_path):
+    """The test's folder holds a job and its run."""
+    shutil.copytree(first_run, tmp_path, dirs_exist_ok=True)
+
+
+def test_a_second_run_computes_nothing(corestack, has_run, monkeypatch):
     for step in ("prune", "fit", "blend"):
         monkeypatch.delattr(steps, step)
     again = corestack(*RUN)
     assert (recomputed(again), again.out.count("up to date")) == ([], 6)
 
 
-def test_a_change_recomputes_what_follows_it(corestack):
-    save_job()
-    corestack(*RUN)
+def test_a_change_recomputes_what_follows_it(corestack, has_run):
     assert recomputed(corestack(*RUN, "--method", "uniform")) == ["blend", "predict", "report"]
     np.save("test/m0.npy", np.load("test/m0.npy").astype(np.float16))
     assert recomputed(corestack(*RUN, "--method", "uniform")) == ["predict"]
@@ -45,31 +55,25 @@ def test_a_change_recomputes_what_follows_it(corestack):
     assert len(recomputed(corestack(*RUN, "--method", "uniform"))) == 6
 
 
-@pytest.mark.parametrize("recipe", ["auto", "paper"])
-def test_a_forced_run_elsewhere_on_other_threads_gives_the_same_bytes(corestack, monkeypatch, recipe):
-    save_job("here")
-    shutil.copytree("here", "there")
-    monkeypatch.chdir("here")
-    corestack(*RUN, "--recipe", recipe, "--jobs", "1")
+@pytest.mark.parametrize("recipe", [[], ["--recipe", "paper"]], ids=["auto", "paper"])
+def test_a_forced_run_elsewhere_on_other_threads_gives_the_same_bytes(
+    corestack, has_run, monkeypatch, recipe
+):
+    corestack(*RUN, *recipe, "--jobs", "1")
     first = contents("out")
-    assert len(recomputed(corestack(*RUN, "--recipe", recipe, "--force", "--jobs", "3"))) == 6
+    shutil.copytree(".", "there")
+    monkeypatch.chdir("there")
+    assert len(recomputed(corestack(*RUN, *recipe, "--force", "--jobs", "3"))) == 6
     assert contents("out") == first
-    monkeypatch.chdir("../there")
-    corestack(*RUN, "--recipe", recipe)
-    assert contents("out") == first
 
 
-def test_the_order_of_the_files_changes_nothing(corestack):
-    save_job()
-    files = sorted(Path("oof").iterdir())
-    corestack("run", *files, "--labels", "labels.npy", "--test", "test", "-o", "a")
-    corestack("run", *files[::-1], "--labels", "labels.npy", "--test", "test", "-o", "b")
-    assert Path("a/predictions.csv").read_bytes() == Path("b/predictions.csv").read_bytes()
+def test_the_order_of_the_files_changes_nothing(corestack, has_run):
+    files = sorted(Path("oof").iterdir(), reverse=True)
+    corestack("run", *files, "--labels", "labels.npy", "--test", "test", "-o", "reversed")
+    assert Path("reversed/predictions.csv").read_bytes() == Path("out/predictions.csv").read_bytes()
 
 
-def test_a_changed_pool_is_not_fitted_on_with_a_stale_selection(corestack):
-    save_job()
-    corestack(*RUN)
+def test_a_changed_pool_is_not_fitted_on_with_a_stale_selection(corestack, has_run):
     Path("oof/m3.npy").unlink()
     corestack("oof", "oof", "--labels", "labels.npy", "-o", "out/preds.zarr")
     for stage, store in [("fit", "pruned"), ("blend", "fit"), ("report", "blend")]:
@@ -77,9 +81,7 @@ def test_a_changed_pool_is_not_fitted_on_with_a_stale_selection(corestack):
     corestack("predict", "out/preds.blend.zarr", "test", "-o", "still.npy")
 
 
-def test_a_moved_folder_still_works(corestack):
-    save_job()
-    corestack(*RUN)
+def test_a_moved_folder_still_works(corestack, has_run):
     Path("out").rename("moved")
     assert corestack("fit", "moved/preds.pruned.zarr", "--json").json["up_to_date"]
     corestack("report", "moved/preds.blend.zarr", "--force")
@@ -113,14 +115,19 @@ def test_like_repeats_a_manifest_on_a_new_dump(corestack):
 
 
 @pytest.mark.skipif(shutil.which("make") is None, reason="needs make")
-def test_the_example_makefile_rebuilds_only_what_is_stale(tmp_path):
+def test_the_example_makefile_rebuilds_only_what_is_stale(corestack, tmp_path):
     shutil.copytree(SAMPLES / "binary", tmp_path / "binary")
     shutil.copy(SAMPLES / "Makefile", tmp_path)
 
-    def make(*options):
-        command = ["make", "TASK=binary", f"CORESTACK={sys.executable} -m corestack_cli", *options]
-        printed = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stdout
-        return [line.split()[3] for line in printed.splitlines() if line.startswith(sys.executable)]
+    def make():
+        """Make chooses the commands, and they run in this process, which spares their start-up."""
+        printed = subprocess.check_output(
+            ["make", "TASK=binary", "CORESTACK=corestack", "--dry-run"], text=True
+        )
+        commands = [line.split()[1:] for line in printed.splitlines() if line.startswith("corestack ")]
+        for command in commands:
+            corestack(*command)
+        return [command[0] for command in commands]
 
     assert make() == ["oof", "prune", "fit", "blend", "predict", "report"]
     assert make() == []
@@ -128,4 +135,5 @@ def test_the_example_makefile_rebuilds_only_what_is_stale(tmp_path):
     assert make() == ["predict"]
     assert make() == []
     (tmp_path / "out/binary/preds.blend.yaml").unlink()
-    assert make("--dry-run") == ["blend", "predict", "report"]
+    assert make() == ["blend", "predict", "report"]
+    assert make() == []

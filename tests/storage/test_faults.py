@@ -3,13 +3,11 @@
 import errno
 import os
 import signal
-import sys
+import time
 from contextvars import Context
-from itertools import count
 from pathlib import Path
 
 import numpy as np
-import obstore
 import pytest
 
 from corestack_cli.core.errors import InputError
@@ -18,75 +16,7 @@ from corestack_cli.storage.backend import backend_of
 from corestack_cli.storage.files import produce_file
 from corestack_cli.storage.store import open_store
 from tests.storage.builders import DAMAGE, Surveyor, make_pool, read_predictions, snapshot, values
-
-needs_fork = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
-
-_CHANGES = ("os.rename", "os.remove", "os.rmdir", "os.utime")
-
-
-class Killed(BaseException):
-    pass
-
-
-def in_a_child(function):
-    """Its exit status: 0 if it returned, 1 if it raised, or minus the signal that ended it."""
-    if (child := os.fork()) == 0:
-        status = 1
-        try:
-            function()
-            status = 0
-        finally:
-            os._exit(status)
-    return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-
-
-def killed_on_disk(step, function):
-    """SIGKILL before the `step`-th change to the file system. Returns whether there was one."""
-
-    def run():
-        steps = count()
-
-        def hook(event, arguments):
-            writes = event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)
-            if (writes or event in _CHANGES) and next(steps) == step:
-                os.kill(os.getpid(), signal.SIGKILL)
-
-        sys.addaudithook(hook)
-        function()
-
-    status = in_a_child(run)
-    assert status in (0, -signal.SIGKILL)
-    return status != 0
-
-
-def killed_in_bucket(step, function):
-    """From the `step`-th change to the bucket on, none gets through. The lock's renewals do not count."""
-    steps, dead = count(), []
-
-    def failing(request):
-        def attempt(store, key, *arguments, **options):
-            if "mode" in options:
-                return request(store, key, *arguments, **options)
-            if dead or next(steps) == step:
-                dead.append(True)
-                raise Killed
-            return request(store, key, *arguments, **options)
-
-        return attempt
-
-    with pytest.MonkeyPatch.context() as patch:
-        for name in ("put", "copy", "delete"):
-            patch.setattr(obstore, name, failing(getattr(obstore, name)))
-        try:
-            function()
-        except Killed:
-            return True
-    return False
-
-
-@pytest.fixture
-def killed(folder):
-    return killed_in_bucket if folder.startswith("s3://") else killed_on_disk
+from tests.storage.kills import in_a_child, needs_fork, remains_of_kills
 
 
 def which_pool(address):
@@ -101,18 +31,15 @@ def which_pool(address):
 
 @needs_fork
 @pytest.mark.parametrize("before", [None, 0], ids=["first run", "second run"])
-def test_a_kill_at_every_step_of_a_commit(folder, killed, before):
+def test_a_kill_at_every_step_of_a_commit(folder, before):
     make_pool(f"{folder}/undisturbed/p.zarr", seed=1, rows=15)
-    found = []
-    for step in count():
-        pool = f"{folder}/{step}/p.zarr"
-        if before is not None:
-            make_pool(pool, seed=before, rows=15)
-        if not killed(step, lambda pool=pool: make_pool(pool, seed=1, rows=15)):
-            break
-        found.append(which_pool(pool))
-        make_pool(pool, seed=1, rows=15)
-        assert snapshot(f"{folder}/{step}") == snapshot(f"{folder}/undisturbed"), step
+    undisturbed, found = snapshot(f"{folder}/undisturbed"), []
+    if before is not None:
+        make_pool(f"{folder}/out/p.zarr", seed=before, rows=15)
+    for left in remains_of_kills(f"{folder}/out", lambda: make_pool(f"{folder}/out/p.zarr", seed=1, rows=15)):
+        found.append(which_pool(f"{left}/p.zarr"))
+        make_pool(f"{left}/p.zarr", seed=1, rows=15)
+        assert snapshot(left) == undisturbed, left
     old, new = found.count(before), found.count(1)
     assert found == [before] * old + [1] * new
     assert min(old, new) > 5
@@ -120,7 +47,7 @@ def test_a_kill_at_every_step_of_a_commit(folder, killed, before):
 
 @needs_fork
 @pytest.mark.parametrize("kind", ["file", "folder"])
-def test_a_kill_at_every_step_of_an_export(folder, killed, kind):
+def test_a_kill_at_every_step_of_an_export(folder, kind):
     def export(parent, text):
         def build(path, journal):
             if kind == "folder":
@@ -132,16 +59,24 @@ def test_a_kill_at_every_step_of_an_export(folder, killed, kind):
         return produce_file(f"{parent}/out", text, build, force=False)[0]
 
     export(f"{folder}/undisturbed", "new")
-    for step in count():
-        parent = f"{folder}/{step}"
-        export(parent, "old")
-        if not killed(step, lambda parent=parent: export(parent, "new")):
-            break
+    export(f"{folder}/out", "old")
+    remains = remains_of_kills(f"{folder}/out", lambda: export(f"{folder}/out", "new"))
+    for left in remains:
         if kind == "file":
-            assert snapshot(parent)["out"] in (b"old", b"new")
-        assert export(parent, "new") == {"text": "new"}
-        assert snapshot(parent) == snapshot(f"{folder}/undisturbed"), step
-    assert step >= 3
+            assert snapshot(left)["out"] in (b"old", b"new")
+        assert export(left, "new") == {"text": "new"}
+        assert snapshot(left) == snapshot(f"{folder}/undisturbed"), left
+    assert len(remains) >= 3
+
+
+@needs_fork
+def test_a_lock_on_a_disk_ends_with_its_process(tmp_path):
+    def run():
+        make_pool(tmp_path / "p.zarr", survey=lambda _: os.kill(os.getpid(), signal.SIGKILL))
+
+    assert in_a_child(run) == -signal.SIGKILL
+    make_pool(tmp_path / "p.zarr")
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["p.yaml", "p.zarr"]
 
 
 def interrupt(address, **options):
@@ -205,8 +140,7 @@ def test_a_full_disk_under_a_writer_names_the_output(tmp_path):
     assert snapshot(tmp_path) == {"out.csv": b"good"}
 
 
-def test_a_second_writer_is_refused(folder, monkeypatch):
-    monkeypatch.setattr(lease, "STALE_SECONDS", 1)
+def test_a_second_writer_is_refused(folder, live_locks):
     pool = f"{folder}/p.zarr"
 
     def rival(block):
@@ -232,6 +166,8 @@ def test_a_stalled_writer_that_lost_its_lock_commits_nothing(bucket, monkeypatch
     def overtaken(block):
         if block.rows.start == 10:
             Context().run(make_pool, pool, seed=1)
+            an_hour_on = time.time() + 3600
+            monkeypatch.setattr(lease.time, "time", lambda: an_hour_on)
         return 0
 
     with pytest.raises(InputError, match="took over"):

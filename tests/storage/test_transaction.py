@@ -2,18 +2,17 @@
 
 from contextlib import suppress
 from contextvars import Context
-from itertools import count
 
 import pytest
 
 from corestack_cli.core.errors import GateError, InputError
-from corestack_cli.storage import lease
 from corestack_cli.storage.backend import backend_of
 from corestack_cli.storage.files import produce_file
 from corestack_cli.storage.store import open_store
 from corestack_cli.storage.transaction import transaction
 from tests.storage.builders import DAMAGE, Surveyor, make_linked, make_pool, snapshot
-from tests.storage.test_faults import killed, needs_fork, which_pool  # noqa: F401 (a fixture)
+from tests.storage.kills import needs_fork, remains_of_kills
+from tests.storage.test_faults import which_pool
 
 
 def make_set(folder, seed, then=lambda: None, **options):
@@ -59,25 +58,22 @@ def test_a_draft_that_was_damaged_since_is_made_again(tmp_path, lost):
 
 
 @needs_fork
-def test_a_kill_at_any_step_leaves_stores_that_belong_together(folder, killed):  # noqa: F811
+def test_a_kill_at_any_step_leaves_stores_that_belong_together(folder):
     make_set(f"{folder}/undisturbed", 1)
+    make_set(out := f"{folder}/out", 0)
     found = []
     # Every fifth step, as the moves of single stores have their own test.
-    for step in count(step=5):
-        make_set(out := f"{folder}/{step}", 0)
-        if not killed(step, lambda out=out: make_set(out, 1)):
-            break
-        found.append(which_pool(f"{out}/p.zarr"))
-        assert open_store(f"{out}/q.zarr").follow("pool").manifest["oof"]["seed"] == found[-1], step
-        assert int(backend_of(out).read(f"{out}/out.csv")) <= found[-1], step
-        make_set(out, 1)
-        assert snapshot(out) == snapshot(f"{folder}/undisturbed"), step
+    for left in remains_of_kills(out, lambda: make_set(out, 1), every=5):
+        found.append(which_pool(f"{left}/p.zarr"))
+        assert open_store(f"{left}/q.zarr").follow("pool").manifest["oof"]["seed"] == found[-1], left
+        assert int(backend_of(left).read(f"{left}/out.csv")) <= found[-1], left
+        make_set(left, 1)
+        assert snapshot(left) == snapshot(f"{folder}/undisturbed"), left
     assert found == sorted(found)
     assert min(found.count(0), found.count(1)) > 2
 
 
-def test_others_see_the_old_outputs_and_may_not_write_the_new(folder, monkeypatch):
-    monkeypatch.setattr(lease, "STALE_SECONDS", 0.5)
+def test_others_see_the_old_outputs_and_may_not_write_the_new(folder, live_locks):
     make_set(folder, 0)
 
     def another_process():
