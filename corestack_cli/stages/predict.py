@@ -146,7 +146,8 @@ def _blended(
             "settings": recorded(with_file_names(settings, _AIDS)),
         }
         metric = blend.manifest["fit"].get("metric")
-        yield Export(blocks, pool, blend.manifest["oof"], settings, metric), found | summary
+        extras = {name: kind for output in application.extra_outputs for name, kind in output.dtypes.items()}
+        yield Export(blocks, pool, blend.manifest["oof"], settings, metric, extras), found | summary
 
 
 def _to_stream(

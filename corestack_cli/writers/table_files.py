@@ -1,23 +1,26 @@
 """A table of predictions, encoded as CSV or Parquet."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from itertools import chain, starmap
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from corestack_cli.core.errors import InputError
 from corestack_cli.core.feedback import log
-from corestack_cli.inputs.decode.arrow import strings, to_numpy
-from corestack_cli.writers.table_layout import IdCells, LabelCells, OutputColumn, TableLayout, default_layout
+from corestack_cli.formats.arrow import strings, to_numpy
+from corestack_cli.writers.columns import Column, IdColumn, LabelColumn, default_columns, extra_column
+from corestack_cli.writers.table_layout import TableLayout
 from corestack_cli.writers.template import template_layout
 from corestack_cli.writers.writer import Export
 
 _FORMULA = r"^\s*(=|[+\-@](?s:.*)(\||[\pL\pN_.]\s*\())"
 _NEEDS_QUOTES = r'[,"\r\n]|^[ \t]|[ \t]$'
 _INTEGER = r"^(0|-?[1-9][0-9]{0,17})$"
-_BATCH_CELLS = 2**19
 
 
 def write_csv(export: Export, path: Path) -> None:
@@ -36,7 +39,7 @@ def write_csv(export: Export, path: Path) -> None:
         return pc.binary_join_element_wise(pc.binary_join_element_wise(*cells, comma), nothing, newline)
 
     with path.open("wb") as file:
-        for columns in chain([[strings([header]) for header in layout.headers]], _batches(export, layout)):
+        for columns in chain([[strings([header]) for header in layout.headers]], layout.batches(export)):
             lines = line_of(columns)
             size = int(to_numpy(pc.binary_length(lines)).sum())
             file.write(memoryview(lines.buffers()[2])[:size])
@@ -55,9 +58,9 @@ def write_parquet(export: Export, path: Path) -> None:
     batches = (
         pa.RecordBatch.from_arrays(
             [cells.cast(pa.int64()) if cast else cells for cells, cast in zip(columns, whole, strict=True)],
-            list(layout.headers),
+            layout.headers,
         )
-        for columns in _batches(export, layout)
+        for columns in layout.batches(export)
     )
     first = next(batches)
     with ParquetWriter(str(path), first.schema) as writer:
@@ -65,14 +68,14 @@ def write_parquet(export: Export, path: Path) -> None:
             writer.write_batch(batch)
 
 
-def _holds_integers(column: OutputColumn, export: Export, layout: TableLayout) -> bool:
+def _holds_integers(column: Column, export: Export, layout: TableLayout) -> bool:
     """Whether a column of ids or labels would read back from integers as the same text, unlike `007`."""
     texts: Iterable[Any]
-    if isinstance(column, LabelCells):
-        texts = [strings(column.names)]
-    elif isinstance(column, IdCells):
+    if isinstance(column, LabelColumn):
+        texts = [strings(column.spellings)]
+    elif isinstance(column, IdColumn):
         spans = export.pool.spans() if layout.ids is None else [slice(None)]
-        texts = (layout.ids_of(export, rows)[column.index] for rows in spans)
+        texts = (layout.ids_of(export.pool, rows)[column.index] for rows in spans)
     else:
         return False
     return all(pc.all(pc.match_substring_regex(text, _INTEGER), min_count=0).as_py() for text in texts)
@@ -80,15 +83,14 @@ def _holds_integers(column: OutputColumn, export: Export, layout: TableLayout) -
 
 def _layout(export: Export) -> TableLayout:
     template = export.settings.template
-    return default_layout(export) if template is None else template_layout(export, template)
-
-
-def _batches(export: Export, layout: TableLayout) -> Iterator[list[Any]]:
-    step = max(1, _BATCH_CELLS // len(layout.headers))
-    for ids, values in layout.rows(export):
-        for start in range(0, len(values), step):
-            rows = slice(start, start + step)
-            yield [column.cells([text[rows] for text in ids], values[rows]) for column in layout.columns]
+    layout = TableLayout(default_columns(export)) if template is None else template_layout(export, template)
+    layout = replace(layout, columns=[*layout.columns, *starmap(extra_column, export.extra_columns.items())])
+    for header, count in Counter(layout.headers).items():
+        if count > 1:
+            raise InputError(
+                f"Two columns would both be named {header!r}. Name them in a --template, or write .npy."
+            )
+    return layout
 
 
 def _as_cells(texts: Any, escape: bool) -> tuple[Any, int]:

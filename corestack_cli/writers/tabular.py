@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from corestack_cli.core.arrays import Array
+from corestack_cli.core.targets import Multilabel
 from corestack_cli.writers.npy import write_pieces
 from corestack_cli.writers.writer import Export, Predicted, Writer
 
@@ -33,12 +34,12 @@ def write_npy(export: Export, path: Path) -> None:
 
 def array_of(block: Predicted, export: Export) -> Array:
     """A block as `.npy` holds it."""
-    task = export.pool.task
+    target = export.pool.target
     if export.settings.write != "labels" or block.decisions is None:
-        return block.values[:, -1] if task in ("binary", "regression") else block.values
-    if task == "multilabel":
+        return block.values[:, -1] if target.is_scalar else block.values
+    if isinstance(target, Multilabel):
         return block.decisions.astype(np.uint8)
-    spelt: Array = _typed(export.oof.get("label_values", export.pool.classes))[block.decisions]
+    spelt: Array = _typed(export.spellings)[block.decisions]
     return spelt
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from contextlib import closing
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -22,14 +23,8 @@ from corestack_cli.inputs.meaning.class_names import as_integers, class_key, cla
 from corestack_cli.inputs.meaning.classes import Shape
 from corestack_cli.inputs.meaning.columns import find_columns
 from corestack_cli.inputs.meaning.known import Known
-from corestack_cli.writers.table_layout import (
-    IdCells,
-    LabelCells,
-    OutputColumn,
-    TableLayout,
-    class_column,
-    with_extras,
-)
+from corestack_cli.writers.columns import Column, IdColumn, LabelColumn, target_column
+from corestack_cli.writers.table_layout import TableLayout
 from corestack_cli.writers.writer import Export
 
 _DECISION_METRICS = ("accuracy", "balanced_accuracy", "f1", "mcc", "quadratic_kappa")
@@ -49,11 +44,9 @@ def template_layout(export: Export, path: str) -> TableLayout:
         raise InputError(f"The template {path} has no column for the predictions.")
     texts = [cells[name].text() for name in ids]
     by_name = dict(zip(targets, _target_columns(export, targets, cells[targets[0]], path), strict=True))
-    columns = [IdCells(ids.index(name)) if name in ids else by_name[name] for name in table.columns]
-    headers = ["" if name == f"#{at + 1}" else name for at, name in enumerate(table.columns)]
-    return with_extras(
-        export, TableLayout(headers, columns, texts, _order(export, texts, len(cells[targets[0]]), path))
-    )
+    columns = [IdColumn(name, ids.index(name)) if name in ids else by_name[name] for name in table.columns]
+    columns = [replace(one, name="") if one.name == f"#{at + 1}" else one for at, one in enumerate(columns)]
+    return TableLayout(columns, texts, _order(export, texts, len(cells[targets[0]]), path))
 
 
 def _id_columns(export: Export, table: FileTable) -> list[str]:
@@ -104,9 +97,7 @@ def _order(export: Export, ids: Sequence[Any], rows: int, path: str) -> Ints | N
     return order
 
 
-def _target_columns(
-    export: Export, names: Sequence[str], sample: ColumnCells, path: str
-) -> list[OutputColumn]:
+def _target_columns(export: Export, names: Sequence[str], sample: ColumnCells, path: str) -> list[Column]:
     pool, classes = export.pool, Known(export.oof).classes
     hard = export.settings.write == "labels"
     if len(names) > 1 or pool.task == "multilabel":
@@ -116,9 +107,12 @@ def _target_columns(
                 f"{'one value' if pool.task == 'regression' else f'the classes {listing(pool.classes)}'}."
             )
         shape = Shape(f"The template {path}", len(names), class_names(names, classes.names))
-        return [class_column(export, index, hard) for index in classes.columns_of(shape).tolist()]
+        return [
+            target_column(name, pool.target, index, hard)
+            for name, index in zip(names, classes.columns_of(shape).tolist(), strict=True)
+        ]
     if pool.task == "regression":
-        return [class_column(export, 0, hard=False)]
+        return [target_column(names[0], pool.target, 0)]
     shown = sample.coded().values[:1000]
     spellings = _spellings(shown, export)
     if export.settings.write is None:
@@ -128,10 +122,10 @@ def _target_columns(
             f"The template {path} has one column, which cannot hold {len(pool.classes)} probabilities."
         )
     if not hard:
-        return [class_column(export, _class_named(names[0], pool.classes, path), hard=False)]
+        return [target_column(names[0], pool.target, _class_named(names[0], pool.classes, path))]
     if as_integers(shown) and max(positions_in(shown, spellings)) < 0:
         log.warning(f"The template {path} holds numbers, but the labels are written as {listing(spellings)}.")
-    return [LabelCells(len(pool.classes), spellings)]
+    return [LabelColumn(names[0], spellings)]
 
 
 def _class_named(header: str, classes: Sequence[str], path: str) -> int:

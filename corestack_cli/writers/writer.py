@@ -1,11 +1,13 @@
 """What `predict` asks of the writer of one file format."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from corestack_cli.core.arrays import Floats, Ints
+import numpy as np
+
+from corestack_cli.core.arrays import Array, Floats, Ints
 from corestack_cli.core.pool import Pool
 from corestack_cli.core.settings.predict import PredictSettings
 
@@ -18,7 +20,7 @@ class Predicted:
     """`(n, C)`, laid out as one model of the pool is."""
     decisions: Ints | None = None
     """The hard labels, after any fitted thresholds: `(n,)` class indices, or `(n, C)` for multilabel."""
-    columns: Mapping[str, Floats] = field(default_factory=dict)
+    columns: Mapping[str, Array] = field(default_factory=dict)
     """Further `(n,)` columns that the user asked for, such as `entropy`."""
 
 
@@ -27,12 +29,19 @@ class Export:
     blocks: Iterable[Predicted]
     """In row order. Can be walked more than once."""
     pool: Pool
-    """The input, for its task, classes, ids, offsets and extras."""
+    """The input, for its target, ids, offsets and extras."""
     oof: Mapping[str, Any]
     """The `oof` section of the blend's manifest."""
     settings: PredictSettings
     metric: str | None = None
     """What the blend was fitted for."""
+    extra_columns: Mapping[str, type[np.number]] = field(default_factory=dict)
+    """The type in a table of each of the blocks' `columns`."""
+
+    @property
+    def spellings(self) -> Sequence[str]:
+        """Each class as the out-of-fold labels spelt it."""
+        return tuple(self.oof.get("label_values", self.pool.classes))
 
 
 Writer = Callable[[Export, Path], None]

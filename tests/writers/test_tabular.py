@@ -46,7 +46,7 @@ def export_of(
         ids={"id": np.array(ids, object)} if ids else {},
     )
     section = {"task": task, "classes": list(classes), "columns": {"labels": ["target"]}} | (oof or {})
-    return Export(blocks, pool, section, PredictSettings(**settings))
+    return Export(blocks, pool, section, PredictSettings(**settings), None, dict.fromkeys(extra, np.float32))
 
 
 def as_csv(export, template=None):
