@@ -1,7 +1,4 @@
-"""Finding the columns that tie rows together: groups such as patients, and an order in time.
-
-`find_dependence` names the columns. `with_groups` and `with_time_order` then put them into the pool.
-"""
+"""Finding the columns that tie rows together: groups such as patients, and an order in time."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -33,7 +30,14 @@ from corestack_cli.methods.folds import (
     time_folds,
 )
 
-__all__ = ["Dependence", "find_dependence", "times_of", "with_groups", "with_time_order"]
+__all__ = [
+    "Dependence",
+    "find_dependence",
+    "find_dependence_of_labels",
+    "groups_of",
+    "times_of",
+    "with_time_order",
+]
 
 Columns = Mapping[str, Callable[[], ColumnCells]]
 
@@ -63,7 +67,7 @@ class Dependence:
 
 
 @dataclass(frozen=True)
-class Evidence:
+class _Evidence:
     """A bounded part of the rows, and their errors."""
 
     rows: Ints
@@ -91,8 +95,8 @@ def find_dependence(pool: Pool, columns: Columns, *, groups: bool, time: bool) -
         return Dependence()
     known_times = None
     if pool.time_ordered:
-        known_times = np.arange(pool.n_rows) if pool.folds is None else pool.folds
-    found = find_in(evidence, columns, tuple(pool.ids), pool.groups, known_times, groups=groups, time=time)
+        known_times = next(one for one in (pool.times, pool.folds, np.arange(pool.n_rows)) if one is not None)
+    found = _find(evidence, columns, tuple(pool.ids), pool.groups, known_times, groups=groups, time=time)
     reasons = dict(found.reasons)
     if pool.folds is not None:
         if found.time and not follows_time(pool.folds, times_of(columns[found.time](), found.time)):
@@ -102,8 +106,29 @@ def find_dependence(pool: Pool, columns: Columns, *, groups: bool, time: bool) -
     return replace(found, reasons=reasons)
 
 
-def find_in(
-    evidence: Evidence,
+def find_dependence_of_labels(
+    labels: Array,
+    columns: Columns,
+    ids: tuple[str, ...],
+    known_groups: Ints | None,
+    *,
+    groups: bool,
+    time: bool,
+) -> Dependence:
+    """The same before any model is trained. The `labels` are numbers, or classes numbered from 0 or 1."""
+    if len(labels) < _FEWEST_ROWS or not (groups or time):
+        return Dependence()
+    rows, distinct = np.r_[tuple(_windows(len(labels)))], np.unique(labels)
+    if np.array_equal(distinct, np.arange(len(distinct)) + (distinct[0] == 1)):
+        errors = Errors.of_classes(consecutive(labels[rows]), None)
+    else:
+        errors = Errors.of_values(labels[rows], None)
+    evidence = _Evidence(rows, errors, len(rows) / len(labels))
+    return _find(evidence, columns, ids, known_groups, None, groups=groups, time=time)
+
+
+def _find(
+    evidence: _Evidence,
     columns: Columns,
     ids: tuple[str, ...],
     known_groups: Ints | None,
@@ -143,10 +168,6 @@ def groups_of(cells: ColumnCells) -> Ints:
     return numbered_by_first(np.where(codes < 0, -1 - np.arange(len(codes)), codes))
 
 
-def with_groups(pool: Pool, cells: ColumnCells) -> Pool:
-    return replace(pool, groups=groups_of(cells))
-
-
 def with_time_order(pool: Pool, times: Array) -> Pool:
     """The pool's own folds stay if they follow the times."""
     if not np.ptp(times):
@@ -157,7 +178,7 @@ def with_time_order(pool: Pool, times: Array) -> Pool:
     return replace(pool, time_ordered=True, times=consecutive(times), folds=folds)
 
 
-def windows(n_rows: int, most: int = _MOST_ROWS) -> list[slice]:
+def _windows(n_rows: int, most: int = _MOST_ROWS) -> list[slice]:
     """All the rows, or runs of them from end to end. A run keeps neighbours together and reads fast."""
     if n_rows <= most:
         return [slice(0, n_rows)]
@@ -166,18 +187,18 @@ def windows(n_rows: int, most: int = _MOST_ROWS) -> list[slice]:
     return [slice(start, start + length) for start in starts]
 
 
-def _evidence_of(pool: Pool) -> Evidence | None:
+def _evidence_of(pool: Pool) -> _Evidence | None:
     if pool.labels is None:
         return None
     models = np.unique(np.linspace(0, len(pool.models) - 1, _MOST_MODELS).astype(int)).tolist()
     fitting = _MOST_VALUES // (len(models) * len(pool.classes))
-    spans = windows(pool.n_rows, int(np.clip(fitting, _MOST_ROWS // 32, _MOST_ROWS)))
+    spans = _windows(pool.n_rows, int(np.clip(fitting, _MOST_ROWS // 32, _MOST_ROWS)))
     is_regression = pool.task == "regression"
     # One model's freak values must not pass for the errors of all.
     centre: Callable[..., Floats] = np.median if is_regression else np.mean
     predicted = np.concatenate([centre(pool.predictions.read(models, span), axis=0) for span in spans])
     labels = np.concatenate([pool.labels[span] for span in spans])
-    rows = np.concatenate([np.arange(span.start, span.stop) for span in spans])
+    rows = np.r_[tuple(spans)]
     usable = pool.counted[rows] & np.isfinite(predicted).all(axis=1)
     if labels.ndim == 1:
         usable &= np.isfinite(labels) if is_regression else labels != UNLABELLED
@@ -187,7 +208,7 @@ def _evidence_of(pool: Pool) -> Evidence | None:
         errors = Errors.of_values(labels[usable], predicted[usable, 0])
     else:
         errors = Errors.of_classes(labels[usable], predicted[usable])
-    return Evidence(rows[usable], errors, len(rows) / pool.n_rows)
+    return _Evidence(rows[usable], errors, len(rows) / pool.n_rows)
 
 
 def _candidate(name: str, cells: ColumnCells) -> _Candidate:
@@ -206,7 +227,7 @@ def _candidate(name: str, cells: ColumnCells) -> _Candidate:
     return _Candidate(name, codes, is_ordered=True, is_date=is_date, is_count=bool(is_count))
 
 
-def _best_group(evidence: Evidence, candidates: list[_Candidate], z: float) -> _Candidate | None:
+def _best_group(evidence: _Evidence, candidates: list[_Candidate], z: float) -> _Candidate | None:
     strengths = [
         clustering(evidence.errors, one.codes, one.is_ordered, z, evidence.share) for one in candidates
     ]

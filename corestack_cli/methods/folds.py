@@ -5,10 +5,13 @@ import heapq
 import numpy as np
 
 from corestack_cli.core.arrays import Array, Bools, Floats, Ints
-from corestack_cli.core.pool import Pool
+from corestack_cli.core.pool import Pool, inverse_order
 
 BLENDER_FOLDS = 5
 _MOST_GIVEN_FOLDS = 10
+_TIME_BLOCKS = 20
+"""Long, so that neighbours share little, and yet enough to show a variance."""
+_FEWEST_TIMES_FOR_BLOCKS = 10
 _DECILES = np.arange(1, 10) / 10
 
 
@@ -72,6 +75,20 @@ def folds_of(pool: Pool, seed: int) -> Ints:
     """The `blender_folds` of a pool, which are the same in whatever order its items come."""
     groups = None if pool.groups is None else pool.group_ranks
     return blender_folds(pool.id_ranks, pool.folds, groups, pool.time_ordered, seed)
+
+
+def independent_units(pool: Pool) -> Ints:
+    """For each counted item, the set that stands or falls with it: its group, or its block of time."""
+    if not pool.time_ordered or not (counted := pool.counted).any():
+        return pool.group_ranks
+    ranks = pool.id_ranks[counted]
+    times = next((own[counted] for own in (pool.times, pool.folds) if own is not None), ranks)
+    if len(np.unique(times)) < _FEWEST_TIMES_FOR_BLOCKS:
+        # A few long spans, such as a backtest's windows, are cut further in the order of the ids.
+        times = inverse_order(np.lexsort((ranks, times)))
+    units = np.zeros(pool.n_items, np.int32)
+    units[counted] = time_folds(times, _TIME_BLOCKS, None if pool.groups is None else pool.groups[counted])
+    return units
 
 
 def blender_folds(

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from corestack_cli.core.pool import Pool
 from corestack_cli.methods.assessment.bootstrap import Units
+from corestack_cli.methods.folds import independent_units
 from corestack_cli.reporting.evaluator import BlendPart, EvaluationSet
 from corestack_cli.stages.inputs import OpenBlend
 
@@ -16,7 +17,7 @@ def relative_cost(pool: Pool, models: Sequence[str]) -> float:
 
 
 def units_of(pool: Pool, seed: int) -> Units:
-    return Units.deal(pool.group_ranks, pool.counted, seed)
+    return Units.deal(independent_units(pool), pool.counted, seed)
 
 
 def cross_fitted_set(blend: OpenBlend, pool: Pool, seed: int) -> EvaluationSet:

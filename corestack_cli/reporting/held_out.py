@@ -46,6 +46,9 @@ class HeldOutReader:
                 "`corestack oof FILES --labels FILE -o test.zarr`, and give that."
             )
         fitted = fitted_items(pool, fitted_on)
+        if fitted_on.time_ordered:
+            # Later rows of the same series are no more independent than the earlier ones.
+            pool = replace(pool, time_ordered=True)
         if not fitted.any():
             return pool
         if fitted[pool.counted].all():

@@ -18,8 +18,12 @@ _ROWS_A_DROPPED_MODEL = 100
 
 
 def needs_nesting(blend: OpenBlend, pool: Pool) -> bool:
-    """Few rows for the models that pruning dropped, yet enough for an interval to decide something."""
-    rows = pool.n_rows * pool.counted.mean()
+    """Few independent rows for the models that pruning dropped, yet enough for an interval to decide."""
+    counted = pool.counted
+    ties = [own for own in (pool.groups, pool.times) if own is not None]
+    # The items of one group, or of one time, count as one.
+    items = min((len(np.unique(own[counted])) for own in ties), default=counted.sum())
+    rows = items * pool.n_rows / pool.n_items
     dropped = len(pool.models) - len(blend.retained)
     return bool(rows < _ROWS_A_DROPPED_MODEL * dropped) and units_of(pool, seed=0).count >= FEWEST_UNITS
 

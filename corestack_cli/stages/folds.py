@@ -7,9 +7,10 @@ import numpy as np
 
 from corestack_cli.core.arrays import Ints
 from corestack_cli.core.errors import InputError
+from corestack_cli.core.feedback import log
 from corestack_cli.core.pool import inverse_order, rank_ids
 from corestack_cli.core.settings.folds import FoldsSettings
-from corestack_cli.inputs.auxiliary.training_table import TrainingTable, read_training_table
+from corestack_cli.inputs.training_table import TrainingTable, read_training_table
 from corestack_cli.methods.folds import (
     grouped_folds,
     numbered_by_first,
@@ -25,6 +26,7 @@ from corestack_cli.writers.folds import folds_csv
 
 DEFAULT_OUTPUT = "folds.csv"
 _HEADER_BYTES = 4096
+_TURNING_OFF = {"group": "--group-col none", "time": "--no-time-ordered"}
 
 
 def run(source: str, output: str | None, settings: FoldsSettings) -> Result:
@@ -33,18 +35,21 @@ def run(source: str, output: str | None, settings: FoldsSettings) -> Result:
     if PurePath(output).suffix.lower() != ".csv":
         raise InputError(f"-o {output}: a fold file's name must end in .csv.")
     table = read_training_table(source, settings)
+    dependence = table.dependence
+    for kind, reason in dependence.reasons.items():
+        log.info(f"{reason} {_TURNING_OFF[kind]} turns this off.")
     folds = _deal_by_id(table, settings.n_folds, settings.seed or 0)
     numbers, sizes = np.unique(folds, return_counts=True)
     if (made := int((numbers >= 0).sum())) < settings.n_folds:
-        what = "distinct times" if settings.time_col else "groups" if settings.group_col else "rows"
+        what = "distinct times" if dependence.time else "groups" if dependence.group else "rows"
         raise InputError(f"{source} has {what} for only {made} folds. Lower --n-folds.")
     overwrite = is_named and _holds_only_folds(output, len(table.ids))
     replace_file(output, folds_csv(table.ids, folds), [source], overwrite, kind="folds")
     summary = {
         "sizes": {str(number): int(size) for number, size in zip(numbers, sizes, strict=True)},
-        "stratified_by": table.label_col,
-        "grouped_by": settings.group_col,
-        "ordered_by": settings.time_col,
+        "stratified_by": None if dependence.time else table.label_col,
+        "grouped_by": dependence.group,
+        "ordered_by": dependence.time,
         "id_columns": list(table.ids),
     }
     return Result(output, {"folds": summary})

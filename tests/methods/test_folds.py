@@ -1,9 +1,13 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
+from corestack_cli.core.pool import Pool
 from corestack_cli.methods.folds import (
     blender_folds,
     grouped_folds,
+    independent_units,
     independent_weights,
     stratified_folds,
     time_folds,
@@ -67,3 +71,13 @@ def test_time_ordered_training_never_sees_later_rows():
 @pytest.mark.parametrize("unit", [1e-200, 1, 1e200])
 def test_weights_count_as_kish_says_in_any_unit(unit):
     assert independent_weights(unit * np.array([1.0, 1, 2])).sum() == pytest.approx(16 / 6)
+
+
+def test_the_units_of_a_time_ordered_pool_are_blocks_of_its_counted_times():
+    times = np.random.default_rng(0).permutation(600) // 3
+    pool = Pool("regression", ("m",), ("value",), 600, None, time_ordered=True, times=times)
+    assert (independent_units(pool) == times // 10).all()
+    late = times >= 100
+    assert (independent_units(pool.fitting_only(late))[late] == (times[late] - 100) // 5).all()
+    windows = replace(pool, times=None, folds=np.arange(600) // 150)
+    assert (independent_units(windows) == np.arange(600) // 30).all()

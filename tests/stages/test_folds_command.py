@@ -96,3 +96,30 @@ def test_shuffling_the_table_moves_no_row_to_another_fold(corestack, train, opti
     header, *lines = Path("train.csv").read_text().splitlines()
     Path("train.csv").write_text("\n".join([header, *np.random.default_rng(1).permutation(lines)]))
     assert {row["id"]: row["fold"] for row in dealt(corestack, rows_of("train.csv"), *options)} == before
+
+
+def save_visits(labels, **columns):
+    rows = zip(range(len(labels)), *columns.values(), labels, strict=True)
+    lines = [["id", *columns, "target"], *rows]
+    Path("visits.csv").write_text("\n".join(",".join(map(str, line)) for line in lines))
+
+
+def test_groups_are_found_from_the_labels_unless_turned_off(corestack):
+    rng = np.random.default_rng(0)
+    patient = rng.permutation(600) // 6
+    labels = rng.integers(2, size=100)[patient]
+    save_visits(labels, sex=patient % 2, who=patient, outcome_text=np.array(["well", "ill"])[labels])
+    assert "cluster by who" in corestack("folds", "visits.csv").err
+    assert len(set(zip(patient, (row["fold"] for row in rows_of("folds.csv")), strict=True))) == 100
+    assert (
+        corestack("folds", "visits.csv", "--group-col", "none", "--json").json["folds"]["grouped_by"] is None
+    )
+    assert "--time-col" in corestack("folds", "visits.csv", "--time-ordered", status=2).err
+
+
+def test_time_order_is_found_from_the_labels_unless_turned_off(corestack):
+    step = np.random.default_rng(0).permutation(300)
+    save_visits(np.sin(step / 5), when=np.datetime64("2024-01-01") + step)
+    assert "follow when" in corestack("folds", "visits.csv").err
+    assert [int(row["fold"]) for row in rows_of("folds.csv")] == (step // 50 - 1).tolist()
+    assert corestack("folds", "visits.csv", "--no-time-ordered", "--json").json["folds"]["ordered_by"] is None

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from corestack_cli.core.errors import InputError
 from corestack_cli.core.settings.option import option
 from corestack_cli.core.settings.shared import (
     ALIGN_HELP,
@@ -14,6 +13,7 @@ from corestack_cli.core.settings.shared import (
     NO_GROUPS,
     TRUST_HELP,
     Seeded,
+    refuse_time_both_ways,
 )
 
 TaskName = Literal["binary", "multiclass", "multilabel", "regression", "segmentation", "detection"]
@@ -60,10 +60,7 @@ class OofSettings(Seeded):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.time_col is not None and self.time_ordered is False:
-            raise InputError(
-                "--time-col orders the rows in time, and --no-time-ordered forbids it. Leave one out."
-            )
+        refuse_time_both_ways(self.time_col, self.time_ordered)
 
     @property
     def named_group_col(self) -> str | None:

@@ -30,6 +30,13 @@ class Seeded:
             raise InputError(f"--seed must be from 0 to {2**32 - 1}, not {self.seed}.")
 
 
+def refuse_time_both_ways(time_col: str | None, time_ordered: bool | None) -> None:
+    if time_col is not None and time_ordered is False:
+        raise InputError(
+            "--time-col orders the rows in time, which --no-time-ordered forbids. Leave one out."
+        )
+
+
 def metric_key(typed: str) -> str:
     """`AUC` and `roc-auc` are `roc_auc`."""
     key = typed.lower().replace("-", "_")
