@@ -18,6 +18,8 @@ from corestack_cli.formats.cell_types import Coded, ColumnCells, without_empty
 from corestack_cli.formats.numerals import PLAIN, flag_in, number_in
 
 _TRIAL_CELLS = 64
+_QUICK_TO_FAIL = 4096
+_TO_FLOATS = pc.CastOptions(pa.float64())
 
 
 @dataclass(frozen=True)
@@ -70,9 +72,9 @@ def to_numpy(array: Any, missing: float = np.nan) -> Array:
     return np.where(to_mask(array.is_null()), missing, values) if array.null_count else values
 
 
-def to_mask(flags: Any, missing: bool = False) -> Array:
-    """A pyarrow array of booleans, with `missing` for null."""
-    return to_numpy(flags.cast(pa.uint8()), int(missing)).view(bool)
+def to_mask(flags: Any) -> Array:
+    """A pyarrow array of booleans, with false for null."""
+    return to_numpy(flags.cast(pa.uint8()), 0).view(bool)
 
 
 def to_arrow(values: Array) -> Any:
@@ -98,15 +100,28 @@ def parse_numbers(texts: Any, decimal: str = ".") -> tuple[Floats, Array]:
     plain = texts
     if decimal == ",":  # A point marks thousands here, so the cell that has one is not plain.
         plain = pc.replace_substring(pc.replace_substring(texts, ".", "_"), ",", ".")
-    with suppress(pa.ArrowInvalid):
-        plain[:_TRIAL_CELLS].cast(pa.float64())  # pyarrow is slow to fail on many cells.
-        return to_numpy(plain.cast(pa.float64())), np.zeros(len(texts), bool)
+    # pyarrow is slow to fail on many cells, so a few are tried first.
+    if len(plain) < _QUICK_TO_FAIL or are_plain_numbers(plain[:_TRIAL_CELLS]):
+        with suppress(pa.ArrowInvalid):
+            return to_numpy(_as_floats(plain)), np.zeros(len(texts), bool)
     is_plain = to_mask(pc.match_substring_regex(plain, f"^{PLAIN}$"))
     easy, hard = np.flatnonzero(is_plain), np.flatnonzero(~is_plain)
     numbers, junk = np.empty(len(texts)), np.zeros(len(texts), bool)
-    numbers[easy] = to_numpy(plain.take(to_arrow(easy)).cast(pa.float64()))
+    numbers[easy] = to_numpy(_as_floats(plain.take(to_arrow(easy))))
     numbers[hard], junk[hard] = _parse_each(texts.take(to_arrow(hard)), partial(number_in, decimal=decimal))
     return numbers, junk
+
+
+def are_plain_numbers(texts: Any) -> bool:
+    try:
+        _as_floats(texts)
+    except pa.ArrowInvalid:
+        return False
+    return True
+
+
+def _as_floats(texts: Any) -> Any:
+    return pc.call_function("cast", [texts], _TO_FLOATS)
 
 
 def parse_flags(texts: Any) -> tuple[Floats, Array]:

@@ -11,7 +11,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corestack_cli.core.arrays import Array, Floats
-from corestack_cli.formats.arrow import TextCells, as_text, parse_flags, parse_numbers, to_mask, to_numpy
+from corestack_cli.formats.arrow import (
+    TextCells,
+    are_plain_numbers,
+    as_text,
+    parse_flags,
+    parse_numbers,
+    strings,
+    to_arrow,
+    to_mask,
+    to_numpy,
+)
 from corestack_cli.formats.cells import ArrayCells, ColumnCells
 from corestack_cli.formats.numerals import (
     WRAPPED,
@@ -24,6 +34,8 @@ from corestack_cli.formats.numerals import (
 
 _FEWEST_NUMBERS = 1 / 5
 """The share of a sample below which a column is text, with no need to count the rest."""
+_LEAST_OF_LENGTH = np.array([0, 0, *10 ** np.arange(1, 18)])
+"""The least number of so many digits, for the lengths that always fit in 64 bits."""
 
 
 @dataclass(frozen=True)
@@ -44,8 +56,9 @@ class Reading:
         if not self.listed:
             return self._flat(array)
         items = array if is_list(array.type) else _split_lists(as_text(array))
-        values, bad = self._flat(_innermost(items)[0])
-        lengths, width = _innermost(items)[1], math.prod(self.shape)
+        items, lengths = _innermost(items)
+        values, bad = self._flat(items)
+        width = math.prod(self.shape)
         whole = lengths == width
         if whole.all() and not bad.any():
             return values.reshape(len(array), *self.shape), ~whole
@@ -59,35 +72,39 @@ class Reading:
     def _flat(self, array: Any) -> tuple[Floats, Array]:
         if _is_number(array.type):
             return to_numpy(array.cast(pa.float64(), safe=False)), np.zeros(len(array), bool)
-        texts = array.cast(pa.string())
+        texts = array if pa.types.is_string(array.type) else array.cast(pa.string())
         return parse_flags(texts) if self.flags else parse_numbers(texts, self.decimal)
 
 
 def reading_of(sample: Sequence[Any], decimal: str) -> Reading:
     """From arrays of some of a column's cells, and the file's decimal mark."""
-    if not sample or all(_is_number(array.type) for array in sample):
+    if all(_is_number(array.type) for array in sample):
         return Reading()
     if is_list(sample[0].type):
         return _of_lists(Counter(np.shape(_first_items(c)) for a in sample for c in a.to_pylist()))
     if pa.types.is_temporal(sample[0].type):
         return Reading(numeric=False)
-    cells = [cell for array in sample for cell in as_text(array).to_pylist() if not is_missing(cell)]
+    texts = pa.concat_arrays([array.cast(pa.string()) for array in sample])
+    if decimal == "." and are_plain_numbers(texts):
+        return Reading()
+    cells = [cell for cell in texts.to_pylist() if not is_missing(cell)]
     enough = _FEWEST_NUMBERS * len(cells)
     if sum(map(looks_numeric, cells)) >= enough:
         return Reading(decimal=decimal_mark(cells) or decimal)
     if sum(flag_in(cell) is not None for cell in cells) >= enough:
         return Reading(flags=True)
     if sum(map(looks_listed, cells)) >= enough:
-        lengths = (len(items) for array in sample for items in _split_lists(as_text(array)).to_pylist())
+        lengths = map(len, _split_lists(strings(cells)).to_pylist())
         return _of_lists(Counter((length,) for length in lengths))
     return Reading(numeric=False)
 
 
 def cells_of(arrays: Sequence[Any], decimal: str) -> ColumnCells:
     """The pieces of a column as one."""
-    if len({array.type for array in arrays}) > 1:
-        first, *rest = (cells_of([array], decimal) for array in arrays)
-        return first.followed_by(rest)
+    if all(pa.types.is_signed_integer(array.type) for array in arrays):
+        arrays = [array.cast(pa.int64()) for array in arrays]
+    elif len({array.type for array in arrays}) > 1:
+        arrays = [cells_of([array], decimal).text() for array in arrays]
     whole = pa.concat_arrays(arrays)
     if pa.types.is_floating(whole.type) or (pa.types.is_integer(whole.type) and not whole.null_count):
         return ArrayCells(to_numpy(whole))
@@ -100,6 +117,21 @@ def cells_of(arrays: Sequence[Any], decimal: str) -> ColumnCells:
     if is_list(whole.type):
         return ArrayCells.of(np.array([str(cell) if cell else "" for cell in whole.to_pylist()]))
     return TextCells(as_text(whole), decimal)
+
+
+def compacted(array: Any) -> Any:
+    """Text such as ids and labels as the narrowest integers, if it can be spelt again from those."""
+    if not pa.types.is_string(array.type) or not (array[0].as_py() or "").isdigit():
+        return array
+    if pc.ascii_is_decimal(array).true_count < len(array):
+        return array
+    lengths = to_numpy(pc.binary_length(array))
+    if lengths.max() >= len(_LEAST_OF_LENGTH):
+        return array
+    values = to_numpy(array.cast(pa.int64()))
+    if (values < _LEAST_OF_LENGTH.take(lengths)).any():  # It starts with a zero.
+        return array
+    return to_arrow(values.astype(np.min_scalar_type(-1 - int(values.max()))))
 
 
 def is_list(kind: Any) -> bool:

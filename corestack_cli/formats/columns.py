@@ -3,24 +3,26 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from corestack_cli.core.arrays import Array
 from corestack_cli.core.errors import InputError
-from corestack_cli.formats.arrow import to_arrow
-from corestack_cli.formats.cell_values import Reading, cells_of, reading_of
+from corestack_cli.formats.arrow import to_arrow, to_numpy
+from corestack_cli.formats.cell_values import Reading, cells_of, compacted, reading_of
 from corestack_cli.formats.cells import ArrayCells, ColumnCells
-from corestack_cli.formats.lazy import LazyArray, RowBuffer, Scratch, part_of
+from corestack_cli.formats.lazy import Joined, LazyArray, RowBuffer, Scratch, part_of
 from corestack_cli.formats.table import Column, CsvOptions, FileTable, Junk, NoRowsError
 
-_PIECE_BYTES = 2**21
+_PIECE_BYTES = 2**20
 """Of the rows that are stored together, in a narrow table."""
 _COLUMN_PIECE_BYTES = 2**15
 _LARGEST_PIECE_BYTES = 2**26
-_SAMPLED_PIECES = 4
+_SAMPLED_PIECES = 3
 _SAMPLED_CELLS = 32
 """From each of those pieces."""
 
@@ -38,73 +40,80 @@ class Rows:
 
 @dataclass(frozen=True)
 class _Piece:
-    """Where some rows of one column are stored."""
+    """Some rows of one column, as an Arrow message."""
 
-    start: int
-    stop: int
-    schema: Any
+    message: LazyArray
+    kind: Any
+    rows: int
+
+    def array(self) -> Any:
+        return pa.ipc.read_record_batch(pa.py_buffer(self.message[:]), _schema(self.kind)).column(0)
 
 
 @dataclass(frozen=True)
-class _Stored:
-    """One column as it was read."""
+class _Numbers:
+    """A piece of integers, read as floats."""
 
-    data: LazyArray
-    pieces: Sequence[_Piece]
+    piece: _Piece
+    dtype: np.dtype[Any] = np.dtype(np.float64)  # noqa: RUF009 (immutable)
 
-    def arrays(self, step: int = 1) -> Iterator[Any]:
-        for piece in self.pieces[::step]:
-            message = pa.py_buffer(self.data[piece.start : piece.stop])
-            yield pa.ipc.read_record_batch(message, piece.schema).column(0)
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (self.piece.rows,)
 
-    def sample(self) -> list[Any]:
-        """Filled cells from all over the column."""
-        for step in dict.fromkeys((-(-len(self.pieces) // _SAMPLED_PIECES), 1)):
-            filled = (array.drop_null() for array in self.arrays(step))
-            if sample := [_some_of(array) for array in filled if len(array)]:
-                return sample
-        return []
+    def __getitem__(self, rows: slice, /) -> Array:
+        return to_numpy(self.piece.array()[rows]).astype(self.dtype)
 
 
 def table_of_rows(path: str, rows: Rows, scratch: Scratch) -> FileTable:
     if twice := [name for name, count in Counter(rows.names).items() if count > 1]:
         raise InputError(f"{path} has two columns named {twice[0]!r}. Rename or remove one.")
-    count, stored = _store(rows, scratch)
+    stored = dict(zip(rows.names, _store(rows, scratch), strict=True))
+    count = sum(piece.rows for piece in stored[rows.names[0]])
     if not count:
         raise NoRowsError(f"{path} has no rows.")
-    # The columns of numbers follow each other in one buffer, so that a block of rows is read from one file.
-    buffer, decimal = RowBuffer(scratch, (), np.float64), rows.csv.decimal if rows.csv else "."
-    converted = []
-    for name, column in zip(rows.names, stored, strict=True):
-        reading, start = reading_of(column.sample(), decimal), len(buffer)
-        numeric, junk = _convert(column, reading, buffer) if reading.numeric else (False, None)
-        converted.append((name, column, reading, start if numeric else None, junk))
+    decimal = rows.csv.decimal if rows.csv else "."
+    # Ids and labels are mostly read as cells, so integers are converted only if they are asked for.
+    readings = {name: reading_of(_sample(own), decimal) for name, own in stored.items() if not _integral(own)}
+    # The others follow each other in one buffer, so that a block of rows is read from one file.
+    buffer = RowBuffer(scratch, (), np.float64)
+    converted = {name: _convert(stored[name], own, buffer) for name, own in readings.items() if own.numeric}
     values, columns = buffer.finish(), {}
-    for name, column, reading, first, junk in converted:
-        shape = (count,) if first is None else (count, *reading.shape)
-        numbers = None if first is None else part_of(values, first, shape)
-        columns[name] = Column(name, shape, numbers, partial(_cells, column, reading.decimal, numbers), junk)
+    for name, pieces in stored.items():
+        numbers: LazyArray | None = None
+        start, junk = converted.get(name) or (None, None)
+        if start is not None:
+            numbers = part_of(values, start, (count, *readings[name].shape))
+        elif name not in readings:
+            numbers = Joined([_Numbers(piece) for piece in pieces])
+        cells = partial(_cells, pieces, readings.get(name, Reading()).decimal, numbers)
+        columns[name] = Column(name, (count,) if numbers is None else numbers.shape, numbers, cells, junk)
     named = rows.csv is None or rows.csv.header
     return FileTable(path, columns, named, csv=rows.csv, unread=rows.unread)
 
 
-def _store(rows: Rows, scratch: Scratch) -> tuple[int, list[_Stored]]:
-    """The number of rows, and each column."""
-    buffer, count = RowBuffer(scratch, (), np.uint8), 0
-    pieces: list[list[_Piece]] = [[] for _ in rows.names]
-    schemas: dict[Any, Any] = {}
-    size = min(max(_PIECE_BYTES, _COLUMN_PIECE_BYTES * len(rows.names)), _LARGEST_PIECE_BYTES)
-    for arrays in _regrouped(rows.batches, size):
-        messages, start = [], len(buffer)
-        for own, array in zip(pieces, arrays, strict=True):
-            schema = schemas.setdefault(array.type, pa.schema([("", array.type)]))
-            messages.append(pa.RecordBatch.from_arrays([array], schema=schema).serialize())
-            own.append(_Piece(start, start + messages[-1].size, schema))
-            start = own[-1].stop
-        buffer.append(np.frombuffer(b"".join(messages), np.uint8))
-        count += len(arrays[0])
-    data = buffer.finish()
-    return count, [_Stored(data, own) for own in pieces]
+def _store(rows: Rows, scratch: Scratch) -> list[list[_Piece]]:
+    """The pieces of each column."""
+    buffer, width = RowBuffer(scratch, (), np.uint8), len(rows.names)
+    entries = []
+    for batch in _regrouped(
+        rows.batches, min(max(_PIECE_BYTES, _COLUMN_PIECE_BYTES * width), _LARGEST_PIECE_BYTES)
+    ):
+        arrays = list(map(compacted, batch))
+        messages = [pa.RecordBatch.from_arrays([a], schema=_schema(a.type)).serialize() for a in arrays]
+        buffer.extend([np.frombuffer(message, np.uint8) for message in messages])
+        entries += [(message.size, a.type, len(a)) for message, a in zip(messages, arrays, strict=True)]
+    data, starts = buffer.finish(), accumulate((size for size, _, _ in entries), initial=0)
+    pieces = [
+        _Piece(part_of(data, start, (size,)), kind, count)
+        for (size, kind, count), start in zip(entries, starts, strict=False)
+    ]
+    return [pieces[at::width] for at in range(width)]
+
+
+@cache
+def _schema(kind: Any) -> Any:
+    return pa.schema([("", kind)])
 
 
 def _regrouped(batches: Iterable[Sequence[Any]], size: int) -> Iterator[Sequence[Any]]:
@@ -126,6 +135,20 @@ def _joined(batches: Sequence[Sequence[Any]]) -> Sequence[Any]:
     return batches[0] if len(batches) == 1 else list(map(pa.concat_arrays, zip(*batches, strict=True)))
 
 
+def _integral(pieces: Sequence[_Piece]) -> bool:
+    return all(pa.types.is_integer(piece.kind) for piece in pieces)
+
+
+def _sample(pieces: Sequence[_Piece]) -> list[Any]:
+    """Filled cells from all over a column."""
+    for step in dict.fromkeys((-(-len(pieces) // _SAMPLED_PIECES), 1)):
+        arrays = (piece.array() for piece in pieces[::step])
+        filled = (array.drop_null() if array.null_count else array for array in arrays)
+        if sample := [_some_of(array) for array in filled if len(array)]:
+            return sample
+    return []
+
+
 def _some_of(array: Any) -> Any:
     if len(array) <= _SAMPLED_CELLS:
         return array
@@ -133,24 +156,24 @@ def _some_of(array: Any) -> Any:
     return array.take(to_arrow((np.arange(_SAMPLED_CELLS) * 0.6180339887 % 1 * len(array)).astype(np.int64)))
 
 
-def _convert(column: _Stored, reading: Reading, buffer: RowBuffer) -> tuple[bool, Junk | None]:
-    """Append its numbers. Whether they are more than half of its filled cells, and what the others are."""
-    rows = sound = bad = 0
-    first = None
-    for array in column.arrays():
-        values, junk = reading.numbers(array)
+def _convert(pieces: Sequence[_Piece], reading: Reading, buffer: RowBuffer) -> tuple[int, Junk | None] | None:
+    """Append a column's numbers, and give where they start. `None` unless most filled cells are numbers."""
+    start, rows, sound, bad, first = len(buffer), 0, 0, 0, None
+    for piece in pieces:
+        values, junk = reading.numbers(array := piece.array())
         buffer.append(values.reshape(-1))
         if first is None and junk.any():
             at = int(junk.argmax())
             first = rows + at, str(array[at].as_py())[:60]
-        empty = np.isnan(values.reshape(len(array), -1)).all(axis=1)
-        rows, sound, bad = rows + len(array), sound + len(array) - int(empty.sum()), bad + int(junk.sum())
+        sound += piece.rows - int(np.count_nonzero(np.isnan(values.reshape(piece.rows, -1)).all(axis=1)))
+        bad += int(np.count_nonzero(junk))
+        rows += piece.rows
     if first is None:
-        return True, None
-    return (True, Junk(bad, *first)) if sound > bad else (False, None)
+        return start, None
+    return (start, Junk(bad, *first)) if sound > bad else None
 
 
-def _cells(column: _Stored, decimal: str, numbers: LazyArray | None) -> ColumnCells:
+def _cells(pieces: Sequence[_Piece], decimal: str, numbers: LazyArray | None) -> ColumnCells:
     if numbers is not None and len(numbers.shape) > 1:
         return ArrayCells(numbers[:])
-    return cells_of(list(column.arrays()), decimal)
+    return cells_of([piece.array() for piece in pieces], decimal)

@@ -21,6 +21,7 @@ _SEPARATORS = ("\t", ";", "|", ",", SPACES)
 """In a tie the earlier wins, as a comma may be decimal and a space may be text."""
 _HEAD_LINES = 64
 _FEWEST_HEAD_LINES = 8
+_TELLING_CELLS = 7
 _HEAD_CHARACTERS = 2**18
 _BLANK = re.compile(r'[\s,;|"\x1a]*')
 _DIGIT = re.compile(r"\d")
@@ -168,7 +169,8 @@ class _Sample:
 
     @cached_property
     def numeric(self) -> bool:
-        return 2 * sum(map(_is_value, self.filled)) > len(self.filled)
+        some = self.filled[-_TELLING_CELLS:]
+        return 2 * sum(map(_is_value, some)) > len(some)
 
     @cached_property
     def fractions(self) -> bool:

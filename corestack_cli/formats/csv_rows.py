@@ -1,7 +1,7 @@
 """The rows of CSV, TSV and their kin, as text."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ import pyarrow.csv as arrow_csv
 from corestack_cli.core import limits
 from corestack_cli.core.arrays import Array
 from corestack_cli.core.errors import InputError
-from corestack_cli.formats.arrow import as_text, strings, to_arrow, to_mask, to_numpy
+from corestack_cli.formats.arrow import as_text, strings, to_arrow, to_mask
 from corestack_cli.formats.columns import Rows
 from corestack_cli.formats.csv_layout import (
     SPACES,
@@ -120,21 +120,26 @@ def _line_of(text: str, source: str, path: str, layout: Layout) -> int:
 
 def _tidied(batches: Iterator[Any], layout: Layout) -> Iterator[list[Any]]:
     """Without padding, comments, repeated headers, and the blank rows that are not rows of NaN."""
+    # Files that were joined end to end repeat their header. One of numbers could be a row, and stays.
+    header = [] if all(map(looks_numeric, layout.header)) else list(strings(layout.header))
     waiting = 0  # Blank rows, which count only if a filled row follows.
     for batch in batches:
         columns = [_unpadded(column) for column in batch.columns] if layout.padded else batch.columns
-        blank, dropped = _blank(columns), _comment_or_header(columns, layout.header)
-        filled = np.flatnonzero(~blank & ~dropped) if blank.any() or dropped.any() else range(len(blank))
-        kept, end = filled, filled[-1] + 1 if len(filled) else 0
+        blank = _in_all(map(_is_blank, columns), len(batch))
+        dropped = _in_all([pc.starts_with(columns[0], "# ")], len(batch))
+        if len(header) == len(columns):
+            dropped |= _in_all(map(pc.equal, map(as_text, columns), header), len(batch))
+        kept = ~(blank | dropped)
         if layout.keeps_empty_rows:
+            end = len(kept) - int(kept[::-1].argmax()) if kept.any() else 0
             if waiting and end:
                 yield [pa.nulls(waiting, pa.string())] * len(columns)
             waiting = (0 if end else waiting) + int(blank[end:].sum())
-            kept = np.flatnonzero(~dropped[:end])
-        if len(kept) == len(blank):
-            yield columns
-        elif len(kept):
-            yield [column.take(to_arrow(np.asarray(kept))) for column in columns]
+            kept[:end] |= blank[:end]
+        if kept.any():
+            yield (
+                columns if kept.all() else [column.take(to_arrow(np.flatnonzero(kept))) for column in columns]
+            )
 
 
 def _unpadded(column: Any) -> Any:
@@ -142,27 +147,17 @@ def _unpadded(column: Any) -> Any:
     return pc.replace_substring_regex(pc.utf8_trim(column, " \t"), r'^"(.*)"$', r"\1")
 
 
-def _blank(columns: list[Any]) -> Array:
-    blank = np.ones(len(columns[0]), bool)
-    for column in columns:
-        blank &= to_mask(pc.ascii_is_space(column), missing=True) | (
-            to_numpy(pc.binary_length(column), 0) == 0
-        )
-        if not blank.any():
-            break
-    return blank
+def _is_blank(column: Any) -> Any:
+    return pc.or_kleene(
+        pc.ascii_is_space(column), pc.invert(pc.binary_length(as_text(column)).cast(pa.bool_()))
+    )
 
 
-def _comment_or_header(columns: list[Any], header: tuple[str, ...]) -> Array:
-    """Files that were joined end to end repeat their header. One of numbers could be a row, and stays."""
-    repeats = np.full(len(columns[0]), len(header) == len(columns) and not _could_be_row(header))
-    for column, name in zip(columns, header, strict=False):
-        if not repeats.any():
-            break
-        repeats &= to_mask(pc.equal(as_text(column), strings([name])[0]))
-    repeats |= to_mask(pc.starts_with(columns[0], "# "))
-    return repeats
-
-
-def _could_be_row(header: tuple[str, ...]) -> bool:
-    return all(map(looks_numeric, header))
+def _in_all(tests: Iterable[Any], rows: int) -> Array:
+    """The rows that pass each test. Mostly none passes the first, and the others are never made."""
+    passed = np.ones(rows, bool)
+    for test in tests:
+        if not test.true_count:
+            return np.zeros(rows, bool)
+        passed &= to_mask(test)
+    return passed

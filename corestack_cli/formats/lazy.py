@@ -237,9 +237,13 @@ class RowBuffer:
         return self._rows
 
     def append(self, rows: Array) -> None:
-        self._held.append(np.ascontiguousarray(rows, self._dtype))
-        self._rows += len(rows)
-        if self._path is None and self._scratch.claim(self._held[-1].nbytes):
+        self.extend([rows])
+
+    def extend(self, batches: Sequence[Array]) -> None:
+        added = [np.ascontiguousarray(rows, self._dtype) for rows in batches]
+        self._held += added
+        self._rows += sum(map(len, added))
+        if self._path is None and self._scratch.claim(sum(rows.nbytes for rows in added)):
             return
         self._path = self._path or self._scratch.new_file()
         try:
