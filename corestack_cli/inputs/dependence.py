@@ -13,6 +13,7 @@ from corestack_cli.core.pool import UNLABELLED, Pool
 from corestack_cli.formats.cells import ColumnCells
 from corestack_cli.inputs.times import dates_of, times_of
 from corestack_cli.methods.dependence import (
+    Candidate,
     Errors,
     clustering,
     counted_drift,
@@ -48,7 +49,6 @@ _MOST_MODELS = 8
 _FEWEST_ROWS = 20
 _FEWEST_CUTOFFS = 3
 _AS_GOOD = 0.8
-_MOSTLY = 0.8
 _GROUP_WORDS = frozenset({"id", "group", "patient", "subject", "user", "customer", "session"})
 _TIME_WORDS = frozenset({"ds", "date", "time", "timestamp", "datetime"})
 _CUTOFF_WORDS = frozenset({"cutoff", "origin"})
@@ -74,18 +74,6 @@ class _Evidence:
     errors: Errors
     share: float
     """Of all the rows."""
-
-
-@dataclass(frozen=True)
-class _Candidate:
-    """A column, in the rows of the evidence."""
-
-    name: str
-    codes: Ints
-    """Each empty cell has its own."""
-    is_ordered: bool = False
-    is_date: bool = False
-    is_count: bool = False
 
 
 def find_dependence(pool: Pool, columns: Columns, *, groups: bool, time: bool) -> Dependence:
@@ -211,55 +199,49 @@ def _evidence_of(pool: Pool) -> _Evidence | None:
     return _Evidence(rows[usable], errors, len(rows) / pool.n_rows)
 
 
-def _candidate(name: str, cells: ColumnCells) -> _Candidate:
+def _candidate(name: str, cells: ColumnCells) -> Candidate:
     numbers = cells.numbers()
     if numbers is None:
         with suppress(InputError):
-            return _Candidate(name, consecutive(dates_of(cells, name)), is_ordered=True, is_date=True)
-        return _Candidate(name, groups_of(cells))
+            return Candidate(name, "date", consecutive(dates_of(cells, name)))
+        return Candidate(name, "text", groups_of(cells))
     distinct, codes = np.unique(numbers, return_inverse=True, equal_nan=False)
-    if len(distinct) < 2 or not np.isfinite(distinct).all():
-        return _Candidate(name, codes, is_ordered=True)
-    is_whole = bool((distinct == np.round(distinct)).all())
-    steps = np.diff(distinct)
-    is_date = any(low <= distinct[0] and distinct[-1] <= high for low, high in _NUMBERS_AS_DATES)
-    is_count = is_whole and np.median(steps) == steps.min()
-    return _Candidate(name, codes, is_ordered=True, is_date=is_date, is_count=bool(is_count))
+    if any(low <= distinct[0] and distinct[-1] <= high for low, high in _NUMBERS_AS_DATES):
+        return Candidate(name, "date", codes)
+    if not np.array_equal(distinct, distinct.round(), equal_nan=True):
+        return Candidate(name, "real", codes)
+    steps = np.diff(distinct) if np.isfinite(distinct).all() else np.zeros(0)
+    return Candidate(name, "count" if len(steps) and np.median(steps) == steps.min() else "whole", codes)
 
 
-def _best_group(evidence: _Evidence, candidates: list[_Candidate], z: float) -> _Candidate | None:
-    strengths = [
-        clustering(evidence.errors, one.codes, one.is_ordered, z, evidence.share) for one in candidates
-    ]
+def _best_group(evidence: _Evidence, candidates: list[Candidate], z: float) -> Candidate | None:
+    strengths = [clustering(evidence.errors, one, z, evidence.share) for one in candidates]
     return _strongest(candidates, strengths, _GROUP_WORDS)
 
 
 def _best_time(
-    errors: Errors, candidates: list[_Candidate], ids: tuple[str, ...], groups: Ints | None, z: float
+    errors: Errors, candidates: list[Candidate], ids: tuple[str, ...], groups: Ints | None, z: float
 ) -> str | None:
     """Any date comes before any count."""
 
-    def of_date(one: _Candidate) -> float:
-        steps = np.sign(np.diff(one.codes))
-        # Either way up, and perhaps one series after another.
-        is_sorted = abs(steps.sum()) > _MOSTLY * np.abs(steps).sum()
-        return dated_drift(errors, one.codes, one.name in ids or bool(is_sorted), z)
+    def of_count(codes: Ints) -> float:
+        if groups is None:
+            return counted_drift(errors, codes, z)
+        if not groups_outlast(codes, groups):
+            # A count that runs through one group after another must show a drift from group to group.
+            return counted_drift(errors, consecutive(latest_in_group(codes, groups)), z)
+        # The groups would have to yield, and a mere row number is too weak a reason.
+        return 0.0 if codes.max() == len(codes) - 1 else counted_drift(errors, codes, z)
 
-    def of_count(one: _Candidate) -> float:
-        # A count that runs through one group after another must show a drift from group to group.
-        if groups is None or groups_outlast(one.codes, groups):
-            return counted_drift(errors, one.codes, z)
-        return counted_drift(errors, consecutive(latest_in_group(one.codes, groups)), z)
-
-    dates, counts = [one for one in candidates if one.is_date], [one for one in candidates if one.is_count]
-    best = _strongest(dates, [of_date(one) for one in dates], _TIME_WORDS)
-    best = best or _strongest(counts, [of_count(one) for one in counts], _TIME_WORDS)
+    dates, counts = ([one for one in candidates if one.kind == kind] for kind in ("date", "count"))
+    best = _strongest(dates, [dated_drift(errors, one, one.name in ids, z) for one in dates], _TIME_WORDS)
+    best = best or _strongest(counts, [of_count(one.codes) for one in counts], _TIME_WORDS)
     return best.name if best else None
 
 
 def _strongest(
-    candidates: list[_Candidate], strengths: list[float], words: frozenset[str]
-) -> _Candidate | None:
+    candidates: list[Candidate], strengths: list[float], words: frozenset[str]
+) -> Candidate | None:
     """Names choose only among equals, such as a patient's id and their birth date."""
     best = max(strengths, default=0.0)
     equals = [one for one, own in zip(candidates, strengths, strict=True) if own > _AS_GOOD * best]

@@ -8,11 +8,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations_with_replacement
 from statistics import NormalDist
+from typing import Literal
 
 import numpy as np
 
 from corestack_cli.core.arrays import Array, Floats, Ints
-from corestack_cli.methods.folds import consecutive, latest_in_group
+from corestack_cli.methods.folds import BLENDER_FOLDS, consecutive, latest_in_group, time_folds
 
 _FALSE_ALARMS = 0.001
 """The chance that any of the candidates passes a test by luck."""
@@ -20,14 +21,32 @@ _LEAST_Z_OF_ROW_DATES = 2.5
 """Dates that name or sort the rows are few, and are likely to be time."""
 _FEWEST_GROUPS = 10
 _FEWEST_TIMES = 20
-_LEAST_EXTRA_VARIANCE = 0.2
-"""Groups matter when they raise the variance of a mean by this share."""
+_MOSTLY = 0.8
+_COMMON_CLASS = 0.1
 _LEAST_SERIAL_CORRELATION = 0.1
 _TREND_DEGREE = 4
 _STEPS = (1, 8, 64)
 """Noisy labels hide a slow drift between single times, but not between runs of this many."""
 _TARGET_STRATA = 20
 _DIRECTIONS = 3
+
+
+@dataclass(frozen=True)
+class _Bar:
+    """What a column must show to be taken for groups."""
+
+    correlation: float
+    """The least, between the errors of two rows of a group."""
+    over_groups: float
+    """Also this over the number of groups, as a column of few values is likely a plain category."""
+    extra_variance: float
+    """The least share by which the groups must raise the variance of a mean."""
+    smoothness: float
+    """The most of the correlation that may reach to the next value."""
+
+
+_USUAL = _Bar(correlation=0.05, over_groups=4, extra_variance=0.2, smoothness=0.5)
+_DOUBTFUL = _Bar(correlation=0.5, over_groups=12, extra_variance=0.8, smoothness=0.25)
 
 
 @dataclass(frozen=True)
@@ -70,58 +89,81 @@ class Errors:
 
     @property
     def views(self) -> tuple[Floats, ...]:
-        """A drift must show in each: rows sorted by their label have like errors for that reason alone."""
+        """With and without the label's part. Rows sorted by label have like errors for that reason alone."""
         return (self.values, self.beyond_label) if self.has_models else (self.values,)
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A column, in the same rows as the errors."""
+
+    name: str
+    kind: Literal["text", "date", "count", "whole", "real"]
+    """A count is whole numbers that are mostly one step apart."""
+    codes: Ints
+    """The rank of each row's value. Each empty cell has its own."""
+
+    @property
+    def is_in_runs(self) -> bool:
+        """Whether the rows of one value mostly lie together, as a patient's do and a feature's do not."""
+        repeats = len(self.codes) - self.codes.max() - 1
+        return bool((np.diff(self.codes) == 0).sum() > _MOSTLY * repeats)
+
+    @property
+    def is_sorted(self) -> bool:
+        """Either way up, and perhaps one series after another."""
+        steps = np.sign(np.diff(self.codes))
+        return bool(abs(steps.sum()) > _MOSTLY * np.abs(steps).sum())
 
 
 def least_z(candidates: int) -> float:
     return NormalDist().inv_cdf(1 - _FALSE_ALARMS / max(candidates, 1))
 
 
-def clustering(errors: Errors, codes: Ints, is_ordered: bool, z: float, sampled: float = 1.0) -> float:
-    """How strongly the errors cluster by `codes`, or 0 if these are no groups.
-
-    Where `is_ordered`, the codes rank numbers or dates. `sampled` is the share of all rows that these are.
-    """
+def clustering(errors: Errors, column: Candidate, z: float, sampled: float) -> float:
+    """How strongly the errors cluster by the column, or 0. `sampled` is these rows' share of all."""
+    codes = column.codes
     sizes = np.bincount(codes).astype(np.float64)
-    pairs, n_groups = float(sizes @ (sizes - 1)), len(codes) ** 2 / float(sizes @ sizes)
-    if not pairs or n_groups < _FEWEST_GROUPS - 0.5:
+    sizes = sizes[sizes > 1]
+    pairs, n_groups = float(sizes @ (sizes - 1)), float(sizes.sum() ** 2 / (sizes @ sizes or 1))
+    if round(n_groups) < _FEWEST_GROUPS:
         return 0.0
-    # The fewer its values, the likelier a column is a plain category. Labels vary with those far more.
-    least = max(0.05, 4 / n_groups) if errors.has_models else max(0.2, 12 / n_groups)
-    least = max(least, _LEAST_EXTRA_VARIANCE * sampled * len(codes) / pairs)
+    # Labels vary with many a feature, and so do errors with a measurement.
+    is_doubtful = not column.is_in_runs and (not errors.has_models or column.kind == "real")
+    bar = _DOUBTFUL if is_doubtful else _USUAL
+    mates = pairs / len(codes) / sampled
+    least = max(bar.correlation, bar.over_groups / n_groups, bar.extra_variance / mates)
 
     def clusters(values: Floats) -> bool:
         return _within(values, codes) >= least and _within_z(values, codes, n_groups) >= z
 
     def is_smooth(values: Floats) -> bool:
         """Whether the next value's rows are nearly as alike as a value's own, as with a price."""
-        return is_ordered and _between(values, codes) > _within(values, codes) / 2
+        return _between(values, codes) > bar.smoothness * _within(values, codes)
 
     if not clusters(errors.values) or _restates_label(errors, codes):
         return 0.0
     # Groups that were numbered class by class look smooth until the label is taken out.
-    if is_smooth(errors.values) and not (
-        errors.has_models and clusters(errors.beyond_label) and not is_smooth(errors.beyond_label)
-    ):
+    may_be_smooth = column.kind != "text" and not column.is_in_runs
+    if may_be_smooth and all(is_smooth(view) or not clusters(view) for view in errors.views):
         return 0.0
     return _within(errors.values, codes) * float(np.sqrt(pairs))
 
 
-def dated_drift(errors: Errors, codes: Ints, orders_rows: bool, z: float) -> float:
-    """How strongly the errors follow the dates that `codes` rank, or 0.
+def dated_drift(errors: Errors, column: Candidate, is_id: bool, z: float) -> float:
+    """How strongly the errors follow the column's dates, or 0.
 
     A date that neither names nor sorts the rows may be a feature, like a birth date, so its trend is ignored.
     """
-    if not orders_rows:
-        return _drift_beyond_trend(errors, codes, z)
-    strongest = max(min(_serial_z(view, codes // step) for view in errors.views) for step in _STEPS)
+    if not (is_id or column.is_sorted):
+        return _drift_beyond_trend(errors, column.codes, z)
+    strongest = max(min(_serial_z(view, column.codes // step) for view in errors.views) for step in _STEPS)
     return strongest if strongest >= _LEAST_Z_OF_ROW_DATES else 0.0
 
 
 def counted_drift(errors: Errors, codes: Ints, z: float) -> float:
-    """The same for whole numbers. Most are features, so single rows must show it, beyond any trend."""
-    if codes.max() < _FEWEST_TIMES or not errors.has_models:
+    """The same for a count. Most are features, so single rows must show it, beyond any trend."""
+    if codes.max() < _FEWEST_TIMES or not errors.has_models or _sorts_classes(errors, codes):
         return 0.0
     if any(_between(_without_trend(view, codes), codes) < _LEAST_SERIAL_CORRELATION for view in errors.views):
         return 0.0
@@ -150,10 +192,10 @@ def _serial_z(values: Floats, codes: Ints) -> float:
 
 
 def _within(values: Floats, codes: Ints) -> float:
-    """The correlation of two rows with the same code."""
-    sizes, squares = np.bincount(codes).astype(np.float64), np.square(values).sum()
-    products = np.square(_sums(values, codes)).sum() - squares
-    return float(products / (sizes @ (sizes - 1)) / (squares / len(codes) or 1))
+    """The correlation of a row with another of its code. Each row counts once, so no big group decides."""
+    mates, squares = np.bincount(codes)[codes] - 1, np.square(values).sum(axis=1)
+    products = (values * _sums(values, codes)[codes]).sum(axis=1) - squares
+    return float((products[mates > 0] / mates[mates > 0]).mean() / (squares.mean() or 1))
 
 
 def _between(values: Floats, codes: Ints) -> float:
@@ -188,6 +230,13 @@ def _restates_label(errors: Errors, codes: Ints) -> bool:
     # A label that belongs to the group, as a diagnosis does to a patient, restates the codes instead.
     belongs_to_group = n_codes > n_strata and (new_code | new_label).sum() < n_codes
     return bool(new_code.sum() < max(n_codes, n_strata) and not belongs_to_group)
+
+
+def _sorts_classes(errors: Errors, codes: Ints) -> bool:
+    """Whether, in this order, a whole fold would lack a common class."""
+    folds = time_folds(codes, BLENDER_FOLDS)
+    common = np.flatnonzero(np.bincount(errors.strata) > _COMMON_CLASS * len(codes))
+    return any(len(np.unique(folds[errors.strata == one])) <= folds.max() for one in common)
 
 
 def _without_trend(values: Floats, codes: Ints) -> Floats:
