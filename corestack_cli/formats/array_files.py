@@ -1,17 +1,11 @@
-"""What the files of arrays share: keys that are left unread, and arrays that a library slices."""
+"""The table of a file of arrays, some of whose keys may be left unread."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import dataclass
 
-import numpy as np
-
-from corestack_cli.core.arrays import Array
 from corestack_cli.core.errors import InputError
 from corestack_cli.formats.lazy import LazyArray
 from corestack_cli.formats.table import FileTable, array_column
-
-Index = tuple[int | slice, ...]
 
 
 @dataclass(frozen=True)
@@ -51,24 +45,3 @@ def unread_error(table: FileTable, key: str) -> InputError:
     """The refusal for when one of `table.unread` is needed."""
     where = table.path if key.startswith("#") else f"{table.path} (key {key!r})"
     return InputError(f"{where} {table.unread[key]}")
-
-
-@dataclass(frozen=True)
-class SlicedArray:
-    """An array of which a library reads just the part that is asked for."""
-
-    read: Callable[[Index], Array]
-    """It can be pickled, and is given only slices that are within the array and not empty."""
-    shape: tuple[int, ...]
-    dtype: np.dtype[Any]
-    leading: tuple[int, ...] = ()
-    """Indices already taken along the first axes."""
-
-    def __getitem__(self, rows: slice, /) -> Array:
-        start, stop, _ = rows.indices(self.shape[0])
-        if start >= stop or not all(self.shape):
-            return np.empty((max(0, stop - start), *self.shape[1:]), self.dtype)
-        return self.read((*self.leading, slice(start, stop))).astype(self.dtype, copy=False)
-
-    def plane(self, index: int) -> LazyArray:
-        return replace(self, shape=self.shape[1:], leading=(*self.leading, index))

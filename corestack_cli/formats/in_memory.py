@@ -22,7 +22,7 @@ def table_in_memory(values: object, where: str) -> FileTable:
         if array.ndim == 2 and len(set(names)) == array.shape[1]:
             return table_of_arrays(where, {name: _typed(array[:, at]) for at, name in enumerate(names)})
         return table_of_arrays(where, {unnamed(0): _typed(array)}, named=False)
-    except (ValueError, TypeError, OverflowError) as error:
+    except (ValueError, TypeError, OverflowError, RuntimeError) as error:
         raise InputError(f"Cannot make an array of {where}: {error}") from None
 
 

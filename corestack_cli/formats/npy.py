@@ -1,10 +1,13 @@
-"""NumPy's `.npy` and `.npz`."""
+"""NumPy's `.npy` and `.npz`.
+
+NumPy parses the headers, and the values are read in place. `np.load` cannot map a member of an archive, and
+mapping a file anew for each of an image's channels is slow.
+"""
 
 import math
 import warnings
 import zipfile
 from collections.abc import Iterator
-from functools import partial
 from operator import itemgetter
 from pathlib import Path
 from typing import IO, Any, NamedTuple
@@ -16,8 +19,8 @@ from corestack_cli.core import limits
 from corestack_cli.core.arrays import Array
 from corestack_cli.core.errors import InputError
 from corestack_cli.formats import pickles
-from corestack_cli.formats.array_files import Index, SlicedArray, Unread, pickled, table_of_keys
-from corestack_cli.formats.lazy import LazyArray, Scratch, mapped
+from corestack_cli.formats.array_files import Unread, pickled, table_of_keys
+from corestack_cli.formats.lazy import FileArray, LazyArray, Scratch, mapped
 from corestack_cli.formats.table import FileTable, unnamed
 from corestack_cli.formats.zip_members import member_bytes, values_in
 
@@ -34,10 +37,10 @@ def open_npy(path: str, shown: str) -> FileTable:
     """Each field of an array of records is a column."""
     size = Path(path).stat().st_size
     with Path(path).open("rb") as file:
-        shape, _, dtype = _read_header(file, size, shown)
+        shape, fortran_order, dtype = _read_header(file, size, shown)
         if dtype.hasobject:
             return table_of_keys(shown, {unnamed(0): _read_objects(file, size, shown)})
-    array = SlicedArray(partial(_read_block, path), shape, dtype)
+        array = FileArray(path, file.tell(), shape, dtype, fortran_order)
     fields = {name: mapped(array, itemgetter(name)) for name in dtype.names or ()} or {unnamed(0): array}
     return table_of_keys(shown, {name: _plain(field) for name, field in fields.items()})
 
@@ -70,14 +73,6 @@ def _members(archive: zipfile.ZipFile) -> Iterator[tuple[str, zipfile.ZipInfo]]:
     for member in archive.infolist():
         if member.filename.endswith(".npy") and not member.filename.startswith("__MACOSX/"):
             yield member.filename.removesuffix(".npy"), member
-
-
-def _read_block(path: str, index: Index) -> Array:
-    """Mapped anew for each block, because mapped pages count as memory until they are unmapped."""
-    try:
-        return np.array(np.atleast_1d(np.load(path, mmap_mode="r"))[index])
-    except (OSError, EOFError, ValueError) as error:
-        raise InputError(f"{path} changed while it was being read: {error}.") from None
 
 
 def _read_header(file: IO[bytes], size: int, where: str) -> _Header:

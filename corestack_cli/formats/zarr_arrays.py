@@ -19,7 +19,7 @@ from corestack_cli.core import limits
 from corestack_cli.core.arrays import Array
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.feedback import log
-from corestack_cli.formats.array_files import Index, SlicedArray, Unread, table_of_keys
+from corestack_cli.formats.array_files import Unread, table_of_keys
 from corestack_cli.formats.lazy import LazyArray, pieces_of
 from corestack_cli.formats.table import FileTable, unnamed
 from corestack_cli.formats.xarray_encoding import Encoding, dimension_names, encoding_of
@@ -33,20 +33,28 @@ _SAFE_CODECS = frozenset(
 
 
 @dataclass(frozen=True)
-class _Reader:
+class ZarrArray:
     address: str
     key: str
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
     encoding: Encoding
     absent_is_nan: bool = False
     """Whether a chunk that the store lacks is read as NaN, and not as the array's fill value."""
+    leading: tuple[int, ...] = ()
+    """Indices already taken along the first axes."""
 
-    def __call__(self, index: Index) -> Array:
+    def __getitem__(self, rows: slice, /) -> Array:
+        index = (*self.leading, rows)
         with _zarr_errors(self.address):
             stored = np.asarray(self._array[index])
             values = self.encoding.decode(stored)
             if self.absent_is_nan and (stored == (self._array.fill_value or 0)).any():
                 return np.where(stored == _with_other_fill(self._array)[index], values, np.nan)
             return values
+
+    def plane(self, index: int) -> LazyArray:
+        return replace(self, shape=self.shape[1:], leading=(*self.leading, index))
 
     @cached_property
     def _array(self) -> Any:
@@ -92,14 +100,19 @@ def _values(address: str, array: Any, shown: str) -> LazyArray | Unread:
     limits.at_most(math.prod(array.chunks) * array.dtype.itemsize, _CHUNK_BYTES, "bytes in a chunk", shown)
     if array.nbytes > limits.FREELY_UNPACKED_BYTES:
         limits.check_unpacked(array.nbytes, array.nbytes_stored(), shown)
-    reader = _Reader(address, array.path, encoding_of(array))
-    values = SlicedArray(reader, array.shape, reader.encoding.decode(np.empty(0, array.dtype)).dtype)
-    if values.dtype.kind != "f" or np.isnan(reader.encoding.decode(np.array(array.fill_value or 0))):
+    encoding = encoding_of(array)
+    dtype = encoding.decode(np.empty(0, array.dtype)).dtype
+    values = ZarrArray(address, array.path, array.shape, dtype, encoding)
+    return _with_absent_chunks_missing(values, array, shown) if values.dtype.kind == "f" else values
+
+
+def _with_absent_chunks_missing(values: ZarrArray, array: Any, shown: str) -> ZarrArray:
+    """zarr writes no chunk of nothing but the fill value, so labels and masks may lack some rightly."""
+    if np.isnan(values.encoding.decode(np.array(array.fill_value or 0))):
         return values
     if array.shards is None and array.nchunks_initialized == array.nchunks:
         return values
-    # zarr does not write a chunk of nothing but the fill value. Labels and masks have such chunks rightly.
-    with_gaps = replace(values, read=replace(reader, absent_is_nan=True))
+    with_gaps = replace(values, absent_is_nan=True)
     if _holds_whole_numbers(with_gaps):
         return values
     if (absent := array.nchunks - array.nchunks_initialized) > 0:
