@@ -2,12 +2,13 @@
 
 import gzip
 import json
+import re
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from corestack_cli.inputs.coco import decode
+from corestack_cli.inputs.coco import raw_boxes
 from tests.detectors import TRIO, changed, coco_scores, load, random_boxes, save, save_split, simulate
 from tests.support import read_manifest, run_corestack
 
@@ -17,6 +18,8 @@ LAYOUTS = {
     "corners": lambda b: [b[0], b[1], b[0] + b[2], b[1] + b[3]],
     "centres": lambda b: [b[0] + b[2] / 2, b[1] + b[3] / 2, b[2], b[3]],
     "rows first": lambda b: [b[1], b[0], b[1] + b[3], b[0] + b[2]],
+    "swapped corners": lambda b: [b[0] + b[2], b[1] + b[3], b[0], b[1]],
+    "ranges": lambda b: [b[0], b[0] + b[2], b[1], b[1] + b[3]],
     "fractions": lambda b: [b[0] / 640, b[1] / 480, b[2] / 640, b[3] / 480],
 }
 
@@ -112,9 +115,40 @@ def test_flat_and_repeated_boxes_are_dropped_with_a_count(corestack):
         corestack, a=[*changed(RESULTS["a"][:7], score=lambda s: s / 2), *flat, *negative, *RESULTS["a"]]
     )
     counts = understood()["detectors"]["a"]
-    assert (counts["boxes"], counts["without_area"], counts["repeated"]) == (len(RESULTS["a"]), 4, 7)
-    assert "dropped 4 of its boxes for having no area" in finished.err
+    assert (counts["boxes"], counts["without_area"], counts["repeated"]) == (len(RESULTS["a"]), 3, 7)
+    assert "dropped 3 of its boxes for having no area" in finished.err
+    assert "dropped 1 of its boxes for having swapped corners" in finished.err
     assert understood()["scores"] == expected_scores()
+
+
+def test_objects_of_no_area_count_as_missed_as_in_pycocotools(corestack):
+    flat = changed(LABELS["annotations"][:12], bbox=lambda b: [*b[:2], 0, b[3]], area=lambda _: 0)
+    labels = LABELS | {"annotations": flat + LABELS["annotations"][12:]}
+    assert "12 of its objects have no area" in gather(corestack, labels=labels).err
+    assert understood()["scores"] == expected_scores(labels)
+    corestack("fit", "pool.zarr")
+    corestack("blend", "pool.fit.zarr")
+    report = corestack("report", "pool.blend.zarr", "--json").json
+    assert report["methods"]["best_single"] == pytest.approx(coco_scores(labels, RESULTS["a"]))
+
+
+def test_negative_sizes_are_named_as_swapped_corners(corestack, predict):
+    def swapped(boxes):
+        return changed(boxes[::3], bbox=lambda b: [b[0] + b[2], b[1], -b[2], b[3]]) + boxes[1::3]
+
+    labels = LABELS | {"annotations": swapped(LABELS["annotations"])}
+    for file, finished in (
+        ("oof.json", gather(corestack, labels=labels, status=2)),
+        ("b.json", gather(corestack, b=swapped(RESULTS["b"]), status=2)),
+        ("b.json", predict(b=swapped(TEST_RESULTS["b"]), status=2)),
+    ):
+        assert re.search(rf"{file}: \d+ of its \d+ boxes have swapped corners", finished.err)
+
+
+@pytest.mark.parametrize("layout", ["corners", "centres"])
+def test_annotations_in_another_layout_are_blamed_without_the_images_sizes(corestack, layout):
+    labels = {"annotations": changed(LABELS["annotations"], bbox=LAYOUTS[layout])}
+    assert f"oof.json: its boxes look like {layout}" in gather(corestack, labels=labels, status=2).err
 
 
 def test_boxes_that_overrun_the_image_are_kept_as_they_are(corestack):
@@ -198,7 +232,7 @@ def test_too_little_memory_is_refused_before_reading(corestack):
 
 
 def test_a_file_past_the_limit_is_refused_unread(corestack, monkeypatch):
-    monkeypatch.setattr(decode, "MOST_BYTES", 1000)
+    monkeypatch.setattr(raw_boxes, "MOST_BYTES", 1000)
     assert "more than 1,000 bytes" in gather(corestack, "--task", "detection", status=2).err
 
 

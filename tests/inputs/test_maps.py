@@ -12,6 +12,7 @@ from tests.tasks.test_segmentation import MODELS, assert_holds, first, ingest, s
 MAPS, MASKS = scenes()
 BINARY_MAPS, BINARY_MASKS = scenes(classes=2)
 COLOURED = np.arange(7 * 9 * 3, dtype=np.uint8).reshape(7, 9, 3)
+PALETTE = np.array([[128, 0, 0], [0, 0, 0], [0, 128, 64], [224, 224, 192]], np.uint8)
 
 
 def save_images(pattern, images, **fields):
@@ -24,8 +25,10 @@ def save_maps(pattern="oof/{model}/im{i}.npy", maps=MAPS, change=lambda image: i
         save_images(pattern, map(change, images), model=model)
 
 
-def refusal(corestack):
-    return " ".join(corestack("oof", "oof", "--labels", "masks", "-o", "x.zarr", status=2).err.split())
+def refusal(corestack, *options):
+    return " ".join(
+        corestack("oof", "oof", "--labels", "masks", "-o", "x.zarr", *options, status=2).err.split()
+    )
 
 
 @pytest.mark.parametrize(
@@ -97,6 +100,77 @@ def test_the_maps_show_where_masks_of_neither_end_count_from(corestack, start):
     labels = [np.where(mask == 2 * start, -1, mask.astype(int)) for mask in MASKS]
     save_each("masks/im{}.png", [np.where(each < 0, 0, each + start).astype(np.uint8) for each in labels])
     assert_holds(ingest(corestack, "--ignore-label", 0), MAPS, labels)
+
+
+MASK_FORMS = {
+    "rgb.png": lambda mask: PALETTE[mask],
+    "rgba.png": lambda mask: np.dstack([PALETTE[mask], np.where(mask == 1, 0, 255).astype(np.uint8)]),
+    "colours_first.npy": lambda mask: first(PALETTE[mask]).astype(float),
+    "grey_thrice.npy": lambda mask: np.dstack([mask] * 3),
+    "one_hot.npy": lambda mask: np.eye(3, dtype=bool)[mask],
+    "one_hot_first.npy": lambda mask: first(np.eye(3)[mask]),
+    "no_first_channel.npy": lambda mask: np.eye(3)[mask][..., 1:],
+    "no_last_channel.npy": lambda mask: np.eye(3)[mask][..., :2],
+}
+
+
+@pytest.mark.parametrize("form", MASK_FORMS)
+def test_colour_and_one_hot_masks(corestack, form):
+    save_maps()
+    save_each(f"masks/im{{}}{Path(form).suffix}", map(MASK_FORMS[form], MASKS))
+    assert_holds(ingest(corestack), MAPS, MASKS)
+
+
+def test_a_one_hot_stack_with_more_classes_than_lines(corestack):
+    maps, masks = scenes(classes=10)
+    save_maps(maps=maps)
+    save("masks.npy", np.eye(10, dtype=np.uint8)[np.array(masks)])
+    assert_holds(ingest(corestack, labels="masks.npy"), maps, masks)
+
+
+@pytest.mark.parametrize(
+    ("suffix", "codes", "advice"),
+    [(".png", PALETTE, f"--ignore-label {0xE0E0C0}"), (".npy", np.eye(4, 3), "--ignore-label=-1")],
+)
+def test_pixels_of_no_class_are_refused_with_advice_that_works(corestack, suffix, codes, advice):
+    labels = np.array(MASKS, int)
+    labels[:, 0] = -1
+    save_maps()
+    save_each(f"masks/im{{}}{suffix}", codes[labels])
+    assert advice in refusal(corestack)
+    assert_holds(ingest(corestack, *advice.split()), MAPS, labels)
+
+
+def test_a_void_colour_is_not_taken_for_a_class_that_the_masks_lack(corestack):
+    labels = np.array(MASKS, int)
+    labels[:, 0] = -1
+    save_maps(change=lambda image: np.dstack([0.99 * image, np.full(image.shape[:2], 0.01)]))
+    save_each("masks/im{}.png", PALETTE[labels])
+    assert "the colour #e0e0c0" in refusal(corestack)
+
+
+@pytest.mark.parametrize(
+    ("suffix", "change", "cause"),
+    [
+        (".png", lambda mask: PALETTE[mask[::-1, ::-1]], "predict no class of its own"),
+        (".png", lambda mask: 255 * np.dstack([mask * 0] * 3 + [mask > 0]), "only in being transparent"),
+        (".npy", lambda mask: np.dstack([mask > 0, mask > 1, mask < 1]), "several channels are set"),
+        (".npy", lambda mask: np.eye(5)[mask], "one-hot with 5 channels"),
+    ],
+)
+def test_masks_that_do_not_give_each_pixel_a_class_are_refused(corestack, suffix, change, cause):
+    save_maps()
+    save_each(f"masks/im{{}}{suffix}", map(change, MASKS))
+    assert cause in refusal(corestack)
+
+
+def test_an_option_that_was_given_is_not_advised(corestack):
+    save_maps("oof/{model}/im{i}.npz", change=lambda image: {"probs": image, "logits": np.log(image)})
+    save_each("masks/im{}.png", [*MASKS[:11], MASKS[11] * 0 + 7])
+    assert "--pred-col names 0 of them" in refusal(corestack, "--pred-col", "softmax")
+    message = refusal(corestack, "--pred-col", "probs", "--ignore-label", 255)
+    assert "holds the value 7" in message
+    assert "--ignore-label" not in message
 
 
 @pytest.mark.parametrize("labels", ["masks", "masks.npz"])

@@ -11,7 +11,7 @@ from sklearn import metrics
 from corestack_cli.core.images import IMAGE_SIZES
 from corestack_cli.core.pool import Pool
 from corestack_cli.formats.lazy import Scratch
-from corestack_cli.inputs.maps.pictures import open_arrays
+from corestack_cli.inputs.maps.opening import open_arrays
 from corestack_cli.reporting.overlap import overlap
 from corestack_cli.storage.pools import load_pool
 from corestack_cli.storage.store import open_store
@@ -240,7 +240,7 @@ MISTAKES = {
     ),
     "does not hold probabilities throughout": lambda maps, _: save("oof/psp/im2.npy", np.log(maps["psp"][2])),
     "--ignore-label 7": lambda maps, masks: save("masks/im3.png", masks[3] * 0 + 7),
-    "is in colour": lambda maps, masks: save("masks/im3.png", (255 * maps["psp"][3]).astype(np.uint8)),
+    "colours up to": lambda maps, masks: save("masks/im3.png", (255 * maps["psp"][3]).astype(np.uint8)),
     "not a readable PNG": lambda maps, masks: Path("masks/im3.png").write_bytes(b"\x89PNG\r\n\x1a\n cut"),
     "holds class numbers": lambda maps, masks: save_each("oof/psp/im{}.npy", masks),
     "has 4 classes, and other models have 3": lambda *_: save_each(

@@ -27,11 +27,14 @@ _NEARLY_ALWAYS = 0.8
 _FEWEST_IMAGES = 5
 _FEW_BOXES = 3
 _MANY_IMAGES = 0.1
+_FEW_SWAPPED, _FEW_SWAPPED_SHARE = 2, 0.02
 
 _OTHER_READINGS: dict[str, Callable[[Floats], Floats]] = {
     _CORNERS: lambda bbox: bbox,
     CENTRES: lambda bbox: np.hstack([bbox[:, :2] - bbox[:, 2:] / 2, bbox[:, :2] + bbox[:, 2:] / 2]),
     "rows first [y1, x1, y2, x2]": lambda bbox: bbox[:, [1, 0, 3, 2]],
+    "swapped corners [x2, y2, x1, y1]": lambda bbox: bbox[:, [2, 3, 0, 1]],
+    "ranges [x1, x2, y1, y2]": lambda bbox: bbox[:, [0, 2, 1, 3]],
 }
 """From the four numbers as written to corners."""
 
@@ -42,6 +45,16 @@ def refuse_fractions(bboxes: Floats, path: str) -> None:
             f"{path}: its boxes look like fractions of the image, as no number is above "
             f"{np.abs(bboxes).max():.3g}. {COCO_LAYOUT} Multiply by the image's width and height."
         )
+
+
+def swapped_corners(count: int, total: int) -> str | None:
+    """A detector may turn a few of its smallest boxes inside out. More are a slip in saving them."""
+    if count < total and count <= max(_FEW_SWAPPED, _FEW_SWAPPED_SHARE * total):
+        return None
+    return (
+        f"{count:,} of its {total:,} boxes have swapped corners: x2 < x1 or y2 < y1, so that the width or "
+        f"the height is negative. {COCO_LAYOUT}"
+    )
 
 
 def corner_share(boxes: Boxes) -> float:
@@ -70,16 +83,8 @@ def surest(boxes: Boxes, count: int = _SURE_BOXES) -> Boxes:
 
 def other_layout(boxes: Boxes, reference: Boxes, usual_corner_share: float) -> str | None:
     """Why these boxes are not COCO's, judged by the annotations or by other detectors' boxes."""
-    sure = surest(boxes)
-    as_written = _matched(sure, reference)
-    for layout, to_corners in _OTHER_READINGS.items():
-        other = replace(sure, corners=to_corners(sure.bboxes))
-        matched = _matched(other.take(sides(other.corners).min(axis=1) > 0), reference)
-        if _is_better(matched, as_written, len(sure)):
-            return (
-                f"its boxes look like {layout}: read so, {matched:,} of its {len(sure):,} surest lie on an "
-                f"object, against {as_written:,} as they are. {COCO_LAYOUT}"
-            )
+    if cause := _misread(boxes, reference, "an object"):
+        return cause
     # The boxes of one image may repeat one object, so only a few of them count as separate evidence.
     chances = min(len(boxes), 3 * len(np.unique(boxes.images)))
     unusual = usual_corner_share < 0.8 and max(usual_corner_share, 0.2) ** chances < _BY_CHANCE
@@ -89,6 +94,29 @@ def other_layout(boxes: Boxes, reference: Boxes, usual_corner_share: float) -> s
             f"and second, as in only {usual_corner_share:.0%} of the annotations. {COCO_LAYOUT}"
         )
     return None
+
+
+def other_annotation_layout(objects: Boxes, detections: Boxes) -> str | None:
+    """Why the annotations are not COCO's, judged by the detectors' boxes."""
+    return _misread(objects, detections, "a detector's box")
+
+
+def _misread(boxes: Boxes, reference: Boxes, referent: str) -> str | None:
+    sure = surest(boxes)
+    as_written = _matched(sure, reference)
+    if not _is_better(len(sure), as_written, len(sure)):
+        return None
+    matched = {
+        layout: _matched(replace(sure, corners=to_corners(sure.bboxes)), reference)
+        for layout, to_corners in _OTHER_READINGS.items()
+    }
+    layout = max(matched, key=matched.__getitem__)
+    if not _is_better(matched[layout], as_written, len(sure)):
+        return None
+    return (
+        f"its boxes look like {layout}: read so, {matched[layout]:,} of {len(sure):,} lie on {referent}, "
+        f"against {as_written:,} as they are. {COCO_LAYOUT}"
+    )
 
 
 def other_categories(boxes: Boxes, reference: Boxes) -> str | None:
@@ -202,4 +230,5 @@ def _is_better(matched: int, as_written: int, count: int) -> bool:
 
 
 def _matched(boxes: Boxes, reference: Boxes) -> int:
-    return len(np.unique(overlaps(boxes, reference, 0.5).first))
+    real = boxes.take(sides(boxes.corners).min(axis=1) > 0)
+    return len(np.unique(overlaps(real, reference, 0.5).first))

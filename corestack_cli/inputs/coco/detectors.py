@@ -13,7 +13,7 @@ from corestack_cli.core.errors import InputError
 from corestack_cli.core.expected import Expected
 from corestack_cli.core.feedback import log
 from corestack_cli.core.settings.runtime import Runtime
-from corestack_cli.inputs.coco.decode import Dataset, Id, IdColumn, Listing, decode, key_of
+from corestack_cli.inputs.coco.raw_boxes import Id, IdColumn, RawAnnotations, RawBoxes, decode, key_of
 from corestack_cli.inputs.discover import InputFile, find_files, stem_of
 from corestack_cli.inputs.naming import Side, files_of_side, fold_of, match_names, words_of
 from corestack_cli.inputs.reader import models_of
@@ -26,8 +26,8 @@ _LAST_WORD = re.compile(r"(.+)[_.\- ]([^_.\- ]+)")
 
 @dataclass(frozen=True)
 class Contents:
-    results: dict[InputFile, Listing] = field(default_factory=dict)
-    datasets: list[Dataset] = field(default_factory=list)
+    results: dict[InputFile, RawBoxes] = field(default_factory=dict)
+    datasets: list[RawAnnotations] = field(default_factory=list)
     skipped: dict[str, str] = field(default_factory=dict)
     """Why, by file."""
 
@@ -47,23 +47,23 @@ def decode_all(files: Sequence[InputFile], runtime: Runtime) -> Contents:
     found = Contents()
     for file in files:
         content = decode(file.path)
-        if isinstance(content, Listing):
+        if isinstance(content, RawBoxes):
             found.results[file] = content
-        elif isinstance(content, Dataset):
+        elif isinstance(content, RawAnnotations):
             found.datasets.append(content)
         else:
             found.skipped[file.shown] = "neither COCO results nor annotations"
     return found
 
 
-def decode_annotations(path: str) -> Dataset:
+def decode_annotations(path: str) -> RawAnnotations:
     content = decode(path, as_annotations=True)
-    if not isinstance(content, Dataset):
+    if not isinstance(content, RawAnnotations):
         raise InputError(f'{path} is not a file of COCO annotations: an object with an "annotations" list.')
     return content
 
 
-def by_file_name(results: Listing, dataset: Dataset) -> Listing:
+def by_file_name(results: RawBoxes, dataset: RawAnnotations) -> RawBoxes:
     """With the annotations' ids, where it names the images by their files, as Ultralytics does."""
     entries = [entry for entry in dataset.images if isinstance(entry.get("id"), Id)]
     keys = [key_of(image) for image in results.images.ids]
@@ -100,7 +100,7 @@ def renamed(names: Sequence[str], models: Sequence[str]) -> list[str]:
     return [by_stem.get(name) or by_stem.get(_LAST_WORD.sub(r"\1", name), name) for name in names]
 
 
-def by_model(results: Mapping[InputFile, Listing], names: Sequence[str]) -> dict[str, Listing]:
+def by_model(results: Mapping[InputFile, RawBoxes], names: Sequence[str]) -> dict[str, RawBoxes]:
     """In name order. The files of one model's folds are joined."""
     files: dict[str, list[InputFile]] = {}
     for file, name in zip(results, names, strict=True):
@@ -109,20 +109,20 @@ def by_model(results: Mapping[InputFile, Listing], names: Sequence[str]) -> dict
     return {name: _joined(name, [results[file] for file in files[name]]) for name in sorted(files)}
 
 
-def folds_by_image(results: Mapping[InputFile, Listing]) -> dict[str, int]:
+def folds_by_image(results: Mapping[InputFile, RawBoxes]) -> dict[str, int]:
     """Each image's fold, when every file is named for one and they all agree. Else nothing."""
     folds: dict[str, int] = {}
-    for file, listing in results.items():
+    for file, raw in results.items():
         fold = fold_of(file)
-        if fold is None or any(folds.setdefault(key_of(image), fold) != fold for image in listing.images.ids):
+        if fold is None or any(folds.setdefault(key_of(image), fold) != fold for image in raw.images.ids):
             return {}
     return folds
 
 
-def _joined(name: str, parts: Sequence[Listing]) -> Listing:
+def _joined(name: str, parts: Sequence[RawBoxes]) -> RawBoxes:
     if len(parts) == 1:
         return parts[0]
-    owners: dict[str, Listing] = {}
+    owners: dict[str, RawBoxes] = {}
     for part in parts:
         for image in part.images.ids:
             if (owner := owners.setdefault(key_of(image), part)) is not part:
@@ -130,7 +130,7 @@ def _joined(name: str, parts: Sequence[Listing]) -> Listing:
                     f"{owner.path} and {part.path} both give boxes of {name!r} for image {image!r}. A "
                     "detector needs one set of boxes an image: keep one file, or fuse its folds' boxes first."
                 )
-    return Listing(
+    return RawBoxes(
         f"{parts[0].path} (and {len(parts) - 1} more)",
         _joined_column([part.images for part in parts]),
         _joined_column([part.categories for part in parts]),

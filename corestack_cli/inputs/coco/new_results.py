@@ -14,11 +14,11 @@ from corestack_cli.core.feedback import log
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.core.trust import is_trusted
 from corestack_cli.inputs.coco import reference, refusals, scores
-from corestack_cli.inputs.coco.annotations import annotations_among, checked, images_of
-from corestack_cli.inputs.coco.catalogue import Catalogue, image_sizes
-from corestack_cli.inputs.coco.decode import Dataset, Listing, key_of
+from corestack_cli.inputs.coco.annotations import annotations_among, checked, image_sizes, images_of
 from corestack_cli.inputs.coco.detectors import by_model, decode_all, decode_annotations, new_files, renamed
-from corestack_cli.inputs.coco.gathered import Gathered
+from corestack_cli.inputs.coco.id_index import IdIndex
+from corestack_cli.inputs.coco.joining import JoinedBoxes
+from corestack_cli.inputs.coco.raw_boxes import RawAnnotations, RawBoxes, key_of
 from corestack_cli.inputs.coco.stored import StoredBoxes
 from corestack_cli.inputs.reader import Reading, lone_store, models_of
 
@@ -28,9 +28,9 @@ class _Source:
     """Files or a store."""
 
     names: Sequence[str]
-    results: Callable[[Sequence[str]], dict[str, Listing]]
+    results: Callable[[Sequence[str]], dict[str, RawBoxes]]
     """Of those of these detectors that are there."""
-    datasets: Sequence[Dataset]
+    datasets: Sequence[RawAnnotations]
     unreadable: str | None = None
     """The fault of a file that is no detector's, and so may be the annotations."""
 
@@ -45,13 +45,13 @@ def read_new(sources: Sequence[str], expected: Expected, runtime: Runtime) -> Re
             f"The blend needs the boxes of {', '.join(missing)}, but {', '.join(sources)} has no COCO "
             f"results of that name. The names there: {', '.join(sorted(set(source.names))[:20]) or 'none'}."
         )
-    gathered = _checked_results(results, source, expected)
+    joined = _checked_results(results, source, expected)
     try:
-        labelled = _labelled(gathered, results, source, expected)
+        labelled = _labelled(joined, results, source, expected)
     except InputError as error:
-        return _reading(gathered, label_fault=str(error))
+        return _reading(joined, label_fault=str(error))
     if labelled is None:
-        return _reading(gathered)
+        return _reading(joined)
     # The dropped detectors serve only as baselines, which need annotations.
     if expected.optional and set(expected.optional) <= set(source.names):
         try:
@@ -66,9 +66,9 @@ def read_new(sources: Sequence[str], expected: Expected, runtime: Runtime) -> Re
     return _reading(labelled)
 
 
-def _reading(gathered: Gathered, label_fault: str | None = None) -> Reading:
-    gathered.tell_repairs()
-    return Reading(gathered.pool(), {"detectors": gathered.counts}, label_fault=label_fault)
+def _reading(joined: JoinedBoxes, label_fault: str | None = None) -> Reading:
+    joined.log_repairs()
+    return Reading(joined.pool(), {"detectors": joined.counts}, label_fault=label_fault)
 
 
 def _store(address: str, expected: Expected) -> _Source:
@@ -84,9 +84,9 @@ def _store(address: str, expected: Expected) -> _Source:
 def _files(sources: Sequence[str], expected: Expected, runtime: Runtime) -> _Source:
     name_of = new_files(sources, expected)
 
-    def results(wanted: Sequence[str]) -> dict[str, Listing]:
-        listings = decode_all([file for file, name in name_of.items() if name in wanted], runtime).results
-        return by_model(listings, [name_of[file] for file in listings])
+    def results(wanted: Sequence[str]) -> dict[str, RawBoxes]:
+        found = decode_all([file for file, name in name_of.items() if name in wanted], runtime).results
+        return by_model(found, [name_of[file] for file in found])
 
     others = [file for file, name in name_of.items() if name not in models_of(expected.oof)]
     try:
@@ -98,22 +98,22 @@ def _files(sources: Sequence[str], expected: Expected, runtime: Runtime) -> _Sou
         return _Source(list(name_of.values()), results, [], str(error))
 
 
-def _checked_results(results: Mapping[str, Listing], source: _Source, expected: Expected) -> Gathered:
+def _checked_results(results: Mapping[str, RawBoxes], source: _Source, expected: Expected) -> JoinedBoxes:
     oof = expected.oof
-    gathered = Gathered.of(
-        results, None, Catalogue("category", json.loads(oof["category_ids"]), "the fitted categories")
+    joined = JoinedBoxes.of(
+        results, None, IdIndex("category", json.loads(oof["category_ids"]), "the fitted categories")
     )
-    detections, counts = dict(gathered.detections), dict(gathered.counts)
-    for name, boxes in gathered.detections.items():
+    detections, counts = dict(joined.detections), dict(joined.counts)
+    for name, boxes in joined.detections.items():
         if not is_trusted(name, expected.trust):
             detections[name], scale = scores.converted(boxes, oof["detectors"][name]["score_quantiles"])
             counts[name] = counts[name] | ({} if scale is None else {"scale": scale})
-    gathered = replace(gathered, category_names=oof["classes"], detections=detections, counts=counts)
-    refusals.check_new(gathered, oof, _image_size(gathered.images, source.datasets), expected.trust)
-    return gathered
+    joined = replace(joined, category_names=oof["classes"], detections=detections, counts=counts)
+    refusals.check_new(joined, oof, _image_size(joined.images, source.datasets), expected.trust)
+    return joined
 
 
-def _image_size(images: Catalogue, datasets: Sequence[Dataset]) -> Floats | None:
+def _image_size(images: IdIndex, datasets: Sequence[RawAnnotations]) -> Floats | None:
     """The typical size of these images, if one file lists them all."""
     sizes = []
     for dataset in datasets:
@@ -125,8 +125,8 @@ def _image_size(images: Catalogue, datasets: Sequence[Dataset]) -> Floats | None
 
 
 def _labelled(
-    gathered: Gathered, results: Mapping[str, Listing], source: _Source, expected: Expected
-) -> Gathered | None:
+    joined: JoinedBoxes, results: Mapping[str, RawBoxes], source: _Source, expected: Expected
+) -> JoinedBoxes | None:
     """`None` if no annotations were meant for these results. Raises if some were, and cannot be used."""
     if source.unreadable is not None:
         raise InputError(source.unreadable)
@@ -136,16 +136,16 @@ def _labelled(
         meant = [
             each
             for each in source.datasets
-            if len(each.crowd) and (Path(each.listing.path).name, len(images_of(each))) != fitted_on
+            if len(each.crowd) and (Path(each.raw.path).name, len(images_of(each))) != fitted_on
         ]
         if not meant:
             return None
-        lacking = sorted(gathered.images.positions.keys() - images_of(meant[0]).positions.keys())
+        lacking = sorted(joined.images.positions.keys() - images_of(meant[0]).positions.keys())
         raise InputError(
-            f"{meant[0].listing.path} lacks {len(lacking):,} of the results' {len(gathered.images):,} "
+            f"{meant[0].raw.path} lacks {len(lacking):,} of the results' {len(joined.images):,} "
             f"image ids, such as {lacking[0]!r}. Is it of the same split?"
         )
-    labelled = gathered.annotated(checked(dataset, results, gathered.categories))
+    labelled = joined.annotated(checked(dataset, results, joined.categories))
     if cause := refusals.unseen_images(labelled, expected.trust):
         raise InputError(cause)
     return labelled

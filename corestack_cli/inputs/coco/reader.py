@@ -15,9 +15,7 @@ from corestack_cli.core.settings.oof import OofSettings
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.core.trust import check_trusted
 from corestack_cli.inputs.coco import checks, reference, refusals
-from corestack_cli.inputs.coco.annotations import annotations_among, checked
-from corestack_cli.inputs.coco.catalogue import Annotations, Catalogue
-from corestack_cli.inputs.coco.decode import looks_like_coco
+from corestack_cli.inputs.coco.annotations import Annotations, annotations_among, checked
 from corestack_cli.inputs.coco.detectors import (
     by_file_name,
     by_model,
@@ -26,8 +24,10 @@ from corestack_cli.inputs.coco.detectors import (
     folds_by_image,
     json_files,
 )
-from corestack_cli.inputs.coco.gathered import Gathered
+from corestack_cli.inputs.coco.id_index import IdIndex
+from corestack_cli.inputs.coco.joining import JoinedBoxes
 from corestack_cli.inputs.coco.new_results import read_new
+from corestack_cli.inputs.coco.raw_boxes import looks_like_coco
 from corestack_cli.inputs.naming import model_names
 from corestack_cli.inputs.reader import Reading, refuse_inapplicable, without_dropped
 
@@ -80,35 +80,35 @@ def _read_oof(sources: Sequence[str], settings: OofSettings, runtime: Runtime) -
     check_trusted(settings.trust, set(names.values()))
     kept = without_dropped(sorted(set(names.values())), settings)
     files = {
-        file: listing if dataset is None else by_file_name(listing, dataset)
-        for file, listing in found.results.items()
+        file: raw if dataset is None else by_file_name(raw, dataset)
+        for file, raw in found.results.items()
         if names[file] in kept
     }
     results = by_model(files, [names[file] for file in files])
     dataset = dataset or annotations_among(found.datasets, results, "Name one with --labels.")
     annotations = None if dataset is None else checked(dataset, results, None)
-    gathered = Gathered.of(results, annotations, None)
-    gathered.tell_repairs()
+    joined = JoinedBoxes.of(results, annotations, None)
+    joined.log_repairs()
     corner_share = 1.0 if annotations is None else checks.corner_share(annotations.truth.objects)
-    refusals.check_oof(gathered, corner_share, settings.trust)
+    refusals.check_oof(joined, corner_share, settings.trust)
     understood = {
-        "labels_file": dataset and Path(dataset.listing.path).name,
-        "images": len(gathered.images),
-        "classes": gathered.category_names,
+        "labels_file": dataset and Path(dataset.raw.path).name,
+        "images": len(joined.images),
+        "classes": joined.category_names,
         # As JSON, which holds whole numbers of any size.
-        "category_ids": json.dumps(gathered.categories.ids),
+        "category_ids": json.dumps(joined.categories.ids),
         "higher_is_better": True,
         "corner_share": round(corner_share, 4),
         "detectors": {
-            name: gathered.counts[name] | reference.of_detector(boxes, gathered.truth)
-            for name, boxes in gathered.detections.items()
+            name: joined.counts[name] | reference.of_detector(boxes, joined.truth)
+            for name, boxes in joined.detections.items()
         },
         "skipped": found.skipped,
     }
     if annotations is not None:
-        understood |= _about(annotations, gathered) | reference.of_images(annotations.sizes)
-    pool = gathered.pool(
-        folds=_folds(settings, annotations, gathered.images, folds_by_image(files)),
+        understood |= _about(annotations, joined) | reference.of_images(annotations.sizes)
+    pool = joined.pool(
+        folds=_folds(settings, annotations, joined.images, folds_by_image(files)),
         time_ordered=bool(settings.time_ordered),
         groups=_codes(annotations, settings.named_group_col, "--group-col"),
         costs=_costs(settings.costs, list(results)),
@@ -116,9 +116,9 @@ def _read_oof(sources: Sequence[str], settings: OofSettings, runtime: Runtime) -
     return Reading(pool, understood)
 
 
-def _about(annotations: Annotations, gathered: Gathered) -> dict[str, Any]:
+def _about(annotations: Annotations, joined: JoinedBoxes) -> dict[str, Any]:
     overrunning = 0
-    for boxes in gathered.detections.values():
+    for boxes in joined.detections.values():
         beyond = np.hstack([-boxes.corners[:, :2], boxes.corners[:, 2:] - annotations.sizes[boxes.images]])
         overrunning += int((beyond > 1).any(axis=1).sum())
     truth = annotations.truth
@@ -126,7 +126,7 @@ def _about(annotations: Annotations, gathered: Gathered) -> dict[str, Any]:
 
 
 def _folds(
-    settings: OofSettings, annotations: Annotations | None, images: Catalogue, by_file: Mapping[str, int]
+    settings: OofSettings, annotations: Annotations | None, images: IdIndex, by_file: Mapping[str, int]
 ) -> Ints | None:
     if settings.fold_col is not None or not by_file:
         return _codes(annotations, settings.fold_col, "--fold-col")

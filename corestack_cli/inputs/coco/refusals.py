@@ -13,7 +13,7 @@ from corestack_cli.core.settings.shared import EVERY_MODEL
 from corestack_cli.core.trust import is_trusted
 from corestack_cli.core.wording import listing
 from corestack_cli.inputs.coco import checks, reference, scores
-from corestack_cli.inputs.coco.gathered import Gathered
+from corestack_cli.inputs.coco.joining import JoinedBoxes
 from corestack_cli.methods.detection.boxes import Boxes, GroundTruth, concatenate
 from corestack_cli.methods.detection.precision import PrecisionCurves
 
@@ -26,61 +26,71 @@ _LEAK_RATIO = 4.0
 _USELESS_AP = 0.005
 
 
-def check_oof(gathered: Gathered, corner_share: float, trusted: Collection[str]) -> None:
+def check_oof(joined: JoinedBoxes, corner_share: float, trusted: Collection[str]) -> None:
     """Against the annotations, or without them against each other."""
-    judge = _Judge(gathered, trusted, can_drop=True)
-    if gathered.truth is None:
-        judge.layouts(corner_share)
-        judge.by_peers({name: checks.surest(b, len(b) // 4) for name, b in gathered.detections.items()})
+    checker = _Checker(joined, trusted, can_drop=len(joined.detections) > 1)
+    checker.swapped_corners()
+    if joined.truth is None:
+        checker.layouts(corner_share)
+        checker.by_peers({name: checks.surest(b, len(b) // 4) for name, b in joined.detections.items()})
         return
-    objects = gathered.truth.objects
-    if cause := unseen_images(gathered, trusted):
+    objects = joined.truth.objects
+    if cause := unseen_images(joined, trusted) or _annotation_layout(joined, objects, trusted):
         raise InputError(f"{cause} If the files are right, give --trust '{EVERY_MODEL}'.")
-    judge.each(lambda _, boxes: checks.other_layout(boxes, objects, corner_share))
-    judge.each(lambda _, boxes: checks.resized(boxes, objects))
-    judge.each(lambda _, boxes: checks.other_categories(boxes, objects))
-    judge.each(lambda _, boxes: checks.missing_images(boxes, objects))
-    judge.each(lambda _, boxes: checks.astray(boxes, objects))
+    checker.each(lambda _, boxes: checks.other_layout(boxes, objects, corner_share))
+    checker.each(lambda _, boxes: checks.resized(boxes, objects))
+    checker.each(lambda _, boxes: checks.other_categories(boxes, objects))
+    checker.each(lambda _, boxes: checks.missing_images(boxes, objects))
+    checker.each(lambda _, boxes: checks.astray(boxes, objects))
     if len(objects) >= _FEWEST_OBJECTS:
-        judge.precisions(gathered.truth)
+        checker.precisions(joined.truth)
 
 
 def check_new(
-    gathered: Gathered, oof: Mapping[str, Any], image_size: Floats | None, trusted: Collection[str]
+    joined: JoinedBoxes, oof: Mapping[str, Any], image_size: Floats | None, trusted: Collection[str]
 ) -> None:
     """Against each detector's own out-of-fold boxes, and then against each other."""
-    judge = _Judge(gathered, trusted, can_drop=False)
-    usual = {name: oof["detectors"][name]["score_quantiles"] for name in gathered.detections}
-    judge.each(lambda name, boxes: scores.other_scale(boxes, usual[name]))
-    judge.layouts(oof["corner_share"])
-    judge.each(lambda name, boxes: reference.unlike_oof(name, boxes, oof, image_size))
-    judge.by_peers(
+    checker = _Checker(joined, trusted, can_drop=False)
+    checker.swapped_corners()
+    usual = {name: oof["detectors"][name]["score_quantiles"] for name in joined.detections}
+    checker.each(lambda name, boxes: scores.other_scale(boxes, usual[name]))
+    checker.layouts(oof["corner_share"])
+    checker.each(lambda name, boxes: reference.unlike_oof(name, boxes, oof, image_size))
+    checker.by_peers(
         {
             name: boxes.take(boxes.scores >= usual[name][scores.UPPER_QUARTILE]) if usual[name] else boxes
-            for name, boxes in gathered.detections.items()
+            for name, boxes in joined.detections.items()
         }
     )
 
 
-def unseen_images(gathered: Gathered, trusted: Collection[str]) -> str | None:
+def unseen_images(joined: JoinedBoxes, trusted: Collection[str]) -> str | None:
     """Why the annotations seem to be of more images than any detector was run on."""
-    assert gathered.truth is not None
-    if all(is_trusted(name, trusted) for name in gathered.detections):
+    assert joined.truth is not None
+    if all(is_trusted(name, trusted) for name in joined.detections):
         return None
-    annotated, objects = np.unique(gathered.truth.objects.images, return_counts=True)
-    counts = np.max([gathered.boxes_by_image(name)[annotated] for name in gathered.detections], axis=0)
+    annotated, objects = np.unique(joined.truth.objects.images, return_counts=True)
+    counts = np.max([joined.boxes_by_image(name)[annotated] for name in joined.detections], axis=0)
     if not checks.are_missing(counts, objects):
         return None
     return (
         f"No detector has a box for {np.sum(counts == 0):,} of the {len(counts):,} images with objects in "
-        f"{gathered.images.source}, and those objects would count as missed. If the detectors never saw "
+        f"{joined.images.source}, and those objects would count as missed. If the detectors never saw "
         'these images, take them out of "images".'
     )
 
 
+def _annotation_layout(joined: JoinedBoxes, objects: Boxes, trusted: Collection[str]) -> str | None:
+    if all(is_trusted(name, trusted) for name in joined.detections):
+        return None
+    sure = [checks.surest(boxes, len(objects)) for boxes in list(joined.detections.values())[:_PEERS]]
+    cause = checks.other_annotation_layout(objects, concatenate(sure))
+    return cause and f"{joined.images.source}: {cause}"
+
+
 @dataclass(frozen=True)
-class _Judge:
-    gathered: Gathered
+class _Checker:
+    joined: JoinedBoxes
     trusted: Collection[str]
     can_drop: bool
 
@@ -88,19 +98,26 @@ class _Judge:
         """Refuse the first detector for which there is a cause, and name all that have one."""
         causes = {
             name: cause
-            for name, boxes in self.gathered.detections.items()
+            for name, boxes in self.joined.detections.items()
             if not is_trusted(name, self.trusted) and (cause := cause_of(name, boxes))
         }
         if not causes:
             return
         first, *others = causes
-        message = f"{self.gathered.paths[first]}: {judged_by}{causes[first]}"
+        message = f"{self.joined.paths[first]}: {judged_by}{causes[first]}"
         if others:
             message += f" The same check fails for {listing(others)}."
-        if others and len(causes) == len(self.gathered.detections):
+        if others and len(causes) == len(self.joined.detections):
             raise InputError(f"{message} If the files are right, give --trust '{EVERY_MODEL}'.")
         leave_out = f"; --drop {first} leaves it out" if self.can_drop else ""
         raise InputError(f"{message} If the file is right, give --trust {first}{leave_out}.")
+
+    def swapped_corners(self) -> None:
+        def cause_of(name: str, boxes: Boxes) -> str | None:
+            swapped = self.joined.counts[name].get("swapped", 0)
+            return checks.swapped_corners(swapped, swapped + len(boxes)) if swapped else None
+
+        self.each(cause_of)
 
     def layouts(self, corner_share: float) -> None:
         self.each(lambda name, boxes: checks.other_layout(boxes, self._peers_joined(name), corner_share))
@@ -108,22 +125,20 @@ class _Judge:
     def by_peers(self, sure: Mapping[str, Boxes]) -> None:
         """Without annotations, an object is where other detectors have one of their `sure` boxes."""
         by_others = "judged by the other detectors, "
-        self.each(lambda name, boxes: checks.other_split(boxes, _others(self.gathered.detections, name)))
+        self.each(lambda name, boxes: checks.other_split(boxes, _others(self.joined.detections, name)))
         self.each(lambda name, boxes: checks.missing_images(boxes, _others(sure, name)), by_others)
         self.each(lambda name, boxes: checks.resized(boxes, self._peers_joined(name)), by_others)
         self.each(self._other_categories, by_others)
-        self.each(
-            lambda name, boxes: checks.astray(boxes, _others(self.gathered.detections, name)), by_others
-        )
+        self.each(lambda name, boxes: checks.astray(boxes, _others(self.joined.detections, name)), by_others)
 
     def precisions(self, truth: GroundTruth) -> None:
         """Refuse a detector that is too good to be out of fold, or a pool that finds nothing."""
         annotated = np.unique(truth.objects.images)
-        images = np.zeros(len(self.gathered.images), bool)
+        images = np.zeros(len(self.joined.images), bool)
         images[annotated[:: math.ceil(len(annotated) / _SCORED_IMAGES)]] = True
         aps = {
             name: PrecisionCurves.of(boxes.within(images), truth.within(images)).score()
-            for name, boxes in self.gathered.detections.items()
+            for name, boxes in self.joined.detections.items()
         }
         rest = max((ap for ap in aps.values() if ap < _LEAKED_AP), default=1.0)
 
@@ -150,10 +165,10 @@ class _Judge:
         return causes[0] if len(causes) > len(peers) / 2 else None
 
     def _peers(self, name: str) -> list[Boxes]:
-        return [checks.surest(boxes, _PEER_BOXES) for boxes in _few_others(self.gathered.detections, name)]
+        return [checks.surest(boxes, _PEER_BOXES) for boxes in _few_others(self.joined.detections, name)]
 
     def _peers_joined(self, name: str) -> Boxes:
-        return concatenate([self.gathered.detections[name].take(slice(0)), *self._peers(name)])
+        return concatenate([self.joined.detections[name].take(slice(0)), *self._peers(name)])
 
 
 def _few_others(detections: Mapping[str, Boxes], name: str) -> list[Boxes]:

@@ -3,7 +3,7 @@
 import msgspec
 import numpy as np
 
-from corestack_cli.inputs.coco.decode import Dataset, Id, IdColumn, Listing
+from corestack_cli.inputs.coco.raw_boxes import Id, IdColumn, RawAnnotations, RawBoxes
 from corestack_cli.inputs.reader import stored_pool
 from corestack_cli.methods.detection import slots
 from corestack_cli.methods.detection.boxes import Boxes, concatenate
@@ -16,11 +16,11 @@ class StoredBoxes:
         self.pool = stored_pool(address, "detection")
         self.images, self.categories = self._ids(slots.IMAGE_IDS), self._ids(slots.CATEGORY_IDS)
 
-    def results(self, model: str) -> Listing:
+    def results(self, model: str) -> RawBoxes:
         boxes = slots.detections_of(self.pool, self.pool.models.index(model))
-        return self._listing(boxes, f"{self.address} ({model})")
+        return self._raw_boxes(boxes, f"{self.address} ({model})")
 
-    def annotations(self) -> Dataset | None:
+    def annotations(self) -> RawAnnotations | None:
         if (truth := slots.truth_of(self.pool)) is None:
             return None
         boxes = concatenate([truth.objects, truth.crowds])
@@ -33,14 +33,14 @@ class StoredBoxes:
                 strict=False,
             )
         )
-        return Dataset(
-            self._listing(boxes, self.address), crowd, [{"id": each} | size for each in self.images], []
+        return RawAnnotations(
+            self._raw_boxes(boxes, self.address), crowd, [{"id": each} | size for each in self.images], []
         )
 
     def _ids(self, key: str) -> list[Id]:
         return [msgspec.json.decode(token) for token in self.pool.extras[key].tolist()]
 
-    def _listing(self, boxes: Boxes, path: str) -> Listing:
+    def _raw_boxes(self, boxes: Boxes, path: str) -> RawBoxes:
         columns = IdColumn(self.images, boxes.images), IdColumn(self.categories, boxes.classes)
         images, categories = (column.take(slice(None)) for column in columns)
-        return Listing(path, images, categories, boxes.bboxes, boxes.scores)
+        return RawBoxes(path, images, categories, boxes.bboxes, boxes.scores)

@@ -10,8 +10,8 @@ from corestack_cli.core import limits
 from corestack_cli.core.arrays import Array
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.scales import detect_scale, is_distribution, scale_of_new
-from corestack_cli.inputs.maps.album import Entry
-from corestack_cli.inputs.maps.pixels import Channels, ModelMaps, Picture
+from corestack_cli.inputs.maps.image_arrays import Channels, ImageArray, ModelMaps
+from corestack_cli.inputs.maps.image_sets import ImageEntry
 
 _SAMPLED_IMAGES = 8
 _SAMPLED_VALUES = 2**14
@@ -19,7 +19,7 @@ _HALF_A_BYTE = 128
 
 
 @dataclass(frozen=True)
-class Clues:
+class Constraints:
     sizes: Sequence[tuple[int, ...]] | None = None
     """Each image's height and width, from the masks or from another model."""
     sized_by: str = ""
@@ -28,75 +28,73 @@ class Clues:
     """What was understood of the same model's out-of-fold maps."""
 
 
-def understand(where: str, images: Sequence[Sequence[Entry]], clues: Clues) -> ModelMaps:
-    arrays = [[(entry.where, entry.open()) for entry in entries] for entries in images]
+def model_maps(where: str, images: Sequence[Sequence[ImageEntry]], constraints: Constraints) -> ModelMaps:
+    opened = [[(entry.where, entry.open()) for entry in entries] for entries in images]
     readings, faults = {}, []
-    if len(shape := arrays[0][0][1].shape) > 3:
+    if len(shape := opened[0][0][1].shape) > 3:
         raise InputError(
-            f"{arrays[0][0][0]} has the shape {shape}. An image's map is (H, W, C), (C, H, W) or (H, W); "
+            f"{opened[0][0][0]} has the shape {shape}. An image's map is (H, W, C), (C, H, W) or (H, W); "
             "save a volume as its slices."
         )
     axes: tuple[Channels, ...] = ("last", "first") if len(shape) == 3 else ("none",)
     # Where both fail, the complaint about the shorter axis is the one that makes sense.
-    for channels in sorted(axes, key=lambda axis: Picture(*arrays[0][0], axis).n_channels):
-        pictures = [[Picture(*opened, channels) for opened in image] for image in arrays]
-        if fault := _fault(pictures, clues):
+    for channels in sorted(axes, key=lambda axis: ImageArray(*opened[0][0], axis).n_channels):
+        arrays = [[ImageArray(*each, channels) for each in image] for image in opened]
+        if fault := _fault(arrays, constraints):
             faults.append(fault)
         else:
-            readings[channels] = pictures
+            readings[channels] = arrays
     if not readings:
         raise InputError(faults[0])
-    pictures = readings[_likeliest(where, readings, clues)]
-    limits.at_most(pictures[0][0].n_channels, limits.CLASSES, "classes", where)
-    return _scaled(where, pictures, clues.known)
+    arrays = readings[_likeliest(where, readings, constraints)]
+    limits.at_most(arrays[0][0].n_channels, limits.CLASSES, "classes", where)
+    return _scaled(where, arrays, constraints.known)
 
 
-def _fault(images: Sequence[Sequence[Picture]], clues: Clues) -> str | None:
+def _fault(images: Sequence[Sequence[ImageArray]], constraints: Constraints) -> str | None:
     """Why the maps cannot be read this way."""
     first = images[0][0]
-    for index, pictures in enumerate(images):
-        size = pictures[0].size if clues.sizes is None else clues.sizes[index]
-        for picture in pictures:
-            shape = picture.array.shape
-            if (
-                len(shape) != (2 if picture.channels == "none" else 3)
-                or picture.n_channels != first.n_channels
-            ):
+    for index, arrays in enumerate(images):
+        size = arrays[0].size if constraints.sizes is None else constraints.sizes[index]
+        for array in arrays:
+            shape = array.values.shape
+            if len(shape) != (2 if array.channels == "none" else 3) or array.n_channels != first.n_channels:
                 return (
-                    f"{picture.where} has the shape {shape}, and {first.where} has {first.array.shape}. An "
+                    f"{array.where} has the shape {shape}, and {first.where} has {first.values.shape}. An "
                     "image's map is (H, W, C), (C, H, W) or (H, W), with the same C throughout."
                 )
-            if picture.size != size or not all(shape):
+            if array.size != size or not all(shape):
                 return (
-                    f"{picture.where} has the shape {shape}, but the image is {size[0]} × {size[1]} pixels "
-                    f"in {clues.sized_by or pictures[0].where}. Resize the maps before saving them."
+                    f"{array.where} has the shape {shape}, but the image is {size[0]} × {size[1]} pixels "
+                    f"in {constraints.sized_by or arrays[0].where}. Resize the maps before saving them."
                 )
-    if clues.n_classes not in (None, max(first.n_channels, 2)):
-        return f"{first.where} has the shape {first.array.shape}, but there are {clues.n_classes} classes."
+    if constraints.n_classes not in (None, max(first.n_channels, 2)):
+        shape = first.values.shape
+        return f"{first.where} has the shape {shape}, but there are {constraints.n_classes} classes."
     return None
 
 
 def _likeliest(
-    where: str, readings: Mapping[Channels, Sequence[Sequence[Picture]]], clues: Clues
+    where: str, readings: Mapping[Channels, Sequence[Sequence[ImageArray]]], constraints: Constraints
 ) -> Channels:
     """Of two axes that both fit: the one that sums to 1, else as it was out of fold, else the shorter."""
-    (shorter, pictures), *others = readings.items()
+    (shorter, arrays), *others = readings.items()
     if not others:
         return shorter
     summing = [axis for axis, images in readings.items() if is_distribution(_sample(images))]
     if len(summing) == 1:
         return summing[0]
-    if (known := clues.known.get("channels")) in readings:
+    if (known := constraints.known.get("channels")) in readings:
         return next(axis for axis in readings if axis == known)
-    if pictures[0][0].n_channels == others[0][1][0][0].n_channels:
+    if arrays[0][0].n_channels == others[0][1][0][0].n_channels:
         raise InputError(
-            f"{where} has maps of shape {pictures[0][0].array.shape}, whose classes could be first or last. "
+            f"{where} has maps of shape {arrays[0][0].values.shape}, whose classes could be first or last. "
             "Save probabilities, whose sums show it."
         )
     return shorter
 
 
-def _scaled(where: str, images: Sequence[Sequence[Picture]], known: Mapping[str, Any]) -> ModelMaps:
+def _scaled(where: str, images: Sequence[Sequence[ImageArray]], known: Mapping[str, Any]) -> ModelMaps:
     sample, exclusive = _sample(images), images[0][0].n_channels > 1
     if not exclusive and (full_scale := _full_scale(where, images, sample, known)):
         return ModelMaps(images, "probabilities", full_scale)
@@ -116,7 +114,7 @@ def _scaled(where: str, images: Sequence[Sequence[Picture]], known: Mapping[str,
 
 
 def _full_scale(
-    where: str, images: Sequence[Sequence[Picture]], sample: Array, known: Mapping[str, Any]
+    where: str, images: Sequence[Sequence[ImageArray]], sample: Array, known: Mapping[str, Any]
 ) -> int | None:
     """Of one channel that is a mask of 0 and 1, or holds probabilities in 8 or 16 bits."""
     highest, before = sample.max(), int(known.get("full_scale", 1))
@@ -125,9 +123,9 @@ def _full_scale(
         if not (sample.min() >= 0 and highest <= 255 and (whole or highest >= _HALF_A_BYTE)):
             return None
     # Small objects may all lie outside the sample.
-    for picture, *_ in images:
+    for array, *_ in images:
         if highest < _HALF_A_BYTE:
-            highest = max(highest, picture.array[:].max())
+            highest = max(highest, array.values[:].max())
     if before > 1 and highest == 1 and len(images) >= _SAMPLED_IMAGES:
         raise InputError(
             f"{where} holds only 0 and 1, but out of fold its values ran to {before}. Save it on that scale, "
@@ -145,13 +143,13 @@ def _full_scale(
     return 255 if highest <= 255 else 65535
 
 
-def _sample(images: Sequence[Sequence[Picture]]) -> Array:
+def _sample(images: Sequence[Sequence[ImageArray]]) -> Array:
     """Pixels from across the middle of a few images, where objects tend to be."""
     strips = []
     for index in np.unique(np.linspace(0, len(images) - 1, _SAMPLED_IMAGES).astype(int)):
-        picture = images[index][0]
-        height, width = picture.size
-        reach = max(_SAMPLED_VALUES // picture.n_channels, width)
+        array = images[index][0]
+        height, width = array.size
+        reach = max(_SAMPLED_VALUES // array.n_channels, width)
         middle = height * width // 2
-        strips.append(picture.pixels(max(middle - reach, 0), min(middle + reach, height * width)))
+        strips.append(array.pixels(max(middle - reach, 0), min(middle + reach, height * width)))
     return np.concatenate(strips)

@@ -8,9 +8,9 @@ import numpy as np
 from corestack_cli.core.arrays import Floats, Ints
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.settings.oof import OofSettings
+from corestack_cli.formats.cells import filled
+from corestack_cli.formats.files import open_file
 from corestack_cli.formats.lazy import Scratch
-from corestack_cli.inputs.decode.cells import filled
-from corestack_cli.inputs.decode.formats import decode, reading
 from corestack_cli.inputs.join.facts import row_weights
 from corestack_cli.inputs.maps.image_ids import image_id, positions_of
 from corestack_cli.inputs.meaning.class_names import in_class_order
@@ -38,13 +38,17 @@ def read_fold_file(
                 "For segmentation, --fold-col, --group-col and --weight-col need a --folds file."
             )
         return ImageFacts()
-    table = decode(settings.folds, scratch)
+    table = open_file(settings.folds, scratch)
+
+    def named(name: str | None, option: str) -> str | None:
+        return named_column(table, name, option)  # type: ignore[arg-type]
+
     group, weight = (
-        named_column(table, settings.named_group_col, "--group-col"),
-        named_column(table, settings.weight_col, "--weight-col"),
+        named(settings.named_group_col, "--group-col"),
+        named(settings.weight_col, "--weight-col"),
     )
     free = [name for name in table.columns if name not in (group, weight)]
-    fold = named_column(table, settings.fold_col, "--fold-col") or next(filter(is_fold, free), None)
+    fold = named(settings.fold_col, "--fold-col") or next(filter(is_fold, free), None)
     if fold is None and len(free) == len(table.columns):
         if len(free) > 1:
             raise InputError(f"{table.path} has no column named like a fold. Name it with --fold-col.")
@@ -52,10 +56,9 @@ def read_fold_file(
     free = [name for name in free if name != fold]
     key = None
     if NO_IDS not in settings.id_col:
-        named = named_column(table, next(iter(settings.id_col), None), "--id-col")
-        key = named or next(filter(is_id, free), next(iter(free), None))
-    with reading(table.path):
-        cells = table.load([], list({name for name in (fold, group, weight, key) if name}), scratch).cells
+        key = named(next(iter(settings.id_col), None), "--id-col")
+        key = key or next(filter(is_id, free), next(iter(free), None))
+    cells = {name: table.columns[name].cells() for name in (fold, group, weight, key) if name}
 
     def texts(name: str, rows: Ints | None = None) -> list[str]:
         column = cells[name] if rows is None else cells[name].take(rows)
@@ -64,16 +67,16 @@ def read_fold_file(
     if key is not None and ids is not None:
         own = [image_id(name) for name in texts(key)]
         if len(set(own)) < len(own):
-            raise InputError(
-                f"{table.path}: {key!r} does not tell the images apart. Name the id with --id-col."
-            )
+            advice = "Keep one row for each" if settings.id_col else "Name the id with --id-col"
+            raise InputError(f"{table.path}: {key!r} does not tell the images apart. {advice}.")
         rows = np.array(positions_of(ids, own, f"{table.path}, column {key!r},"))
     else:
         rows = np.arange(len(next(iter(cells.values()))))
         if len(rows) != n_images:
             raise InputError(f"{table.path} has {len(rows):,} rows, and the maps have {n_images:,} images.")
     folds, groups = (_in_order(texts(name, rows)) if name else None for name in (fold, group))
-    return ImageFacts(folds, groups, row_weights(cells[weight], rows) if weight else None)
+    weights = row_weights(cells[weight], rows) if weight else None  # type: ignore[arg-type]
+    return ImageFacts(folds, groups, weights)
 
 
 def _in_order(texts: Sequence[str]) -> Ints:

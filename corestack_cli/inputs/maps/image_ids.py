@@ -6,7 +6,7 @@ from itertools import product
 
 from corestack_cli.core.errors import InputError
 from corestack_cli.inputs.discover import InputFile, stem_of
-from corestack_cli.inputs.maps.pictures import SUFFIXES
+from corestack_cli.inputs.maps.opening import SUFFIXES
 from corestack_cli.inputs.meaning.vocabulary import label_rank
 from corestack_cli.inputs.naming import fold_of, without_role, words_of
 

@@ -1,4 +1,4 @@
-"""From users' files to an album for each model, whether a file holds a model or an image."""
+"""From users' files to a set of images for each model, whether a file holds a model or an image."""
 
 import os
 from collections import Counter
@@ -10,21 +10,24 @@ from pathlib import Path
 from corestack_cli.core import limits
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.feedback import log
+from corestack_cli.core.wording import listing
+from corestack_cli.formats.array_files import unread_error
 from corestack_cli.formats.lazy import LazyArray, Scratch
+from corestack_cli.formats.table import FileTable
 from corestack_cli.inputs.discover import InputFile, absolute, find_files, suffix_of
-from corestack_cli.inputs.maps.album import (
-    Album,
-    album_of_files,
-    album_of_folds,
-    album_of_keys,
-    album_of_stack,
-)
 from corestack_cli.inputs.maps.image_ids import are_among, ids_of, is_mask_name, stems_repeat
-from corestack_cli.inputs.maps.pictures import (
+from corestack_cli.inputs.maps.image_sets import (
+    ImageSet,
+    images_of_files,
+    images_of_folds,
+    images_of_keys,
+    images_of_stack,
+)
+from corestack_cli.inputs.maps.opening import (
     IMAGE_SUFFIXES,
     SUFFIXES,
     dimensions_in,
-    numeric_pictures,
+    numeric_arrays,
     open_arrays,
 )
 from corestack_cli.inputs.naming import Side, files_of_side, fold_of, match_names, without_role
@@ -62,12 +65,12 @@ def names_recur(files: Sequence[InputFile]) -> bool:
     return sum(count > 1 for count in stems.values()) > 1
 
 
-def find_albums(files: Sequence[InputFile], search: Search, scratch: Scratch) -> dict[str, Album]:
+def find_image_sets(files: Sequence[InputFile], search: Search, scratch: Scratch) -> dict[str, ImageSet]:
     """By model, in name order."""
     read = _by_folder if _file_is_an_image(files, search) else _by_file
-    albums = read(files, search, scratch)
-    limits.at_most(len(albums), limits.MODELS, "models", files[0].path)
-    return dict(sorted(albums.items()))
+    image_sets = read(files, search, scratch)
+    limits.at_most(len(image_sets), limits.MODELS, "models", files[0].path)
+    return dict(sorted(image_sets.items()))
 
 
 def _file_is_an_image(files: Sequence[InputFile], search: Search) -> bool:
@@ -94,41 +97,43 @@ def _is_archive(file: InputFile) -> bool:
     return suffix_of(file.path) not in (".npy", *IMAGE_SUFFIXES)
 
 
-def _by_file(files: Sequence[InputFile], search: Search, scratch: Scratch) -> dict[str, Album]:
+def _by_file(files: Sequence[InputFile], search: Search, scratch: Scratch) -> dict[str, ImageSet]:
     files = [file for file in files if suffix_of(file.path) not in IMAGE_SUFFIXES] or files
     files = files_of_side(_without_masks(files, lambda file: file.parts[-1]), search.side)
-    parts: dict[str, list[tuple[int | None, Album]]] = {}
+    parts: dict[str, list[tuple[int | None, ImageSet]]] = {}
     for file, name in zip(files, match_names(files, search.models), strict=True):
         if search.models and name not in search.models and not _is_archive(file):
             continue
-        for model, album in _albums_in(file, name, search, scratch).items():
-            parts.setdefault(model, []).append((fold_of(file), album))
-    return {model: album_of_folds(model, own, search.side) for model, own in parts.items()}
+        for model, image_set in _image_sets_in(file, name, search, scratch).items():
+            parts.setdefault(model, []).append((fold_of(file), image_set))
+    return {model: images_of_folds(model, own, search.side) for model, own in parts.items()}
 
 
-def _albums_in(file: InputFile, name: str, search: Search, scratch: Scratch) -> dict[str, Album]:
-    arrays = open_arrays(file.path, scratch)
-    maps = _maps_among(arrays, search.keys)
+def _image_sets_in(file: InputFile, name: str, search: Search, scratch: Scratch) -> dict[str, ImageSet]:
+    table = open_arrays(file.path, scratch)
+    maps = _maps_among(table, search.keys)
+    for key in table.unread:
+        log.info("Skipped: %s", unread_error(table, key))
     dimensions = {len(array.shape) for array in maps.values()}
     if not maps or (len(maps) == 1 and dimensions == {2}):
         if file.named:
-            raise _no_maps(file.path, arrays)
+            raise _no_maps(table)
         log.info("Skipped %s, which holds no maps.", file.path)
         return {}
     if max(dimensions) > 4:
-        raise _no_maps(file.path, arrays)
+        raise _no_maps(table)
     if len(maps) == 1 and not (dimensions == {3} and search.binary is False and _is_archive(file)):
-        return {name: album_of_stack(file.path, next(iter(maps.values())), arrays)}
+        return {name: images_of_stack(file.path, next(iter(maps.values())), table)}
     stacks = all(len(array.shape) == 4 and array.shape[0] > 1 for array in maps.values())
     if (
         not stacks
         and not {*map(without_role, maps)} & {*search.models}
         and not _are_binary_models(maps, search)
     ):
-        return {name: album_of_keys(file.path, maps)}
+        return {name: images_of_keys(file.path, maps)}
     keys = files_of_side([InputFile(f"{key}.npy", key, named=True) for key in maps], search.side)
     return {
-        model: album_of_stack(f"{file.path}, key {key.shown!r}", maps[key.shown], arrays)
+        model: images_of_stack(f"{file.path}, key {key.shown!r}", maps[key.shown], table)
         for key, model in zip(keys, match_names(keys, search.models), strict=True)
     }
 
@@ -143,7 +148,7 @@ def _are_binary_models(maps: Mapping[str, LazyArray], search: Search) -> bool:
     return not all(any(map(str.isdigit, key)) for key in maps)
 
 
-def _by_folder(files: Sequence[InputFile], search: Search, scratch: Scratch) -> dict[str, Album]:
+def _by_folder(files: Sequence[InputFile], search: Search, scratch: Scratch) -> dict[str, ImageSet]:
     """A model is the highest folder that holds each image once, so its images may lie in subfolders."""
     folders: dict[Path, list[InputFile]] = {}
     for file in files:
@@ -163,7 +168,7 @@ def _by_folder(files: Sequence[InputFile], search: Search, scratch: Scratch) -> 
             break
     choose = partial(_only_map, search.keys)
     return {
-        model: album_of_files(
+        model: images_of_files(
             os.path.commonpath([Path(f.path).parent for f in own]) or ".", own, choose, scratch
         )
         for model, own in by_model.items()
@@ -192,24 +197,38 @@ def _without_masks(files: Sequence[InputFile], name_of: Callable[[InputFile], st
     return maps
 
 
-def _maps_among(arrays: Mapping[str, LazyArray], keys: Collection[str]) -> dict[str, LazyArray]:
-    maps = numeric_pictures(arrays)
+def _maps_among(table: FileTable, keys: Collection[str]) -> dict[str, LazyArray]:
+    maps = numeric_arrays(table)
+    if unread := next((key for key in keys if key in table.unread), None):
+        raise unread_error(table, unread)
     chosen = {key: array for key, array in maps.items() if key in keys}
     return chosen or {key: array for key, array in maps.items() if not is_mask_name(key)} or maps
 
 
-def _only_map(keys: Collection[str], path: str, arrays: Mapping[str, LazyArray]) -> LazyArray:
-    maps = _maps_among(arrays, keys)
-    if len(maps) > 1:
-        raise InputError(f"{path} holds several arrays: {', '.join(maps)}. Name the map with --pred-col.")
+def _only_map(keys: Collection[str], table: FileTable) -> LazyArray:
+    maps = _maps_among(table, keys)
     if not maps:
-        raise _no_maps(path, arrays)
-    return next(iter(maps.values()))
+        raise _no_maps(table)
+    if len(maps) > 1:
+        named = sum(key in keys for key in maps)
+        advice = (
+            f"--pred-col names {named} of them, not one" if keys else "Name the map with `oof --pred-col`"
+        )
+        raise InputError(f"{table.path} holds several arrays: {listing(maps)}. {advice}.")
+    (values,) = maps.values()
+    if suffix_of(table.path) in IMAGE_SUFFIXES and len(values.shape) > 2:
+        raise InputError(
+            f"{table.path} is in colour, which says nothing of how sure a model is. Save probabilities, as "
+            "an array or, for one class, a grey image."
+        )
+    return values
 
 
-def _no_maps(path: str, arrays: Mapping[str, LazyArray]) -> InputError:
-    shapes = ", ".join(str(array.shape) for array in list(arrays.values())[:5])
+def _no_maps(table: FileTable) -> InputError:
+    if table.unread:
+        return unread_error(table, next(iter(table.unread)))
+    shapes = listing([str(column.shape) for column in table.columns.values()])
     return InputError(
-        f"{path} holds no maps, only arrays of shape {shapes}. A model's maps are (N, H, W, C), (N, C, H, W) "
-        "or, for one class, (N, H, W); in a file for each image they have no N."
+        f"{table.path} holds no maps, only arrays of shape {shapes}. A model's maps are (N, H, W, C), "
+        "(N, C, H, W) or, for one class, (N, H, W); in a file for each image they have no N."
     )

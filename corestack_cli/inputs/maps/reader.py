@@ -15,14 +15,14 @@ from corestack_cli.core.trust import is_trusted
 from corestack_cli.formats.lazy import Scratch
 from corestack_cli.guards import NewFile, guard_new, guard_oof
 from corestack_cli.inputs.auxiliary.costs import read_costs
-from corestack_cli.inputs.maps.album import Album
 from corestack_cli.inputs.maps.fold_file import read_fold_file
-from corestack_cli.inputs.maps.glance import look_like_maps
+from corestack_cli.inputs.maps.image_sets import ImageSet
 from corestack_cli.inputs.maps.joining import JoinedMaps
-from corestack_cli.inputs.maps.legend import Legend, legend_of
+from corestack_cli.inputs.maps.mask_classes import MaskClasses, mask_classes
 from corestack_cli.inputs.maps.masks import find_masks
-from corestack_cli.inputs.maps.models import Search, find_albums, map_files
-from corestack_cli.inputs.maps.pictures import SUFFIXES
+from corestack_cli.inputs.maps.models import Search, find_image_sets, map_files
+from corestack_cli.inputs.maps.opening import SUFFIXES
+from corestack_cli.inputs.maps.recognising import look_like_maps
 from corestack_cli.inputs.reader import (
     Reading,
     in_sample_folds,
@@ -52,12 +52,12 @@ class MapReader:
                 None if settings.labels is None else find_masks(settings.labels, settings.label_col, scratch)
             )
             search = Search("oof", settings.pred_col, mask_ids=None if masks is None else masks.ids)
-            albums = _albums(sources, [settings.labels, settings.folds], search, scratch)
-            albums = {name: albums[name] for name in without_dropped(albums, settings)}
-            _refuse_in_sample_folds(albums, settings.trust)
-            joined = JoinedMaps.of(albums, masks)
-            legend = legend_of(joined.masks or [], joined.first, settings.ignore_label)
-            pool = joined.pool(legend)
+            image_sets = _image_sets(sources, [settings.labels, settings.folds], search, scratch)
+            image_sets = {name: image_sets[name] for name in without_dropped(image_sets, settings)}
+            _refuse_in_sample_folds(image_sets, settings.trust)
+            joined = JoinedMaps.of(image_sets, masks)
+            classes = mask_classes(joined.masks or [], list(joined.models.values()), settings.ignore_label)
+            pool = joined.pool(classes)
             facts = read_fold_file(settings, joined.ids, pool.n_items, scratch)
             pool = replace(
                 pool,
@@ -70,19 +70,22 @@ class MapReader:
             guarded = guard_oof(
                 pool,
                 align=settings.align,
-                files=_places(albums),
+                files=_places(image_sets),
                 joined_by_id=joined.joined_by_id,
                 trusted=settings.trust,
                 runtime=runtime,
             )
+            joined_by = "name" if joined.joined_by_id else "position"
             understood = {
                 "images": pool.n_items,
                 "labels_file": settings.labels and PurePath(settings.labels).name,
                 "folds_file": settings.folds and PurePath(settings.folds).name,
-                "notes": [f"Images are joined by {'name' if joined.joined_by_id else 'position'}."],
-                "ignore_label": legend.ignored,
+                "notes": [f"Images are joined by {joined_by}.", *classes.notes],
+                "ignore_label": classes.ignored,
                 "sources": joined.described(),
-                "write_as": ".npy" if all(album.ids is None for album in albums.values()) else ".npz",
+                "write_as": ".npy"
+                if all(image_set.ids is None for image_set in image_sets.values())
+                else ".npz",
                 "gauge": guarded.summary,
             }
             yield Reading(guarded.pool, understood, (*_doubts(joined), *guarded.warnings))
@@ -100,14 +103,14 @@ class MapReader:
             yield Reading(guarded.pool, understood | {"gauge": guarded.summary}, guarded.warnings)
 
 
-def _albums(
+def _image_sets(
     sources: Sequence[str], others: Sequence[str | None], search: Search, scratch: Scratch
-) -> dict[str, Album]:
+) -> dict[str, ImageSet]:
     files = map_files(sources, list(filter(None, others)))
-    albums = find_albums(files, search, scratch) if files else {}
-    if not albums and not search.models:
+    image_sets = find_image_sets(files, search, scratch) if files else {}
+    if not image_sets and not search.models:
         raise InputError(f"No maps in {', '.join(sources)}. They are read from {', '.join(SUFFIXES)} files.")
-    return albums
+    return image_sets
 
 
 def _new_files(
@@ -116,11 +119,11 @@ def _new_files(
     oof = expected.oof
     settings = oof.get("settings", {})
     search = Search("test", settings.get("pred_col", ()), models_of(oof), binary=len(oof["classes"]) == 2)
-    found = _albums(sources, [], search, scratch)
-    albums = {name: found[name] for name in _wanted(found, expected, sources)}
-    joined = JoinedMaps.of(albums, None, oof)
-    legend = Legend(tuple(map(int, oof["classes"])), oof["ignore_label"])
-    return joined.pool(legend), _places(albums), {"sources": joined.described()}
+    found = _image_sets(sources, [], search, scratch)
+    image_sets = {name: found[name] for name in _wanted(found, expected, sources)}
+    joined = JoinedMaps.of(image_sets, None, oof)
+    classes = MaskClasses(tuple(map(int, oof["classes"])), oof["ignore_label"])
+    return joined.pool(classes), _places(image_sets), {"sources": joined.described()}
 
 
 def _stored(address: str, expected: Expected) -> Pool:
@@ -141,8 +144,8 @@ def _wanted(found: Collection[str], expected: Expected, sources: Sequence[str]) 
     return sorted([*expected.required, *(expected.optional if everyone else ())])
 
 
-def _places(albums: Mapping[str, Album]) -> dict[str, str]:
-    return {name: album.where for name, album in albums.items()}
+def _places(image_sets: Mapping[str, ImageSet]) -> dict[str, str]:
+    return {name: image_set.where for name, image_set in image_sets.items()}
 
 
 def _doubts(joined: JoinedMaps) -> list[str]:
@@ -150,17 +153,17 @@ def _doubts(joined: JoinedMaps) -> list[str]:
         f"The channels of {name!r} do not sum to 1, so each pixel is divided by its sum. If its classes can "
         "overlap, blend each as a binary mask of its own."
         for name, maps in joined.models.items()
-        if maps.scale == "unnormalised" and maps.images[0][0].array.dtype.kind == "f"
+        if maps.scale == "unnormalised" and maps.images[0][0].values.dtype.kind == "f"
     ]
 
 
-def _refuse_in_sample_folds(albums: Mapping[str, Album], trusted: Collection[str]) -> None:
+def _refuse_in_sample_folds(image_sets: Mapping[str, ImageSet], trusted: Collection[str]) -> None:
     """Repeated cross-validation also gives each image several maps: as many for each, from some folds."""
-    for name, album in albums.items():
-        folds = {entry.fold for entries in album.images for entry in entries}
-        fewest, most = (of(map(len, album.images)) for of in (min, max))
+    for name, image_set in image_sets.items():
+        folds = {entry.fold for entries in image_set.images for entry in entries}
+        fewest, most = (of(map(len, image_set.images)) for of in (min, max))
         if most > 1 and not fewest == most < len(folds) and not is_trusted(name, trusted):
-            raise in_sample_folds(album.where, name)
+            raise in_sample_folds(image_set.where, name)
 
 
 READER = MapReader()

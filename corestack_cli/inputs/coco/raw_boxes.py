@@ -1,7 +1,7 @@
 """From the bytes of a COCO file to arrays. Masks, keypoints and other keys are passed over."""
 
-import codecs
 import gzip
+import json
 import re
 import zlib
 from collections.abc import Sequence
@@ -48,7 +48,7 @@ class _Category(msgspec.Struct):
     name: str | int | None = None
 
 
-class _Dataset(msgspec.Struct):
+class _AnnotationFile(msgspec.Struct):
     annotations: list[_Annotation]
     images: list[dict[str, Any]] | None = None
     categories: list[_Category] | None = None
@@ -68,7 +68,7 @@ class IdColumn:
 
 
 @dataclass(frozen=True)
-class Listing:
+class RawBoxes:
     """A file's boxes in its own order."""
 
     path: str
@@ -79,10 +79,10 @@ class Listing:
 
 
 @dataclass(frozen=True)
-class Dataset:
+class RawAnnotations:
     """A file of annotations."""
 
-    listing: Listing
+    raw: RawBoxes
     crowd: Bools
     images: list[dict[str, Any]]
     categories: list[tuple[Id, str]]
@@ -92,11 +92,11 @@ class Dataset:
     def image_ids(self) -> list[Id]:
         return [entry["id"] for entry in self.images if isinstance(entry.get("id"), Id)]
 
-    def take(self, boxes: Bools) -> "Dataset":
-        own = self.listing
+    def take(self, boxes: Bools) -> "RawAnnotations":
+        own = self.raw
         columns = own.images.take(boxes), own.categories.take(boxes)
-        listing = Listing(own.path, *columns, own.bboxes[boxes], own.scores[boxes])
-        return replace(self, listing=listing, crowd=self.crowd[boxes])
+        raw = RawBoxes(own.path, *columns, own.bboxes[boxes], own.scores[boxes])
+        return replace(self, raw=raw, crowd=self.crowd[boxes])
 
 
 def key_of(identifier: Id) -> str:
@@ -113,7 +113,7 @@ def looks_like_coco(path: str) -> bool:
     return b'"bbox"' in start and b'"image_id"' in start
 
 
-def decode(path: str, *, as_annotations: bool = False) -> Listing | Dataset | None:
+def decode(path: str, *, as_annotations: bool = False) -> RawBoxes | RawAnnotations | None:
     """Results, annotations, or `None` for other JSON. Annotations that all have scores are results."""
     data = _read(path, MOST_BYTES + 1)
     limits.at_most(len(data), MOST_BYTES, "bytes of JSON", path)
@@ -127,14 +127,16 @@ def decode(path: str, *, as_annotations: bool = False) -> Listing | Dataset | No
         if boxes is None:
             return None
         results = _parse(boxes, list[_ScoredBox], path)
-        return _listing(path, results, np.fromiter(map(attrgetter("score"), results), float, len(results)))
-    dataset = _parse(data, _Dataset, path)
+        return _raw_boxes(path, results, np.fromiter(map(attrgetter("score"), results), float, len(results)))
+    dataset = _parse(data, _AnnotationFile, path)
     annotations = dataset.annotations
     if annotations and not as_annotations and all(box.score is not None for box in annotations):
-        return _listing(path, annotations, np.array([box.score for box in annotations]))
+        return _raw_boxes(path, annotations, np.array([box.score for box in annotations]))
     categories = [(each.id, str(each.name or each.id)) for each in dataset.categories or []]
     crowd = np.array([bool(box.iscrowd) for box in annotations], bool)
-    return Dataset(_listing(path, annotations, np.ones(len(crowd))), crowd, dataset.images or [], categories)
+    return RawAnnotations(
+        _raw_boxes(path, annotations, np.ones(len(crowd))), crowd, dataset.images or [], categories
+    )
 
 
 def _list_of_boxes(data: bytes, path: str) -> bytes | None:
@@ -170,10 +172,9 @@ def _read(path: str, most: int) -> bytes:
 
 
 def _as_utf8(data: bytes) -> bytes:
-    """PowerShell redirects text as UTF-16."""
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return data.decode("utf-16", "replace").encode()
-    return data.removeprefix(codecs.BOM_UTF8)
+    """PowerShell redirects text as UTF-16. UTF-8 is not copied, as a file may have gigabytes."""
+    encoding = json.detect_encoding(data)
+    return data if encoding == "utf-8" else data.decode(encoding, "replace").encode()
 
 
 def _parse(data: bytes, kind: type[T], path: str) -> T:
@@ -193,7 +194,7 @@ def _parse(data: bytes, kind: type[T], path: str) -> T:
         raise InputError(f"{path} is not valid JSON: {error}.") from None
 
 
-def _listing(path: str, boxes: Sequence[_ScoredBox] | Sequence[_Annotation], scores: Floats) -> Listing:
+def _raw_boxes(path: str, boxes: Sequence[_ScoredBox] | Sequence[_Annotation], scores: Floats) -> RawBoxes:
     numbers = chain.from_iterable(map(attrgetter("bbox"), boxes))
     bboxes = np.fromiter(numbers, float, 4 * len(boxes)).reshape(-1, 4)
     for values, largest, what in (
@@ -205,7 +206,7 @@ def _listing(path: str, boxes: Sequence[_ScoredBox] | Sequence[_Annotation], sco
             raise InputError(
                 f"{path}: box {place + 1:,} has a {what} beyond ±{largest:g}, which is the limit."
             )
-    return Listing(path, _column(boxes, "image_id"), _column(boxes, "category_id"), bboxes, scores)
+    return RawBoxes(path, _column(boxes, "image_id"), _column(boxes, "category_id"), bboxes, scores)
 
 
 def _column(boxes: Sequence[object], field: str) -> IdColumn:

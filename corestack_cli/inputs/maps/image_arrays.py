@@ -1,5 +1,6 @@
-"""Reading pictures as rows of pixels, whichever axis holds their channels."""
+"""Reading an image's array as rows of pixels, whichever axis holds their channels."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -14,39 +15,46 @@ from corestack_cli.formats.lazy import LazyArray, plane
 
 Channels = Literal["last", "first", "none"]
 
+_STRIP_VALUES = 2**20
+
 
 @dataclass(frozen=True)
-class Picture:
+class ImageArray:
     where: str
-    array: LazyArray
+    values: LazyArray
     channels: Channels
 
     @property
     def size(self) -> tuple[int, ...]:
         """Height and width."""
-        return self.array.shape[1:] if self.channels == "first" else self.array.shape[:2]
+        return self.values.shape[1:] if self.channels == "first" else self.values.shape[:2]
 
     @property
     def n_channels(self) -> int:
-        return {"last": self.array.shape[-1], "first": self.array.shape[0], "none": 1}[self.channels]
+        return {"last": self.values.shape[-1], "first": self.values.shape[0], "none": 1}[self.channels]
+
+    def strips(self) -> list[tuple[int, int]]:
+        """The starts and stops of runs of pixels that are small enough to read at once."""
+        n_pixels, step = math.prod(self.size), max(1, _STRIP_VALUES // self.n_channels)
+        return [(start, min(start + step, n_pixels)) for start in range(0, n_pixels, step)]
 
     def pixels(self, start: int, stop: int) -> Array:
         """`(stop − start, channels)`, counting along the lines from the top. Reads only those lines."""
         height, width = self.size
         top, bottom = start // width, -(-stop // width)
         if self.channels != "first":
-            lines = self.array[top:bottom].reshape(-1, self.n_channels)
+            lines = self.values[top:bottom].reshape(-1, self.n_channels)
         elif 2 * (bottom - top) > height:
-            lines = self.array[:][:, top:bottom].reshape(self.n_channels, -1).T
+            lines = self.values[:][:, top:bottom].reshape(self.n_channels, -1).T
         else:
-            lines = np.stack([plane(self.array, c)[top:bottom].ravel() for c in range(self.n_channels)]).T
+            lines = np.stack([plane(self.values, c)[top:bottom].ravel() for c in range(self.n_channels)]).T
         return lines[start - top * width : stop - top * width]
 
 
 @dataclass(frozen=True)
 class ModelMaps:
-    images: Sequence[Sequence[Picture]]
-    """The pictures of an image are averaged."""
+    images: Sequence[Sequence[ImageArray]]
+    """The arrays of an image are averaged."""
     scale: Scale
     full_scale: int = 1
     """What stands for certainty: 255 in an 8-bit image."""
@@ -55,31 +63,36 @@ class ModelMaps:
     def n_classes(self) -> int:
         return max(self.images[0][0].n_channels, 2)
 
+    def read(self, image: int, start: int, stop: int) -> Floats:
+        probabilities = np.empty((stop - start, self.n_classes), np.float32)
+        self.read_into(probabilities, image, start, stop)
+        return probabilities
+
     def read_into(self, out: Floats, image: int, start: int, stop: int) -> None:
         first, *others = self.images[image]
         columns = out[:, 1:] if first.n_channels == 1 else out
         columns[:] = self._probabilities(first, start, stop)
-        for picture in others:
-            columns += self._probabilities(picture, start, stop)
+        for array in others:
+            columns += self._probabilities(array, start, stop)
         if others:
             columns /= 1 + len(others)
         if first.n_channels == 1:
             out[:, 0] = 1 - out[:, 1]
 
-    def _probabilities(self, picture: Picture, start: int, stop: int) -> Floats:
-        values = np.ascontiguousarray(picture.pixels(start, stop))
+    def _probabilities(self, array: ImageArray, start: int, stop: int) -> Floats:
+        values = np.ascontiguousarray(array.pixels(start, stop))
         values = values if self.full_scale == 1 else values / self.full_scale
-        probabilities = to_probabilities(values, self.scale, exclusive=picture.n_channels > 1)
+        probabilities = to_probabilities(values, self.scale, exclusive=array.n_channels > 1)
         if probabilities is not None:
             return probabilities
-        blank = ~values.any(axis=1) & (picture.n_channels > 1 and self.scale != "logits")
+        blank = ~values.any(axis=1) & (array.n_channels > 1 and self.scale != "logits")
         faults = {"NaN or infinity": ~np.isfinite(values).all(axis=1), "no probability for any class": blank}
         for fault, pixels in faults.items():
             if pixels.any():
-                line, column = divmod(start + int(pixels.argmax()), picture.size[1])
-                raise InputError(f"{picture.where} has {fault}, first at line {line}, column {column}.")
+                line, column = divmod(start + int(pixels.argmax()), array.size[1])
+                raise InputError(f"{array.where} has {fault}, first at line {line}, column {column}.")
         raise InputError(
-            f"{picture.where} does not hold {self.scale} throughout, as the model's other maps do: its "
+            f"{array.where} does not hold {self.scale} throughout, as the model's other maps do: its "
             f"values run from {values.min():.4g} to {values.max():.4g}. Save every pixel on one scale."
         )
 

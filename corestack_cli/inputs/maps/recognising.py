@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from corestack_cli.inputs.discover import find_files, suffix_of
 from corestack_cli.inputs.maps.image_ids import is_mask_name
 from corestack_cli.inputs.maps.models import map_files, names_recur
-from corestack_cli.inputs.maps.pictures import IMAGE_SUFFIXES, SUFFIXES, dimensions_in
+from corestack_cli.inputs.maps.opening import IMAGE_SUFFIXES, SUFFIXES, dimensions_in
 
 
 def look_like_maps(sources: Sequence[str], labels: str | None) -> bool:

@@ -11,18 +11,18 @@ from corestack_cli.core.arrays import Array, Ints
 from corestack_cli.core.feedback import log
 from corestack_cli.core.pool import Pool
 from corestack_cli.inputs.coco import checks
-from corestack_cli.inputs.coco.catalogue import Annotations, Catalogue, clean
-from corestack_cli.inputs.coco.decode import Id, Listing
+from corestack_cli.inputs.coco.annotations import Annotations
+from corestack_cli.inputs.coco.cleaning import DROPPED_FOR, clean
+from corestack_cli.inputs.coco.id_index import IdIndex
+from corestack_cli.inputs.coco.raw_boxes import Id, RawBoxes
 from corestack_cli.methods.detection import slots
 from corestack_cli.methods.detection.boxes import Boxes, GroundTruth
 
-_DROPPED_FOR = {"without_area": "having no area", "repeated": "repeating another"}
-
 
 @dataclass(frozen=True)
-class Gathered:
-    images: Catalogue
-    categories: Catalogue
+class JoinedBoxes:
+    images: IdIndex
+    categories: IdIndex
     category_names: Sequence[str]
     truth: GroundTruth | None
     detections: dict[str, Boxes]
@@ -32,26 +32,24 @@ class Gathered:
 
     @classmethod
     def of(
-        cls, results: Mapping[str, Listing], annotations: Annotations | None, categories: Catalogue | None
+        cls, results: Mapping[str, RawBoxes], annotations: Annotations | None, categories: IdIndex | None
     ) -> Self:
         """Without annotations, the images and any categories not given are those that the results mention."""
-        listings = results.values()
+        files = results.values()
         if annotations is not None:
             images, categories, names = annotations.images, annotations.categories, annotations.names
         else:
-            images = Catalogue.of("image", (i for each in listings for i in each.images.ids), "the results")
+            images = IdIndex.of("image", (i for each in files for i in each.images.ids), "the results")
             if categories is None:
-                mentioned = (i for each in listings for i in each.categories.ids)
-                categories = Catalogue.of("category", mentioned, "the results")
+                mentioned = (i for each in files for i in each.categories.ids)
+                categories = IdIndex.of("category", mentioned, "the results")
             names = list(categories.positions)
         detections, counts = {}, {}
-        for name, listing in results.items():
-            checks.refuse_fractions(listing.bboxes, listing.path)
-            cleaned = clean(listing, images, categories)
-            dropped = {"without_area": cleaned.without_area, "repeated": cleaned.repeated}
-            detections[name] = cleaned.boxes
-            counts[name] = {"boxes": len(cleaned.boxes)} | {why: n for why, n in dropped.items() if n}
-        paths = {name: listing.path for name, listing in results.items()}
+        for name, raw in results.items():
+            checks.refuse_fractions(raw.bboxes, raw.path)
+            detections[name], dropped = clean(raw, images, categories)
+            counts[name] = {"boxes": len(detections[name])} | dropped
+        paths = {name: raw.path for name, raw in results.items()}
         truth = None if annotations is None else annotations.truth
         return cls(images, categories, names, truth, detections, paths, counts)
 
@@ -67,9 +65,9 @@ class Gathered:
     def boxes_by_image(self, name: str) -> Ints:
         return np.bincount(self.detections[name].images, minlength=len(self.images))
 
-    def tell_repairs(self) -> None:
+    def log_repairs(self) -> None:
         for name, counts in self.counts.items():
-            for key, why in _DROPPED_FOR.items():
+            for key, why in DROPPED_FOR.items():
                 if key in counts:
                     log.info(f"{self.paths[name]}: dropped {counts[key]:,} of its boxes for {why}.")
             if "scale" in counts:
