@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from corestack_cli.core.arrays import Floats
-from corestack_cli.methods.learners.paper.basis import PaperBasis
+from corestack_cli.methods.forward.paper import PaperBasis
+from corestack_cli.methods.learners.paper.basis import fit_basis, normal_equations, scaled_targets
 from corestack_cli.methods.numerics.adam import hold_out
 from corestack_cli.methods.table import Sample
 
@@ -58,7 +59,7 @@ def pac_bayes_bound(
     rows = min(float(judged.weights.sum()), len(np.unique(judged.groups)))
     if rows < 2:
         return None
-    basis = PaperBasis.fit(aside, seed)
+    basis = fit_basis(aside, seed)
     weights, covariance, empirical_risk = _posterior(basis, aside, judged)
     kl = gaussian_kl(weights, covariance, basis.penalty)
     complexity = math.sqrt((kl + math.log(2 * math.sqrt(rows) / delta)) / (2 * (rows - 1)))
@@ -101,13 +102,13 @@ def gaussian_kl(mean: Floats, covariance: Floats, precision: float) -> float:
 def _posterior(basis: PaperBasis, aside: Sample, judged: Sample) -> tuple[Floats, Floats, float]:
     """The mean and covariance of the ridge's posterior Q on `judged`, and a ceiling on Q's risk there."""
     design = basis.features(judged.table)
-    equations = design.normal_equations(judged)
+    equations = normal_equations(design, judged)
     weights = equations.solve(0, basis.penalty)
     precision = equations.gram + basis.penalty * np.eye(len(weights))
     covariance = equations.residual_variance(weights) * np.linalg.inv(precision)
 
-    intercept = np.average(basis.units.targets(aside).mean(axis=1), weights=aside.weights)
-    errors = np.tensordot(weights, design.columns, 1) + intercept - basis.units.targets(judged)
+    intercept = np.average(scaled_targets(basis.units, aside).mean(axis=1), weights=aside.weights)
+    errors = np.tensordot(weights, design.columns, 1) + intercept - scaled_targets(basis.units, judged)
     spread = (design.columns * np.tensordot(covariance, design.columns, 1)).sum(axis=0)
     losses = (errors**2 + spread).sum(axis=1) / (_CLIPPED_ERROR**2 if judged.table.is_regression else 2)
     # Clipping is concave, so clipping the expected loss can only overstate the expected clipped loss.

@@ -1,7 +1,6 @@
 """S4: how much of each learner goes into the blend."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,46 +10,8 @@ from corestack_cli.core.settings.ensemble import BlendMethod
 from corestack_cli.methods.blending.laplace import inverse_loss_weights, laplace_weights
 from corestack_cli.methods.blending.stacking import mean_share, stacking_weights
 from corestack_cli.methods.blending.steering import steer
-from corestack_cli.methods.blending.thresholds import Thresholds
-from corestack_cli.methods.table import Sample, Table
-
-_NEGLIGIBLE_WEIGHT = 1e-9
-
-
-@dataclass(frozen=True)
-class Mix:
-    weights: dict[str, float]
-    """Of each learner. They sum to 1."""
-    mean_share: float
-    """The share of the result that is the models' plain mean instead."""
-
-    @property
-    def active(self) -> list[str]:
-        """The learners worth computing."""
-        return [name for name, weight in self.weights.items() if weight > _NEGLIGIBLE_WEIGHT]
-
-    def apply(self, outputs: Mapping[str, Floats], table: Table) -> Floats:
-        """`(n, m)` from the active learners' outputs on `table`."""
-        scale = (1 - self.mean_share) / (sum(self.weights[name] for name in self.active) or 1.0)
-        mixed: Floats = self.mean_share * table.predictions.mean(axis=0, dtype=np.float64)
-        for name in self.active:
-            mixed += scale * self.weights[name] * outputs[name].astype(np.float64, copy=False)
-        return mixed
-
-
-PLAIN_MEAN = Mix({}, mean_share=1.0)
-
-
-@dataclass(frozen=True)
-class Rule:
-    """From the learners' outputs to the blend's, and on to hard labels."""
-
-    mix: Mix
-    thresholds: Thresholds | None = None
-    non_negative: bool = False
-
-    def bounded(self, values: Floats) -> Floats:
-        return np.maximum(values, 0) if self.non_negative else values
+from corestack_cli.methods.forward.equation import Mix
+from corestack_cli.methods.table import Sample
 
 
 def mix_learners(

@@ -7,7 +7,6 @@ import numpy as np
 
 from corestack_cli.core.arrays import Floats, Ints
 from corestack_cli.core.targets import Classes, Values
-from corestack_cli.methods.blending.mixing import Mix
 from corestack_cli.methods.detection.boxes import Boxes, BoxSample
 from corestack_cli.methods.detection.calibration import DetectorCalibration
 from corestack_cli.methods.detection.clustering import Clusters, gather
@@ -15,7 +14,7 @@ from corestack_cli.methods.detection.correction import corrected, features_of, f
 from corestack_cli.methods.detection.logistic import Logistic
 from corestack_cli.methods.detection.matching import match
 from corestack_cli.methods.detection.placement import BoxPlacement
-from corestack_cli.methods.learners.crossfit import predict_in_pieces
+from corestack_cli.methods.forward.equation import Mix
 from corestack_cli.methods.learners.family import Family
 from corestack_cli.methods.numerics.probabilities import two_columns
 from corestack_cli.methods.recipes import RECIPES
@@ -68,7 +67,7 @@ class Fusion:
         rows = rows.take(np.sort(np.random.default_rng(seed).permutation(len(rows))[:_MOST_PUBLISHED_ROWS]))
         if len(rows) < _FEWEST_PUBLISHED_ROWS:
             return fusion
-        return replace(fusion, published=fusion._family.fit(rows, seed).pack())
+        return replace(fusion, published=Family.pack(fusion._family.fit(rows, seed)))
 
     @property
     def evidence(self) -> dict[str, float | None]:
@@ -87,8 +86,7 @@ class Fusion:
         if self.published is not None:
             fitted = self._family.unpack(self.published)
             scores = {
-                name: values[:, 1]
-                for name, values in predict_in_pieces(fitted, table_of(clusters), scores).items()
+                name: values[:, 1] for name, values in fitted.predict(table_of(clusters), scores).items()
             }
         elif self.correction is not None and "corrected" in scores:
             scores["corrected"] = corrected(self.correction, features_of(clusters), clusters.boxes)

@@ -7,11 +7,11 @@ import numpy as np
 
 from corestack_cli.core.arrays import Floats, Ints
 from corestack_cli.methods.folds import training_mask
-from corestack_cli.methods.learners.family import Family, FittedFamily
+from corestack_cli.methods.forward.learners import FittedFamily
+from corestack_cli.methods.learners.family import Family
 from corestack_cli.methods.table import Sample, Table
 
 _FEWEST_TRAINING_ROWS = 2
-_CANDIDATES_AT_ONCE = 2**16
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ def fit_fold(
     if training.sum() < _FEWEST_TRAINING_ROWS:
         return FoldFit(None, {})
     fitted = family.fit(sample.take(training), seed)
-    return FoldFit(fitted, predict_in_pieces(fitted, sample.table.take(folds == fold), fitted.learners))
+    return FoldFit(fitted, fitted.predict(sample.table.take(folds == fold)))
 
 
 def cross_fitted(fits: Iterable[FoldFit], table: Table, folds: Ints, learners: Iterable[str]) -> Floats:
@@ -42,15 +42,3 @@ def cross_fitted(fits: Iterable[FoldFit], table: Table, folds: Ints, learners: I
             if name in fit.held_out:
                 stacked[index, folds == fold] = fit.held_out[name]
     return stacked
-
-
-def predict_in_pieces(fitted: FittedFamily, table: Table, learners: Iterable[str]) -> dict[str, Floats]:
-    """Features are many times the size of their table, so they are made for a few rows at a time."""
-    _, n_rows, width = table.predictions.shape
-    outputs: dict[str, Floats] = {name: np.empty((n_rows, width)) for name in learners}
-    step = max(1, _CANDIDATES_AT_ONCE // width)
-    for start in range(0, n_rows, step):
-        piece = slice(start, start + step)
-        for name, values in fitted.predict(table.take(piece), outputs).items():
-            outputs[name][piece] = values
-    return outputs

@@ -13,6 +13,7 @@ import numpy as np
 
 from corestack_cli.core.arrays import Floats, Ints
 from corestack_cli.core.errors import ConvergenceWarning
+from corestack_cli.methods.numerics.evidence import Evidence
 
 TOLERANCE = 0.02
 """Nats. A smaller gain is far inside the posterior's own width."""
@@ -84,23 +85,6 @@ class Prior:
         # The larger of the two is the primal-dual curvature: a useless weight falls to its mode in one step.
         diagonal = np.maximum(push, pull) * inverse + self.precision
         return push - pull + self.precision * point, curvature + np.diag(diagonal)
-
-
-@dataclass(frozen=True)
-class Evidence:
-    """The two parts of a negative log evidence, in nats."""
-
-    loss: float
-    complexity: float
-    """Occam's penalty for what was fitted."""
-
-    @property
-    def log(self) -> float:
-        return -self.loss - self.complexity
-
-    def after(self, complexity: float) -> "Evidence":
-        """Of a fit that holds an earlier one fixed, and so must answer for its `complexity` too."""
-        return Evidence(self.loss, self.complexity + complexity)
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,8 @@ from corestack_cli.core.arrays import Floats
 from corestack_cli.core.evidence import Bound, Conditioning, PaperEvidence, Penalty, SimilarityMatrices
 from corestack_cli.methods.assessment.baselines import ridge
 from corestack_cli.methods.assessment.pac_bayes import PacBayes, pac_bayes_bound
-from corestack_cli.methods.learners.paper.basis import PaperBasis
+from corestack_cli.methods.forward.paper import PaperBasis
+from corestack_cli.methods.learners.paper.basis import fit_basis, scaled_targets
 from corestack_cli.methods.learners.spectrum import spectrum_of
 from corestack_cli.methods.numerics.least_squares import NormalEquations, cross_validated_penalty
 from corestack_cli.methods.numerics.moments import cosines
@@ -43,7 +44,7 @@ def gather_evidence(
 
     spectrum = spectrum_of(whole[retained])
     gated = _for_the_gate(sample, retained, data.seed)
-    basis = PaperBasis.fit(gated, data.seed)
+    basis = fit_basis(gated, data.seed)
     bound = pac_bayes_bound(gated, cka[:kept, :kept], cka[kept:, :kept].max(axis=1).tolist(), data.seed)
     order = _alike_together(cka[:_MOST_COMPARED, :_MOST_COMPARED])
     shown = [compared[index] for index in order]
@@ -96,7 +97,7 @@ def _for_the_gate(sample: Sample, retained: Sequence[int], seed: int) -> Sample:
 def _cross_validated_lambda(basis: PaperBasis, sample: Sample, seed: int) -> float:
     columns = basis.features(sample.table).columns
     weights, groups = sample.weights.repeat(columns.shape[2]), sample.groups.repeat(columns.shape[2])
-    targets = basis.units.targets(sample).ravel()
+    targets = scaled_targets(basis.units, sample).ravel()
     return cross_validated_penalty(columns.reshape(len(columns), -1), targets, weights, groups, seed)
 
 

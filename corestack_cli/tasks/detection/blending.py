@@ -5,12 +5,13 @@ import numpy as np
 from corestack_cli.core.arrays import Bools
 from corestack_cli.core.records import pack, unpack
 from corestack_cli.core.settings.ensemble import BlendSettings
-from corestack_cli.methods.blending.mixing import PLAIN_MEAN, Mix, mix_learners
+from corestack_cli.methods.blending.mixing import mix_learners
 from corestack_cli.methods.detection.boxes import concatenate
 from corestack_cli.methods.detection.fusion import MISS_OR_HIT, Fusion, hits_and_misses, mixed
 from corestack_cli.methods.detection.matching import match
 from corestack_cli.methods.detection.precision import PrecisionCurves
 from corestack_cli.methods.folds import training_mask
+from corestack_cli.methods.forward.equation import PLAIN_MEAN, Mix
 from corestack_cli.methods.numerics.probabilities import two_columns
 from corestack_cli.methods.table import Sample, Table
 from corestack_cli.tasks.detection.state import BoxBlended, BoxFitted

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from corestack_cli.core.arrays import Floats, Ints
-from corestack_cli.methods.blending.mixing import Mix
 from corestack_cli.methods.detection.boxes import Boxes, GroundTruth
 from corestack_cli.methods.detection.fusion import Fusion
+from corestack_cli.methods.forward.equation import Mix
 
 
 @dataclass(frozen=True)

@@ -10,13 +10,13 @@ from corestack_cli.core.records import pack, unpack
 from corestack_cli.core.settings.ensemble import BlendSettings
 from corestack_cli.core.targets import Target
 from corestack_cli.methods.balance import Balance
-from corestack_cli.methods.blending.mixing import PLAIN_MEAN, Rule, mix_learners
+from corestack_cli.methods.blending.mixing import mix_learners
 from corestack_cli.methods.blending.shares import model_shares
 from corestack_cli.methods.blending.steering import loss_of_decisions
 from corestack_cli.methods.blending.thresholds import Thresholds
 from corestack_cli.methods.folds import training_mask
-from corestack_cli.methods.learners.crossfit import predict_in_pieces
-from corestack_cli.methods.learners.family import FittedFamily
+from corestack_cli.methods.forward.equation import PLAIN_MEAN, Rule
+from corestack_cli.methods.forward.learners import FittedFamily
 from corestack_cli.methods.metrics import METRICS
 from corestack_cli.methods.table import Sample
 from corestack_cli.tasks.rows.extra_outputs import extra_outputs_for
@@ -39,7 +39,7 @@ def blend(state: bytes, target: Target, settings: BlendSettings) -> Outcome:
         for fold, packed in enumerate(fits.by_fold)
     )
     shares = model_shares(
-        lambda rows: rule.mix.apply(predict_in_pieces(final, rows, rule.mix.active), rows),
+        lambda rows: rule.mix.apply(final.predict(rows, rule.mix.active), rows),
         table,
         settings.seed or 0,
     )

@@ -10,7 +10,7 @@ from corestack_cli.core.arrays import Floats, Ints
 from corestack_cli.core.targets import Classes, Multilabel
 from corestack_cli.methods import shift
 from corestack_cli.methods.balance import Balance
-from corestack_cli.methods.blending.mixing import Rule
+from corestack_cli.methods.forward.equation import Rule
 from corestack_cli.methods.layout import Layout, layout_of
 from corestack_cli.methods.numerics.probabilities import two_columns
 from corestack_cli.methods.table import Sample

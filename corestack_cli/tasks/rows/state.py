@@ -6,7 +6,7 @@ from typing import Any
 from corestack_cli.core.arrays import Array, Floats, Ints
 from corestack_cli.core.targets import Target
 from corestack_cli.methods.balance import Balance
-from corestack_cli.methods.blending.mixing import Rule
+from corestack_cli.methods.forward.equation import Rule
 from corestack_cli.methods.learners.family import Family
 from corestack_cli.methods.recipes import RECIPES
 from corestack_cli.methods.table import Sample, Table

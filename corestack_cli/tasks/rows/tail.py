@@ -9,18 +9,12 @@ import numpy as np
 from corestack_cli.core.arrays import Floats, Ints
 from corestack_cli.core.pool import Block, Pool
 from corestack_cli.core.settings.runtime import Runtime
-from corestack_cli.methods.learners.family import Basis, KnowsTail
-from corestack_cli.methods.shortlist import expand, tail_shares
+from corestack_cli.methods.forward.equation import tail_guide
+from corestack_cli.methods.forward.learners import Basis
+from corestack_cli.methods.shortlist import expand
 from corestack_cli.methods.table import Table
 from corestack_cli.storage.blocks import map_pool
 from corestack_cli.tasks.rows.fit_sample import FitSample
-
-
-def tail_guide(basis: Basis[object] | None, table: Table, predictions: Floats) -> Floats:
-    """The `(K, n, C)` predictions to give `Layout.restore`, so that `basis` spreads the tail if it can."""
-    if table.is_shortlist and isinstance(basis, KnowsTail):
-        return tail_shares(basis.tail_logits(predictions), table.listed)[None]
-    return predictions
 
 
 def true_shares(
@@ -28,7 +22,7 @@ def true_shares(
     models: Sequence[int],
     drawn: FitSample,
     folds: Ints,
-    bases: Sequence[Basis[object] | None],
+    bases: Sequence[Basis | None],
     runtime: Runtime,
 ) -> Floats:
     """`(n,)` share of its candidate that each drawn row's true class gets from its fold's basis."""
@@ -48,7 +42,7 @@ def true_shares(
 
 
 def _block_shares(
-    rows: Ints, table: Table, folds: Ints, bases: Sequence[Basis[object] | None], block: Block
+    rows: Ints, table: Table, folds: Ints, bases: Sequence[Basis | None], block: Block
 ) -> Floats:
     assert block.labels is not None
     here = np.arange(*np.searchsorted(rows, [block.rows.start, block.rows.stop]))

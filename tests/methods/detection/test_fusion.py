@@ -8,7 +8,6 @@ from pycocotools import mask
 from scipy.optimize import minimize
 
 from benchmarks.simulated_detectors import Detector
-from corestack_cli.methods.blending.mixing import PLAIN_MEAN, Mix
 from corestack_cli.methods.detection.baselines import suppress, weighted_and_plain_fusion
 from corestack_cli.methods.detection.boxes import Boxes, BoxSample, GroundTruth, concatenate, sides
 from corestack_cli.methods.detection.calibration import DetectorCalibration
@@ -19,6 +18,7 @@ from corestack_cli.methods.detection.matching import match
 from corestack_cli.methods.detection.placement import BoxPlacement
 from corestack_cli.methods.detection.precision import PrecisionCurves
 from corestack_cli.methods.detection.selection import Estimate, Room, Selection, enough, grow
+from corestack_cli.methods.forward.equation import PLAIN_MEAN, Mix
 from tests.detectors import simulate_sample
 
 

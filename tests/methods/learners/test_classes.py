@@ -5,8 +5,9 @@ import pytest
 from scipy.special import softmax
 from sklearn.metrics import roc_auc_score
 
+from corestack_cli.methods.forward.class_wise import Terms
 from corestack_cli.methods.learners.classes import CLASSES, RANKED
-from corestack_cli.methods.learners.classes.per_class import Terms, _Design
+from corestack_cli.methods.learners.classes.per_class import _Design
 from corestack_cli.methods.shortlist import positions, shortlist
 from tests.methods.samples import halves, log_loss, sample_of, simulated, table_of
 
@@ -75,7 +76,10 @@ def test_a_stored_fit_gives_a_row_the_same_result_in_any_batch(classes):
     sample = simulated(rows=300, classes=classes)
     table = shortlist(sample.table, 10)
     fitted = RANKED.fit(replace(sample, table=table, labels=positions(table, sample.labels)), 0)
-    together, alone = fitted.predict(table), RANKED.unpack(fitted.pack()).predict(table.take(slice(7, 8)))
+    together, alone = (
+        fitted.predict(table),
+        RANKED.unpack(RANKED.pack(fitted)).predict(table.take(slice(7, 8))),
+    )
     assert ("rank_average" in together) == (classes == 2)
     for name, values in together.items():
         assert alone[name][0] == pytest.approx(values[7], abs=1e-5)

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from corestack_cli.methods.learners.paper.aggregators import CLASS_AGGREGATORS, aggregate
-from corestack_cli.methods.learners.paper.gate import MAX_PARAMETERS, Gate, GateCells, GatedRegression
+from corestack_cli.methods.forward.aggregators import CLASS_AGGREGATORS, aggregate
+from corestack_cli.methods.learners.paper.gate import MAX_PARAMETERS, GateCells, GatedRegression, fit_gate
 from corestack_cli.methods.numerics.adam import Schedule, hold_out, minimise
 
 
@@ -37,7 +37,7 @@ def test_gradients_match_finite_differences():
 def test_a_wide_pool_gets_a_narrow_gate():
     rng = np.random.default_rng(0)
     predictions, aggregators = rng.normal(size=(1000, 4, 1)), rng.normal(size=(10, 4, 1))
-    gate = Gate.fit(predictions, aggregators, predictions[0], np.ones(4), np.zeros(4, int), seed=0)
+    gate = fit_gate(predictions, aggregators, predictions[0], np.ones(4), np.zeros(4, int), seed=0)
     assert MAX_PARAMETERS / 2 < gate.network.size <= MAX_PARAMETERS
 
 

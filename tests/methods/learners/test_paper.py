@@ -8,9 +8,9 @@ from sklearn import linear_model
 from corestack_cli.core.targets import Values
 from corestack_cli.methods.assessment.pac_bayes import gaussian_kl, pac_bayes_bound
 from corestack_cli.methods.blending.laplace import inverse_loss_weights, laplace_weights
+from corestack_cli.methods.forward.paper import MetaFeatures, TargetUnits
 from corestack_cli.methods.learners.paper import PAPER, PROTOTYPE, paper_family
-from corestack_cli.methods.learners.paper.basis import MetaFeatures, TargetUnits
-from corestack_cli.methods.learners.paper.linear import ElasticNet, Lasso, Ridge
+from corestack_cli.methods.learners.paper.linear import fit_head
 from corestack_cli.methods.learners.spectrum import spectrum_of
 from corestack_cli.methods.numerics.least_squares import NormalEquations, cross_validated_penalty
 from corestack_cli.methods.table import Sample
@@ -40,17 +40,17 @@ def regression(width=6, rows=80, penalty=40.0, weighted=False):
 
 
 @pytest.mark.parametrize("weighted", [False, True])
-@pytest.mark.parametrize("kind", [Ridge, Lasso, ElasticNet])
-def test_learners_agree_with_scikit_learn(kind, weighted):
+@pytest.mark.parametrize("l1_share", [0.0, 1.0, 0.5])
+def test_learners_agree_with_scikit_learn(l1_share, weighted):
     x, design, sample = regression(width=12, weighted=weighted)
     oracle = linear_model.Ridge(design.penalty).fit(x, sample.labels, sample.weights)
-    if kind is not Ridge:
+    if l1_share:
         variance = np.average((oracle.predict(x) - sample.labels) ** 2, weights=sample.weights)
-        l1, l2 = kind.l1_share * np.sqrt(2 * design.penalty * variance), (1 - kind.l1_share) * design.penalty
+        l1, l2 = l1_share * np.sqrt(2 * design.penalty * variance), (1 - l1_share) * design.penalty
         oracle = linear_model.ElasticNet((l1 + l2) / sample.weights.sum(), l1_ratio=l1 / (l1 + l2), tol=1e-14)
         oracle.fit(x, sample.labels, sample.weights)
         assert 0 < np.count_nonzero(oracle.coef_) < 12
-    learner = kind.fit(design, sample, seed=0)
+    learner = fit_head(design, sample, 0, l1_share)
     assert learner.weights == pytest.approx(oracle.coef_, abs=1e-8)
     assert learner.predict(design)[:, 0] == pytest.approx(oracle.predict(x))
 
@@ -71,24 +71,24 @@ def test_the_lasso_is_optimal_on_singular_designs(seed):
 
 def test_the_ridges_evidence_is_the_closed_form_gaussian_one():
     x, design, sample = regression()
-    ridge = Ridge.fit(design, sample, seed=0)
+    ridge = fit_head(design, sample, 0, l1_share=0)
     variance = np.mean((ridge.predict(design)[:, 0] - sample.labels) ** 2)
     x, y = x - x.mean(axis=0), sample.labels - sample.labels.mean()
     marginal = stats.multivariate_normal(cov=variance * (np.eye(len(y)) + x @ x.T / design.penalty))
     assert ridge.log_evidence == pytest.approx(marginal.logpdf(y))
 
 
-@pytest.mark.parametrize("kind", [Lasso, ElasticNet])
-def test_an_l1_learners_evidence_is_the_integral_when_its_weight_is_far_from_zero(kind):
+@pytest.mark.parametrize("l1_share", [1.0, 0.5])
+def test_an_l1_learners_evidence_is_the_integral_when_its_weight_is_far_from_zero(l1_share):
     x, design, sample = regression(width=1, rows=600, penalty=3.0)
-    ridge, learner = Ridge.fit(design, sample, seed=0), kind.fit(design, sample, seed=0)
+    ridge, learner = fit_head(design, sample, 0, l1_share=0), fit_head(design, sample, 0, l1_share)
     ridge_variance, variance = (
         np.mean((f.predict(design)[:, 0] - sample.labels) ** 2) for f in (ridge, learner)
     )
     x, y = x[:, 0] - x.mean(), sample.labels - sample.labels.mean()
 
     def prior(w):
-        l1, l2 = kind.l1_share * np.sqrt(6 * ridge_variance), (1 - kind.l1_share) * 3
+        l1, l2 = l1_share * np.sqrt(6 * ridge_variance), (1 - l1_share) * 3
         return np.exp(-(l1 * abs(w) + l2 * w**2 / 2) / variance)
 
     def over_evidence(w):
@@ -141,7 +141,7 @@ class TestFamilies:
     def test_a_stored_fit_predicts_each_row_by_itself(self, family, task):
         sample = simulated(task)
         fitted = family.fit(sample, 0)
-        some = family.unpack(fitted.pack()).predict(sample.table.take(slice(7)))
+        some = family.unpack(family.pack(fitted)).predict(sample.table.take(slice(7)))
         for name, predicted in fitted.predict(sample.table).items():
             assert some[name] == pytest.approx(predicted[:7], abs=1e-5)
 

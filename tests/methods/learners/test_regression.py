@@ -24,7 +24,7 @@ def noisy_views(n=300, models=4, seed=0):
 
 def outputs(family, values, targets, fresh=None):
     """`(L, n)`, from a fit that has been stored and read back."""
-    fitted = family.unpack(family.fit(sample_of(values, targets), 0).pack())
+    fitted = family.unpack(family.pack(family.fit(sample_of(values, targets), 0)))
     table = table_of((values if fresh is None else fresh)[..., None])
     return np.array(list(fitted.predict(table).values()))[..., 0]
 

@@ -6,8 +6,8 @@ from scipy.stats import multivariate_normal
 from sklearn.linear_model import LogisticRegression
 
 from corestack_cli.core.errors import ConvergenceWarning
-from corestack_cli.methods.learners.classes.pooling import Mixture
-from corestack_cli.methods.numerics.logit import Truth
+from corestack_cli.methods.learners.classes.pooling import mixture_objective
+from corestack_cli.methods.numerics.likelihood import Truth
 from corestack_cli.methods.numerics.newton import Evaluation, Prior, minimise
 
 
@@ -42,7 +42,7 @@ def test_the_logits_derivatives_match_finite_differences(width):
 def test_the_mixtures_gradient_matches_finite_differences(width):
     rng = np.random.default_rng(1)
     probabilities = softmax(3 * rng.normal(size=(3, width, 600)), axis=1)
-    objective = Mixture.objective(probabilities, rng.normal(size=(1, width, 600)), random_truth(rng, width))
+    objective = mixture_objective(probabilities, rng.normal(size=(1, width, 600)), random_truth(rng, width))
     point = np.array([0.2, 0.7, 0.4, 1.3, -0.2])
     expected = slopes(lambda at: objective(at).loss, point)
     assert objective(point).derivatives()[0] == pytest.approx(expected, rel=1e-5)

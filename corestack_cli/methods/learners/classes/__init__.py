@@ -1,24 +1,53 @@
 """The learners of the `auto` recipe for classes, all fitted under the log loss."""
 
-from corestack_cli.methods.learners.classes.basis import ClassBasis
-from corestack_cli.methods.learners.classes.class_wise import ClassWise
-from corestack_cli.methods.learners.classes.plain import (
+from corestack_cli.methods.forward.class_wise import ClassWise
+from corestack_cli.methods.forward.classes import (
+    ClassBasis,
     Corrected,
+    Forecasts,
     PooledLogLinear,
     PooledMixture,
+    RankAverage,
 )
-from corestack_cli.methods.learners.classes.ranked import RankAverage
+from corestack_cli.methods.forward.pooling import Candidates
+from corestack_cli.methods.learners.classes.class_wise import fit_class_wise
+from corestack_cli.methods.learners.classes.correction import fit_correction
+from corestack_cli.methods.learners.classes.pooling import fit_pooling, fit_tilts
+from corestack_cli.methods.learners.classes.ranked import fit_rank_average
 from corestack_cli.methods.learners.family import Family
+from corestack_cli.methods.numerics.likelihood import Truth
+from corestack_cli.methods.table import Sample
+
+
+def _fit_basis(sample: Sample, seed: int) -> ClassBasis:
+    truth, class_tilts = Truth.of(sample), fit_tilts(sample)
+    candidates = Candidates.of(sample.table, class_tilts)
+    pooling = fit_pooling(candidates, truth)
+    return ClassBasis(class_tilts, pooling, fit_correction(candidates, pooling.logits(candidates), truth))
+
+
+# The basis already holds these three forecasts, so each learner keeps only its evidence.
+def _mixture(features: Forecasts, sample: Sample, seed: int) -> PooledMixture:
+    return PooledMixture(features.basis.pooling.mixture.evidence.log)
+
+
+def _log_linear(features: Forecasts, sample: Sample, seed: int) -> PooledLogLinear:
+    return PooledLogLinear(features.basis.pooling.log_linear.evidence.log)
+
+
+def _corrected(features: Forecasts, sample: Sample, seed: int) -> Corrected:
+    return Corrected(features.basis.evidence.log)
+
 
 CLASSES = Family(
-    ClassBasis,
+    (ClassBasis, _fit_basis),
     {
-        "mixture": PooledMixture,
-        "log_linear": PooledLogLinear,
-        "corrected": Corrected,
-        "class_wise": ClassWise,
+        "mixture": (PooledMixture, _mixture),
+        "log_linear": (PooledLogLinear, _log_linear),
+        "corrected": (Corrected, _corrected),
+        "class_wise": (ClassWise, fit_class_wise),
     },
 )
 
-RANKED = Family(ClassBasis, {**CLASSES.learners, "rank_average": RankAverage})
+RANKED = Family(CLASSES.basis, {**CLASSES.learners, "rank_average": (RankAverage, fit_rank_average)})
 """For metrics that see only the order of the rows."""

@@ -11,8 +11,10 @@ from typing import Self
 import numpy as np
 
 from corestack_cli.core.arrays import Floats, Ints
-from corestack_cli.methods.numerics.logit import ROUNDING, Truth
-from corestack_cli.methods.numerics.newton import TOLERANCE, Evidence, tuned_precision
+from corestack_cli.methods.forward.class_wise import Terms
+from corestack_cli.methods.numerics.evidence import Evidence
+from corestack_cli.methods.numerics.likelihood import ROUNDING, Truth
+from corestack_cli.methods.numerics.newton import TOLERANCE, tuned_precision
 
 _FIRST_PRECISION = 3.0
 _DISTINCT_SHARE = 0.5
@@ -24,26 +26,6 @@ _CONJUGATE_STEPS = 3
 _STEP_SIZES = 0.5 ** np.arange(10)
 _LEAST_CURVATURE = 1e-3
 """Of a candidate, over the mean, for it to enter a block. Most candidates are far too unlikely to."""
-
-
-@dataclass(frozen=True)
-class Terms:
-    """What a class's D coefficients multiply: its own candidate's terms, then those of the whole row."""
-
-    own: Floats
-    """`(D - V, m, n)`."""
-    whole: Floats
-    """`(n, V)`. V is 0 unless the candidates are the classes in order."""
-    class_ids: Ints
-    """`(m, n)`."""
-
-    def logits(self, coefficients: Floats) -> Floats:
-        """`(m, n)` from `(C, D)`."""
-        own, whole = np.split(coefficients, [len(self.own)], axis=1)
-        logits: Floats = whole @ self.whole.T if self.whole.size else np.zeros_like(self.own[0])
-        for by_class, term in zip(own.T, self.own, strict=True):
-            logits += by_class.take(self.class_ids) * term
-        return logits
 
 
 @dataclass(frozen=True)

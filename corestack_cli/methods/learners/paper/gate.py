@@ -1,4 +1,4 @@
-"""S2: the gate, which decides for each row and class how much of each aggregator to let through."""
+"""S2: training the gate, which decides for each row and class how much of each aggregator to let through."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from corestack_cli.core.arrays import Floats, Ints
+from corestack_cli.methods.forward.paper import Gate
 from corestack_cli.methods.numerics.adam import Schedule, hold_out, minimise
 from corestack_cli.methods.numerics.moments import Standardiser, mean_and_scatter
 from corestack_cli.methods.numerics.network import Network, sigmoid
@@ -17,7 +18,6 @@ _SCHEDULE = Schedule(batch=256, max_steps=2000, check_every=100, patience=4)
 _MAX_TRAINING_CELLS = 2**17
 _MAX_HELD_OUT_CELLS = 2**15
 _STARTING_PENALTY = 1e-4
-_STRIP_CELLS = 2**14
 
 
 @dataclass(frozen=True)
@@ -72,65 +72,42 @@ class GatedRegression:
         return cells.inputs @ self.input_weights + gated @ self.aggregator_weights + self.bias - cells.targets
 
 
-@dataclass(frozen=True)
-class Gate:
-    """g: ℝᴷ → (0, 1)ᴬ, one network for all classes."""
+def fit_gate(
+    predictions: Floats, aggregators: Floats, targets: Floats, weights: Floats, groups: Ints, seed: int
+) -> Gate:
+    """From `(K, n, m)` predictions, `(A, n, m)` aggregators and `(n, m)` targets of about unit size."""
+    rng = np.random.default_rng(seed)
+    n_models, n_aggregators, width = len(predictions), len(aggregators), targets.shape[1]
+    inputs, aggregators = predictions.reshape(n_models, -1), aggregators.reshape(n_aggregators, -1)
+    cell_weights = np.repeat(weights / weights.mean(), width)
+    standardiser = Standardiser.fit(inputs, cell_weights)
+    # Scaling commutes with the gate, and centring would not.
+    scale = Standardiser.fit(aggregators, cell_weights).factor[:, None]
 
-    standardiser: Standardiser
-    network: Network
+    def cells_of(rows: Ints, limit: int) -> GateCells:
+        cells = (rows[:, None] * width + np.arange(width)).ravel()
+        if len(cells) > limit:
+            cells = np.sort(rng.choice(cells, limit, replace=False))
+        columns = (standardiser(inputs[:, cells]).T, (aggregators[:, cells] * scale).T)
+        arrays = (*columns, targets.ravel()[cells], cell_weights[cells])
+        return GateCells(*(np.ascontiguousarray(array, np.float32) for array in arrays))
 
-    @classmethod
-    def fit(
-        cls,
-        predictions: Floats,
-        aggregators: Floats,
-        targets: Floats,
-        weights: Floats,
-        groups: Ints,
-        seed: int,
-    ) -> Self:
-        """From `(K, n, m)` predictions, `(A, n, m)` aggregators and `(n, m)` targets of about unit size."""
-        rng = np.random.default_rng(seed)
-        n_models, n_aggregators, width = len(predictions), len(aggregators), targets.shape[1]
-        inputs, aggregators = predictions.reshape(n_models, -1), aggregators.reshape(n_aggregators, -1)
-        cell_weights = np.repeat(weights / weights.mean(), width)
-        standardiser = Standardiser.fit(inputs, cell_weights)
-        # Scaling commutes with the gate, and centring would not.
-        scale = Standardiser.fit(aggregators, cell_weights).factor[:, None]
-
-        def cells_of(rows: Ints, limit: int) -> GateCells:
-            cells = (rows[:, None] * width + np.arange(width)).ravel()
-            if len(cells) > limit:
-                cells = np.sort(rng.choice(cells, limit, replace=False))
-            columns = (standardiser(inputs[:, cells]).T, (aggregators[:, cells] * scale).T)
-            arrays = (*columns, targets.ravel()[cells], cell_weights[cells])
-            return GateCells(*(np.ascontiguousarray(array, np.float32) for array in arrays))
-
-        affordable = (MAX_PARAMETERS - n_aggregators) // (n_models + 1 + n_aggregators)
-        network = Network.initial(n_models, min(_HIDDEN_UNITS, max(affordable, 1)), n_aggregators, rng)
-        training_rows, held_rows = hold_out(groups, rng)
-        if len(held_rows) == 0:
-            return cls(standardiser, network)
-        training = cells_of(training_rows, _MAX_TRAINING_CELLS)
-        held_out = cells_of(held_rows, _MAX_HELD_OUT_CELLS)
-        trained = minimise(
-            _ungated_ridge(network, training).parameters,
-            lambda parameters, batch: GatedRegression.of(parameters).gradients(training.take(batch)),
-            lambda parameters: GatedRegression.of(parameters).loss(held_out),
-            np.arange(len(training.targets)),
-            _SCHEDULE,
-            rng,
-        )
-        return cls(standardiser, GatedRegression.of(trained).network)
-
-    def attention(self, predictions: Floats) -> Floats:
-        """The `(A, n, m)` share of each aggregator that passes, for `(K, n, m)` predictions."""
-        inputs = predictions.reshape(len(predictions), -1)
-        attention = np.empty((len(self.network.output_bias), inputs.shape[1]), predictions.dtype)
-        for start in range(0, inputs.shape[1], _STRIP_CELLS):
-            strip = slice(start, start + _STRIP_CELLS)
-            attention[:, strip] = sigmoid(self.network(self.standardiser(inputs[:, strip]).T)).T
-        return attention.reshape(len(attention), *predictions.shape[1:])
+    affordable = (MAX_PARAMETERS - n_aggregators) // (n_models + 1 + n_aggregators)
+    network = Network.initial(n_models, min(_HIDDEN_UNITS, max(affordable, 1)), n_aggregators, rng)
+    training_rows, held_rows = hold_out(groups, rng)
+    if len(held_rows) == 0:
+        return Gate(standardiser, network)
+    training = cells_of(training_rows, _MAX_TRAINING_CELLS)
+    held_out = cells_of(held_rows, _MAX_HELD_OUT_CELLS)
+    trained = minimise(
+        _ungated_ridge(network, training).parameters,
+        lambda parameters, batch: GatedRegression.of(parameters).gradients(training.take(batch)),
+        lambda parameters: GatedRegression.of(parameters).loss(held_out),
+        np.arange(len(training.targets)),
+        _SCHEDULE,
+        rng,
+    )
+    return Gate(standardiser, GatedRegression.of(trained).network)
 
 
 def _ungated_ridge(network: Network, cells: GateCells) -> GatedRegression:

@@ -1,65 +1,39 @@
 """S3's three learners, each with the Laplace evidence that S4 weighs it by."""
 
 import math
-from dataclasses import dataclass
-from typing import ClassVar, Self
 
 import numpy as np
 
 from corestack_cli.core.arrays import Floats
 from corestack_cli.methods.blending.laplace import log_evidence
-from corestack_cli.methods.learners.paper.basis import MetaFeatures
+from corestack_cli.methods.forward.paper import LinearHead, MetaFeatures
+from corestack_cli.methods.learners.paper.basis import normal_equations
 from corestack_cli.methods.numerics.least_squares import NormalEquations
 from corestack_cli.methods.table import Sample
 
 
-@dataclass(frozen=True)
-class Ridge:
+def fit_head(features: MetaFeatures, sample: Sample, seed: int, l1_share: float) -> LinearHead:
     """Minimises `½ ‖y − Xw − b‖² + ρ σ √(2λ) ‖w‖₁ + ½ (1 − ρ) λ ‖w‖²`, with ρ = `l1_share`.
 
     σ² is the ridge's residual variance. The ridge's prior on a weight has the variance σ² / λ, and σ √(2λ) is
     the L1 penalty whose Laplace prior has that same variance.
     """
-
-    l1_share: ClassVar[float] = 0.0
-
-    weights: Floats
-    intercept: float
-    log_evidence: float
-    degrees_of_freedom: float
-    """Of the linear head, with the gate held fixed."""
-
-    @classmethod
-    def fit(cls, features: MetaFeatures, sample: Sample, seed: int) -> Self:
-        equations = features.normal_equations(sample)
-        ridge_variance = equations.residual_variance(equations.solve(0, features.penalty))
-        l1 = cls.l1_share * math.sqrt(2 * features.penalty * ridge_variance)
-        l2 = (1 - cls.l1_share) * features.penalty
-        weights = equations.solve(l1, l2)
-        free = np.flatnonzero(weights) if l1 else np.arange(len(weights))
-        eigenvalues = np.linalg.eigvalsh(equations.gram[np.ix_(free, free)])
-        # An L1 prior adds no curvature, so copies would make H singular and the evidence infinite.
-        # The posterior is therefore never taken to be wider than the prior.
-        curvatures = np.maximum(eigenvalues + l2, features.penalty)
-        return cls(
-            weights,
-            equations.intercept(weights),
-            _evidence(equations, weights, curvatures, l1, l2),
-            float((eigenvalues / curvatures).sum()),
-        )
-
-    def predict(self, features: MetaFeatures) -> Floats:
-        # Nearly collinear columns get large weights of opposite sign, which float32 would not cancel.
-        fitted = np.einsum("d,dnm->nm", self.weights, features.columns, dtype=np.float64)
-        return features.units.restore(fitted + self.intercept, features.target)
-
-
-class Lasso(Ridge):
-    l1_share = 1.0
-
-
-class ElasticNet(Ridge):
-    l1_share = 0.5
+    equations = normal_equations(features, sample)
+    ridge_variance = equations.residual_variance(equations.solve(0, features.penalty))
+    l1 = l1_share * math.sqrt(2 * features.penalty * ridge_variance)
+    l2 = (1 - l1_share) * features.penalty
+    weights = equations.solve(l1, l2)
+    free = np.flatnonzero(weights) if l1 else np.arange(len(weights))
+    eigenvalues = np.linalg.eigvalsh(equations.gram[np.ix_(free, free)])
+    # An L1 prior adds no curvature, so copies would make H singular and the evidence infinite.
+    # The posterior is therefore never taken to be wider than the prior.
+    curvatures = np.maximum(eigenvalues + l2, features.penalty)
+    return LinearHead(
+        weights,
+        equations.intercept(weights),
+        _evidence(equations, weights, curvatures, l1, l2),
+        float((eigenvalues / curvatures).sum()),
+    )
 
 
 def _evidence(equations: NormalEquations, weights: Floats, curvatures: Floats, l1: float, l2: float) -> float:

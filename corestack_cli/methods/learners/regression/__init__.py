@@ -1,17 +1,29 @@
 """The learners of `--recipe auto` for real-valued targets, in a family for each metric."""
 
+from functools import partial
+
+from corestack_cli.methods.forward.regression import (
+    Gated,
+    Kernel,
+    Linear,
+    LogBasis,
+    RegressionBasis,
+    Simplex,
+    Surface,
+)
 from corestack_cli.methods.learners.family import Family
-from corestack_cli.methods.learners.regression.basis import LogBasis, MedianBasis, RegressionBasis
-from corestack_cli.methods.learners.regression.learners import Gated, Kernel, Linear, Simplex, Surface
+from corestack_cli.methods.learners.regression.basis import fit_basis
+from corestack_cli.methods.learners.regression.learners import fit_learner
 
-_LEARNERS = {
-    "simplex": Simplex,
-    "linear": Linear,
-    "surface": Surface,
-    "kernel": Kernel,
-    "gated": Gated,
-}
+_LEARNERS = {"simplex": Simplex, "linear": Linear, "surface": Surface, "kernel": Kernel, "gated": Gated}
 
-REGRESSION = Family(RegressionBasis, _LEARNERS)
-ABSOLUTE = Family(MedianBasis, _LEARNERS)
-LOGARITHMIC = Family(LogBasis, _LEARNERS)
+
+def _family(basis: type[RegressionBasis], seeks_median: bool = False) -> Family:
+    fit = partial(fit_learner, seeks_median=seeks_median)
+    learners = {name: (kind, partial(fit, kind)) for name, kind in _LEARNERS.items()}
+    return Family((basis, partial(fit_basis, basis)), learners)
+
+
+REGRESSION = _family(RegressionBasis)
+ABSOLUTE = _family(RegressionBasis, seeks_median=True)
+LOGARITHMIC = _family(LogBasis)

@@ -1,237 +1,72 @@
-"""What the regression learners share: a common scale, a consensus, a noise model and their features."""
+"""Fitting what the regression learners share."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import ClassVar, Self
+from dataclasses import replace
 
 import numpy as np
 
-from corestack_cli.core.arrays import Array, Floats, Ints
-from corestack_cli.methods.learners.regression.solvers import TINY, fit_noise, simplex_least_squares
-from corestack_cli.methods.metrics.rows import log_scale
-from corestack_cli.methods.table import Sample, Table
+from corestack_cli.core.arrays import Floats, Ints
+from corestack_cli.methods.forward.regression import (
+    DIVERGED,
+    RANK_KNOTS,
+    SPREAD_FLOOR,
+    WAVES,
+    RegressionBasis,
+)
+from corestack_cli.methods.learners.regression.solvers import TINY, fit_noise, simplex_least_squares, trusting
+from corestack_cli.methods.table import Sample
 
-_SPREAD_FLOOR = 0.3
-"""Of the mean spread, so that a row on which the models happen to agree is not trusted without limit."""
-_DIVERGED = 3
-"""A model is this many times worse than both a constant and the best; a value, this many `scale`s off."""
 _MOST_LEADERS = 24
-_WAVES = 64
 _SHORTEST = 1e-6
-_RANK_KNOTS = np.linspace(0, 1, 33)
-_NOISE_HATS = 4
 
 
-@dataclass(frozen=True)
-class RegressionBasis:
-    """Everything but `centre` and `scale` is on the standardised scale, with the models in `order`."""
-
-    seeks_median: ClassVar[bool] = False
-
-    centre: float
-    scale: float
-    order: Ints
-    """`(K,)` from the best model down, so that the random features do not depend on the order given."""
-    shares: Floats
-    """`(K,)` of the consensus."""
-    leaders: Ints
-    """`(k,)` the models with the largest shares. Only they enter the nonlinear features."""
-    levels: Floats
-    """Quantiles of the consensus."""
-    spreads: Floats
-    """Quantiles of the models' standard deviation."""
-    mean_spread: float
-    noise_weights: Floats
-    mean_noise: float
-    pattern_scale: float
-    value_scales: Floats
-    """`(k + 1,)` the length scales of the leaders' deviations and of the consensus."""
-    frequencies: Floats
-    """`(3, 64, k + 3)` for three sets of waves. The first entry of each wave is its phase."""
-
-    @classmethod
-    def fit(cls, sample: Sample, seed: int) -> Self:
-        weights = sample.weights
-        values, targets = cls.transform(sample.table.predictions[..., 0]), cls.transform(sample.labels)
-        centre = float(np.average(targets, weights=weights))
-        scale = float(np.abs(targets - centre).max() or np.abs(values - centre).max() or 1)
-        errors = (values - targets) / scale
-        order = _usable_models(errors, (targets - centre) / scale, weights)
-        errors, spread = errors[order], errors[order].std(axis=0)
-        mean_spread = max(float(np.average(spread, weights=weights)), TINY)
-        trust = 1 / (spread + _SPREAD_FLOOR * mean_spread)
-        shares = simplex_least_squares(errors, trusting(weights, trust)).coefficients
-        residuals = shares @ errors
-        leaders = np.sort(np.argsort(-shares, kind="stable")[:_MOST_LEADERS])
-        basis = cls(
-            centre,
-            scale,
-            order,
-            shares,
-            leaders,
-            levels=np.quantile((targets - centre) / scale + residuals, _RANK_KNOTS),
-            spreads=np.quantile(spread, _RANK_KNOTS),
-            mean_spread=mean_spread,
-            noise_weights=np.zeros(0),
-            mean_noise=max(float(np.average(np.abs(residuals), weights=weights)), TINY),
-            pattern_scale=1.0,
-            value_scales=np.zeros(0),
-            frequencies=_frequencies(len(leaders), seed),
-        )
-        features = basis.features(sample.table)
-        value_scales = np.append(
-            features.deviations.std(axis=1) * np.sqrt(len(leaders)), features.consensus.std()
-        )
-        return replace(
-            basis,
-            noise_weights=fit_noise(features.noise_design, residuals, weights),
-            pattern_scale=max(float(np.sqrt(features.pattern.var(axis=1).sum())), _SHORTEST),
-            value_scales=np.maximum(value_scales, _SHORTEST),
-        )
-
-    def features(self, table: Table) -> "Features":
-        return Features(self, _reined_in(self.standardise(table.predictions[self.order, :, 0])))
-
-    def standardise(self, values: Array) -> Floats:
-        return (self.transform(values) - self.centre) / self.scale
-
-    def restore(self, standardised: Floats) -> Floats:
-        return standardised * self.scale + self.centre
-
-    @staticmethod
-    def transform(values: Array) -> Floats:
-        return np.asarray(values, dtype=np.float64)
-
-
-@dataclass(frozen=True)
-class MedianBasis(RegressionBasis):
-    """For MAE, whose best prediction is the median of the target and not its mean."""
-
-    seeks_median: ClassVar[bool] = True
-
-
-@dataclass(frozen=True)
-class LogBasis(RegressionBasis):
-    """For RMSLE, which is RMSE of `log(1 + y)`. Outputs are never negative."""
-
-    def restore(self, standardised: Floats) -> Floats:
-        return np.asarray(np.expm1(np.maximum(super().restore(standardised), 0)))
-
-    @staticmethod
-    def transform(values: Array) -> Floats:
-        return log_scale(values)
-
-
-@dataclass(frozen=True)
-class Features:
-    """Rows as the learners see them. Each property is `(n,)`, or `(P, n)` for a group of features."""
-
-    basis: RegressionBasis
-    values: Floats
-    """`(K, n)` the standardised predictions."""
-
-    def take(self, rows: Ints | slice) -> "Features":
-        return Features(self.basis, self.values[:, rows])
-
-    def design(self, names: Sequence[str]) -> tuple[Floats, Ints]:
-        """The named groups as one `(P, n)` array, and the group of each of its rows."""
-        groups = [np.atleast_2d(_GROUPS[name](self)) for name in names]
-        return np.concatenate(groups), np.repeat(np.arange(len(groups)), [len(group) for group in groups])
-
-    @cached_property
-    def consensus(self) -> Floats:
-        return np.asarray(self.basis.shares @ self.values)
-
-    @cached_property
-    def spread(self) -> Floats:
-        """The models' standard deviation `d`, plus 0.3 of its mean."""
-        return np.asarray(self.values.std(axis=0) + _SPREAD_FLOOR * self.basis.mean_spread)
-
-    @cached_property
-    def level_rank(self) -> Floats:
-        return _centred_rank(self.consensus, self.basis.levels)
-
-    @cached_property
-    def spread_rank(self) -> Floats:
-        return _centred_rank(self.values.std(axis=0), self.basis.spreads)
-
-    @cached_property
-    def deviations(self) -> Floats:
-        """Of the leaders from the consensus."""
-        return np.asarray(self.values[self.basis.leaders] - self.consensus)
-
-    @property
-    def pattern(self) -> Floats:
-        """Who is above the consensus and who below, whatever the size of the spread."""
-        return self.deviations / self.spread
-
-    @property
-    def noise_design(self) -> Floats:
-        steps = (self.level_rank + 0.5) * (_NOISE_HATS - 1) - np.arange(_NOISE_HATS)[:, None]
-        relative = self.spread / ((1 + _SPREAD_FLOOR) * self.basis.mean_spread)
-        return np.vstack([np.maximum(1 - np.abs(steps), 0), np.log(relative)])
-
-    @cached_property
-    def noise(self) -> Floats:
-        """The expected size of the consensus's error."""
-        return np.asarray(self.basis.mean_noise * np.exp(self.basis.noise_weights @ self.noise_design))
-
-    def pattern_waves(self, which: int) -> Floats:
-        inputs = [*self.pattern / self.basis.pattern_scale, 3 * self.level_rank, 1.5 * self.spread_rank]
-        return _waves(self.basis.frequencies[which], inputs)
-
-    def value_waves(self) -> Floats:
-        inputs = np.vstack([self.deviations, self.consensus]) / self.basis.value_scales[:, None]
-        return _waves(self.basis.frequencies[2], list(inputs))
-
-
-_GROUPS: Mapping[str, Callable[[Features], Floats]] = {
-    "deviations": lambda of: of.values - of.consensus,
-    "offset": lambda of: np.ones_like(of.consensus),
-    "slope": lambda of: of.consensus,
-    "noise": lambda of: of.noise,
-    "by_level": lambda of: of.deviations * of.level_rank,
-    "by_spread": lambda of: of.deviations * of.spread_rank,
-    "value_waves": Features.value_waves,
-    "pattern_waves": lambda of: of.pattern_waves(0) * of.spread,
-    "gates": lambda of: of.pattern_waves(1) * of.deviations[np.arange(_WAVES) % len(of.deviations)],
-}
-
-
-def trusting(weights: Floats, trust: Floats) -> Floats:
-    """The row weights in proportion to `trust` too, with the same sum."""
-    return np.asarray(weights * trust / np.average(trust, weights=weights))
+def fit_basis(kind: type[RegressionBasis], sample: Sample, seed: int) -> RegressionBasis:
+    weights = sample.weights
+    values, targets = kind.transform(sample.table.predictions[..., 0]), kind.transform(sample.labels)
+    centre = float(np.average(targets, weights=weights))
+    scale = float(np.abs(targets - centre).max() or np.abs(values - centre).max() or 1)
+    errors = (values - targets) / scale
+    order = _usable_models(errors, (targets - centre) / scale, weights)
+    errors, spread = errors[order], errors[order].std(axis=0)
+    mean_spread = max(float(np.average(spread, weights=weights)), TINY)
+    trust = 1 / (spread + SPREAD_FLOOR * mean_spread)
+    shares = simplex_least_squares(errors, trusting(weights, trust)).coefficients
+    residuals = shares @ errors
+    leaders = np.sort(np.argsort(-shares, kind="stable")[:_MOST_LEADERS])
+    basis = kind(
+        centre,
+        scale,
+        order,
+        shares,
+        leaders,
+        levels=np.quantile((targets - centre) / scale + residuals, RANK_KNOTS),
+        spreads=np.quantile(spread, RANK_KNOTS),
+        mean_spread=mean_spread,
+        noise_weights=np.zeros(0),
+        mean_noise=max(float(np.average(np.abs(residuals), weights=weights)), TINY),
+        pattern_scale=1.0,
+        value_scales=np.zeros(0),
+        frequencies=_frequencies(len(leaders), seed),
+    )
+    features = basis.features(sample.table)
+    value_scales = np.append(
+        features.deviations.std(axis=1) * np.sqrt(len(leaders)), features.consensus.std()
+    )
+    return replace(
+        basis,
+        noise_weights=fit_noise(features.noise_design, residuals, weights),
+        pattern_scale=max(float(np.sqrt(features.pattern.var(axis=1).sum())), _SHORTEST),
+        value_scales=np.maximum(value_scales, _SHORTEST),
+    )
 
 
 def _usable_models(errors: Floats, centred_targets: Floats, weights: Floats) -> Ints:
     """From the best model down, less any that has diverged: it would swamp the spread and every feature."""
     squares = errors**2 @ weights
     order = np.argsort(squares, kind="stable")
-    return order[squares[order] <= _DIVERGED**2 * max(squares.min(), centred_targets**2 @ weights)]
-
-
-def _reined_in(values: Floats) -> Floats:
-    """Bound how far a model may stray from the row's median, as a linear one does on a freak input."""
-    rows = np.flatnonzero(np.ptp(values, axis=0) > _DIVERGED)
-    # Of an even number of models, the best one has the casting vote.
-    voters = values[:, rows] if len(values) % 2 else np.vstack([values[:1, rows], values[:, rows]])
-    median = np.median(voters, axis=0)
-    values[:, rows] = np.clip(values[:, rows], median - _DIVERGED, median + _DIVERGED)
-    return values
-
-
-def _centred_rank(values: Floats, quantiles: Floats) -> Floats:
-    """From −½ to ½. Tied quantiles are drawn apart, so that rounding cannot make a rank jump."""
-    return np.asarray(np.interp(values, quantiles + 1e-6 * _RANK_KNOTS, _RANK_KNOTS - 0.5))
-
-
-def _waves(frequencies: Floats, inputs: Sequence[Floats]) -> Floats:
-    """Random Fourier features, which stand in for a Gaussian process on `inputs` with unit length scales."""
-    return np.asarray(np.cos(frequencies[:, :1] + frequencies[:, 1 : len(inputs) + 1] @ np.array(inputs)))
+    return order[squares[order] <= DIVERGED**2 * max(squares.min(), centred_targets**2 @ weights)]
 
 
 def _frequencies(n_leaders: int, seed: int) -> Floats:
     rng = np.random.default_rng(seed)
-    phases = rng.uniform(0, 2 * np.pi, (3, _WAVES, 1))
-    return np.concatenate([phases, rng.normal(size=(3, _WAVES, n_leaders + 2))], axis=2)
+    phases = rng.uniform(0, 2 * np.pi, (3, WAVES, 1))
+    return np.concatenate([phases, rng.normal(size=(3, WAVES, n_leaders + 2))], axis=2)

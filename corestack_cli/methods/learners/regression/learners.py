@@ -1,114 +1,56 @@
-"""The regression learners: a mean of the models with fitted shares, plus a bounded correction."""
+"""Fitting the regression learners: the shares by least squares, and then the correction."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import ClassVar, Self
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
 from corestack_cli.core.arrays import Floats
-from corestack_cli.methods.learners.regression.basis import Features, trusting
+from corestack_cli.methods.forward.regression import Features, Gated, Kernel, Linear, Simplex, Surface
 from corestack_cli.methods.learners.regression.solvers import (
     TINY,
     GroupRidge,
     Solution,
     simplex_least_squares,
+    trusting,
 )
 from corestack_cli.methods.table import Sample
 
 _MOST_ROWS = 40_000
 """For a correction. Its few hundred coefficients gain little from more."""
-_CHUNK_ROWS = 4096
 _MEDIAN_ROUNDS = 4
 _MEDIAN_SOFTNESS = 0.5
 _FLATTEST_SLOPE = 0.25
-_AFFINE = ("deviations", "offset", "slope", "noise")
+
+_TRUST: Mapping[type[Simplex], Callable[[Features], Floats]] = {
+    Simplex: lambda of: 1 / of.spread,
+    Linear: lambda of: of.spread**-2,
+    Surface: lambda of: 1 / of.spread,
+    Kernel: lambda of: np.ones_like(of.spread),
+    Gated: lambda of: 1 / of.noise,
+}
+"""`(n,)` how much each row counts, up to a factor: less where the models disagree, or where it is noisy."""
 
 
-@dataclass(frozen=True)
-class Simplex:
-    """Least squares with positive shares that sum to 1. Subclasses name the groups of a correction."""
-
-    groups: ClassVar[tuple[str, ...]] = ()
-
-    shares: Floats
-    correction: Floats
-    log_evidence: float | None
-    """Under Gaussian noise of variance ∝ 1 / trust. `None` for a median, which has no such likelihood."""
-
-    @staticmethod
-    def trust(features: Features) -> Floats:
-        """`(n,)` how much each row counts, up to a factor."""
-        return 1 / features.spread
-
-    @classmethod
-    def fit(cls, features: Features, sample: Sample, seed: int) -> Self:
-        basis = features.basis
-        errors = features.values - basis.standardise(sample.labels)
-        trust = cls.trust(features)
-        # Divided by its own size, the consensus's squared error is its absolute error.
-        size = np.abs(basis.shares @ errors) + _MEDIAN_SOFTNESS * features.noise if basis.seeks_median else 1
-        shares = simplex_least_squares(errors, trusting(sample.weights, trust / size))
-        rows = np.sort(np.random.default_rng(seed).permutation(len(sample))[:_MOST_ROWS])
-        residuals: Floats = -shares.coefficients @ errors[:, rows]
-        weights = sample.weights[rows]
-        correction = Solution(np.zeros(0), occam=0.0)
-        if cls.groups:
-            correct = _to_median if basis.seeks_median else _to_mean
-            correction, residuals = correct(features.take(rows), cls.groups, residuals, weights, trust[rows])
-        fit = _log_likelihood(residuals, weights, trust[rows]) - weights.sum() * np.log(basis.scale)
-        evidence = None if basis.seeks_median else float(fit - shares.occam - correction.occam)
-        return cls(shares.coefficients, correction.coefficients, evidence)
-
-    def predict(self, features: Features) -> Floats:
-        output = self.shares @ features.values
-        for start in range(0, len(output) if self.groups else 0, _CHUNK_ROWS):
-            rows = slice(start, start + _CHUNK_ROWS)
-            chunk = features.take(rows)
-            # A linear correction would otherwise run wild on a row unlike any that it was fitted on.
-            limit = chunk.spread + chunk.basis.mean_noise
-            output[rows] += np.clip(self.correction @ chunk.design(self.groups)[0], -limit, limit)
-        return features.basis.restore(output)[:, None]
-
-
-@dataclass(frozen=True)
-class Linear(Simplex):
-    """Lets a share be negative. Listens most to the rows on which the models agree."""
-
-    groups: ClassVar[tuple[str, ...]] = ("deviations",)
-
-    @staticmethod
-    def trust(features: Features) -> Floats:
-        return features.spread**-2
-
-
-@dataclass(frozen=True)
-class Surface(Simplex):
-    """Adds a smooth function of the models' values."""
-
-    groups: ClassVar[tuple[str, ...]] = (*_AFFINE, "value_waves")
-
-
-@dataclass(frozen=True)
-class Kernel(Simplex):
-    """Adds a smooth function of how the models disagree, in proportion to how much. All rows count alike."""
-
-    groups: ClassVar[tuple[str, ...]] = (*_AFFINE, "pattern_waves")
-
-    @staticmethod
-    def trust(features: Features) -> Floats:
-        return np.ones_like(features.spread)
-
-
-@dataclass(frozen=True)
-class Gated(Simplex):
-    """Also lets each model's share vary from row to row. Noisy rows count for less."""
-
-    groups: ClassVar[tuple[str, ...]] = (*Kernel.groups, "by_level", "by_spread", "gates")
-
-    @staticmethod
-    def trust(features: Features) -> Floats:
-        return 1 / features.noise
+def fit_learner(
+    kind: type[Simplex], features: Features, sample: Sample, seed: int, *, seeks_median: bool
+) -> Simplex:
+    """For MAE it `seeks_median`, which is the best prediction there."""
+    basis = features.basis
+    errors = features.values - basis.standardise(sample.labels)
+    trust = _TRUST[kind](features)
+    # Divided by its own size, the consensus's squared error is its absolute error.
+    size = np.abs(basis.shares @ errors) + _MEDIAN_SOFTNESS * features.noise if seeks_median else 1
+    shares = simplex_least_squares(errors, trusting(sample.weights, trust / size))
+    rows = np.sort(np.random.default_rng(seed).permutation(len(sample))[:_MOST_ROWS])
+    residuals: Floats = -shares.coefficients @ errors[:, rows]
+    weights = sample.weights[rows]
+    correction = Solution(np.zeros(0), occam=0.0)
+    if kind.groups:
+        correct = _to_median if seeks_median else _to_mean
+        correction, residuals = correct(features.take(rows), kind.groups, residuals, weights, trust[rows])
+    fit = _log_likelihood(residuals, weights, trust[rows]) - weights.sum() * np.log(basis.scale)
+    evidence = None if seeks_median else float(fit - shares.occam - correction.occam)
+    return kind(shares.coefficients, correction.coefficients, evidence)
 
 
 def _to_mean(

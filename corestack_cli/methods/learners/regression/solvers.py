@@ -84,3 +84,8 @@ class GroupRidge:
         mode = np.linalg.solve(curvature, pull)
         occam = (np.linalg.slogdet(curvature)[1] - np.log(precision).sum() + precision @ mode**2) / 2
         return Solution(mode * noise / self.scales, float(occam))
+
+
+def trusting(weights: Floats, trust: Floats) -> Floats:
+    """The row weights in proportion to `trust` too, with the same sum."""
+    return np.asarray(weights * trust / np.average(trust, weights=weights))

@@ -6,9 +6,10 @@ from typing import Protocol, Self
 import numpy as np
 
 from corestack_cli.core.arrays import Floats, Ints
-from corestack_cli.methods.learners.classes.candidates import Candidates, fit_tilts
-from corestack_cli.methods.learners.classes.pooling import Mixture
-from corestack_cli.methods.numerics.logit import Truth, by_row, combine
+from corestack_cli.methods.forward.pooling import Candidates
+from corestack_cli.methods.learners.classes.pooling import fit_mixture, fit_tilts
+from corestack_cli.methods.numerics.likelihood import Truth
+from corestack_cli.methods.numerics.logit import by_row, combine
 from corestack_cli.methods.numerics.newton import Prior, minimise
 from corestack_cli.methods.table import Sample
 
@@ -125,7 +126,7 @@ def _leading_in_mixture(candidates: Candidates, truth: Truth, losses: Floats) ->
     Shares, which cannot be negative, are far steadier.
     """
     models = np.argsort(losses, kind="stable")[:_MOST_MIXED]
-    shares = Mixture.fit(candidates.probabilities[models], candidates.tilts, truth).shares
+    shares = fit_mixture(candidates.probabilities[models], candidates.tilts, truth).shares
     order = np.argsort(-shares, kind="stable")
     count = int(np.searchsorted(shares[order].cumsum(), _FAVOURITES_SHARE)) + 1
     return models[order[: min(count, _MOST_FAVOURITES)]]

@@ -1,0 +1,87 @@
+"""The finished blend, from the retained models' predictions p to its own:
+
+x = table(p)                                              cells, or a shortlist of the classes
+y = (1 − s) Σ_l w_l learner_l(basis(x)) + s mean(x)       the `Mix`
+values = restore(bounded(y)),  labels = decide(values)
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from corestack_cli.core.arrays import Floats, Ints
+from corestack_cli.methods.blending.thresholds import Thresholds
+from corestack_cli.methods.forward.learners import Basis, FittedFamily, KnowsTail
+from corestack_cli.methods.layout import Layout
+from corestack_cli.methods.shortlist import tail_shares
+from corestack_cli.methods.table import Table
+
+_NEGLIGIBLE_WEIGHT = 1e-9
+
+
+@dataclass(frozen=True)
+class Mix:
+    weights: dict[str, float]
+    """Of each learner. They sum to 1."""
+    mean_share: float
+    """The share of the result that is the models' plain mean instead."""
+
+    @property
+    def active(self) -> list[str]:
+        """The learners worth computing."""
+        return [name for name, weight in self.weights.items() if weight > _NEGLIGIBLE_WEIGHT]
+
+    def apply(self, outputs: Mapping[str, Floats], table: Table) -> Floats:
+        """`(n, m)` from the active learners' outputs on `table`."""
+        scale = (1 - self.mean_share) / (sum(self.weights[name] for name in self.active) or 1.0)
+        mixed: Floats = self.mean_share * table.predictions.mean(axis=0, dtype=np.float64)
+        for name in self.active:
+            mixed += scale * self.weights[name] * outputs[name].astype(np.float64, copy=False)
+        return mixed
+
+
+PLAIN_MEAN = Mix({}, mean_share=1.0)
+
+
+@dataclass(frozen=True)
+class Rule:
+    """From the learners' outputs to the blend's, and on to hard labels."""
+
+    mix: Mix
+    thresholds: Thresholds | None = None
+    non_negative: bool = False
+
+    def bounded(self, values: Floats) -> Floats:
+        return np.maximum(values, 0) if self.non_negative else values
+
+
+@dataclass(frozen=True)
+class Equation:
+    layout: Layout
+    width: int | None
+    """Of the shortlist that the learners were fitted on."""
+    learners: FittedFamily | None
+    """`None` where there was nothing to fit on, and the rule is the plain mean."""
+    rule: Rule
+
+    def values(self, predictions: Floats) -> Floats:
+        """`(K, n, C)` to `(n, C)`."""
+        learners, rule, target = self.learners, self.rule, self.layout.target
+        table = self.layout.table(predictions, self.width)
+        outputs = learners.predict(table, rule.mix.active) if learners else {}
+        mixed = rule.bounded(rule.mix.apply(outputs, table))
+        guide = tail_guide(learners.basis if learners else None, table, predictions)
+        # Binary output is one column, whose complement float32 would round to 0.
+        dtype = np.float64 if len(target.names) <= 2 else target.dtype
+        return self.layout.restore(mixed, table, guide).astype(dtype, copy=False)
+
+    def labels(self, values: Floats) -> Ints | None:
+        return self.layout.decide(values, self.rule.thresholds)
+
+
+def tail_guide(basis: Basis | None, table: Table, predictions: Floats) -> Floats:
+    """The `(K, n, C)` predictions to give `Layout.restore`, so that `basis` spreads the tail if it can."""
+    if table.is_shortlist and isinstance(basis, KnowsTail):
+        return tail_shares(basis.tail_logits(predictions), table.listed)[None]
+    return predictions
