@@ -69,5 +69,11 @@ def save_job(folder=".", task="multiclass", rows=300, test_rows=200, **options):
     return {name: values[rows:] for name, values in predictions.items()}, labels[rows:]
 
 
+def oof_section(**fields):
+    """The least that a manifest's `oof` section holds."""
+    least = {"task": "binary", "models": [], "rows": 0, "classes": [], "folds": 0, "time_ordered": False}
+    return least | {"metric": "log_loss", "scores": {}, "remarks": {}, "settings": {}} | fields
+
+
 def read_manifest(path):
     return yaml.safe_load(Path(path).read_text(encoding="utf-8"))

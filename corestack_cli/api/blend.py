@@ -13,6 +13,7 @@ from corestack_cli.api.arguments import by_model, costs_of, unmasked
 from corestack_cli.core.arrays import Array
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.feedback import log
+from corestack_cli.core.manifest import Sections
 from corestack_cli.core.repairs import repairs_in
 from corestack_cli.core.settings.ensemble import BlendSettings, FitSettings, PruneSettings
 from corestack_cli.core.settings.keywords import refuse_unknown, settings_from
@@ -82,7 +83,7 @@ class Blend:
         _refuse_other_tasks(self.task)
         manifest = self._step.manifest
         options = {"write": write, "on_shift": on_shift or "warn", "align": align, "trust": trust}
-        settings = with_seed(settings_from(options, PredictSettings), manifest["blend"])
+        settings = with_seed(settings_from(options, PredictSettings), Sections(manifest).blend)
         refuse_lacking(self._task, settings)
         row_by_row = settings.on_shift == "warn" and not settings.align
         expected = expected_by(manifest, align=settings.align, trust=settings.trust, row_by_row=row_by_row)
@@ -120,7 +121,7 @@ def ensemble(
 ) -> Blend:
     """Prune, fit and blend `{name: out-of-fold predictions}` in memory, with those commands' options."""
     refuse_unknown(options, OofSettings, PruneSettings, BlendSettings, Runtime, but=_OF_FILES)
-    runtime, gathering = settings_from(options, Runtime), with_seed(settings_from(options, OofSettings), {})
+    runtime, gathering = settings_from(options, Runtime), with_seed(settings_from(options, OofSettings), None)
     _refuse_other_tasks(gathering.task)
     facts = {"folds": unmasked(folds), "groups": unmasked(groups), "weights": unmasked(weights)}
     reading = pool_from_arrays(by_model(predictions), unmasked(labels), gathering, **facts)
@@ -135,7 +136,7 @@ def ensemble(
         log.info(repair)
     for warning in manifest["oof"]["warnings"]:
         log.warning(warning)
-    task, oof = task_of(manifest), manifest["oof"]
+    task, oof = task_of(manifest), Sections(manifest).oof
     pipeline = steps.Pipeline(
         manifest,
         with_recipe(settings_from(options, PruneSettings), task, oof),

@@ -2,7 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
+
+from corestack_cli.core.manifest import OofSection, Sections
 
 
 @dataclass(frozen=True)
@@ -18,3 +21,7 @@ class Expected:
     trust: Sequence[str] = ()
     row_by_row: bool = False
     """Whether each row must be read, and accepted, as it would be by itself."""
+
+    @cached_property
+    def section(self) -> OofSection:
+        return Sections({"oof": self.oof}).oof

@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from corestack_cli.core.arrays import Floats
+from corestack_cli.core.manifest import OofSection
 from corestack_cli.guards.record import GuardRecord
 from corestack_cli.methods.alignment.agreement import spread, with_the_others
 from corestack_cli.methods.alignment.gauges import Scale
@@ -53,7 +53,7 @@ def slips_in(
     predictions: Sequence[Floats],
     pairs: Floats,
     rows: int,
-    oof: Mapping[str, Any],
+    oof: OofSection,
     record: GuardRecord,
     scale: Scale,
 ) -> dict[int, FileSlip]:
@@ -68,7 +68,7 @@ def slips_in(
     for index, file in enumerate(files):
         profile, old_scale = (
             record.models[file.model],
-            oof.get("sources", {}).get(file.model, {}).get("scale"),
+            oof.sources.get(file.model, {}).get("scale"),
         )
         if profile.distribution is not None:
             new[index] = NewPredictions(
@@ -79,7 +79,7 @@ def slips_in(
                 from_logits=(file.scale or old_scale) == "logits",
                 rescaled=file.scale not in (None, old_scale) and old_scale != "hard labels",
             )
-    batch, indices = Batch(list(new.values()), scale, rows, record.rows, oof.get("folds", 0)), list(new)
+    batch, indices = Batch(list(new.values()), scale, rows, record.rows, oof.folds), list(new)
     found = find_slips(batch)
     described = {}
     for slip in found:

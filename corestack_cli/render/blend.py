@@ -5,26 +5,28 @@ from typing import Any
 
 from rich.console import Group, RenderableType
 
+from corestack_cli.core.manifest import Sections
 from corestack_cli.render.terminal import bar, counted, line, number, table
 
 _WORTH_MENTIONING = 0.02
 
 
 def render_blend(manifest: Mapping[str, Any]) -> RenderableType:
-    blend = manifest["blend"]
+    sections = Sections(manifest)
+    blend = sections.blend
     parts: list[RenderableType] = [
-        line(f"Blended {counted(len(blend['weights']), 'learner')} (method {blend['method']}).", "bold"),
+        line(f"Blended {counted(len(blend.weights), 'learner')} (method {blend.method}).", "bold"),
         "",
-        _fractions(["learner", "weight"], blend["weights"]),
+        _fractions(["learner", "weight"], blend.weights),
         "",
-        _fractions(["model", "share"], blend["shares"]),
+        _fractions(["model", "share"], blend.shares),
         "",
-        _comparison(manifest),
+        _comparison(sections),
     ]
-    if blend.get("mean_share", 0) >= _WORTH_MENTIONING:
-        parts.append(line(f"With so few rows, {blend['mean_share']:.0%} of the result is the plain mean."))
-    if "threshold" in blend:
-        parts.append(line(f"Hard labels are positive above a probability of {blend['threshold']:.4f}."))
+    if blend.mean_share >= _WORTH_MENTIONING:
+        parts.append(line(f"With so few rows, {blend.mean_share:.0%} of the result is the plain mean."))
+    if blend.threshold is not None:
+        parts.append(line(f"Hard labels are positive above a probability of {blend.threshold:.4f}."))
     return Group(*parts)
 
 
@@ -33,18 +35,18 @@ def _fractions(headers: list[str], by_name: Mapping[str, float]) -> RenderableTy
     return table([*headers, ""], [(name, f"{value:.1%}", bar(value)) for name, value in falling], "lrl")
 
 
-def _comparison(manifest: Mapping[str, Any]) -> RenderableType:
-    prune, fit = manifest["prune"], manifest["fit"]
+def _comparison(sections: Sections) -> RenderableType:
+    prune, fit = sections.prune, sections.fit
     # The whole pool's scores are comparable only if they were taken on the same rows, by the same metric.
-    whole_pool = all(prune[key] == fit[key] for key in ("rows", "metric"))
+    whole_pool = (prune.rows, prune.metric) == (fit.rows, fit.metric)
     rivals = prune if whole_pool else fit
-    best = rivals["best_single"]
+    best = rivals.best_single
     rows = [
-        (line("blend, cross-fitted", "bold"), line(number(manifest["blend"]["score"]), "bold")),
-        (f"best {'single' if whole_pool else 'retained'} model, {best}", rivals["scores"][best]),
+        (line("blend, cross-fitted", "bold"), line(number(sections.blend.score), "bold")),
+        (f"best {'single' if whole_pool else 'retained'} model, {best}", rivals.scores[best]),
         (
-            f"mean of {'all' if whole_pool else 'the retained'} {len(rivals['scores']):,}",
-            rivals["mean_score"],
+            f"mean of {'all' if whole_pool else 'the retained'} {len(rivals.scores):,}",
+            rivals.mean_score,
         ),
     ]
-    return table(["", fit["metric"]], rows, "lr")
+    return table(["", fit.metric], rows, "lr")

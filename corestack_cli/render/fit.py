@@ -5,29 +5,30 @@ from typing import Any
 
 from rich.console import Group, RenderableType
 
+from corestack_cli.core.manifest import Sections
 from corestack_cli.render.terminal import counted, line, table
 
 
 def render_fit(manifest: Mapping[str, Any]) -> RenderableType:
-    fit = manifest["fit"]
-    models = counted(len(manifest["prune"]["retained"]), "model")
+    sections = Sections(manifest)
+    fit = sections.fit
+    models = counted(len(sections.prune.retained), "model")
     rows = [
         (
             name,
-            learner["score"],
-            None if learner["log_evidence"] is None else f"{learner['log_evidence']:,.1f}",
+            learner.score,
+            None if learner.log_evidence is None else f"{learner.log_evidence:,.1f}",
         )
-        for name, learner in fit["learners"].items()
+        for name, learner in fit.learners.items()
     ]
-    penalty = f"λ* = {fit['lambda_star']:.4g}"
-    if fit.get("lambda_floored"):
+    penalty = f"λ* = {fit.lambda_star:.4g}"
+    if fit.lambda_floored:
         penalty += " (the floor: one side of the Marchenko-Pastur edge is empty)"
-    if "degrees_of_freedom" in fit:
-        penalty += f", which leaves a ridge on {models} {fit['degrees_of_freedom']:.2f} degrees of freedom"
+    penalty += f", which leaves a ridge on {models} {fit.degrees_of_freedom:.2f} degrees of freedom"
     return Group(
-        line(f"Fitted {counted(len(rows), 'learner')} on {models} (recipe {fit['recipe']}).", "bold"),
+        line(f"Fitted {counted(len(rows), 'learner')} on {models} (recipe {fit.recipe}).", "bold"),
         "",
-        table(["learner", f"cross-fitted {fit['metric']}", "log evidence"], rows, "lrr"),
+        table(["learner", f"cross-fitted {fit.metric}", "log evidence"], rows, "lrr"),
         "",
         line(f"{penalty}."),
     )

@@ -5,6 +5,7 @@ from typing import Any
 
 from rich.console import Group, RenderableType
 
+from corestack_cli.core.manifest import Sections
 from corestack_cli.render.terminal import counted, line, listed, number, table
 
 
@@ -28,17 +29,16 @@ def render_info(description: Mapping[str, Any]) -> RenderableType:
 
 
 def _facts(description: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
-    manifest = description["manifest"]
-    if oof := manifest.get("oof"):
-        yield "task", oof["task"]
-        yield "models", listed(oof["models"])
-    if prune := manifest.get("prune"):
-        yield "retained", listed(prune["retained"])
-    if fit := manifest.get("fit"):
-        yield "recipe", fit["recipe"]
-    if blend := manifest.get("blend"):
-        weights = ", ".join(f"{name} {number(weight)}" for name, weight in blend["weights"].items())
-        yield "blend", f"{blend['method']}: {weights}"
+    sections = Sections(description["manifest"], f"The manifest in {description['store']}")
+    yield "task", sections.oof.task
+    yield "models", listed(sections.oof.models)
+    if "prune" in sections:
+        yield "retained", listed(sections.prune.retained)
+    if "fit" in sections:
+        yield "recipe", sections.fit.recipe
+    if "blend" in sections:
+        weights = ", ".join(f"{name} {number(weight)}" for name, weight in sections.blend.weights.items())
+        yield "blend", f"{sections.blend.method}: {weights}"
     for name, link in description["links"].items():
         yield name, f"{link['address']} ({link['state']})"
     yield "fingerprint", description["fingerprint"]

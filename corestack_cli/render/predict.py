@@ -5,23 +5,29 @@ from typing import Any
 
 from rich.console import RenderableType
 
-from corestack_cli.render.terminal import counted, counted_items, line
+from corestack_cli.core.manifest import FilesSection, Sections
+from corestack_cli.render.terminal import counted, line
 
 
 def render_predict(manifest: Mapping[str, Any]) -> RenderableType:
-    return line(predicted(manifest))
+    return line(predicted(Sections(manifest)))
 
 
-def predicted(manifest: Mapping[str, Any]) -> str:
-    predict = manifest["predict"]
-    verb = "Cross-fitted" if predict.get("cross_fitted") else "Blended"
-    text = f"{verb} {counted_items(predict)} from {counted(len(manifest['prune']['retained']), 'model')}."
-    shift = predict.get("shift")
-    if shift and (balance := shift.get("balance")):
+def counted_items(section: FilesSection) -> str:
+    return counted(section.rows, "row") if section.images is None else counted(section.images, "image")
+
+
+def predicted(sections: Sections) -> str:
+    predict = sections.predict
+    verb = "Cross-fitted" if predict.cross_fitted else "Blended"
+    text = f"{verb} {counted_items(predict)} from {counted(len(sections.prune.retained), 'model')}."
+    shift = predict.shift
+    if shift and (balance := shift.balance):
         text += (
-            f" The class balance has changed: {balance['class']} from {balance['before']:.1%} of the rows to "
-            f"about {balance['now']:.1%}. Nothing was hedged, and the probabilities assume the old balance."
+            f" The class balance has changed: {balance.class_name} from {balance.before:.1%} of the rows "
+            f"to about {balance.now:.1%}. Nothing was hedged, and the probabilities assume the old "
+            "balance."
         )
-    elif shift and shift["models"] > 1:
-        text += f" {'Shift' if shift['shifted'] else 'No sign of shift'} (ratio {shift['ratio']:.2f})."
+    elif shift and shift.models > 1:
+        text += f" {'Shift' if shift.shifted else 'No sign of shift'} (ratio {shift.ratio:.2f})."
     return text

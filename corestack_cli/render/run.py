@@ -6,20 +6,19 @@ from typing import Any
 
 from rich.text import Text
 
+from corestack_cli.core.manifest import Sections
 from corestack_cli.render.oof import understood
-from corestack_cli.render.predict import predicted
+from corestack_cli.render.predict import counted_items, predicted
 from corestack_cli.render.prune import cost_of_tau, kept_of
-from corestack_cli.render.terminal import counted, counted_items, listed, printable
+from corestack_cli.render.terminal import counted, listed, printable
 
 _MOST_NAMES = 6
 _MARGIN = 8
 
-Manifest = Mapping[str, Any]
 
-
-def render_stage(stage: str, manifest: Manifest, up_to_date: bool, width: int) -> Text:
+def render_stage(stage: str, manifest: Mapping[str, Any], up_to_date: bool, width: int) -> Text:
     """Long lines wrap clear of the stages' names."""
-    summary = _SUMMARIES[stage](manifest) + " (up to date)" * up_to_date
+    summary = _SUMMARIES[stage](Sections(manifest)) + " (up to date)" * up_to_date
     text = Text.assemble((f"{stage:<{_MARGIN}}", "bold"), _wrapped(summary, width).lstrip())
     for detail in understood(manifest["oof"]) if stage == "oof" else ():
         text.append("\n" + _wrapped(detail, width), "dim")
@@ -33,30 +32,30 @@ def _wrapped(text: str, width: int) -> str:
     )
 
 
-def _gathered(manifest: Manifest) -> str:
-    oof = manifest["oof"]
-    return f"Read {counted(len(oof['models']), 'model')} and {counted_items(oof)} ({oof['task']})."
+def _gathered(sections: Sections) -> str:
+    oof = sections.oof
+    return f"Read {counted(len(oof.models), 'model')} and {counted_items(oof)} ({oof.task})."
 
 
-def _pruned(manifest: Manifest) -> str:
-    prune = manifest["prune"]
-    kept = f"{kept_of(manifest)}: {listed(prune['retained'], _MOST_NAMES)}."
-    return f"{kept} {cost_of_tau(prune)}" if "beside_auto" in prune else kept
+def _pruned(sections: Sections) -> str:
+    prune = sections.prune
+    kept = f"{kept_of(prune)}: {listed(prune.retained, _MOST_NAMES)}."
+    return kept if prune.beside_auto is None else f"{kept} {cost_of_tau(prune.beside_auto, prune.metric)}"
 
 
-def _fitted(manifest: Manifest) -> str:
-    fit = manifest["fit"]
-    learners = counted(len(fit["learners"]), "learner")
-    return f"Fitted {learners} (recipe {fit['recipe']}, λ* = {fit['lambda_star']:.3g})."
+def _fitted(sections: Sections) -> str:
+    fit = sections.fit
+    learners = counted(len(fit.learners), "learner")
+    return f"Fitted {learners} (recipe {fit.recipe}, λ* = {fit.lambda_star:.3g})."
 
 
-def _blended(manifest: Manifest) -> str:
-    blend = manifest["blend"]
-    name, weight = max(blend["weights"].items(), key=lambda entry: entry[1])
-    return f"Weighted them by {blend['method']}, with {weight:.0%} on {name}."
+def _blended(sections: Sections) -> str:
+    blend = sections.blend
+    name, weight = max(blend.weights.items(), key=lambda entry: entry[1])
+    return f"Weighted them by {blend.method}, with {weight:.0%} on {name}."
 
 
-_SUMMARIES: Mapping[str, Callable[[Manifest], str]] = {
+_SUMMARIES: Mapping[str, Callable[[Sections], str]] = {
     "oof": _gathered,
     "prune": _pruned,
     "fit": _fitted,

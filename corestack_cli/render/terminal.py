@@ -2,8 +2,7 @@
 
 import re
 import sys
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
 
 from rich import box
 from rich.console import Console
@@ -53,11 +52,6 @@ def bar(fraction: float) -> Text:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
-def counted_items(section: Mapping[str, Any]) -> str:
-    """The images of a manifest's section, or else its rows."""
-    return counted(section["images"], "image") if "images" in section else counted(section["rows"], "row")
 
 
 def listed(names: Sequence[str], most: int = 10) -> str:

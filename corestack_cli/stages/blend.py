@@ -20,7 +20,7 @@ _COPIES = 4
 
 def run(source: str, output: str | None, settings: BlendSettings, runtime: Runtime) -> Result:
     store = open_store(source, ["fit"])
-    settings = with_seed(settings, store.manifest["fit"])
+    settings = with_seed(settings, store.sections.fit)
     pool_address = store.link_address("pool")
     if is_store(pool_address):
         # The pool is not needed, but a fit that it has outdated must not pass for a current one.

@@ -4,11 +4,11 @@ The pool keeps their contents' fingerprints, and every manifest their names. The
 has been edited since, or the blend lies apart from its pool.
 """
 
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Container, Iterator
 from pathlib import PurePath
-from typing import Any
 
 from corestack_cli.core.errors import InputError
+from corestack_cli.core.manifest import FilesSection, OofSection
 from corestack_cli.stages.inputs import OpenBlend
 from corestack_cli.stages.run_folder import predictions_in
 from corestack_cli.storage.address import as_text, resolve, split
@@ -21,10 +21,10 @@ _OF_A_MODEL = ("files", "labels", "folds", "ids")
 _OF_THE_SETTINGS = ("labels", "folds", "costs", "template", "reference")
 
 
-def inputs_read(oof: Mapping[str, Any], sources: Contents, *aids: Contents) -> list[str]:
+def inputs_read(oof: OofSection, sources: Contents, *aids: Contents) -> list[str]:
     """The fingerprints for a pool to keep. Whatever else lay in its folders is no input."""
-    names, skipped = set(_names_in(oof)), oof.get("skipped", {})
-    lists_files = any("files" in source for source in oof.get("sources", {}).values())
+    names, skipped = set(_names_in(oof)), oof.skipped
+    lists_files = any("files" in source for source in oof.sources.values())
 
     def was_read(file: str) -> bool:
         if not lists_files:
@@ -59,16 +59,16 @@ def _contents_of(blend: OpenBlend) -> tuple[str, ...]:
 
 def _has_the_name_of_an_input(blend: OpenBlend, address: str) -> bool:
     beside = predictions_in(split(blend.store.address)[0])
-    sections = [blend.manifest["oof"], *(predictions.summary for predictions in beside)]
+    sections = [blend.store.sections.oof, *(found.section for found in beside if found.section)]
     names = {name for section in sections for name in _names_in(section)}
     return _has_ending(address, names) or _has_ending(resolve(address), names)
 
 
-def _names_in(section: Mapping[str, Any]) -> Iterator[str]:
+def _names_in(section: FilesSection) -> Iterator[str]:
     """The files that a manifest's `oof` or `predict` section says were read."""
-    yield from filter(None, (section.get("labels_file"), section.get("folds_file")))
-    yield from filter(None, map(section.get("settings", {}).get, _OF_THE_SETTINGS))
-    for source in section.get("sources", {}).values():
+    yield from filter(None, (section.labels_file, section.folds_file))
+    yield from filter(None, map(section.settings.get, _OF_THE_SETTINGS))
+    for source in section.sources.values():
         yield from (file for key in _OF_A_MODEL for file in source.get(key, ()))
 
 

@@ -18,7 +18,9 @@ def run(source: str, output: str | None, settings: FitSettings, runtime: Runtime
     store = open_store(source, ["pruned", "pool"])
     is_pruned, manifest = store.kind == "pruned", store.manifest
     pool_store = store.follow("pool") if is_pruned else store
-    settings = with_recipe(settings, task_of(manifest), manifest["prune" if is_pruned else "oof"])
+    settings = with_recipe(
+        settings, task_of(manifest), store.sections.prune if is_pruned else store.sections.oof
+    )
 
     def build(draft: Draft) -> Mapping[str, Any]:
         pool = labelled_pool(pool_store)

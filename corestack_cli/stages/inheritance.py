@@ -1,11 +1,12 @@
 """Filling in the settings that a stage takes from those before it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import PurePath
 from typing import Any, TypeVar
 
 from corestack_cli.core.errors import InputError
+from corestack_cli.core.manifest import OofSection, PruneSection, Section
 from corestack_cli.core.records import to_plain
 from corestack_cli.core.settings.ensemble import BlendSettings, FitSettings, PruneSettings
 from corestack_cli.core.settings.shared import Seeded, metric_key
@@ -16,20 +17,20 @@ S = TypeVar("S", bound=Seeded)
 F = TypeVar("F", bound=FitSettings)
 
 
-def with_seed(settings: S, earlier: Mapping[str, Any]) -> S:
+def with_seed(settings: S, earlier: Section | None) -> S:
     """`earlier` is the manifest section of the stage before."""
-    inherited = earlier.get("settings", {}).get("seed") or 0
+    inherited = 0 if earlier is None else earlier.settings.get("seed") or 0
     return replace(settings, seed=inherited if settings.seed is None else settings.seed)
 
 
-def with_recipe(settings: F, task: Task, earlier: Mapping[str, Any]) -> F:
-    typed = settings.metric or earlier.get("metric", task.metrics[0])
+def with_recipe(settings: F, task: Task, earlier: OofSection | PruneSection) -> F:
+    typed = settings.metric or earlier.metric
     metric = metric_key(typed)
     if metric not in task.metrics:
         raise InputError(
             f"--metric {typed} is not one for a {task.name} pool. Use {', '.join(task.metrics)}."
         )
-    recipe = settings.recipe or earlier.get("recipe", "auto")
+    recipe = settings.recipe or (earlier.recipe if isinstance(earlier, PruneSection) else "auto")
     return replace(with_seed(settings, earlier), recipe=recipe, metric=metric)
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.feedback import log, working
+from corestack_cli.core.manifest import Sections
 from corestack_cli.core.pool import Pool
 from corestack_cli.core.records import to_plain
 from corestack_cli.core.settings.keywords import settings_from
@@ -52,7 +53,7 @@ def run(
     listed = read_sources(sources)
     settings = settings if listed is None else listed.applied_to(settings)
     lone = open_store(sources[0], ["pool"]) if len(sources) == 1 and is_store(sources[0]) else None
-    settings = with_seed(settings, lone.manifest["oof"] if lone else {})
+    settings = with_seed(settings, lone.sections.oof if lone else None)
     paths = list(sources) if listed is None else [*sources, *listed.files]
     aids = [path for name in PATH_SETTINGS if (path := getattr(settings, name)) is not None]
     inputs = [*paths, *aids]
@@ -70,7 +71,7 @@ def run(
             survey = partial(task_named(pool.task).ensembler.score_block, weights=pool.weights)
             surveys = write_pool(draft, pool, runtime, survey, BlockScores, settings.compress)
             section = _section(reading, surveys, settings)
-        draft.inputs = inputs_read(section, *contents)
+        draft.inputs = inputs_read(Sections({"oof": section}).oof, *contents)
         return {"oof": section}
 
     # A lone file may be named for a folder above those that the fingerprint sees.

@@ -8,6 +8,7 @@ from typing import Any, BinaryIO
 
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.feedback import log
+from corestack_cli.core.records import to_plain
 from corestack_cli.core.settings.predict import PredictSettings
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.inputs.auxiliary.sources_file import with_listed_files
@@ -60,14 +61,14 @@ def run(
     refuse_lacking(blend.task, settings)
     refuse_missing_files(settings)
     writers, suffix = blend.task.writers(), _suffix_of(output, blend, settings)
-    settings = with_seed(settings, blend.manifest["blend"])
+    settings = with_seed(settings, blend.store.sections.blend)
     inputs = [blend.pool_store().address] if oof else with_listed_files(sources)
     aids = [path for name in _AIDS if (path := getattr(settings, name)) is not None]
 
     def export(journal: Journal, write: Callable[[Export], None]) -> dict[str, Any]:
         with _blended(blend, sources, settings, runtime, journal) as (ready, summary):
             write(ready)
-        return summary
+        return dict(to_plain(summary))
 
     if not isinstance(output, str):
         summary = _to_stream(output, writers[suffix], export)

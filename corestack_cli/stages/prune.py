@@ -27,7 +27,7 @@ def run(
     if labels is not None:
         source = _gather(source, labels, default_output(output, "pool"), settings, runtime)
     store = _open_pool(source)
-    settings = with_recipe(settings, task_of(store.manifest), store.manifest["oof"])
+    settings = with_recipe(settings, task_of(store.manifest), store.sections.oof)
     _warn_of_idle_options(pruning_of_recipe(settings))
 
     def build(draft: Draft) -> Mapping[str, Any]:

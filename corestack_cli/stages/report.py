@@ -56,7 +56,7 @@ def run(source: str, output: str | None, settings: ReportSettings, runtime: Runt
         refuse_given(settings, ("align", "trust"), "applies to the files of --test and --ood. Give one.")
     inputs = ReportInputs.open(source, settings)
     refuse_lacking(inputs.blend.task, settings)
-    inputs = replace(inputs, settings=with_seed(settings, inputs.blend.manifest["blend"]))
+    inputs = replace(inputs, settings=with_seed(settings, inputs.blend.store.sections.blend))
     measured = inputs.evaluator.measured(len(inputs.blend.manifest["oof"]["classes"]), inputs.metric)
     conditions = [Condition.parse(text, measured) for text in settings.require]
     output = store_address(output or default_output(source, "report"))

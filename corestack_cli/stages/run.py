@@ -8,6 +8,7 @@ from typing import Any
 
 from corestack_cli.core.errors import InputError, UnknownModelError
 from corestack_cli.core.feedback import log
+from corestack_cli.core.manifest import Sections
 from corestack_cli.core.records import to_plain
 from corestack_cli.core.settings.ensemble import BlendSettings, FitSettings, PruneSettings
 from corestack_cli.core.settings.keywords import settings_from
@@ -212,10 +213,10 @@ def _refuse_for_task(task: Task, settings: RunSettings) -> None:
 
 
 def _refuse_unmeasured(pooled: Mapping[str, Any], settings: RunSettings) -> None:
-    task, gathered = task_of(pooled), pooled["oof"]
+    task, gathered = task_of(pooled), Sections(pooled).oof
     metric = str(with_recipe(settings.fit, task, gathered).metric)
     for text in settings.report.require:
-        Condition.parse(text, evaluator_for(task.name).measured(len(gathered["classes"]), metric))
+        Condition.parse(text, evaluator_for(task.name).measured(len(gathered.classes), metric))
 
 
 def _to_score(settings: ReportSettings, predicted: Mapping[str, Any]) -> tuple[str, ...]:

@@ -1,12 +1,13 @@
 """The folder of a `run`: the files in it whose names corestack chose, and whose they are."""
 
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import PurePath
-from typing import Any
 
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.feedback import log
+from corestack_cli.core.manifest import PredictSection, Sections
 from corestack_cli.stages.inputs import RUN_BLEND
 from corestack_cli.storage.address import join, resolve
 from corestack_cli.storage.backend import backend_of
@@ -25,9 +26,12 @@ _SIGN_WITHIN = 2**16
 @dataclass(frozen=True)
 class Predictions:
     address: str
-    summary: Mapping[str, Any]
-    """Their manifest's `predict` section."""
+    section: PredictSection | None
+    """`None` where the record of how they were made is lost."""
     is_edited: bool = False
+
+    def is_of(self, blend: str) -> bool:
+        return self.section is not None and self.section.blend == blend
 
 
 def predictions_in(folder: str) -> list[Predictions]:
@@ -40,7 +44,7 @@ def predictions_in(folder: str) -> list[Predictions]:
 
 def earlier_predictions(folder: str, blend: str, inputs: Sequence[str]) -> list[str]:
     """Those of any blend but the one with this fingerprint. Refuses if one of them may not be removed."""
-    earlier = [found for found in predictions_in(folder) if found.summary.get("blend") != blend]
+    earlier = [found for found in predictions_in(folder) if not found.is_of(blend)]
     for found in earlier:
         refuse_inputs(found.address, inputs)
         if found.is_edited:
@@ -91,9 +95,16 @@ def _written_at(address: str) -> Predictions | None:
     if not is_store(address):
         old = Existing(address)
         is_there = old.receipt is not None and old.receipt.kind in (None, _PREDICTIONS) and not old.is_empty
-        return Predictions(address, old.summary, is_edited=not old.is_ours) if is_there else None
+        return Predictions(address, _section_of(old), is_edited=not old.is_ours) if is_there else None
     try:
         store = open_store(address)
     except DamagedError:
-        return Predictions(address, {})
-    return Predictions(address, store.manifest["predict"]) if store.kind == _PREDICTIONS else None
+        return Predictions(address, None)
+    return Predictions(address, store.sections.predict) if store.kind == _PREDICTIONS else None
+
+
+def _section_of(file: Existing) -> PredictSection | None:
+    """A receipt has none while its file is being replaced."""
+    with suppress(InputError):
+        return Sections({"predict": file.summary}).predict
+    return None

@@ -9,6 +9,7 @@ import msgspec
 
 from corestack_cli.core.arrays import Array
 from corestack_cli.core.errors import InputError
+from corestack_cli.core.manifest import Sections
 from corestack_cli.storage.address import follow_link, resolve, store_address
 from corestack_cli.storage.backend import backend_of
 from corestack_cli.storage.chunked import ChunkedArray
@@ -47,6 +48,10 @@ class Store:
     @cached_property
     def manifest(self) -> dict[str, Any]:
         return msgspec.msgpack.decode(self.record.manifest, type=dict[str, Any])
+
+    @cached_property
+    def sections(self) -> Sections:
+        return Sections(self.manifest, f"The manifest in {self.address}")
 
     def __contains__(self, name: str) -> bool:
         return name in self.record.arrays

@@ -15,6 +15,7 @@ from corestack_cli.core.pool import Pool
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.guards import NewFile, guard_oof
 from tests.memory_pool import InMemory
+from tests.support import oof_section
 
 WIDTHS = {"binary": 2, "multiclass": 5, "multilabel": 5, "regression": 1}
 FAULTS = {
@@ -50,7 +51,7 @@ def pool_of(task, predictions, labels=None, names=None, **details):
 
 def guard_new(pool, gauge, align, files=None, trusted=(), model_of=None):
     given = [NewFile((model_of or {}).get(name, name), (files or {}).get(name, name)) for name in pool.models]
-    expected = Expected({"gauge": gauge}, pool.models, align=align, trust=trusted)
+    expected = Expected(oof_section(gauge=gauge), pool.models, align=align, trust=trusted)
     return guards.guard_new(pool, given, expected, Runtime())
 
 
@@ -337,14 +338,16 @@ def test_classes_too_many_for_the_sample_are_matched_on_the_whole_pool(monkeypat
 
 
 def test_an_honest_pool_does_not_import_scipy(tmp_path):
-    (tmp_path / "pools").write_bytes(pickle.dumps([pool_of(task, *draw(task)) for task in WIDTHS]))
+    (tmp_path / "pools").write_bytes(
+        pickle.dumps([(pool_of(task, *draw(task)), oof_section()) for task in WIDTHS])
+    )
     script = """
 import pickle, sys
 from corestack_cli.guards import NewFile, guard_new, guard_oof
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.core.expected import Expected
-for pool in pickle.load(open(sys.argv[1], "rb")):
-    expected = Expected({"gauge": guard_oof(pool, align=True).summary}, pool.models)
+for pool, oof in pickle.load(open(sys.argv[1], "rb")):
+    expected = Expected(oof | {"gauge": guard_oof(pool, align=True).summary}, pool.models)
     guard_new(pool, [NewFile(name, name) for name in pool.models], expected, Runtime())
 sys.exit("scipy" in sys.modules)
 """

@@ -7,8 +7,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import yaml
 
 import corestack_cli as cs
+from corestack_cli.core.manifest import Sections
+from corestack_cli.core.records import to_plain
 from corestack_cli.storage.record import FORMAT
 from tests.project.test_docs import COMMANDS, flags_of
 from tests.support import ROOT, read_manifest, save_job
@@ -73,6 +76,28 @@ def test_a_store_of_the_first_release_is_not_up_to_date(corestack, command):
     was_the_input = "new/oof" not in command
     assert ("from an earlier release" in finished.err) == was_the_input
     assert read_manifest(folder / "preds.yaml")["format"] == (1 if was_the_input else FORMAT)
+
+
+@pytest.mark.parametrize("archive", ARCHIVES, ids=lambda archive: archive.stem)
+def test_the_sections_of_a_stored_manifest_hold_all_that_it_says(archive):
+    with zipfile.ZipFile(archive) as packed:
+        manifests = [
+            yaml.safe_load(packed.read(name)) for name in packed.namelist() if name.endswith(".yaml")
+        ]
+    unread = set()
+    for manifest in manifests:
+        for stage in manifest.keys() - {"format", "report"}:
+            read = dict(leaves_of(to_plain(getattr(Sections(manifest), stage))))
+            unread |= {(stage, key[0]) for key, value in leaves_of(manifest[stage]) if read.get(key) != value}
+    assert unread == {("oof", "crowds"), ("oof", "overrunning")}
+
+
+def leaves_of(plain, path=()):
+    if not isinstance(plain, dict | list):
+        yield path, plain
+        return
+    for key, value in plain.items() if isinstance(plain, dict) else enumerate(plain):
+        yield from leaves_of(value, (*path, key))
 
 
 def parameters_of(name):

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests.support import save_models, simulate
+from tests.support import save_job, save_models, simulate
 
 
 @pytest.fixture
@@ -58,3 +58,9 @@ def test_the_budget_holds(prune, budget):
 
 def test_a_budget_that_buys_nothing_is_refused(prune, corestack):
     assert "cheapest model costs 1" in corestack("prune", "preds.zarr", "--budget", "0.5", status=2).err
+
+
+def test_prune_lists_a_model_that_the_pool_left_out(corestack):
+    save_job(rows=60)
+    corestack("oof", "oof", "--labels", "labels.npy", "--drop", "m3")
+    assert "m3" in corestack("prune", "preds.zarr").out

@@ -11,7 +11,7 @@ from corestack_cli.storage.commit import produce
 from corestack_cli.storage.pools import load_pool, write_pool
 from corestack_cli.storage.store import open_store
 from tests.memory_pool import InMemory
-from tests.support import run_corestack
+from tests.support import oof_section, run_corestack
 
 ONE_THREAD = Runtime(jobs=1)
 
@@ -52,7 +52,7 @@ class Surveyor:
 def make_pool(address, seed=0, survey=first_row, force=False, runtime=ONE_THREAD, compress=False, **fields):
     def build(draft):
         starts = write_pool(draft, small_pool(seed, **fields), runtime, survey, int, compress)
-        return {"oof": {"task": "multiclass", "models": ["a", "b"], "seed": seed, "starts": starts}}
+        return {"oof": oof_section(task="multiclass", models=["a", "b"], seed=seed, starts=starts)}
 
     return produce(str(address), "pool", [seed, compress], build, force)
 

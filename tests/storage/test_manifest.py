@@ -4,8 +4,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from corestack_cli.core.errors import InputError
+from corestack_cli.storage.commit import produce
 from corestack_cli.storage.gauge_file import load_gauge
 from corestack_cli.storage.manifest import dump_yaml, load_yaml, parse_yaml
+from tests.support import oof_section
 
 TRAPS = st.sampled_from(["no", "null", "1.10", "010", "1e-3", "2024-01-01", "~", "<<", "a: b", "*x", " ", ""])
 NAMES = TRAPS | st.text()
@@ -51,3 +53,16 @@ def test_bad_yaml_is_refused_with_its_place(tmp_path, content, message):
 def test_the_sources_of_a_gauge_are_named_as_they_were_written(tmp_path):
     (tmp_path / "gauge.yaml").write_text("signs: {010: 1, 8: -1, no: 1, 1.10: -1}")
     assert load_gauge(str(tmp_path / "gauge.yaml"))["signs"] == {"010": 1, "8": -1, "no": 1, "1.10": -1}
+
+
+@pytest.mark.parametrize(
+    ("manifest", "cause"),
+    [
+        ({}, "p.zarr has no `oof` section"),
+        ({"oof": {"task": "binary"}}, "p.zarr has a damaged `oof` section: Object missing required field"),
+        ({"oof": oof_section(models="ab")}, "Expected `array`, got `str` - at `$.models`"),
+    ],
+)
+def test_a_manifest_that_does_not_fit_its_schema_is_refused(corestack, manifest, cause):
+    produce("p.zarr", "pool", 0, lambda _: manifest, force=False)
+    assert cause in corestack("info", "p.zarr", status=2).err

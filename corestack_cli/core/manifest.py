@@ -1,0 +1,212 @@
+"""The sections of a manifest, by schema.
+
+A manifest is written, stored and shown to users as plain data, and `Sections` reads it. A field has a
+default if some task, or format 1, leaves its key out. Keys that no field names are passed over.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeVar
+
+from msgspec import Struct, ValidationError, convert, field
+
+from corestack_cli.core.errors import InputError
+from corestack_cli.core.settings.ensemble import RecipeName
+
+Names = tuple[str, ...]
+Plain = Mapping[str, Any]
+
+
+class Section(Struct, frozen=True, kw_only=True):
+    settings: Plain
+    """The stage's options, for `--like` to repeat."""
+
+
+class FilesSection(Section, frozen=True, kw_only=True):
+    """Of a stage that reads users' files."""
+
+    rows: int
+    images: int | None = None
+    labels_file: str | None = None
+    folds_file: str | None = None
+    sources: Mapping[str, Plain] = {}
+    """How each model's files were read."""
+    skipped: Mapping[str, str] = {}
+    """The files that were not read, each with the reason."""
+    gauge: Plain = {}
+    """What the guards found."""
+    notes: Names = ()
+    warnings: Names = ()
+
+
+class OofSection(FilesSection, frozen=True, kw_only=True):
+    task: str
+    models: Names
+    dropped: Names = ()
+    classes: Names
+    folds: int
+    """How many were given."""
+    time_ordered: bool
+    metric: str
+    higher_is_better: bool = False
+    scores: Mapping[str, float]
+    """By model. Empty without labels."""
+    remarks: Mapping[str, str]
+
+    # Of tables and arrays.
+    columns: Plain = {}
+    unused_columns: Names = ()
+    joined_by: str | None = None
+    positive: str | None = None
+    label_values: Names | None = None
+    """How the labels spell each class, if not by its name."""
+
+    # Of segmentation.
+    ignore_label: int | None = None
+    write_as: str | None = None
+
+    # Of detection.
+    objects: int | None = None
+    category_ids: str | None = None
+    """As JSON, which holds whole numbers of any size."""
+    corner_share: float | None = None
+    image_size: tuple[float, ...] = ()
+    image_size_spread: float = 1.0
+    detectors: Mapping[str, Plain] = {}
+
+
+class ScoredSection(Section, frozen=True, kw_only=True):
+    """With what a blend has to beat, on the rows that the stage drew."""
+
+    recipe: RecipeName
+    metric: str
+    rows: int
+    best_single: str
+    scores: Mapping[str, float]
+    mean_score: float
+
+
+class Dropped(Struct, frozen=True):
+    reason: str
+    like: str | None = None
+    similarity: float | None = None
+
+
+class CurvePoint(Struct, frozen=True):
+    models: int
+    loss: float
+    cost: float | None = None
+    removed: str | None = None
+
+
+class BesideAuto(Struct, frozen=True):
+    """A simple stacker's score with the user's τ, and with `--tau auto`."""
+
+    score: float
+    auto_score: float
+    auto_models: int
+
+
+class PruneSection(ScoredSection, frozen=True, kw_only=True):
+    similarity: str
+    rule: str
+    tau: float
+    beside_auto: BesideAuto | None = None
+    retained: Names
+    dropped: Mapping[str, Dropped]
+    curve: tuple[CurvePoint, ...]
+
+
+class LearnerScore(Struct, frozen=True):
+    score: float
+    log_evidence: float | None
+
+
+class FitSection(ScoredSection, frozen=True, kw_only=True):
+    lambda_star: float
+    lambda_floored: bool
+    degrees_of_freedom: float
+    folds: int
+    learners: Mapping[str, LearnerScore]
+    iou_threshold: float | None = None
+    untouched: str | None = None
+    """The detector whose boxes are kept as they are."""
+
+
+class BlendSection(Section, frozen=True, kw_only=True):
+    method: str
+    weights: Mapping[str, float]
+    """By learner."""
+    mean_share: float
+    shares: Mapping[str, float]
+    """By model."""
+    score: float
+    threshold: float | None = None
+    thresholds: tuple[float, ...] | None = None
+
+
+class ChangedBalance(Struct, frozen=True):
+    class_name: str = field(name="class")
+    before: float
+    now: float
+
+
+class Shift(Struct, frozen=True):
+    ratio: float
+    standard_error: float
+    shifted: bool
+    hedge: float
+    models: int
+    balance: ChangedBalance | None = None
+
+
+class PredictSection(FilesSection, frozen=True, kw_only=True):
+    blend: str | None = None
+    """Its fingerprint."""
+    labelled: bool
+    label_fault: str | None = None
+    cross_fitted: bool = False
+    shift: Shift | None = None
+
+
+S = TypeVar("S", bound=Section)
+
+
+@dataclass(frozen=True)
+class Sections:
+    """Each is read when it is first asked for. One that is missing or damaged is an `InputError`."""
+
+    manifest: Plain
+    where: str = "The manifest"
+
+    def __contains__(self, stage: str) -> bool:
+        return stage in self.manifest
+
+    @cached_property
+    def oof(self) -> OofSection:
+        return self._read("oof", OofSection)
+
+    @cached_property
+    def prune(self) -> PruneSection:
+        return self._read("prune", PruneSection)
+
+    @cached_property
+    def fit(self) -> FitSection:
+        return self._read("fit", FitSection)
+
+    @cached_property
+    def blend(self) -> BlendSection:
+        return self._read("blend", BlendSection)
+
+    @cached_property
+    def predict(self) -> PredictSection:
+        return self._read("predict", PredictSection)
+
+    def _read(self, stage: str, kind: type[S]) -> S:
+        if stage not in self:
+            raise InputError(f"{self.where} has no `{stage}` section.")
+        try:
+            return convert(self.manifest[stage], kind)
+        except ValidationError as error:
+            raise InputError(f"{self.where} has a damaged `{stage}` section: {error}") from None
