@@ -141,6 +141,14 @@ def test_pixels_of_no_class_are_refused_with_advice_that_works(corestack, suffix
     assert_holds(ingest(corestack, *advice.split()), MAPS, labels)
 
 
+def test_a_void_colour_along_the_edges_of_a_class_is_named(corestack):
+    labels, chances = np.array(MASKS, int), np.mean(list(MAPS.values()), axis=0)[..., 0]
+    labels[(labels == 0) & (chances > 0.5) & (chances < 0.75)] = -1
+    save_maps()
+    save_each("masks/im{}.png", PALETTE[labels])
+    assert f"--ignore-label {0xE0E0C0}" in refusal(corestack)
+
+
 def test_a_void_colour_is_not_taken_for_a_class_that_the_masks_lack(corestack):
     labels = np.array(MASKS, int)
     labels[:, 0] = -1

@@ -1,19 +1,19 @@
 """Which class each code of the masks stands for."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
-from corestack_cli.core.arrays import Array, Ints
+from corestack_cli.core.arrays import Array, Floats, Ints
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.feedback import log
 from corestack_cli.core.images import pieces_by_image
 from corestack_cli.core.pool import UNLABELLED
 from corestack_cli.inputs.maps.image_arrays import ModelMaps
 from corestack_cli.inputs.maps.mask_codes import NO_CHANNEL, Mask
-from corestack_cli.inputs.maps.predicted_classes import predicted_classes
+from corestack_cli.inputs.maps.predicted_classes import predicted_classes, probabilities_by_code
 
 _USUAL_VOIDS = (255, -1, -100, 65535)
 _SAMPLED_IMAGES = 32
@@ -93,18 +93,29 @@ def _colour_classes(
     masks: Sequence[Mask], seen: Seen, models: Sequence[ModelMaps], ignored: int | None
 ) -> tuple[dict[int, int], str]:
     """Colours have no order, so the maps say which class each is."""
-    class_of = predicted_classes(masks, seen, models)
+    by_colour = probabilities_by_code(masks, seen, models)
+    class_of = predicted_classes(by_colour)
     if unmatched := sorted(seen.keys() - class_of.keys()):
         colour = unmatched[0]
-        void = f" {_void_advice(colour, ignored)}" if len(unmatched) == 1 else ""
         raise InputError(
             f"{masks[seen[colour][0]].array.where} holds the colour #{colour:06x}, for which the maps "
-            f"predict no class of its own. Save the masks as grey or palette images of class numbers.{void}"
+            "predict no class of its own. Save the masks as grey or palette images of class numbers."
+            + "".join(
+                f" {_void_advice(f'#{void:06x}', void, ignored)}" for void in _voids(unmatched, by_colour)
+            )
         )
     pairs = ", ".join(
         f"#{colour:06x} is {class_of[colour]}" for colour in sorted(seen, key=class_of.__getitem__)
     )
     return class_of, f"Each colour of the masks is the class that the maps predict there: {pairs}."
+
+
+def _voids(unmatched: Sequence[int], by_colour: Mapping[int, Floats]) -> Iterator[int]:
+    """The colours without which all the others have a class. A void along a class's edges may hide it."""
+    for void in unmatched:
+        others = {colour: means for colour, means in by_colour.items() if colour != void}
+        if others and len(predicted_classes(others)) == len(others):
+            yield void
 
 
 def _one_hot_classes(
@@ -121,7 +132,7 @@ def _one_hot_classes(
             )
         return {channel: channel for channel in channels}, "The masks are one-hot."
     if first.n_channels == n_classes - 1:
-        background = predicted_classes(masks, seen, models).get(NO_CHANNEL)
+        background = predicted_classes(probabilities_by_code(masks, seen, models)).get(NO_CHANNEL)
         if background is not None:
             class_of = {channel: channel + (channel >= background) for channel in channels}
             note = f"The masks are one-hot. Where no channel is set, the maps predict class {background}."
@@ -177,7 +188,7 @@ def _not_classes(
     masks: Sequence[Mask], seen: Seen, values: Sequence[int], counted: range, ignored: int | None
 ) -> InputError:
     value = values[0]
-    remedy = _void_advice(value, ignored)
+    remedy = _void_advice("it", value, ignored)
     if len(values) > 1:
         remedy = (
             f"The masks hold {len(seen):,} values in all. Save one value for each class: threshold soft "
@@ -191,7 +202,8 @@ def _not_classes(
     )
 
 
-def _void_advice(code: int, ignored: int | None) -> str:
-    if ignored is None:
-        return f"If it marks pixels without a class, give `oof` --ignore-label {code}."
-    return f"If it marks pixels without a class, save those as {ignored}, the one value that is ignored."
+def _void_advice(name: str, code: int, ignored: int | None) -> str:
+    remedy = (
+        f"give `oof` --ignore-label {code}" if ignored is None else f"save those as the ignored {ignored}"
+    )
+    return f"If {name} marks pixels without a class, {remedy}."

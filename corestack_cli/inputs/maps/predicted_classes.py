@@ -13,23 +13,29 @@ _LEAST_PROBABILITY = 0.2
 _LEAST_ODDS_RATIO = 2.0
 
 
-def predicted_classes(
+def probabilities_by_code(
     masks: Sequence[Mask], images_of: Mapping[int, Sequence[int]], models: Sequence[ModelMaps]
-) -> dict[int, int]:
-    """The class of each code that clearly has one: it is likely there, and far less so under any other code.
-
-    A class is compared from code to code, not with other classes, as a rare one may never be the likeliest.
-    """
+) -> dict[int, Floats]:
+    """Each class's mean probability on the pixels of each code."""
     codes = sorted(images_of)
     images = {image for own in images_of.values() for image in own[:: 1 + len(own) // _IMAGES_A_CODE]}
     # The median, so that a model whose channels are in another order does not decide.
     means = np.median([_mean_probabilities(masks, sorted(images), codes, maps) for maps in models], axis=0)
+    return dict(zip(codes, means, strict=True))
+
+
+def predicted_classes(by_code: Mapping[int, Floats]) -> dict[int, int]:
+    """The class of each code that clearly has one: it is likely there, and far less so under any other code.
+
+    A class is compared from code to code, not with other classes, as a rare one may never be the likeliest.
+    """
+    means = np.array(list(by_code.values()))
     runner_up, best = np.sort(np.vstack([means, np.zeros(means.shape[1])]), axis=0)[-2:]
     clear = (best >= _LEAST_PROBABILITY) & (
         best * (1 - runner_up) > _LEAST_ODDS_RATIO * runner_up * (1 - best)
     )
     claims = (means == best) & clear
-    return {code: int(own.argmax()) for code, own in zip(codes, claims, strict=True) if own.sum() == 1}
+    return {code: int(own.argmax()) for code, own in zip(by_code, claims, strict=True) if own.sum() == 1}
 
 
 def _mean_probabilities(
