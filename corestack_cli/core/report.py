@@ -3,6 +3,7 @@
 A *method* is the blend or one of its baselines. `None` stands for a score that the rows leave undefined.
 """
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
@@ -196,3 +197,8 @@ class Report:
     against: Against | None = None
     gates: list[GateCheck] = field(default_factory=list)
     """Checked on every call, and never stored."""
+
+
+def defined(score: float) -> float | None:
+    """JSON has no NaN, so an undefined score is kept as `None`."""
+    return float(score) if math.isfinite(score) else None

@@ -8,7 +8,7 @@ from corestack_cli.core.arrays import Array, Bools, Floats, Ints
 from corestack_cli.core.pool import UNLABELLED
 from corestack_cli.core.targets import Classes, Multilabel, Target, Values
 from corestack_cli.methods import shortlist
-from corestack_cli.methods.blending.thresholds import Thresholds
+from corestack_cli.methods.forward.thresholds import Thresholds
 from corestack_cli.methods.numerics.probabilities import two_columns
 from corestack_cli.methods.table import Table
 

@@ -1,12 +1,13 @@
 """A recipe is data: which similarity, which learners, which blending rule."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pkgutil import resolve_name
 
 from corestack_cli.core.settings.ensemble import BlendMethod, Similarity
 from corestack_cli.core.targets import Classes, Multilabel, Target, Values
 from corestack_cli.methods.learners.family import Family
+from corestack_cli.methods.metrics import metric_named
 
 
 @dataclass(frozen=True)
@@ -17,13 +18,13 @@ class Recipe:
     tau: str
     method: BlendMethod
     families: Mapping[type[Target], str]
-    by_metric: Mapping[str, str] = field(default_factory=dict)
-    """The metrics that have a family of their own."""
+    follows_metric: bool = False
+    """Whether a metric that names a family of its own gets it."""
     shortlist: int | None = None
     """Candidates in a row when there are many classes; `None` keeps every class."""
 
     def family(self, target: Target, metric: str) -> Family:
-        name = self.by_metric.get(metric, self.families[type(target)])
+        name = (self.follows_metric and metric_named(metric).learners) or self.families[type(target)]
         family: Family = resolve_name(f"corestack_cli.methods.learners.{name}")
         return family
 
@@ -36,12 +37,7 @@ RECIPES: Mapping[str, Recipe] = {
         tau="auto",
         method="stacking",
         families={Classes: "classes.CLASSES", Multilabel: "classes.CLASSES", Values: "regression.REGRESSION"},
-        by_metric={
-            "roc_auc": "classes.RANKED",
-            "average_precision": "classes.RANKED",
-            "mae": "regression.ABSOLUTE",
-            "rmsle": "regression.LOGARITHMIC",
-        },
+        follows_metric=True,
         shortlist=10,
     ),
     "paper": Recipe("cka", "0.85", "laplace", dict.fromkeys(_PUBLISHED, "paper.PAPER")),

@@ -8,8 +8,8 @@ _EVALUATORS = {
     "binary": "rows.evaluator:CLASS_EVALUATOR",
     "multiclass": "rows.evaluator:CLASS_EVALUATOR",
     "regression": "rows.evaluator:REGRESSION_EVALUATOR",
-    "multilabel": "rows.multilabel:EVALUATOR",
-    "segmentation": "rows.segmentation:EVALUATOR",
+    "multilabel": "rows.evaluator:MULTILABEL_EVALUATOR",
+    "segmentation": "rows.evaluator:SEGMENTATION_EVALUATOR",
     "detection": "detection.evaluator:EVALUATOR",
 }
 

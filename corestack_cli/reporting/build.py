@@ -17,12 +17,13 @@ from corestack_cli.core.report import (
     Model,
     Recommendation,
     Report,
+    defined,
 )
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.reporting import robustness
 from corestack_cli.reporting.advice import Advice, within_limits
 from corestack_cli.reporting.against import AgainstEarlier, refuse_unlike
-from corestack_cli.reporting.comparison import Comparison, defined
+from corestack_cli.reporting.comparison import Comparison
 from corestack_cli.reporting.evaluation_sets import held_out_set, relative_cost
 from corestack_cli.reporting.evaluator import BaselineData, Baselines, EvaluationSet
 from corestack_cli.reporting.held_out import HeldOutReader

@@ -1,11 +1,10 @@
 """Every method's scores on one evaluation set, and the blend's gains there."""
 
-import math
 from dataclasses import dataclass, replace
 
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.pool import Pool
-from corestack_cli.core.report import BEST_SINGLE, BLEND, Gain, Method, Scored
+from corestack_cli.core.report import BEST_SINGLE, BLEND, Gain, Method, Scored, defined
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.methods.assessment.bootstrap import NO_ADJUSTMENT, Adjustment, Bootstrap
 from corestack_cli.reporting.adjustments import best_single_optimism, fitting_adjustment
@@ -85,7 +84,3 @@ class Comparison:
         )
         measure = self.inputs.evaluator.measures[metric]
         return gain_over(theirs, blend, metric, measure, self.bootstrap, tests, adjustment)
-
-
-def defined(score: float) -> float | None:
-    return float(score) if math.isfinite(score) else None

@@ -8,8 +8,8 @@ from typing import Self
 
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.report import BLEND, GateCheck, Report, Scored
-from corestack_cli.core.settings.shared import metric_key
 from corestack_cli.methods.assessment.bootstrap import FEWEST_UNITS
+from corestack_cli.methods.metrics import metric_key
 
 _OPERATORS: Mapping[str, Callable[[float, float], bool]] = {
     "<=": operator.le,

@@ -6,7 +6,8 @@ import numpy as np
 
 from corestack_cli.core.arrays import Floats
 from corestack_cli.core.report import BEST_SINGLE, FurtherTable, Measure, Method, Scored
-from corestack_cli.methods.metrics.ranking import Ranking, auc_from_levels
+from corestack_cli.methods.metrics.definitions.roc_auc import auc_of_levels
+from corestack_cli.methods.metrics.ranking import Ranking
 
 _KEPT = 0.95
 
@@ -48,7 +49,7 @@ def out_of_distribution(
         levels = Ranking.of(entropies, np.arange(len(entropies)) >= len(usual)).levels()
         threshold = np.quantile(usual, _KEPT, method="inverted_cdf")
         rows[method] = {
-            "auroc": float(auc_from_levels(*levels)),
+            "auroc": float(auc_of_levels(*levels)),
             "fpr_at_95": float(np.mean(strange[method] <= threshold)),
         }
     note = (

@@ -9,7 +9,8 @@ from corestack_cli.core.errors import InputError
 from corestack_cli.core.manifest import OofSection, PruneSection, Section
 from corestack_cli.core.records import to_plain
 from corestack_cli.core.settings.ensemble import BlendSettings, FitSettings, PruneSettings
-from corestack_cli.core.settings.shared import Seeded, metric_key
+from corestack_cli.core.settings.shared import Seeded
+from corestack_cli.methods.metrics import metric_key
 from corestack_cli.methods.recipes import RECIPES
 from corestack_cli.tasks.task import Task
 

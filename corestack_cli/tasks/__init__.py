@@ -4,6 +4,8 @@ from dataclasses import replace
 
 from corestack_cli.core.targets import Classes, Multilabel, Values
 from corestack_cli.methods.detection.matching import AP_METRICS
+from corestack_cli.methods.metrics import fittable_names
+from corestack_cli.methods.metrics.metric import Pixels
 from corestack_cli.methods.metrics.rows import cell_log_loss, log_loss, squared_error
 from corestack_cli.tasks.detection.ensembler import BoxEnsembler
 from corestack_cli.tasks.model_scorer import ModelScorer
@@ -20,17 +22,7 @@ _FOR_TABLES = (*_FOR_ROWS, "template", "raw_text")
 
 _MULTICLASS = Task(
     name="multiclass",
-    metrics=(
-        "log_loss",
-        "brier",
-        "accuracy",
-        "balanced_accuracy",
-        "f1",
-        "mcc",
-        "quadratic_kappa",
-        "roc_auc",
-        "average_precision",
-    ),
+    metrics=fittable_names(Classes),
     options=(*_FOR_TABLES, "write", "ood", "class_counts"),
     extra_outputs=tuple(extra_outputs_for(Classes)),
     ensembler=RowEnsembler(ModelScorer("log_loss", log_loss)),
@@ -43,7 +35,7 @@ _TASKS = (
     replace(_MULTICLASS, name="binary"),
     Task(
         name="multilabel",
-        metrics=("log_loss", "brier", "f1", "roc_auc", "average_precision"),
+        metrics=fittable_names(Multilabel),
         options=(*_FOR_TABLES, "write", "ood"),
         extra_outputs=tuple(extra_outputs_for(Multilabel)),
         ensembler=RowEnsembler(ModelScorer("log_loss", cell_log_loss)),
@@ -53,7 +45,7 @@ _TASKS = (
     ),
     Task(
         name="regression",
-        metrics=("rmse", "mae", "rmsle"),
+        metrics=fittable_names(Values),
         options=_FOR_TABLES,
         extra_outputs=tuple(extra_outputs_for(Values)),
         ensembler=RowEnsembler(ModelScorer("rmse", squared_error, probabilities=False)),
@@ -63,7 +55,7 @@ _TASKS = (
     ),
     Task(
         name="segmentation",
-        metrics=("log_loss", "brier", "miou", "dice", "accuracy", "balanced_accuracy"),
+        metrics=fittable_names(Pixels),
         options=(*_FOR_ROWS, "write", "ood"),
         extra_outputs=tuple(extra_outputs_for(Classes)),
         ensembler=_MULTICLASS.ensembler,

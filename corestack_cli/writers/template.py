@@ -23,11 +23,11 @@ from corestack_cli.inputs.meaning.class_names import as_integers, class_key, cla
 from corestack_cli.inputs.meaning.classes import Shape
 from corestack_cli.inputs.meaning.columns import find_columns
 from corestack_cli.inputs.meaning.known import Known
+from corestack_cli.methods.metrics import metric_named
 from corestack_cli.writers.columns import Column, IdColumn, LabelColumn, target_column
 from corestack_cli.writers.table_layout import TableLayout
 from corestack_cli.writers.writer import Export
 
-_DECISION_METRICS = ("accuracy", "balanced_accuracy", "f1", "mcc", "quadratic_kappa")
 _PROBABILITY_OF = re.compile(r"^(p|prob|proba|probability|pred|is)_|_(prob|proba|probability)$")
 
 
@@ -162,7 +162,7 @@ def _wants_labels(shown: Sequence[str], export: Export, path: str) -> bool:
         return False
     if not all(value.isdigit() for value in shown) or as_integers(shown) not in ([0], [1]):
         return True
-    hard = export.metric in _DECISION_METRICS
+    hard = export.metric is not None and metric_named(export.metric).needs_decisions
     chosen, other = ("labels", "probabilities") if hard else ("probabilities", "labels")
     log.warning(
         f"The template {path} holds only {shown[0]}, so {chosen} are written. `--write {other}` changes that."

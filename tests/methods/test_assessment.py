@@ -21,7 +21,8 @@ from corestack_cli.methods.assessment.bootstrap import (
     Statistic,
     Units,
 )
-from corestack_cli.methods.assessment.influence import linearised
+from corestack_cli.methods.metrics import metric_named
+from corestack_cli.methods.metrics.ranking import linearised
 from corestack_cli.methods.table import Sample
 from corestack_cli.reporting.advice import Advice
 from corestack_cli.reporting.verdict import gain_over, verdict
@@ -148,7 +149,7 @@ def test_ranking_slopes_are_the_derivatives_of_scikit_learns_scores(metric):
     rng = np.random.default_rng(0)
     positive = rng.random((40, 3)) < 0.4
     scores, weights = (positive + rng.normal(size=(40, 3))).round(1), rng.uniform(0.5, 2, 40)
-    value, slopes = linearised([metric], scores, positive, weights)[metric]
+    [(value, slopes)] = linearised([metric_named(metric).accumulator], scores, positive, weights)
 
     def oracle(weights):
         return ORACLES[metric](positive, scores, sample_weight=weights)
@@ -161,7 +162,8 @@ def test_the_interval_of_auc_is_that_of_resampling_it_in_full():
     rng = np.random.default_rng(0)
     positive = rng.random(300) < 0.3
     scores = positive + rng.normal(size=300)
-    value, slopes = linearised(["roc_auc"], scores[:, None], positive[:, None], np.ones(300))["roc_auc"]
+    auc = metric_named("roc_auc").accumulator
+    [(value, slopes)] = linearised([auc], scores[:, None], positive[:, None], np.ones(300))
     counts = Bootstrap(300, 0).counts[:100]
     exact = [roc_auc_score(positive, scores, sample_weight=drawn) for drawn in counts]
     assert Statistic.to_first_order(value, slopes).resample(counts) == pytest.approx(exact, abs=0.012)

@@ -1,19 +1,23 @@
-from dataclasses import astuple
 from functools import partial
 
 import numpy as np
 import pytest
 from sklearn import metrics as oracle
 
-from corestack_cli.methods.metrics import METRICS
-from corestack_cli.methods.metrics.calibration import Reliability
-from corestack_cli.methods.metrics.confusion import Confusion, iou_by_class, macro
-from corestack_cli.methods.metrics.ranking import Ranking, auc_from_levels, average_precision_from_levels
+from corestack_cli.core.targets import Classes, Multilabel, Values
+from corestack_cli.methods.metrics import every_metric, metric_key, metric_named, metrics_for
+from corestack_cli.methods.metrics.accumulators import LabelledOutput
+from corestack_cli.methods.metrics.ranking import Ranking, Ranks
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 # Classes in the table, and how many of them the labels use.
 SHAPES = [(2, 2), (3, 3), (8, 8), (8, 5)]
+SUMMED = [
+    metric
+    for metric in every_metric()
+    if metric.targets != (Multilabel,) and not isinstance(metric.accumulator, Ranks)
+]
 
 
 def draw(n_classes, present, weighted, n=300):
@@ -48,20 +52,20 @@ def test_class_metrics_agree_with_scikit_learn(n_classes, present, weighted):
             [oracle.average_precision_score(y == c, p[:, c], sample_weight=w) for c in judged]
         ),
     }
-    assert {name: METRICS[name].score(p, y, w) for name in expected} == pytest.approx(expected)
+    assert {name: metric_named(name).score(p, y, w) for name in expected} == pytest.approx(expected)
 
 
 def test_log_loss_and_top_five_agree_with_scikit_learn():
     rng = np.random.default_rng(0)
     p, y, w = rng.dirichlet(np.ones(9), 200), rng.integers(9, size=200).astype(np.uint8), rng.random(200)
-    assert METRICS["log_loss"].score(p, y, w) == pytest.approx(oracle.log_loss(y, p, sample_weight=w))
-    assert METRICS["top5_accuracy"].score(p, y, w) == pytest.approx(
+    assert metric_named("log_loss").score(p, y, w) == pytest.approx(oracle.log_loss(y, p, sample_weight=w))
+    assert metric_named("top5_accuracy").score(p, y, w) == pytest.approx(
         oracle.top_k_accuracy_score(y, p, k=5, sample_weight=w)
     )
 
 
 def test_a_constant_model_is_not_always_in_the_top_five():
-    assert METRICS["top5_accuracy"].score(np.full((10, 10), 0.1), np.arange(10)) == 0.5
+    assert metric_named("top5_accuracy").score(np.full((10, 10), 0.1), np.arange(10)) == 0.5
 
 
 @pytest.mark.parametrize(
@@ -74,65 +78,85 @@ def test_a_constant_model_is_not_always_in_the_top_five():
 )
 def test_regression_metrics_agree_with_scikit_learn(name, expected):
     values, targets, weights = np.random.default_rng(0).lognormal(size=(3, 100))
-    assert METRICS[name].score(values[:, None], targets, weights) == pytest.approx(
+    assert metric_named(name).score(values[:, None], targets, weights) == pytest.approx(
         expected(targets, values, sample_weight=weights)
     )
 
 
 def test_rmsle_counts_a_negative_prediction_as_zero():
-    assert METRICS["rmsle"].score(np.array([[-5.0]]), np.array([np.e - 1])) == pytest.approx(1)
+    assert metric_named("rmsle").score(np.array([[-5.0]]), np.array([np.e - 1])) == pytest.approx(1)
 
 
 def test_ece_by_hand():
     p = np.array([[0.9, 0.1], [0.1, 0.9], [0.45, 0.55], [0.0, 1.0]])
     # Bins: {0.9 right, 0.9 wrong}, {0.55 right, of weight 2}, {1.0 right}.
     expected = (0.8 + 2 * 0.45 + 0) / 5
-    assert METRICS["ece"].score(p, np.array([0, 0, 1, 1]), np.array([1.0, 1, 2, 1])) == pytest.approx(
+    assert metric_named("ece").score(p, np.array([0, 0, 1, 1]), np.array([1.0, 1, 2, 1])) == pytest.approx(
         expected
     )
 
 
 def test_given_decisions_replace_the_likeliest_class():
     p, y, _ = draw(3, 3, weighted=False)
-    assert METRICS["f1"].score(p, y, decisions=y) == 1
+    assert metric_named("f1").score(p, y, decisions=y) == 1
 
 
 def test_one_class_alone_leaves_scores_undefined_without_warnings():
     p, y = np.tile([0.8, 0.2], (5, 1)), np.zeros(5, dtype=int)
-    undefined = {name for name, metric in METRICS.items() if np.isnan(metric.score(p, y))}
+    undefined = {metric.name for metric in metrics_for(Classes) if np.isnan(metric.score(p, y))}
     assert undefined == {"roc_auc", "average_precision", "quadratic_kappa"}
 
 
-def test_counts_add_up_over_blocks_and_match_the_matrix():
+@pytest.mark.parametrize("metric", SUMMED, ids=lambda metric: metric.name)
+def test_a_resample_of_the_units_sums_is_the_score_of_the_resampled_rows(metric):
     p, y, w = draw(8, 5, weighted=True)
-    chosen = p.argmax(axis=1)
-    blocks = [astuple(Confusion.of(chosen[at], y[at], 8, w[at])) for at in (slice(70), slice(70, None))]
-    totals = np.add(*blocks)
-    added, stacked = Confusion(*totals), Confusion(*np.stack([totals, 3 * totals], axis=1))
-    matrix = oracle.confusion_matrix(y, chosen, labels=range(8), sample_weight=w)
-    assert totals[:3] == pytest.approx(np.array([matrix.diagonal(), matrix.sum(axis=1), matrix.sum(axis=0)]))
-    for name in ("accuracy", "balanced_accuracy", "f1", "mcc", "quadratic_kappa"):
-        whole = METRICS[name].score(p, y, w)
-        assert METRICS[name].from_confusion(added) == pytest.approx(whole)
-        assert METRICS[name].from_confusion(stacked) == pytest.approx([whole, whole])
-    assert macro(iou_by_class(added)) == pytest.approx(
-        oracle.jaccard_score(y, chosen, average="macro", sample_weight=w)
-    )
-    halves = [Reliability.of(p.max(axis=1)[rows], (chosen == y)[rows], w[rows]) for rows in (y < 4, y >= 4)]
-    assert Reliability(*np.add(*map(astuple, halves))).ece == pytest.approx(METRICS["ece"].score(p, y, w))
+    p, y = (p[:, :1], y + 0.5) if Values in metric.targets else (p, y)
+    units, times = np.arange(len(y)) % 3, np.array([[1, 1, 1], [0, 2, 1]])
+    sums = metric.accumulator.sums(LabelledOutput(p, p.argmax(axis=1), y, w, units, 3))
+    assert sums.shape == (3, metric.accumulator.width(p.shape[1]))
+    expected = [metric.score(p, y, w * drawn[units]) for drawn in times]
+    assert metric.accumulator.finish(times @ sums) == pytest.approx(expected)
+
+
+def test_multilabel_cells_agree_with_scikit_learn():
+    rng = np.random.default_rng(0)
+    p, w = rng.random((90, 4)), rng.exponential(size=90)
+    y, chosen = 1 * (rng.random(p.shape) < p * [1, 1, 0.3, 0]), 1 * (p > 0.6)
+    cells = LabelledOutput(p, chosen, y, w, np.arange(90) % 2, 2).cells()
+    expected = {
+        "log_loss": oracle.log_loss(y.ravel(), p.ravel(), sample_weight=w.repeat(4)),
+        "brier": oracle.mean_squared_error(y, p, sample_weight=w),
+        "accuracy": 1 - oracle.hamming_loss(y, chosen, sample_weight=w),
+        "f1": oracle.f1_score(y[:, :3], chosen[:, :3], sample_weight=w, average="macro"),
+    }
+    accumulators = {name: metric_named(name, Multilabel).accumulator for name in expected}
+    found = {name: one.finish(one.sums(cells).sum(axis=0)) for name, one in accumulators.items()}
+    assert found == pytest.approx(expected)
+
+
+def test_no_spelling_names_two_metrics_of_one_target():
+    declared = [
+        (spelling, target)
+        for metric in every_metric()
+        for spelling in (metric.name, *metric.aliases)
+        for target in metric.targets
+    ]
+    assert len(set(declared)) == len(declared)
+    assert [metric_key(typed) for typed in ("AUC", "log-loss", "qwk")] == [
+        "roc_auc",
+        "log_loss",
+        "quadratic_kappa",
+    ]
 
 
 @pytest.mark.parametrize(
-    ("from_levels", "expected"),
-    [
-        (auc_from_levels, oracle.roc_auc_score),
-        (average_precision_from_levels, oracle.average_precision_score),
-    ],
+    ("name", "expected"),
+    [("roc_auc", oracle.roc_auc_score), ("average_precision", oracle.average_precision_score)],
 )
-def test_one_ranking_serves_many_resamples(from_levels, expected):
+def test_one_ranking_serves_many_resamples(name, expected):
     p, y, _ = draw(2, 2, weighted=False)
     resamples = np.random.default_rng(1).poisson(size=(4, len(y)))
     score = partial(expected, y, p[:, 1])
-    assert from_levels(*Ranking.of(p[:, 1], y == 1).levels(resamples)) == pytest.approx(
-        [score(sample_weight=counts) for counts in resamples]
-    )
+    assert metric_named(name).accumulator.of_levels(
+        *Ranking.of(p[:, 1], y == 1).levels(resamples)
+    ) == pytest.approx([score(sample_weight=counts) for counts in resamples])

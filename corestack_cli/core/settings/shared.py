@@ -1,4 +1,4 @@
-"""What the options of several stages share: the seed, help texts, and the spelling of metrics."""
+"""What the options of several stages share: the seed and help texts."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -18,8 +18,6 @@ ID_COL_HELP = "The column that names a row. Repeat for a compound key."
 NO_GROUPS = "none"
 GROUP_COL_HELP = f"Rows that share this column's value stay in one fold, or '{NO_GROUPS}'. Default: found."
 
-_METRIC_SPELLINGS = {"auc": "roc_auc", "logloss": "log_loss", "qwk": "quadratic_kappa"}
-
 
 @dataclass(frozen=True)
 class Seeded:
@@ -35,9 +33,3 @@ def refuse_time_both_ways(time_col: str | None, time_ordered: bool | None) -> No
         raise InputError(
             "--time-col orders the rows in time, which --no-time-ordered forbids. Leave one out."
         )
-
-
-def metric_key(typed: str) -> str:
-    """`AUC` and `roc-auc` are `roc_auc`."""
-    key = typed.lower().replace("-", "_")
-    return _METRIC_SPELLINGS.get(key, key)

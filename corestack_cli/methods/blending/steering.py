@@ -8,23 +8,21 @@ from itertools import pairwise
 import numpy as np
 
 from corestack_cli.core.arrays import Floats, Ints
-from corestack_cli.methods.blending.thresholds import Thresholds, observed_counts, true_classes
-from corestack_cli.methods.metrics import METRICS, ConfusionMetric, Metric, RowMetric, confusion, ranking
+from corestack_cli.methods.blending.thresholds import fit_thresholds, observed_counts, true_classes
+from corestack_cli.methods.metrics import metric_named
+from corestack_cli.methods.metrics.accumulators import Counts, Means
 from corestack_cli.methods.metrics.confusion import macro, sum_by
+from corestack_cli.methods.metrics.metric import Metric
+from corestack_cli.methods.metrics.ranking import Ranking, Ranks
 from corestack_cli.methods.table import Sample
 
 Scorer = Callable[[Floats], float]
 """One set of predictions' score or loss, given `(n,)` row weights."""
 
-_OPTIMISED_BY_STACKING = ("log_loss", "rmse")
 _RESAMPLES = 32
 _STEPS = (0.5, 1.0)
 _MOVES = 3
 _STANDARD_ERRORS = 2.0
-_FROM_LEVELS = {
-    "roc_auc": ranking.auc_from_levels,
-    "average_precision": ranking.average_precision_from_levels,
-}
 
 
 def loss_of(metric_name: str, predictions: Floats, sample: Sample) -> float:
@@ -37,9 +35,9 @@ def loss_of(metric_name: str, predictions: Floats, sample: Sample) -> float:
 
 def loss_of_decisions(metric_name: str, decisions: Ints, sample: Sample) -> float:
     """As `loss_of`, for a metric of hard labels and the `(n,)` positions that were chosen."""
-    metric = METRICS[metric_name]
-    assert isinstance(metric, ConfusionMetric)
-    return _as_loss(metric, _confusion_scorer(metric, decisions, sample)(sample.weights))
+    metric = metric_named(metric_name, type(sample.table.target))
+    assert isinstance(metric.accumulator, Counts)
+    return _as_loss(metric, _confusion_scorer(metric.accumulator, decisions, sample)(sample.weights))
 
 
 def steer(weights: Floats, cross_fitted: Floats, sample: Sample, metric_name: str, seed: int) -> Floats:
@@ -48,7 +46,7 @@ def steer(weights: Floats, cross_fitted: Floats, sample: Sample, metric_name: st
     Ranks and hard labels are far noisier guides than the likelihood that chose `weights`. So a move must
     gain more than two standard errors, by a paired Bayesian bootstrap over the groups.
     """
-    if metric_name in _OPTIMISED_BY_STACKING or len(weights) == 1:
+    if not metric_named(metric_name).steers or len(weights) == 1:
         return weights
     loss_at = partial(_loss_function, metric_name, sample=sample)
     here = loss_at(np.tensordot(weights, cross_fitted, 1))
@@ -72,14 +70,19 @@ def _resamples(sample: Sample, seed: int) -> Iterator[Floats]:
 
 
 def _loss_function(metric_name: str, predictions: Floats, sample: Sample) -> Scorer:
-    metric = METRICS[metric_name]
-    if isinstance(metric, RowMetric):
-        score = _row_scorer(metric, predictions, sample)
-    elif isinstance(metric, ConfusionMetric):
-        thresholds = Thresholds.fit(predictions, sample, metric_name)
-        score = _confusion_scorer(metric, thresholds.decide(predictions, sample.table.class_ids), sample)
-    else:
-        score = _ranking_scorer(metric_name, predictions, sample)
+    metric = metric_named(metric_name, type(sample.table.target))
+    match metric.accumulator:
+        case Means() as means:
+            score = _row_scorer(means, predictions, sample)
+        case Counts() as counts:
+            decisions = fit_thresholds(predictions, sample, metric_name).decide(
+                predictions, sample.table.class_ids
+            )
+            score = _confusion_scorer(counts, decisions, sample)
+        case Ranks() as ranks:
+            score = _ranking_scorer(ranks, predictions, sample)
+        case _:
+            raise TypeError(f"a blend cannot be fitted for {metric_name}")
     return lambda weights: _as_loss(metric, score(weights))
 
 
@@ -87,24 +90,18 @@ def _as_loss(metric: Metric, score: float) -> float:
     return 1.0 if np.isnan(score) else metric.as_loss(score)
 
 
-def _row_scorer(metric: RowMetric, predictions: Floats, sample: Sample) -> Scorer:
-    per_row = metric.per_row(predictions, sample.labels)
-    return lambda weights: float(metric.from_mean(float(np.average(per_row, weights=weights))))
+def _row_scorer(means: Means, predictions: Floats, sample: Sample) -> Scorer:
+    terms = [term(predictions, sample.labels) for term in means.terms]
+    return lambda weights: float(means.of_means(*(np.average(term, weights=weights) for term in terms)))
 
 
-def _confusion_scorer(metric: ConfusionMetric, decisions: Ints, sample: Sample) -> Scorer:
-    table = sample.table
-
-    def score(weights: Floats) -> float:
-        counts = observed_counts(decisions, replace(sample, weights=weights))
-        if table.is_multilabel and metric.name == "f1":
-            return float(macro(confusion.f1_by_class(counts)[1::2][counts.actual[1::2] > 0]))
-        return float(metric.from_confusion(counts))
-
-    return score
+def _confusion_scorer(counts: Counts, decisions: Ints, sample: Sample) -> Scorer:
+    return lambda weights: float(
+        counts.of_confusion(observed_counts(decisions, replace(sample, weights=weights)))
+    )
 
 
-def _ranking_scorer(metric_name: str, predictions: Floats, sample: Sample) -> Scorer:
+def _ranking_scorer(ranks: Ranks, predictions: Floats, sample: Sample) -> Scorer:
     """The mean over classes of one against the rest, with the rows that do not shortlist it tied last."""
     table, width = sample.table, predictions.shape[1]
     truth = true_classes(sample)
@@ -115,10 +112,7 @@ def _ranking_scorer(metric_name: str, predictions: Floats, sample: Sample) -> Sc
     for class_id, (start, stop) in enumerate(pairwise(bounds)):
         if start < stop and (width > 2 or class_id % 2 == 1):
             rows, positions = np.divmod(cells[start:stop], width)
-            rankings[class_id] = (
-                rows,
-                ranking.Ranking.of(predictions[rows, positions], truth[rows] == class_id),
-            )
+            rankings[class_id] = rows, Ranking.of(predictions[rows, positions], truth[rows] == class_id)
 
     def score(weights: Floats) -> float:
         sizes, scores = sum_by(truth, weights, table.n_classes), []
@@ -127,7 +121,7 @@ def _ranking_scorer(metric_name: str, predictions: Floats, sample: Sample) -> Sc
             if table.is_shortlist:
                 positives = np.append(positives, max(sizes[class_id] - positives.sum(), 0))
                 negatives = np.append(negatives, max(sizes.sum() - sizes[class_id] - negatives.sum(), 0))
-            scores.append(_FROM_LEVELS[metric_name](positives, negatives))
+            scores.append(ranks.of_levels(positives, negatives))
         return float(macro(np.array(scores)))
 
     return score

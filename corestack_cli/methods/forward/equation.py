@@ -11,8 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from corestack_cli.core.arrays import Floats, Ints
-from corestack_cli.methods.blending.thresholds import Thresholds
 from corestack_cli.methods.forward.learners import Basis, FittedFamily, KnowsTail
+from corestack_cli.methods.forward.thresholds import Thresholds
 from corestack_cli.methods.layout import Layout
 from corestack_cli.methods.shortlist import tail_shares
 from corestack_cli.methods.table import Table

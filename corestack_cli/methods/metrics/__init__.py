@@ -1,32 +1,40 @@
-"""Every metric, by the name that `--metric`, `--require` and the report use."""
+"""Every metric, by the name that `--metric`, `--require` and the report use.
 
-from collections.abc import Mapping
+Each module of `definitions/` declares its own in `METRICS`, and nothing else lists them.
+"""
 
-from corestack_cli.methods.metrics import calibration, confusion, ranking, rows
-from corestack_cli.methods.metrics.metric import ConfusionMetric, JointMetric, Metric, RowMetric
+import pkgutil
+from functools import cache
 
-__all__ = ["METRICS", "ConfusionMetric", "JointMetric", "Metric", "RowMetric"]
+from corestack_cli.methods.metrics import definitions
+from corestack_cli.methods.metrics.metric import Metric
 
-_HIGHER, _LOWER = True, False
 
-METRICS: Mapping[str, Metric] = {
-    metric.name: metric
-    for metric in (
-        RowMetric("log_loss", "log loss", _LOWER, rows.log_loss),
-        RowMetric("brier", "Brier score", _LOWER, rows.brier),
-        ConfusionMetric("accuracy", "accuracy", _HIGHER, confusion.accuracy),
-        RowMetric("top5_accuracy", "top-5 accuracy", _HIGHER, rows.in_top_five),
-        ConfusionMetric("balanced_accuracy", "balanced accuracy", _HIGHER, confusion.balanced_accuracy),
-        ConfusionMetric("f1", "F1", _HIGHER, confusion.f1),
-        ConfusionMetric("dice", "Dice", _HIGHER, confusion.f1),
-        ConfusionMetric("miou", "mIoU", _HIGHER, confusion.miou),
-        ConfusionMetric("mcc", "MCC", _HIGHER, confusion.mcc),
-        ConfusionMetric("quadratic_kappa", "quadratic kappa", _HIGHER, confusion.quadratic_kappa),
-        JointMetric("roc_auc", "ROC AUC", _HIGHER, ranking.roc_auc),
-        JointMetric("average_precision", "average precision", _HIGHER, ranking.average_precision),
-        JointMetric("ece", "ECE", _LOWER, calibration.ece),
-        RowMetric("rmse", "RMSE", _LOWER, rows.squared_error, is_root=True),
-        RowMetric("mae", "MAE", _LOWER, rows.absolute_error),
-        RowMetric("rmsle", "RMSLE", _LOWER, rows.squared_log_error, is_root=True),
-    )
-}
+@cache
+def every_metric() -> tuple[Metric, ...]:
+    """A name appears more than once where the metric differs between targets. Its usual form is first."""
+    modules = pkgutil.iter_modules(definitions.__path__, f"{definitions.__name__}.")
+    return tuple(metric for module in modules for metric in pkgutil.resolve_name(f"{module.name}:METRICS"))
+
+
+def metrics_for(target: type) -> list[Metric]:
+    """In the order to show them."""
+    suited = [metric for metric in every_metric() if target in metric.targets]
+    return sorted(suited, key=lambda metric: metric.position)
+
+
+def fittable_names(target: type) -> tuple[str, ...]:
+    """What `--metric` may be. The first is the default."""
+    return tuple(metric.name for metric in metrics_for(target) if metric.fittable)
+
+
+def metric_named(name: str, target: type | None = None) -> Metric:
+    """Its form for `target` if it has one, and else its usual form."""
+    forms = [metric for metric in every_metric() if metric.name == name]
+    return next((metric for metric in forms if target in metric.targets), forms[0])
+
+
+def metric_key(typed: str) -> str:
+    """`AUC` and `roc-auc` are `roc_auc`."""
+    key = typed.lower().replace("-", "_")
+    return next((metric.name for metric in every_metric() if key in metric.aliases), key)

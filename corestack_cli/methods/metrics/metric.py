@@ -1,27 +1,76 @@
-"""The three kinds of metric, by what must be kept of the rows to work them out."""
+"""All that a metric declares about itself."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from corestack_cli.core.arrays import Array, Floats, Ints
+from corestack_cli.methods.forward.thresholds import Thresholds
+from corestack_cli.methods.metrics.accumulators import Accumulator, Counts, LabelledOutput
 from corestack_cli.methods.metrics.confusion import Confusion
+from corestack_cli.methods.metrics.ranking import Ranks, linearised, one_against_rest
+
+_MOST_COUNTED_CLASSES = 200
 
 
-@dataclass(frozen=True)
-class Metric(ABC):
+class Pixels:
+    """Among a metric's targets: the `Classes` of a segmentation, which has its own choice of metrics."""
+
+
+def always(_n_columns: int) -> bool:
+    return True
+
+
+def never(_n_columns: int) -> bool:
+    return False
+
+
+def with_few_classes(n_classes: int) -> bool:
+    """With more, resampling the counts of each class costs too much to do unasked."""
+    return n_classes <= _MOST_COUNTED_CLASSES
+
+
+@dataclass(frozen=True, kw_only=True)
+class Metric:
     name: str
     label: str
-    higher_is_better: bool
+    targets: tuple[type, ...]
+    """Kinds from `core.targets`, or `Pixels`. On `Multilabel`, each cell is scored as two classes."""
+    accumulator: Accumulator | Ranks
+    """What is kept of the rows, and how the score follows from that."""
+    higher_is_better: bool = False
+    """If so, a perfect score is 1. If not, it is 0."""
+    aliases: tuple[str, ...] = ()
+
+    # In the report.
+    reported: Callable[[int], bool] = never
+    """Whether a blend for another metric is scored on it too, given the columns of a prediction."""
+    position: int = 1000
+    """Its place among its target's metrics. The lowest is the default."""
+
+    # As `--metric`.
+    fittable: bool = True
+    steers: bool = True
+    """Whether the blend's weights move towards it. Not where stacking optimises it already."""
+    learners: str | None = None
+    """The family under `methods.learners` that `--recipe auto` fits for it, if not the target's usual one."""
+    threshold_rule: Callable[[Confusion], Thresholds] | None = None
+    """The best way to choose hard labels, given the counts so far. Without one, the likeliest is chosen."""
+    transform: Callable[[Array], Floats] | None = None
+    """To the scale on which it is RMSE. Models are pruned there."""
+    non_negative: bool = False
+    """Negative labels are refused, and no output is below 0."""
 
     @property
     def needs_decisions(self) -> bool:
-        """Whether it judges hard labels, so that fitted thresholds can change it."""
-        return False
+        """Whether it scores hard labels."""
+        return isinstance(self.accumulator, Counts)
 
-    @abstractmethod
+    def as_loss(self, score: float) -> float:
+        """The score turned so that lower is better and 0 is perfect."""
+        return 1 - score if self.higher_is_better else score
+
     def score(
         self, predictions: Floats, labels: Array, weights: Floats | None = None, decisions: Ints | None = None
     ) -> float:
@@ -30,55 +79,9 @@ class Metric(ABC):
         `decisions` are the hard labels, by default each row's likeliest class. The score is NaN where the
         labels leave it undefined, as one class alone does for ROC AUC.
         """
-
-    def as_loss(self, score: float) -> float:
-        """The score turned so that lower is better and 0 is perfect."""
-        return 1 - score if self.higher_is_better else score
-
-
-@dataclass(frozen=True)
-class RowMetric(Metric):
-    """The weighted mean of one number a row, or its square root."""
-
-    per_row: Callable[[Floats, Array], Floats]
-    """From predictions and labels to `(n,)` float64."""
-    is_root: bool = False
-
-    def from_mean(self, mean: Floats | float) -> Floats:
-        """The score, given one or many means of `per_row`."""
-        return np.asarray(np.sqrt(mean) if self.is_root else mean)
-
-    def score(
-        self, predictions: Floats, labels: Array, weights: Floats | None = None, decisions: Ints | None = None
-    ) -> float:
-        return float(self.from_mean(float(np.average(self.per_row(predictions, labels), weights=weights))))
-
-
-@dataclass(frozen=True)
-class ConfusionMetric(Metric):
-    """A function of how often each class was chosen, rightly and wrongly."""
-
-    from_confusion: Callable[[Confusion], Floats]
-    """Keeps any leading axes of the counts, such as one of resamples."""
-
-    @property
-    def needs_decisions(self) -> bool:
-        return True
-
-    def score(
-        self, predictions: Floats, labels: Array, weights: Floats | None = None, decisions: Ints | None = None
-    ) -> float:
+        weights = np.ones(len(labels)) if weights is None else weights
+        if isinstance(self.accumulator, Ranks):
+            return linearised([self.accumulator], *one_against_rest(predictions, labels), weights)[0][0]
         chosen = predictions.argmax(axis=1) if decisions is None else decisions
-        return float(self.from_confusion(Confusion.of(chosen, labels, predictions.shape[1], weights)))
-
-
-@dataclass(frozen=True)
-class JointMetric(Metric):
-    """A function of all the rows together, such as of their order."""
-
-    of_rows: Callable[[Floats, Array, Floats | None], float]
-
-    def score(
-        self, predictions: Floats, labels: Array, weights: Floats | None = None, decisions: Ints | None = None
-    ) -> float:
-        return self.of_rows(predictions, labels, weights)
+        output = LabelledOutput(predictions, chosen, labels, weights, np.zeros(len(labels), np.intp), 1)
+        return float(self.accumulator.finish(self.accumulator.sums(output)[0]))

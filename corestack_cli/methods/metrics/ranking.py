@@ -1,18 +1,17 @@
 """Metrics of how well scores put the positive rows first."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
 from corestack_cli.core.arrays import Array, Bools, Floats, Ints
-from corestack_cli.methods.metrics.confusion import macro
 
 
 @dataclass(frozen=True)
 class Ranking:
-    """Rows sorted once by falling score, to be judged under any number of weightings."""
+    """Rows sorted once by falling score, to be scored under any number of weightings."""
 
     order: Ints
     is_positive: Bools
@@ -37,37 +36,46 @@ class Ranking:
             np.add.reduceat(negatives, self.tie_starts, axis=-1),
         )
 
-
-def auc_from_levels(positives: Floats, negatives: Floats) -> Floats:
-    """The chance that a positive outranks a negative, ties counting half. Levels are `(..., L)`, falling."""
-    ahead = np.cumsum(positives, axis=-1) - positives / 2
-    pairs = positives.sum(axis=-1) * negatives.sum(axis=-1)
-    return np.asarray((ahead * negatives).sum(axis=-1) / np.where(pairs > 0, pairs, np.nan))
+    def by_row(self, if_positive: Floats, if_negative: Floats) -> Floats:
+        """From a value for each level's positives and negatives to one for each ranked row."""
+        ties = np.diff(self.tie_starts, append=len(self.order))
+        return np.where(self.is_positive, if_positive.repeat(ties), if_negative.repeat(ties))
 
 
-def average_precision_from_levels(positives: Floats, negatives: Floats) -> Floats:
-    """The mean, over the positives, of the precision down to their level."""
-    found, taken = np.cumsum(positives, axis=-1), np.cumsum(positives + negatives, axis=-1)
-    precision = found / np.where(taken > 0, taken, 1)
-    total = found[..., -1]
-    return np.asarray((precision * positives).sum(axis=-1) / np.where(total > 0, total, np.nan))
+@dataclass(frozen=True)
+class Ranks:
+    """A function of the order of all the rows: the mean over classes of each against the rest."""
+
+    of_levels: Callable[[Floats, Floats], Floats]
+    """From the `(..., L)` weights of the positives and negatives at each score, falling. NaN if undefined."""
+    slopes: Callable[[float, Floats, Floats], tuple[Floats, Floats]]
+    """From that value and the `(L,)` weights to its derivatives by each of them."""
 
 
-def roc_auc(probabilities: Floats, labels: Array, weights: Floats | None = None) -> float:
-    return _one_against_rest(auc_from_levels, probabilities, labels, weights)
+def one_against_rest(probabilities: Floats, labels: Array) -> tuple[Floats, Bools]:
+    """The `(n, c)` columns to rank the rows by, and where they are positive. Of two classes, the second."""
+    first = 1 if probabilities.shape[1] == 2 else 0
+    return probabilities[:, first:], labels[:, None] == np.arange(first, probabilities.shape[1])
 
 
-def average_precision(probabilities: Floats, labels: Array, weights: Floats | None = None) -> float:
-    return _one_against_rest(average_precision_from_levels, probabilities, labels, weights)
+def linearised(
+    metrics: Sequence[Ranks], scores: Floats, is_positive: Bools, weights: Floats
+) -> list[tuple[float, Floats]]:
+    """Each metric's mean over the `(n, c)` columns that define it, and its `(n,)` slope by row weight.
 
-
-def _one_against_rest(
-    from_levels: Callable[[Floats, Floats], Floats],
-    probabilities: Floats,
-    labels: Array,
-    weights: Floats | None,
-) -> float:
-    """That of the second class when there are two, else the mean over the classes among the labels."""
-    classes = [1] if probabilities.shape[1] == 2 else np.unique(labels).tolist()
-    scores = [from_levels(*Ranking.of(probabilities[:, c], labels == c).levels(weights)) for c in classes]
-    return float(macro(np.array(scores)))
+    With the slopes, a resample needs no sorting. For ROC AUC the variance that follows is DeLong's.
+    """
+    found: list[tuple[list[float], Floats]] = [([], np.zeros(len(scores))) for _ in metrics]
+    for column, positive in zip(scores.T, is_positive.T, strict=True):
+        if not positive.any():
+            continue
+        ranking = Ranking.of(column, positive)
+        levels = ranking.levels(weights)
+        for metric, (values, slopes) in zip(metrics, found, strict=True):
+            if not np.isnan(value := float(metric.of_levels(*levels))):
+                values.append(value)
+                slopes[ranking.order] += ranking.by_row(*metric.slopes(value, *levels))
+    return [
+        (float(np.mean(values)), slopes / len(values)) if values else (np.nan, slopes)
+        for values, slopes in found
+    ]

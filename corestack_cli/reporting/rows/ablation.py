@@ -13,7 +13,7 @@ from corestack_cli.methods.blending.mixing import mix_learners
 from corestack_cli.methods.folds import training_mask
 from corestack_cli.methods.learners.crossfit import FoldFit, cross_fitted, fit_fold
 from corestack_cli.methods.learners.paper import paper_family
-from corestack_cli.methods.metrics import METRICS
+from corestack_cli.methods.metrics import metric_named
 from corestack_cli.methods.numerics.moments import correlation_matrix
 from corestack_cli.methods.pruning.redundancy import drop_redundant, similarity_matrix
 from corestack_cli.methods.recipes import RECIPES
@@ -52,11 +52,11 @@ def ablation(data: BaselineData, drawn: FitSample, ranking: Sequence[int]) -> Fu
         sample, fits = fitted(similarity, gated, spectral)
         values = _blended(data, sample, folds, fits, method, metrics[0])
         rows[key] = {
-            **{name: METRICS[name].score(values, sample.labels, sample.weights) for name in metrics},
+            **{name: metric_named(name).score(values, sample.labels, sample.weights) for name in metrics},
             "condition_number": condition_number(correlation_matrix(sample.table.predictions)),
             "models": len(sample.table.predictions),
         }
-    columns = {name: METRICS[name].label for name in metrics}
+    columns = {name: metric_named(name).label for name in metrics}
     return FurtherTable(
         "Cumulative ablation",
         f"The paper's recipe at τ = {tau}, cross-fitted. Each row adds one component to the row above.",

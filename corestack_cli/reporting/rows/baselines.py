@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from corestack_cli.core.arrays import Bools, Floats
-from corestack_cli.core.report import BEST_SINGLE, MEAN
+from corestack_cli.core.report import BEST_SINGLE, BLEND, MEAN
 from corestack_cli.methods.assessment.baselines import (
     Errors,
     Stack,
@@ -16,9 +16,10 @@ from corestack_cli.methods.assessment.baselines import (
     performance_weights,
     ridge,
 )
-from corestack_cli.methods.blending.thresholds import Thresholds
+from corestack_cli.methods.blending.thresholds import fit_thresholds
 from corestack_cli.methods.folds import training_mask
-from corestack_cli.methods.metrics import METRICS
+from corestack_cli.methods.forward.thresholds import Thresholds
+from corestack_cli.methods.metrics import metric_named
 from corestack_cli.methods.numerics.least_squares import NormalEquations
 from corestack_cli.methods.sampling import pick_rows
 from corestack_cli.methods.shift import Fallback
@@ -27,7 +28,7 @@ from corestack_cli.reporting.evaluator import BaselineData
 from corestack_cli.storage.blocks import map_ordered
 from corestack_cli.tasks.rows.fit_sample import FitSample
 
-LABELS = {
+_BASELINES = {
     BEST_SINGLE: "best single model",
     MEAN: "plain mean",
     "weighted_mean": "weighted mean",
@@ -35,6 +36,7 @@ LABELS = {
     "greedy": "greedy selection",
     "greedy_temperature": "greedy + temperature",
 }
+LABELS = {BLEND: BLEND, **_BASELINES}
 
 _MOST_GREEDY_VALUES = 1_500_000
 _FEWEST_GREEDY_ROWS = 4000
@@ -98,7 +100,7 @@ def _fit_without(
     )
     table, n_models = whole.sample.table, len(data.pool.models)
     mean = Stack(np.full(n_models, 1 / n_models))
-    names = [name for name in LABELS if not (table.is_regression and name == "greedy_temperature")]
+    names = [name for name in _BASELINES if not (table.is_regression and name == "greedy_temperature")]
     stacks = dict.fromkeys(names, mean) | {BEST_SINGLE: Stack(1.0 * (np.arange(n_models) == best_single))}
     training = equations[fold]
     if training is None or not rows.any():
@@ -118,10 +120,10 @@ def _fit_without(
     }
     if not table.is_regression:
         stacks["greedy_temperature"] = replace(greedy, temperature=Fallback.fit(outputs(greedy)[1]))
-    if data.metric not in METRICS or not METRICS[data.metric].needs_decisions:
+    if not metric_named(data.metric).needs_decisions:
         return {name: FittedBaseline(stack) for name, stack in stacks.items()}
     return {
-        name: FittedBaseline(stack, Thresholds.fit(*outputs(stack), data.metric))
+        name: FittedBaseline(stack, fit_thresholds(*outputs(stack), data.metric))
         for name, stack in stacks.items()
     }
 

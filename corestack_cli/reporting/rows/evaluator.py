@@ -2,27 +2,32 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
 from corestack_cli.core.arrays import Floats, Ints
 from corestack_cli.core.evidence import PaperEvidence
 from corestack_cli.core.pool import Block, Pool
-from corestack_cli.core.report import BLEND, Formula, FurtherTable, Measure
+from corestack_cli.core.report import BLEND, Formula, FurtherTable, Measure, ReliabilityBins
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.core.targets import Target
 from corestack_cli.methods.assessment.bootstrap import Statistic
 from corestack_cli.methods.layout import layout_of
+from corestack_cli.methods.metrics import metric_named, metrics_for
 from corestack_cli.methods.metrics.confusion import sum_by
+from corestack_cli.methods.metrics.definitions.ece import ConfidenceBins
+from corestack_cli.methods.metrics.metric import Metric
 from corestack_cli.methods.numerics.probabilities import entropy
 from corestack_cli.methods.recipes import RECIPES
 from corestack_cli.reporting.evaluator import Baseline, BaselineData, EvaluationSet, Scores
-from corestack_cli.reporting.rows.accumulators import Accumulator, Confidence
 from corestack_cli.reporting.rows.baselines import LABELS, fit_baselines, fold_equations
+from corestack_cli.reporting.rows.classes import ClassScoring
 from corestack_cli.reporting.rows.evidence import gather_evidence
+from corestack_cli.reporting.rows.multilabel import LabelScoring
 from corestack_cli.reporting.rows.runner import MethodRunner
 from corestack_cli.reporting.rows.scoring import Scoring, ValueScoring
+from corestack_cli.reporting.rows.segmentation import PixelScoring
 from corestack_cli.reporting.rows.totals import total_metrics
 from corestack_cli.storage.memory import release_freed_memory
 from corestack_cli.tasks.rows.fit_sample import draw
@@ -38,19 +43,17 @@ class RowEvaluator:
     def item_name(self) -> str:
         return self.scoring.item_name
 
-    @property
+    @cached_property
     def measures(self) -> Mapping[str, Measure]:
-        return self.scoring.measures
+        metrics = metrics_for(self.scoring.target)
+        return {metric.name: Measure(metric.label, metric.higher_is_better) for metric in metrics}
 
     @property
     def error_metric(self) -> str:
         return self.scoring.error_metric
 
     def measured(self, n_classes: int, metric: str) -> list[str]:
-        names = set(self.scoring.rankings(n_classes, metric))
-        for accumulator in self.scoring.accumulators(n_classes, metric, None).values():
-            names.update(_metrics_of(accumulator))
-        return [name for name in self.measures if name in names]
+        return [one.name for one in _measured(self.scoring, n_classes, metric)]
 
     def fit_baselines(self, data: BaselineData) -> "RowBaselines":
         return RowBaselines(self.scoring, data)
@@ -66,19 +69,15 @@ class RowEvaluator:
 
     def score_blend(self, evaluation: EvaluationSet, metric: str, runtime: Runtime) -> Statistic:
         models = tuple(dict.fromkeys(name for part in evaluation.blend for name in part.models))
-        n_classes = len(evaluation.pool.classes)
         runner = MethodRunner(layout_of(evaluation.pool.target), models, evaluation.blend)
-        every = self.scoring.accumulators(n_classes, metric, None)
-        accumulators = {
-            key: accumulator for key, accumulator in every.items() if metric in _metrics_of(accumulator)
-        }
-        rankings = [name for name in self.scoring.rankings(n_classes, metric) if name == metric]
-        totals = total_metrics(runner, self.scoring, accumulators, rankings, evaluation, metric, runtime)
-        return totals.statistics[BLEND][metric]
+        metrics = [metric_named(metric, self.scoring.target)]
+        return total_metrics(runner, self.scoring, metrics, evaluation, runtime).statistics[BLEND][metric]
 
 
-CLASS_EVALUATOR = RowEvaluator(Scoring())
+CLASS_EVALUATOR = RowEvaluator(ClassScoring())
 REGRESSION_EVALUATOR = RowEvaluator(ValueScoring())
+MULTILABEL_EVALUATOR = RowEvaluator(LabelScoring())
+SEGMENTATION_EVALUATOR = RowEvaluator(PixelScoring())
 
 
 class RowBaselines:
@@ -93,34 +92,20 @@ class RowBaselines:
             name: as_score(loss, data.metric)
             for name, loss in zip(pool.models, model_losses(self._drawn, data.metric), strict=True)
         }
-        sign = -1 if scoring.measures[data.metric].higher_is_better else 1
+        sign = -1 if metric_named(data.metric).higher_is_better else 1
         self._ranking = pool.indices_of(sorted(pool.models, key=lambda name: sign * self.singles[name]))
         self._equations = fold_equations(data, self._unabridged)
         self._fitted = fit_baselines(data, self._drawn, self._unabridged, self._equations, self._ranking[0])
-        self._tiers = scoring.tiers(data)
+        self._table_sums = scoring.table_sums(data)
         self.by_key = {key: self._baseline(key) for key in self._fitted.final}
 
     def score(self, evaluation: EvaluationSet) -> Scores:
-        data = self._data
-        accumulators = self._scoring.accumulators(len(data.pool.classes), data.metric, self._tiers)
-        rankings = self._scoring.rankings(len(data.pool.classes), data.metric)
-        totals = total_metrics(
-            self._runner(evaluation),
-            self._scoring,
-            accumulators,
-            rankings,
-            evaluation,
-            data.metric,
-            data.runtime,
-        )
-        calibration = {
-            method: accumulator.calibration(total)
-            for key, accumulator in accumulators.items()
-            if isinstance(accumulator, Confidence)
-            for method, total in totals.totals[key].items()
-        }
-        tables = self._scoring.tables(data, accumulators, totals.totals, {BLEND: BLEND, **LABELS})
-        return Scores(totals.statistics, totals.losses, calibration, tables)
+        data, scoring, runner = self._data, self._scoring, self._runner(evaluation)
+        metrics = _measured(scoring, len(data.pool.classes), data.metric)
+        totals = total_metrics(runner, scoring, metrics, evaluation, data.runtime, self._table_sums)
+        binned = totals.sums.get(ConfidenceBins(), {})
+        calibration = {method: _reliability(total) for method, total in binned.items()}
+        return Scores(totals.statistics, totals.losses, calibration, scoring.tables(data, totals.sums))
 
     def uncertainty(self, evaluation: EvaluationSet) -> Mapping[str, Floats]:
         """The entropy of each method's output, averaged over an item's rows."""
@@ -129,7 +114,7 @@ class RowBaselines:
         runner, pool = self._runner(evaluation), evaluation.pool
         totals = {method: np.zeros(pool.n_items) for method in (BLEND, *self.by_key)}
         for parts in runner.over(
-            evaluation, partial(_entropies, runner), self._data.runtime, "Measuring doubt"
+            evaluation, partial(_entropies, runner), self._data.runtime, "Measuring uncertainty"
         ):
             for method, items, sums in parts:
                 totals[method][items] += sums
@@ -159,13 +144,24 @@ class RowBaselines:
         return Baseline(LABELS[key], tuple(weights), Formula(weights, intercept, power))
 
 
-def _metrics_of(accumulator: Accumulator) -> list[str]:
-    return list(accumulator.statistics(np.ones((1, accumulator.width))))
+def _measured(scoring: Scoring, n_columns: int, fitted_for: str) -> list[Metric]:
+    """The blend's own metric, then those that every report has."""
+    own = metric_named(fitted_for, scoring.target)
+    return [own, *(one for one in metrics_for(scoring.target) if one is not own and one.reported(n_columns))]
+
+
+def _reliability(total: Floats) -> ReliabilityBins:
+    """The bins of confidence that hold any rows."""
+    bins = total.reshape(3, -1)
+    rows, confidence, right = bins[:, bins[0] > 0]
+    return ReliabilityBins(
+        (confidence / rows).tolist(), (right / rows).tolist(), (rows / rows.sum()).tolist()
+    )
 
 
 def _entropies(runner: MethodRunner, block: Block) -> list[tuple[str, Ints, Floats]]:
     found = []
-    for _, part, fold in runner.parts(block, block.per_item["weights"] > 0):
+    for part, fold in runner.parts(block, block.per_item["weights"] > 0):
         items, item_of_row = np.unique(part.items, return_inverse=True)
         for method, output in runner.outputs(part, fold):
             candidates = runner.layout.table(output.values[None], None).predictions[0]

@@ -29,6 +29,10 @@ class MethodRunner:
     blend: tuple[BlendPart, ...]
     baselines: FittedBaselines | None = None
 
+    @property
+    def n_methods(self) -> int:
+        return 1 + (len(self.baselines.final) if self.baselines else 0)
+
     def over(
         self,
         evaluation: EvaluationSet,
@@ -61,13 +65,13 @@ class MethodRunner:
             later_bytes=later_bytes,
         )
 
-    def parts(self, block: Block, wanted: Bools) -> Iterator[tuple[Ints, Block, int | None]]:
-        """The `wanted` rows in parts that one fit answers for: their positions, the part, and its fold."""
+    def parts(self, block: Block, wanted: Bools) -> Iterator[tuple[Block, int | None]]:
+        """The `wanted` rows in parts that one fit answers for, each with its fold."""
         folds = block.per_item.get("folds")
         for fold in [None] if folds is None else np.unique(folds[wanted]).tolist():
             rows = np.flatnonzero(wanted if fold is None else wanted & (folds == fold))
             if len(rows):
-                yield rows, block if len(rows) == len(wanted) else _take(block, rows), fold
+                yield block if len(rows) == len(wanted) else _take(block, rows), fold
 
     def outputs(self, block: Block, fold: int | None) -> Iterator[tuple[str, Predicted]]:
         """One method's at a time, so that only one is in memory."""

@@ -13,14 +13,15 @@ from corestack_cli.methods.balance import Balance
 from corestack_cli.methods.blending.mixing import mix_learners
 from corestack_cli.methods.blending.shares import model_shares
 from corestack_cli.methods.blending.steering import loss_of_decisions
-from corestack_cli.methods.blending.thresholds import Thresholds
+from corestack_cli.methods.blending.thresholds import fit_thresholds
 from corestack_cli.methods.folds import training_mask
 from corestack_cli.methods.forward.equation import PLAIN_MEAN, Rule
 from corestack_cli.methods.forward.learners import FittedFamily
-from corestack_cli.methods.metrics import METRICS
+from corestack_cli.methods.forward.thresholds import Thresholds
+from corestack_cli.methods.metrics import metric_named
 from corestack_cli.methods.table import Sample
 from corestack_cli.tasks.rows.extra_outputs import extra_outputs_for
-from corestack_cli.tasks.rows.scores import NON_NEGATIVE_METRICS, as_score, loss_on
+from corestack_cli.tasks.rows.scores import as_score, loss_on
 from corestack_cli.tasks.rows.state import Blended, Fitted, with_target
 from corestack_cli.tasks.task import Outcome
 
@@ -76,7 +77,7 @@ def _cross_fitted(
 
 def _loss(fitted: Fitted, sample: Sample, blended: Floats, decisions: Ints) -> float:
     metric = fitted.fits.metric
-    if METRICS[metric].needs_decisions:
+    if metric_named(metric).needs_decisions:
         return loss_of_decisions(metric, decisions, sample)
     return loss_on(sample, blended, metric, fitted.true_shares)
 
@@ -88,9 +89,9 @@ def _rule(
     sample, held_out = whole.take(rows), fitted.held_out[:, rows]
     evidence = {name: learner.log_evidence for name, learner in learners.learners.items()}
     mix = mix_learners(settings.method or "stacking", evidence, held_out, sample, metric, seed)
-    if not METRICS[metric].needs_decisions:
-        return Rule(mix, non_negative=metric in NON_NEGATIVE_METRICS)
-    return Rule(mix, Thresholds.fit(mix.apply(_by_name(learners, held_out), sample.table), sample, metric))
+    if not metric_named(metric).needs_decisions:
+        return Rule(mix, non_negative=metric_named(metric).non_negative)
+    return Rule(mix, fit_thresholds(mix.apply(_by_name(learners, held_out), sample.table), sample, metric))
 
 
 def _by_name(learners: FittedFamily, held_out: Floats) -> dict[str, Floats]:

@@ -1,17 +1,17 @@
 """S1 for row tasks: drop the models that are too alike, then those not worth their place."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
-from corestack_cli.core.arrays import Floats
+from corestack_cli.core.arrays import Array, Floats
 from corestack_cli.core.pool import Pool
 from corestack_cli.core.records import pack
 from corestack_cli.core.settings.ensemble import PruneSettings
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.methods.blending.steering import loss_of
-from corestack_cli.methods.metrics.rows import log_scale
+from corestack_cli.methods.metrics import metric_named
 from corestack_cli.methods.pruning.worth import Loss, prune_by_worth, subset_loss
 from corestack_cli.methods.recipes import RECIPES
 from corestack_cli.methods.table import Sample
@@ -43,8 +43,8 @@ def prune(pool: Pool, settings: PruneSettings, runtime: Runtime) -> Outcome:
     require_memory(runtime, needed(drawn.sample.table.predictions[0].size), "Pruning")
     losses = model_losses(drawn, metric)
     chooser = _Chooser(pool, drawn.sample, whole, losses, limits.keep, settings)
-    if metric == "rmsle":
-        chooser = chooser.on_log_scale()
+    if transform := metric_named(metric).transform:
+        chooser = chooser.transformed(transform)
     rule = rule_of(settings)
     summary: dict[str, Any] = {"rule": rule}
     if len(limits.keep) == len(everyone):
@@ -78,10 +78,10 @@ class _Chooser:
     keep: Sequence[int]
     settings: PruneSettings
 
-    def on_log_scale(self) -> "_Chooser":
-        """Where RMSLE is RMSE. On the raw scale, the few largest targets would choose the models."""
-        table = replace(self.sample.table, predictions=log_scale(self.sample.table.predictions))
-        sample = replace(self.sample, table=table, labels=log_scale(self.sample.labels))
+    def transformed(self, transform: Callable[[Array], Floats]) -> "_Chooser":
+        """Where the metric is RMSE. On the raw scale, the few largest targets would choose the models."""
+        table = replace(self.sample.table, predictions=transform(self.sample.table.predictions))
+        sample = replace(self.sample, table=table, labels=transform(self.sample.labels))
         return replace(self, sample=sample, settings=replace(self.settings, metric="rmse"))
 
     def choose(self, candidates: Sequence[int], rule: str) -> tuple[float, _Choice]:

@@ -8,12 +8,10 @@ import numpy as np
 from corestack_cli.core.arrays import Floats
 from corestack_cli.core.errors import InputError
 from corestack_cli.methods.blending.steering import loss_of
-from corestack_cli.methods.metrics import METRICS
+from corestack_cli.methods.metrics import metric_named
 from corestack_cli.methods.metrics.rows import surprise
 from corestack_cli.methods.table import Sample
 from corestack_cli.tasks.rows.fit_sample import FitSample
-
-NON_NEGATIVE_METRICS = ("rmsle",)
 
 
 def loss_on(sample: Sample, values: Floats, metric: str, true_shares: Floats | None) -> float:
@@ -25,7 +23,7 @@ def loss_on(sample: Sample, values: Floats, metric: str, true_shares: Floats | N
 
 def model_losses(drawn: FitSample, metric: str) -> Floats:
     """Each model's own loss. Refuses a metric that these labels leave undefined."""
-    if metric in NON_NEGATIVE_METRICS and (lowest := drawn.sample.labels.min()) < 0:
+    if metric_named(metric).non_negative and (lowest := drawn.sample.labels.min()) < 0:
         raise InputError(f"--metric {metric} needs targets of 0 or more, and one is {lowest:g}. Try rmse.")
     if metric == "log_loss" and drawn.true_probabilities is not None:
         return np.array([_log_loss(model, drawn.sample) for model in drawn.true_probabilities])
@@ -34,7 +32,7 @@ def model_losses(drawn: FitSample, metric: str) -> Floats:
 
 def as_score(loss: float, metric: str) -> float:
     """Undo `Metric.as_loss`, which is its own inverse."""
-    return float(METRICS[metric].as_loss(loss))
+    return float(metric_named(metric).as_loss(loss))
 
 
 def baselines(drawn: FitSample, names: Sequence[str], losses: Floats, metric: str) -> dict[str, Any]:

@@ -3,7 +3,8 @@ import pytest
 from sklearn import metrics as oracle
 
 from corestack_cli.core.records import pack, unpack
-from corestack_cli.methods.blending.thresholds import Thresholds
+from corestack_cli.methods.blending.thresholds import fit_thresholds
+from corestack_cli.methods.forward.thresholds import Thresholds
 from corestack_cli.methods.table import Sample
 from tests.methods.samples import table_of
 
@@ -34,7 +35,7 @@ def sample_of(probabilities, labels, weights=None, class_ids=None, n_classes=Non
 def test_a_binary_cut_from_few_rows_is_nearly_the_best_in_hindsight(name):
     p, y = calibrated(400, [2.5], seed=0)
     fresh, truth = calibrated(20_000, [2.5], seed=1)
-    thresholds = Thresholds.fit(p, sample_of(p, y), name)
+    thresholds = fit_thresholds(p, sample_of(p, y), name)
     chosen = thresholds.decide(fresh)
     best = max(ORACLES[name](truth, fresh[:, 1] > cut) for cut in np.arange(0.08, 0.36, 0.03))
     assert ORACLES[name](truth, chosen) > best - 0.01 > ORACLES[name](truth, fresh.argmax(axis=1))
@@ -45,22 +46,22 @@ def test_a_binary_cut_from_few_rows_is_nearly_the_best_in_hindsight(name):
 def test_rules_for_many_classes_beat_the_likeliest_class_on_fresh_rows(name):
     p, y = calibrated(400, [1.0, 2.0, 3.0], seed=0)
     fresh, truth = calibrated(20_000, [1.0, 2.0, 3.0], seed=1)
-    chosen = unpack(pack(Thresholds.fit(p, sample_of(p, y), name)), Thresholds).decide(fresh)
+    chosen = unpack(pack(fit_thresholds(p, sample_of(p, y), name)), Thresholds).decide(fresh)
     assert ORACLES[name](truth, chosen) > ORACLES[name](truth, fresh.argmax(axis=1)) + 0.01
 
 
 def test_accuracy_keeps_the_likeliest_class():
     p, y = calibrated(100, [0.0, 2.0], seed=0)
-    assert np.array_equal(Thresholds.fit(p, sample_of(p, y), "accuracy").decide(p), p.argmax(axis=1))
+    assert np.array_equal(fit_thresholds(p, sample_of(p, y), "accuracy").decide(p), p.argmax(axis=1))
 
 
 @pytest.mark.parametrize("name", ORACLES)
 def test_a_weight_of_two_is_a_repeated_row(name):
     p, y = calibrated(100, [1.0, 2.0], seed=0)
     repeats = 1 + (y == 2)
-    weighted = Thresholds.fit(p, sample_of(p, y, repeats.astype(float)), name)
+    weighted = fit_thresholds(p, sample_of(p, y, repeats.astype(float)), name)
     rows = np.repeat(np.arange(100), repeats)
-    repeated = Thresholds.fit(p[rows], sample_of(p[rows], y[rows]), name)
+    repeated = fit_thresholds(p[rows], sample_of(p[rows], y[rows]), name)
     assert (*weighted.scale, *weighted.offset) == pytest.approx((*repeated.scale, *repeated.offset))
 
 
@@ -70,12 +71,12 @@ def test_a_shortlist_of_every_class_gives_the_rule_of_whole_rows(name):
     order = np.argsort(-p, axis=1)
     listed, ids = np.c_[np.take_along_axis(p, order, axis=1), np.zeros(200)], np.c_[order, np.full(200, 3)]
     short = sample_of(listed, (ids == y[:, None]).argmax(axis=1), class_ids=ids, n_classes=3)
-    expected = Thresholds.fit(p, sample_of(p, y), name).decide(p)
-    assert np.array_equal(Thresholds.fit(listed, short, name).decide(p), expected)
+    expected = fit_thresholds(p, sample_of(p, y), name).decide(p)
+    assert np.array_equal(fit_thresholds(listed, short, name).decide(p), expected)
 
 
 @pytest.mark.parametrize("name", ORACLES)
 @pytest.mark.parametrize("row", [[1.0, 0.0], [1.0, 0.0, 0.0], [0.999, 0.001]])
 def test_a_class_that_is_neither_seen_nor_expected_is_not_chosen(name, row):
     p = np.tile(row, (20, 1))
-    assert not Thresholds.fit(p, sample_of(p, np.zeros(20, int)), name).decide(p).any()
+    assert not fit_thresholds(p, sample_of(p, np.zeros(20, int)), name).decide(p).any()
