@@ -1,5 +1,6 @@
 """A number for each name, from a table of two columns, a YAML or JSON mapping, or a list of records."""
 
+import math
 from collections.abc import Mapping
 from contextlib import closing
 
@@ -8,9 +9,9 @@ import numpy as np
 from corestack_cli.core.arrays import Floats
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.wording import listing
+from corestack_cli.formats.files import open_file, reading
 from corestack_cli.formats.lazy import Scratch
 from corestack_cli.formats.yaml_text import load_as_text
-from corestack_cli.inputs.decode.formats import decode, reading
 from corestack_cli.inputs.discover import suffix_of
 
 NamedNumbers = tuple[list[str] | None, Floats]
@@ -44,19 +45,19 @@ def _number(text: object) -> float:
 
 def _from_table(path: str, key: str, value: str) -> NamedNumbers:
     with closing(Scratch()) as scratch, reading(path):
-        table = decode(path, scratch)
+        table = open_file(path, scratch)
         columns = list(table.columns)
         stated = [name for name in columns if name.casefold() in (value, f"{value}s")]
         others = [name for name in columns if name not in stated] if len(columns) > 1 else []
         keys = [name for name in others if name.casefold() in (key, "name")][:1] or others[:1]
-        values = stated or [name for name in columns if name not in keys and table.columns[name].numeric]
-        if len(values) != 1 or any(table.columns[name].width > 1 for name in (*keys, *values) if keys):
+        values = stated or [n for n in columns if n not in keys and table.columns[n].numbers is not None]
+        if len(values) != 1:
             raise InputError(
                 f"{path} needs the columns `{key}` and `{value}`. It has {listing(columns, 10)}."
             )
-        loaded = table.load([values], keys, scratch)
-        numbers = loaded.numbers[0][:].ravel()
-        if numbers.dtype.kind not in "fiub" or any(len(loaded.cells[name]) != len(numbers) for name in keys):
+        numbers = table.columns[values[0]].numbers
+        sizes = {math.prod(table.columns[name].shape) for name in (*keys, *values)}
+        if numbers is None or (keys and sizes != {numbers.shape[0]}):
             raise InputError(f"{path} must have one number in {values[0]!r} for each {key}.")
-        names = loaded.cells[keys[0]].coded().texts() if keys else None
-        return names, numbers.astype(np.float64)
+        names = table.columns[keys[0]].cells().coded().texts() if keys else None
+        return names, numbers[:].ravel().astype(np.float64)

@@ -7,7 +7,7 @@ import numpy as np
 from corestack_cli.core.arrays import Bools, Floats
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.wording import listing
-from corestack_cli.inputs.decode.table import FileTable
+from corestack_cli.formats.table import FileTable
 
 
 def find_column(table: FileTable, *names: str) -> str | None:
@@ -22,6 +22,13 @@ def require_column(table: FileTable, names: Sequence[str], advice: str) -> str:
         return column
     has = listing(table.columns) if table.named and table.columns else "no names"
     raise InputError(f"{table.path} has no column {names[0]!r}: it has {has}. {advice}")
+
+
+def require_numbers(table: FileTable, name: str) -> None:
+    if junk := table.columns[name].junk:
+        raise InputError(
+            f"{table.path}, column {name!r}, row {junk.first_row + 1}: {junk.first_text!r} is not a number."
+        )
 
 
 def require_all(valid: Bools, values: Floats, where: str, wanted: str) -> None:

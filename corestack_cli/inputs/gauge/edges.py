@@ -1,5 +1,6 @@
 """Tables of relative signs, and of signs that are known."""
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 
@@ -8,11 +9,12 @@ import pyarrow.compute as pc
 
 from corestack_cli.core.arrays import Floats, Ints
 from corestack_cli.core.errors import InputError
-from corestack_cli.formats.lazy import LazyArray, Scratch
-from corestack_cli.inputs.decode.arrow import to_numpy
-from corestack_cli.inputs.decode.cells import ColumnCells, filled
-from corestack_cli.inputs.decode.formats import decode, reading
-from corestack_cli.inputs.gauge.columns import find_column, require_all, require_column
+from corestack_cli.formats.arrow import to_numpy
+from corestack_cli.formats.cells import ColumnCells, filled
+from corestack_cli.formats.files import open_file, reading
+from corestack_cli.formats.lazy import Scratch
+from corestack_cli.formats.table import FileTable
+from corestack_cli.inputs.gauge.columns import find_column, require_all, require_column, require_numbers
 from corestack_cli.methods.gauge.sync import Edges
 
 _EDGE_COLUMNS = "Edges need the columns source_a, source_b and sign, and may have a weight."
@@ -23,26 +25,23 @@ _HEAVIEST = 1e100
 def read_edges(path: str) -> tuple[list[str], Edges]:
     """The sources in name order, and the edges between them."""
     with closing(Scratch()) as scratch, reading(path):
-        table = decode(path, scratch)
+        table = open_file(path, scratch)
         first, second, sign = (
             require_column(table, [n], _EDGE_COLUMNS) for n in ("source_a", "source_b", "sign")
         )
-        numeric = [sign, *filter(None, [find_column(table, "weight")])]
-        loaded = table.load([[name] for name in numeric], [first, second], scratch)
-        count = len(loaded.cells[first])
-        wide = max(table.columns[first].width, table.columns[second].width) > 1
-        if not count or len(loaded.cells[second]) != count or wide:
+        ends = {name: table.columns[name].cells() for name in (first, second)}
+        count = len(ends[first])
+        if not count or any(math.prod(table.columns[name].shape) != count for name in ends):
             raise InputError(f"{path} must have one or more edges, each with one source_a and one source_b.")
-        weights = _signs(loaded.numbers[0], count, f"{path}, column {sign!r}")
-        if len(numeric) > 1:
-            where = f"{path}, column {numeric[1]!r}"
-            sizes = _numbers(loaded.numbers[1], count, where)
+        weights = _signs(table, sign, count)
+        if weight := find_column(table, "weight"):
+            sizes, where = _numbers(table, weight, count), f"{path}, column {weight!r}"
             require_all((sizes >= 0) & (sizes < _HEAVIEST), sizes, where, "a weight of 0 or more")
             weights = weights * sizes / (sizes.max() or 1)
-    sources, codes = _in_name_order(loaded.cells[first].followed_by([loaded.cells[second]]))
+    sources, codes = _in_name_order(ends[first].followed_by([ends[second]]))
     if sources[0] == "":
         for column in (first, second):
-            filled(loaded.cells[column], f"{path}, column {column!r}", "source")
+            filled(ends[column], f"{path}, column {column!r}", "source")
     return sources, Edges(len(sources), codes[:count], codes[count:], weights)
 
 
@@ -73,21 +72,22 @@ def _parse_anchor(text: str) -> tuple[str, int]:
 
 def _anchors_in(path: str) -> Iterator[tuple[str, int]]:
     with closing(Scratch()) as scratch, reading(path):
-        table = decode(path, scratch)
+        table = open_file(path, scratch)
         source, sign = (require_column(table, [name], _ANCHOR_COLUMNS) for name in ("source", "sign"))
-        loaded = table.load([[sign]], [source], scratch)
-        names = filled(loaded.cells[source], f"{path}, column {source!r}", "source")
-        signs = _signs(loaded.numbers[0], len(names.codes), f"{path}, column {sign!r}")
+        names = filled(table.columns[source].cells(), f"{path}, column {source!r}", "source")
+        signs = _signs(table, sign, len(names.codes))
     return zip(names.texts(), map(int, signs), strict=True)
 
 
-def _numbers(matrix: LazyArray, rows: int, where: str) -> Floats:
-    if matrix.shape != (rows, 1) or matrix.dtype.kind not in "biuf":
-        raise InputError(f"{where} must have one number for each of the {rows:,} rows.")
-    return matrix[:][:, 0].astype(np.float64)
+def _numbers(table: FileTable, name: str, rows: int) -> Floats:
+    numbers = table.columns[name].numbers
+    if numbers is None or numbers.shape[0] != rows or math.prod(numbers.shape) != rows:
+        raise InputError(f"{table.path}, column {name!r} must have one number for each of the {rows:,} rows.")
+    require_numbers(table, name)
+    return numbers[:].ravel().astype(np.float64)
 
 
-def _signs(matrix: LazyArray, rows: int, where: str) -> Floats:
-    signs = _numbers(matrix, rows, where)
-    require_all(np.abs(signs) == 1, signs, where, "a sign of 1 or -1")
+def _signs(table: FileTable, name: str, rows: int) -> Floats:
+    signs = _numbers(table, name, rows)
+    require_all(np.abs(signs) == 1, signs, f"{table.path}, column {name!r}", "a sign of 1 or -1")
     return signs
