@@ -96,3 +96,14 @@ def test_help_imports_no_heavy_library(arguments):
     imported = {line.rpartition("|")[2].strip().split(".")[0] for line in done.stderr.splitlines()}
     assert "typer" in imported
     assert not imported & {"numpy", "zarr", "scipy", "pyarrow"}
+
+
+def test_the_forward_passes_need_numpy_and_nothing_that_fits():
+    modules = ", ".join(
+        f"corestack_cli.methods.forward.{path.stem}" for path in (PACKAGE / "methods/forward").glob("[!_]*.py")
+    )
+    command = [sys.executable, "-c", f"import sys, {modules}; print(*sys.modules)"]
+    loaded = subprocess.run(command, capture_output=True, encoding="utf-8", check=True).stdout.split()
+    banned = ("methods.learners", "methods.blending", "newton", "adam", "least_squares", "scipy", "zarr")
+    assert "corestack_cli.methods.forward.equation" in loaded
+    assert [name for name in loaded if any(word in name for word in banned)] == []
