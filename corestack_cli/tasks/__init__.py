@@ -1,8 +1,6 @@
 """The table of tasks: all that differs between them. No other code compares a task's name."""
 
-from dataclasses import replace
-
-from corestack_cli.core.targets import Classes, Multilabel, Values
+from corestack_cli.core.targets import Classes, Multilabel, Target, Values
 from corestack_cli.methods.detection.matching import AP_METRICS
 from corestack_cli.methods.metrics import fittable_names
 from corestack_cli.methods.metrics.metric import Pixels
@@ -18,47 +16,33 @@ READERS = tuple(on_demand(f"inputs.{package}.reader:READER") for package in ("co
 
 _ALWAYS = ("seed", "trust", "test", "nested", "tau_sweep", "pool", "html", "markdown", "against", "require")
 _FOR_ROWS = (*_ALWAYS, "on_shift", "reference", "align", "ablation")
-_FOR_TABLES = (*_FOR_ROWS, "template", "raw_text")
+_CLASS_SCORER = ModelScorer("log_loss", log_loss)
 
-_MULTICLASS = Task(
-    name="multiclass",
-    metrics=fittable_names(Classes),
-    options=(*_FOR_TABLES, "write", "ood", "class_counts"),
-    extra_outputs=tuple(extra_outputs_for(Classes)),
-    ensembler=RowEnsembler(ModelScorer("log_loss", log_loss)),
-    reader=on_demand("inputs.tabular.reader:READER"),
-    writers=on_demand("writers.tabular:WRITERS"),
-    takes_arrays=True,
-)
+
+def _tabular(name: str, target: type[Target], scorer: ModelScorer, *options: str) -> Task:
+    return Task(
+        name=name,
+        metrics=fittable_names(target),
+        options=(*_FOR_ROWS, "template", "raw_text", *options),
+        extra_outputs=tuple(extra_outputs_for(target)),
+        ensembler=RowEnsembler(scorer),
+        reader=on_demand("inputs.tabular.reader:READER"),
+        writers=on_demand("writers.tabular:WRITERS"),
+        takes_arrays=True,
+    )
+
+
 _TASKS = (
-    _MULTICLASS,
-    replace(_MULTICLASS, name="binary"),
-    Task(
-        name="multilabel",
-        metrics=fittable_names(Multilabel),
-        options=(*_FOR_TABLES, "write", "ood"),
-        extra_outputs=tuple(extra_outputs_for(Multilabel)),
-        ensembler=RowEnsembler(ModelScorer("log_loss", cell_log_loss)),
-        reader=on_demand("inputs.tabular.reader:READER"),
-        writers=on_demand("writers.tabular:WRITERS"),
-        takes_arrays=True,
-    ),
-    Task(
-        name="regression",
-        metrics=fittable_names(Values),
-        options=_FOR_TABLES,
-        extra_outputs=tuple(extra_outputs_for(Values)),
-        ensembler=RowEnsembler(ModelScorer("rmse", squared_error, probabilities=False)),
-        reader=on_demand("inputs.tabular.reader:READER"),
-        writers=on_demand("writers.tabular:WRITERS"),
-        takes_arrays=True,
-    ),
+    _tabular("binary", Classes, _CLASS_SCORER, "write", "ood", "class_counts"),
+    _tabular("multiclass", Classes, _CLASS_SCORER, "write", "ood", "class_counts"),
+    _tabular("multilabel", Multilabel, ModelScorer("log_loss", cell_log_loss), "write", "ood"),
+    _tabular("regression", Values, ModelScorer("rmse", squared_error, probabilities=False)),
     Task(
         name="segmentation",
         metrics=fittable_names(Pixels),
         options=(*_FOR_ROWS, "write", "ood"),
         extra_outputs=tuple(extra_outputs_for(Classes)),
-        ensembler=_MULTICLASS.ensembler,
+        ensembler=RowEnsembler(_CLASS_SCORER),
         reader=on_demand("inputs.maps.reader:READER"),
         writers=on_demand("writers.maps:WRITERS"),
     ),

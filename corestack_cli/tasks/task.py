@@ -87,8 +87,8 @@ class Ensembler(Protocol):
         """
         ...
 
-    def blend(self, fitted: bytes, target: Target, settings: BlendSettings) -> Outcome:
-        """The summary has `weights`, `shares` and the cross-fitted `score`."""
+    def blend(self, state: bytes, target: Target, settings: BlendSettings) -> Outcome:
+        """From what `fit` left. The summary has `weights`, `shares` and the cross-fitted `score`."""
         ...
 
     def predictor(self, blended: bytes, target: Target) -> Predictor: ...

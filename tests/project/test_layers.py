@@ -100,10 +100,11 @@ def test_help_imports_no_heavy_library(arguments):
 
 def test_the_forward_passes_need_numpy_and_nothing_that_fits():
     modules = ", ".join(
-        f"corestack_cli.methods.forward.{path.stem}" for path in (PACKAGE / "methods/forward").glob("[!_]*.py")
+        f"corestack_cli.methods.forward.{path.stem}"
+        for path in (PACKAGE / "methods/forward").glob("[!_]*.py")
     )
     command = [sys.executable, "-c", f"import sys, {modules}; print(*sys.modules)"]
     loaded = subprocess.run(command, capture_output=True, encoding="utf-8", check=True).stdout.split()
-    banned = ("methods.learners", "methods.blending", "newton", "adam", "least_squares", "scipy", "zarr")
+    banned = ("methods.learners", "blending", "metrics", "newton", "adam", "least_squares", "scipy", "zarr")
     assert "corestack_cli.methods.forward.equation" in loaded
     assert [name for name in loaded if any(word in name for word in banned)] == []

@@ -35,7 +35,7 @@ Score = Callable[[Collection[int]], Estimate]
 
 
 @dataclass(frozen=True)
-class Room:
+class SetLimits:
     """What a set of detectors must hold, and may not exceed."""
 
     keep: tuple[int, ...] = ()
@@ -62,16 +62,18 @@ class Selection:
     score: Estimate
 
 
-def grow(candidates: Sequence[int], score: Score, room: Room, *, patient: bool = False) -> list[Selection]:
+def grow(
+    candidates: Sequence[int], score: Score, allowed: SetLimits, *, patient: bool = False
+) -> list[Selection]:
     """Add the detector that gains most for its cost, again and again. `candidates` are best first.
 
     Under a budget the best detector may leave room for no other, so two cheaper ones are tried as
     starts too. `patient` goes on while there is room, even when nothing is gained.
     """
-    starts = [room.keep or (candidates[0],)]
-    if room.budget is not None and not room.keep:
-        starts += [(other,) for other in candidates if room.cost([other]) < room.cost(starts[0])][:2]
-    paths = [_path(start, candidates, score, room, patient) for start in starts]
+    starts = [allowed.keep or (candidates[0],)]
+    if allowed.budget is not None and not allowed.keep:
+        starts += [(other,) for other in candidates if allowed.cost([other]) < allowed.cost(starts[0])][:2]
+    paths = [_path(start, candidates, score, allowed, patient) for start in starts]
     return max(paths, key=lambda path: max(step.score.value for step in path))
 
 
@@ -93,14 +95,14 @@ def enough(path: Sequence[Selection], standard_errors: float = 1.0) -> Selection
 
 
 def _path(
-    start: tuple[int, ...], candidates: Sequence[int], score: Score, room: Room, patient: bool
+    start: tuple[int, ...], candidates: Sequence[int], score: Score, allowed: SetLimits, patient: bool
 ) -> list[Selection]:
     path = [Selection(start, score(start))]
     worth = {candidate: math.inf for candidate in candidates if candidate not in start}
     while patient or _still_gaining(path):
         last = path[-1]
         worth = {
-            other: value for other, value in worth.items() if not room.exceeded((*last.detectors, other))
+            other: value for other, value in worth.items() if not allowed.exceeded((*last.detectors, other))
         }
         if not worth:
             break
@@ -109,7 +111,7 @@ def _path(
         ]
         for other in promising:
             gain = score((*last.detectors, other)).lead(last.score, 0)
-            worth[other] = gain / max(room.cost([other]), 1e-12) if gain > 0 else gain
+            worth[other] = gain / max(allowed.cost([other]), 1e-12) if gain > 0 else gain
         chosen = max(promising, key=worth.__getitem__)
         del worth[chosen]
         path.append(Selection((*last.detectors, chosen), score((*last.detectors, chosen))))

@@ -8,7 +8,6 @@ from typing import ClassVar
 import numpy as np
 
 from corestack_cli.core.arrays import Array, Floats, Ints
-from corestack_cli.methods.metrics.rows import log_scale
 from corestack_cli.methods.table import Table
 
 SPREAD_FLOOR = 0.3
@@ -149,6 +148,11 @@ _GROUPS: Mapping[str, Callable[[Features], Floats]] = {
     "pattern_waves": lambda of: of.pattern_waves(0) * of.spread,
     "gates": lambda of: of.pattern_waves(1) * of.deviations[np.arange(WAVES) % len(of.deviations)],
 }
+
+
+def log_scale(values: Array) -> Floats:
+    """`log(1 + max(x, 0))`, the scale on which RMSLE is RMSE."""
+    return np.asarray(np.log1p(np.maximum(values, 0, dtype=np.float64)))
 
 
 def _near_median(values: Floats) -> Floats:

@@ -29,8 +29,3 @@ def squared_error(values: Floats, targets: Array) -> Floats:
 
 def absolute_error(values: Floats, targets: Array) -> Floats:
     return np.asarray(np.abs(values[:, 0].astype(np.float64) - targets))
-
-
-def log_scale(values: Array) -> Floats:
-    """`log(1 + max(x, 0))`, the scale on which RMSLE is RMSE."""
-    return np.asarray(np.log1p(np.maximum(values, 0, dtype=np.float64)))

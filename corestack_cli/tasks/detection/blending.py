@@ -5,6 +5,7 @@ import numpy as np
 from corestack_cli.core.arrays import Bools
 from corestack_cli.core.records import pack, unpack
 from corestack_cli.core.settings.ensemble import BlendSettings
+from corestack_cli.core.targets import Target
 from corestack_cli.methods.blending.mixing import mix_learners
 from corestack_cli.methods.detection.boxes import concatenate
 from corestack_cli.methods.detection.fusion import MISS_OR_HIT, Fusion, hits_and_misses, mixed
@@ -18,7 +19,7 @@ from corestack_cli.tasks.detection.state import BoxBlended, BoxFitted
 from corestack_cli.tasks.task import Outcome
 
 
-def blend(state: bytes, settings: BlendSettings) -> Outcome:
+def blend(state: bytes, target: Target, settings: BlendSettings) -> Outcome:
     fitted = unpack(state, BoxFitted)
     fits, boxes, scores = fitted.fits, fitted.held_out.boxes, fitted.held_out.scores
     folds, matches = fits.folds[boxes.images], match(boxes, fitted.truth, fitted.metric)

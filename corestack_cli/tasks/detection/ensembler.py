@@ -8,8 +8,6 @@ import numpy as np
 from corestack_cli.core.arrays import Floats, Ints
 from corestack_cli.core.pool import Block, Pool
 from corestack_cli.core.records import unpack
-from corestack_cli.core.settings.ensemble import BlendSettings, FitSettings, PruneSettings
-from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.core.targets import Target
 from corestack_cli.methods.detection import slots
 from corestack_cli.methods.detection.boxes import concatenate
@@ -18,7 +16,6 @@ from corestack_cli.tasks.detection.model_scores import score_detectors
 from corestack_cli.tasks.detection.state import BoxBlended
 from corestack_cli.tasks.model_scorer import BlockScores, ModelScores
 from corestack_cli.tasks.rows.extra_outputs import ExtraOutput
-from corestack_cli.tasks.task import Outcome
 from corestack_cli.writers.writer import Predicted
 
 
@@ -53,8 +50,10 @@ class BoxPredictor:
 
 
 class BoxEnsembler:
-    def spans(self, pool: Pool) -> list[slice]:
-        return slots.image_spans(pool)
+    spans = staticmethod(slots.image_spans)
+    prune = staticmethod(pruning.prune)
+    fit = staticmethod(fitting.fit)
+    blend = staticmethod(blending.blend)
 
     def score_block(self, block: Block, weights: Floats | None) -> BlockScores:
         """Average precision is no sum over blocks, so `score_models` does all the work."""
@@ -63,17 +62,6 @@ class BoxEnsembler:
 
     def score_models(self, pool: Pool, blocks: Sequence[BlockScores]) -> ModelScores:
         return score_detectors(pool)
-
-    def prune(self, pool: Pool, settings: PruneSettings, runtime: Runtime) -> Outcome:
-        return pruning.prune(pool, settings, runtime)
-
-    def fit(
-        self, pool: Pool, retained: Sequence[str], settings: FitSettings, runtime: Runtime, pruned: bytes
-    ) -> Outcome:
-        return fitting.fit(pool, retained, settings, runtime)
-
-    def blend(self, fitted: bytes, target: Target, settings: BlendSettings) -> Outcome:
-        return blending.blend(fitted, settings)
 
     def predictor(self, blended: bytes, target: Target) -> BoxPredictor:
         return BoxPredictor(unpack(blended, BoxBlended))

@@ -24,7 +24,9 @@ from corestack_cli.tasks.task import Outcome
 _SPECTRUM_ROWS = 2**17
 
 
-def fit(pool: Pool, retained: Sequence[str], settings: FitSettings, runtime: Runtime) -> Outcome:
+def fit(
+    pool: Pool, retained: Sequence[str], settings: FitSettings, runtime: Runtime, pruned: bytes
+) -> Outcome:
     recipe, metric, seed = str(settings.recipe), str(settings.metric), settings.seed or 0
     drawn = draw(pool, pool.indices_of(retained), metric, seed, runtime)
     baselines = drawn.baselines(retained)

@@ -1,8 +1,8 @@
 """S1 for detectors: drop those that are too alike, then keep those that raise the cross-validated AP."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field, replace
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -12,23 +12,15 @@ from corestack_cli.core.pool import Pool
 from corestack_cli.core.settings.ensemble import PruneSettings
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.methods.detection.fusion import Design
-from corestack_cli.methods.detection.selection import Estimate, Room, Selection, enough, grow
+from corestack_cli.methods.detection.selection import Estimate, Selection, SetLimits, enough, grow
 from corestack_cli.methods.detection.trials import IOUS, Trials, cross_calibrate
 from corestack_cli.methods.numerics.probabilities import two_columns
 from corestack_cli.methods.pruning.cka import SAMPLED_ROWS
 from corestack_cli.storage.blocks import map_ordered
 from corestack_cli.tasks.detection.image_sample import BYTES_A_BOX, ImageSample, draw
 from corestack_cli.tasks.limits import limits_of
-from corestack_cli.tasks.similarity import Dropped, rule_of, too_alike
+from corestack_cli.tasks.pruning import Choice, choose_models, too_alike
 from corestack_cli.tasks.task import Outcome
-
-
-@dataclass(frozen=True)
-class _DetectorChoice:
-    tau: float
-    retained: Sequence[int]
-    dropped: Dropped = field(default_factory=dict)
-    path: Sequence[Selection] = ()
 
 
 def prune(pool: Pool, settings: PruneSettings, runtime: Runtime) -> Outcome:
@@ -36,29 +28,10 @@ def prune(pool: Pool, settings: PruneSettings, runtime: Runtime) -> Outcome:
     drawn = draw(pool, range(len(pool.models)), str(settings.metric), settings.seed or 0, runtime)
     baselines = drawn.baselines(pool.models)
     order = np.argsort([-score for score in baselines["scores"].values()], kind="stable").tolist()
-    room = Room(limits.keep, pool.costs, settings.max_models, settings.budget)
-    rule = rule_of(settings)
-    beside: dict[str, Any] = {}
-    if len(limits.keep) == len(order):
-        choice = _DetectorChoice(1.0, order)
-    else:
-        chooser = _DetectorChooser(pool.models, trials_of(drawn, runtime), order, room, settings)
-        candidates = [model for model in order if model in limits.candidates]
-        choice = chooser.choose(candidates, str(settings.tau))
-        if rule != "auto":
-            auto = chooser.choose(candidates, "auto").retained
-            own, autos = (chooser.estimate(models).value for models in (choice.retained, auto))
-            beside["beside_auto"] = {"score": own, "auto_score": autos, "auto_models": len(auto)}
-    dropped = {model: {"reason": why} for model, why in limits.excluded.items()} | choice.dropped
-    summary = {
-        "rule": rule,
-        "tau": choice.tau,
-        **beside,
-        "retained": [pool.models[model] for model in order if model in choice.retained],
-        "dropped": {pool.models[model]: dropped[model] for model in order if model in dropped},
-        **baselines,
-        "curve": _curve(choice.path, pool.models, room),
-    }
+    allowed = SetLimits(limits.keep, pool.costs, settings.max_models, settings.budget)
+    chooser = _Chooser(pool.models, drawn, runtime, order, allowed, settings)
+    choose = partial(chooser.choose, [model for model in order if model in limits.candidates])
+    summary = choose_models(pool, limits, str(settings.tau), choose, chooser.score, order.index, baselines)
     return Outcome(summary, b"")
 
 
@@ -83,47 +56,55 @@ def cluster_rows(trials: Trials, detectors: Sequence[int], seed: int, most: int)
 
 
 @dataclass(frozen=True)
-class _DetectorChooser:
+class _Chooser:
     """Detectors are indices into the pool, and lists of them are best first."""
 
     names: Sequence[str]
-    trials: Trials
+    drawn: ImageSample
+    runtime: Runtime
     order: Sequence[int]
-    room: Room
+    allowed: SetLimits
     settings: PruneSettings
+
+    @cached_property
+    def trials(self) -> Trials:
+        return trials_of(self.drawn, self.runtime)
+
+    def score(self, detectors: Collection[int]) -> float:
+        return self.estimate(detectors).value
 
     def estimate(self, detectors: Collection[int]) -> Estimate:
         return self.trials.estimate(
             Design(tuple(model for model in self.order if model in detectors), IOUS[0])
         )
 
-    def choose(self, candidates: Sequence[int], rule: str) -> _DetectorChoice:
+    def choose(self, candidates: Sequence[int], rule: str) -> Choice:
         settings = replace(self.settings, tau=rule)
         rows = cluster_rows(self.trials, candidates, settings.seed or 0, SAMPLED_ROWS)
-        tau, redundant = too_alike(rows, candidates, candidates, self.room.keep, self.names, settings)
+        tau, redundant = too_alike(rows, candidates, candidates, self.allowed.keep, self.names, settings)
         distinct = [model for model in candidates if model not in redundant]
         if rule == "auto":
-            path = grow(distinct, self.estimate, self.room)
+            path = grow(distinct, self.estimate, self.allowed)
             retained = enough(path).detectors
-        elif self.room.exceeded(distinct):
-            path = grow(distinct, self.estimate, self.room, patient=True)
+        elif self.allowed.exceeded(distinct):
+            path = grow(distinct, self.estimate, self.allowed, patient=True)
             retained = path[-1].detectors
         else:
             path, retained = [], tuple(distinct)
         spare = {model: {"reason": self._why(retained, model)} for model in distinct if model not in retained}
-        return _DetectorChoice(tau, retained, redundant | spare, path)
+        return Choice(tau, retained, redundant | spare, _curve(path, self.names, self.allowed))
 
     def _why(self, retained: Sequence[int], model: int) -> str:
-        if option := self.room.exceeded((*retained, model)):
+        if option := self.allowed.exceeded((*retained, model)):
             return f"least worth, to meet {option}"
         return "adds too little to the others"
 
 
-def _curve(path: Sequence[Selection], names: Sequence[str], room: Room) -> list[dict[str, Any]]:
+def _curve(path: Sequence[Selection], names: Sequence[str], allowed: SetLimits) -> list[dict[str, Any]]:
     """From the most detectors to the fewest, with one less the score as the loss."""
     curve = []
     for step, larger in reversed(list(zip(path, [*path[1:], None], strict=False))):
         point: dict[str, Any] = {"models": len(step.detectors), "loss": 1 - step.score.value}
-        point |= {} if room.costs is None else {"cost": room.cost(step.detectors)}
+        point |= {} if allowed.costs is None else {"cost": allowed.cost(step.detectors)}
         curve.append(point | ({} if larger is None else {"removed": names[larger.detectors[-1]]}))
     return curve

@@ -6,20 +6,21 @@ from dataclasses import dataclass
 from corestack_cli.core.arrays import Floats
 from corestack_cli.core.pool import Block, Pool
 from corestack_cli.core.records import unpack
-from corestack_cli.core.settings.ensemble import BlendSettings, FitSettings, PruneSettings
-from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.core.targets import Target
 from corestack_cli.methods.layout import layout_of
 from corestack_cli.tasks.model_scorer import BlockScores, ModelScorer, ModelScores
 from corestack_cli.tasks.rows import blending, fitting, pruning
 from corestack_cli.tasks.rows.predictor import RowPredictor
 from corestack_cli.tasks.rows.state import Blended
-from corestack_cli.tasks.task import Outcome
 
 
 @dataclass(frozen=True)
 class RowEnsembler:
     scorer: ModelScorer
+
+    prune = staticmethod(pruning.prune)
+    fit = staticmethod(fitting.fit)
+    blend = staticmethod(blending.blend)
 
     def spans(self, pool: Pool) -> list[slice]:
         return pool.spans()
@@ -29,17 +30,6 @@ class RowEnsembler:
 
     def score_models(self, pool: Pool, blocks: Sequence[BlockScores]) -> ModelScores:
         return self.scorer.score_models(pool, blocks)
-
-    def prune(self, pool: Pool, settings: PruneSettings, runtime: Runtime) -> Outcome:
-        return pruning.prune(pool, settings, runtime)
-
-    def fit(
-        self, pool: Pool, retained: Sequence[str], settings: FitSettings, runtime: Runtime, pruned: bytes
-    ) -> Outcome:
-        return fitting.fit(pool, retained, settings, runtime, pruned)
-
-    def blend(self, fitted: bytes, target: Target, settings: BlendSettings) -> Outcome:
-        return blending.blend(fitted, target, settings)
 
     def predictor(self, blended: bytes, target: Target) -> RowPredictor:
         return RowPredictor(layout_of(target), unpack(blended, Blended))

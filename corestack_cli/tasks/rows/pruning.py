@@ -1,7 +1,7 @@
 """S1 for row tasks: drop the models that are too alike, then those not worth their place."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -17,22 +17,15 @@ from corestack_cli.methods.recipes import RECIPES
 from corestack_cli.methods.table import Sample
 from corestack_cli.storage.memory import require_memory
 from corestack_cli.tasks.limits import limits_of
+from corestack_cli.tasks.pruning import Choice, Dropped, choose_models, too_alike
 from corestack_cli.tasks.rows.fit_sample import draw
 from corestack_cli.tasks.rows.scores import as_score, baselines, model_losses
 from corestack_cli.tasks.rows.shift_detector import ShiftReference
-from corestack_cli.tasks.similarity import Dropped, rule_of, too_alike
 from corestack_cli.tasks.task import Outcome
 
 _BYTES_A_VALUE = 32
 _BYTES_A_PAIR = 160
 """What pruning by worth holds, for each value of its table and for each pair of models."""
-
-
-@dataclass(frozen=True)
-class _Choice:
-    retained: list[int]
-    dropped: Dropped
-    curve: list[dict[str, Any]] = field(default_factory=list)
 
 
 def prune(pool: Pool, settings: PruneSettings, runtime: Runtime) -> Outcome:
@@ -45,21 +38,11 @@ def prune(pool: Pool, settings: PruneSettings, runtime: Runtime) -> Outcome:
     chooser = _Chooser(pool, drawn.sample, whole, losses, limits.keep, settings)
     if transform := metric_named(metric).transform:
         chooser = chooser.transformed(transform)
-    rule = rule_of(settings)
-    summary: dict[str, Any] = {"rule": rule}
-    if len(limits.keep) == len(everyone):
-        summary["tau"], choice = 1.0, _Choice(list(everyone), {})
-    else:
-        summary["tau"], choice = chooser.choose(limits.candidates, str(settings.tau))
-        if rule != "auto":
-            summary["beside_auto"] = chooser.beside_auto(limits.candidates, choice.retained)
-    dropped = {model: {"reason": why} for model, why in limits.excluded.items()} | choice.dropped
-    summary |= {
-        "retained": [pool.models[model] for model in sorted(choice.retained, key=losses.__getitem__)],
-        "dropped": {pool.models[model]: dropped[model] for model in sorted(dropped, key=losses.__getitem__)},
-        **baselines(drawn, pool.models, losses, metric),
-        "curve": choice.curve,
-    }
+    choose, to_beat = (
+        partial(chooser.choose, limits.candidates),
+        baselines(drawn, pool.models, losses, metric),
+    )
+    summary = choose_models(pool, limits, str(settings.tau), choose, chooser.score, losses.item, to_beat)
     return Outcome(summary, pack(ShiftReference.of(pool.models, drawn.sample, whole)))
 
 
@@ -84,28 +67,22 @@ class _Chooser:
         sample = replace(self.sample, table=table, labels=transform(self.sample.labels))
         return replace(self, sample=sample, settings=replace(self.settings, metric="rmse"))
 
-    def choose(self, candidates: Sequence[int], rule: str) -> tuple[float, _Choice]:
+    def choose(self, candidates: Sequence[int], rule: str) -> Choice:
         best_first = sorted(candidates, key=self.losses.__getitem__)
         predictions, settings = self.whole[list(candidates)], replace(self.settings, tau=rule)
         tau, redundant = too_alike(predictions, candidates, best_first, self.keep, self.pool.models, settings)
         distinct = [model for model in candidates if model not in redundant]
-        choice = self._by_worth(distinct, stop=rule == "auto")
-        return tau, _Choice(choice.retained, redundant | choice.dropped, choice.curve)
+        return self._by_worth(tau, distinct, redundant, stop=rule == "auto")
 
-    def beside_auto(self, candidates: Sequence[int], retained: Sequence[int]) -> dict[str, Any]:
-        """What the user's τ cost, by the same simple stacker on both sets."""
-        _, auto = self.choose(candidates, "auto")
-        own, autos = (
-            as_score(subset_loss(self.sample, models, self._loss), str(self.settings.metric))
-            for models in (retained, auto.retained)
-        )
-        return {"score": own, "auto_score": autos, "auto_models": len(auto.retained)}
+    def score(self, models: Sequence[int]) -> float:
+        """By a simple stacker."""
+        return as_score(subset_loss(self.sample, models, self._loss), str(self.settings.metric))
 
     @property
     def _loss(self) -> Loss:
         return partial(loss_of, str(self.settings.metric), sample=self.sample)
 
-    def _by_worth(self, models: list[int], stop: bool) -> _Choice:
+    def _by_worth(self, tau: float, models: list[int], dropped: Dropped, stop: bool) -> Choice:
         settings = self.settings
         costs = None if self.pool.costs is None else self.pool.costs[models]
         worth = prune_by_worth(
@@ -119,7 +96,6 @@ class _Chooser:
         )
         left = set(range(len(models)))
         curve: list[dict[str, Any]] = []
-        dropped: Dropped = {}
         for removed, loss in [(None, worth.full_loss), *worth.steps]:
             if removed is not None:
                 if removed not in worth.retained:
@@ -128,7 +104,7 @@ class _Chooser:
             point = {"models": len(left), "loss": float(loss)}
             point |= {} if costs is None else {"cost": float(costs[sorted(left)].sum())}
             curve.append(point | ({} if removed is None else {"removed": self.pool.models[models[removed]]}))
-        return _Choice([models[index] for index in worth.retained], dropped, curve)
+        return Choice(tau, [models[index] for index in worth.retained], dropped, curve)
 
     def _why(self, models: Sequence[int]) -> str:
         """Why one of `models` had to go."""

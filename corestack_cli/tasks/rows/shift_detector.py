@@ -70,7 +70,7 @@ class ShiftDetector:
         if by_kind is None or not len(values):
             return None
         if levels is not None:
-            now = np.bincount(np.searchsorted(levels, values[:, 0]), minlength=_LEVELS) / len(values)
+            now = np.bincount(np.searchsorted(levels, values.ravel()), minlength=_LEVELS) / values.size
             return shift.Rebalanced.of(np.full((1, _LEVELS), 1 / _LEVELS), now[None], by_kind[None])
         assert self.balance is not None
         before, target = self.balance.shares, self.layout.target

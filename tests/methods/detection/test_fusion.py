@@ -17,7 +17,7 @@ from corestack_cli.methods.detection.logistic import Logistic, Rows
 from corestack_cli.methods.detection.matching import match
 from corestack_cli.methods.detection.placement import BoxPlacement
 from corestack_cli.methods.detection.precision import PrecisionCurves
-from corestack_cli.methods.detection.selection import Estimate, Room, Selection, enough, grow
+from corestack_cli.methods.detection.selection import Estimate, Selection, SetLimits, enough, grow
 from corestack_cli.methods.forward.equation import PLAIN_MEAN, Mix
 from tests.detectors import simulate_sample
 
@@ -225,5 +225,5 @@ def test_under_a_budget_two_cheap_detectors_can_displace_the_best():
     def score(detectors):
         return Estimate(1 - np.prod([[0.5, 0.6, 0.6][index] for index in detectors]), np.zeros(2))
 
-    room = Room(costs=np.array([10.0, 4, 5]), budget=10)
+    room = SetLimits(costs=np.array([10.0, 4, 5]), budget=10)
     assert sorted(enough(grow([0, 1, 2], score, room)).detectors) == [1, 2]

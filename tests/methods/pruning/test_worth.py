@@ -45,8 +45,8 @@ def test_two_classes_keep_the_models_whose_mixture_drew_the_labels():
     forecasts = softmax(rng.normal(size=(1500, 2)) + rng.normal(size=(12, 1500, 2)), axis=2)
     labels = (rng.random(1500) < forecasts[:3, :, 1].mean(axis=0)).astype(int)
     sample = sample_of(forecasts, labels)
-    assert set(probe_of(sample).favourites) >= {0, 1, 2}
-    assert set(probe_of(sample).favourites) <= set(prune_by_worth(sample).retained)
+    assert set(probe_of(sample).leaders) >= {0, 1, 2}
+    assert set(probe_of(sample).leaders) <= set(prune_by_worth(sample).retained)
 
 
 def test_a_wide_pool_keeps_the_many_models_that_are_worth_averaging():

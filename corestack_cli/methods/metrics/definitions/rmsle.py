@@ -4,9 +4,10 @@ import numpy as np
 
 from corestack_cli.core.arrays import Array, Floats
 from corestack_cli.core.targets import Values
+from corestack_cli.methods.forward.regression import log_scale
 from corestack_cli.methods.metrics.accumulators import Means
 from corestack_cli.methods.metrics.metric import Metric
-from corestack_cli.methods.metrics.rows import log_scale, squared_error
+from corestack_cli.methods.metrics.rows import squared_error
 
 
 def _squared_log_error(values: Floats, targets: Array) -> Floats:

@@ -19,9 +19,9 @@ _FEWEST_ROWS = 200
 _SHARE_OF_GAIN = 0.04
 _LEAST_CHARGE = 0.75
 """Of a fit's optimism. The learners shrink harder than a probe does, so a needless model costs them less."""
-_CHARGE_BESIDE_FAVOURITES = 1.5
-"""The favourites already make a sound blend, so a further model must show its worth more clearly."""
-_FAVOURITE_PRICE = 1e-12
+_CHARGE_BESIDE_LEADERS = 1.5
+"""The leaders already make a sound blend, so a further model must show its worth more clearly."""
+_LEADER_PRICE = 1e-12
 _MOST_AVERAGED = 30
 _PRICE_POWERS = (0.5, 1.0)
 _MOST_TRIALS = 24
@@ -56,7 +56,7 @@ def prune_by_worth(
     search = _Search(sample, probe, loss, tuple(keep), prices, max_models or n_models, budget or np.inf)
     path = search.path(np.arange(n_models), keep)
     enough = stop and sample.weights.sum() >= _FEWEST_ROWS
-    chosen = _smallest_bearable(path, probe) if enough else path[0]
+    chosen = _smallest_acceptable(path, probe) if enough else path[0]
     if not search.allows(chosen.models):
         chosen = search.best_allowed(path)
         path = search.path(path[0].models, chosen.models.tolist()) + search.path(chosen.models, keep)
@@ -89,18 +89,18 @@ def _expected_loss(subset: _Subset) -> float:
     return subset.expected_loss
 
 
-def _smallest_bearable(path: Sequence[_Subset], probe: Probe) -> _Subset:
+def _smallest_acceptable(path: Sequence[_Subset], probe: Probe) -> _Subset:
     """The smallest set that gives up little of the gain over one model, by the likelihood and by the metric.
 
     A metric of ranks or hard labels is too noisy to decide alone, so it chooses among the likelihood's sets.
     """
-    least, favourites = probe.fewest, set(probe.favourites)
-    roomy = [subset for subset in path if len(subset.models) >= least and favourites.issubset(subset.models)]
+    least, leaders = probe.fewest, set(probe.leaders)
+    eligible = [subset for subset in path if len(subset.models) >= least and leaders.issubset(subset.models)]
     alone = min(path[-1].expected_fit, probe.single_losses.min())
-    bar = _bar([subset.expected_fit for subset in roomy], alone)
-    likely = [subset for subset in roomy if subset.expected_fit <= bar]
-    bar = _bar([subset.expected_loss for subset in likely], path[-1].expected_loss)
-    fewest = [subset for subset in likely if subset.expected_loss <= bar][-1]
+    cutoff = _cutoff([subset.expected_fit for subset in eligible], alone)
+    likely = [subset for subset in eligible if subset.expected_fit <= cutoff]
+    cutoff = _cutoff([subset.expected_loss for subset in likely], path[-1].expected_loss)
+    fewest = [subset for subset in likely if subset.expected_loss <= cutoff][-1]
     return max(fewest, _worth_averaging(path), key=lambda subset: len(subset.models))
 
 
@@ -111,11 +111,11 @@ def _worth_averaging(path: Sequence[_Subset]) -> _Subset:
     """
     most = max(min(len(path[0].models) // 3, _MOST_AVERAGED), len(path[-1].models))
     few = [subset for subset in path if len(subset.models) <= most]
-    bar = _bar([few[0].loss], few[-1].loss, _SHARE_OF_GAIN / 8)
-    return [subset for subset in few if subset.loss <= bar][-1]
+    cutoff = _cutoff([few[0].loss], few[-1].loss, _SHARE_OF_GAIN / 8)
+    return [subset for subset in few if subset.loss <= cutoff][-1]
 
 
-def _bar(losses: Iterable[float], alone: float, share: float = _SHARE_OF_GAIN) -> float:
+def _cutoff(losses: Iterable[float], alone: float, share: float = _SHARE_OF_GAIN) -> float:
     best = min(losses)
     return best + share * max(0.0, alone - best)
 
@@ -134,18 +134,18 @@ class _Search:
         return len(models) <= self.max_models and bool(self.costs[models].sum() <= self.budget * (1 + 1e-9))
 
     def path(self, models: Ints, keep: Sequence[int], price_power: float | None = None) -> list[_Subset]:
-        """By worth over cost to the `price_power`. Without one, by worth with the favourites last."""
+        """By worth over cost to the `price_power`. Without one, by worth with the leaders last."""
         kept = np.isin(np.arange(len(self.costs)), keep)
         prices = np.maximum(self.costs, 1e-6 * self.costs.max() or 1.0) ** (price_power or 0.0)
         if price_power is None:
-            prices[self.probe.favourites] = _FAVOURITE_PRICE
+            prices[self.probe.leaders] = _LEADER_PRICE
         return [self._judged(*step) for step in descend(self.probe, models, kept, prices)]
 
     def best_allowed(self, path: list[_Subset]) -> _Subset:
         """Elimination alone can strand cheap and useless models, or overshoot a budget. So start from several
         eliminations and from the best single model, and add to each whatever still fits and helps.
         """
-        if len(self.probe.favourites):  # They are good together; a few of them need not be.
+        if len(self.probe.leaders):  # They are good together; a few of them need not be.
             path = self.path(path[0].models, self.keep, price_power=0.0)
         powers = _PRICE_POWERS if np.isfinite(self.budget) else ()
         paths = [path, *(self.path(path[0].models, self.keep, power) for power in powers)]
@@ -176,7 +176,7 @@ class _Search:
 
     def _judged(self, models: Ints, fit: JointFit) -> _Subset:
         # The luckiest of K useless models gains about log K times what one of them does.
-        least = _CHARGE_BESIDE_FAVOURITES if len(self.probe.favourites) else _LEAST_CHARGE
+        least = _CHARGE_BESIDE_LEADERS if len(self.probe.leaders) else _LEAST_CHARGE
         charge = max(least, math.log(len(self.costs)) / 4)
         inflation = 1 + charge * fit.optimism / (fit.loss or 1.0)
         loss = fit.loss if self.loss is None else self.loss(fit.predictions)

@@ -19,9 +19,9 @@ _SOFT_FLOOR = 0.02
 _FEWEST_NATS = 60.0
 _UNRANKED_MODELS = 20
 _MOST_MIXED = 40
-_FAVOURITES_SHARE = 0.8
-_MOST_FAVOURITES = 10
-_REGRESSION_COMPANY = 12
+_LEADERS_SHARE = 0.8
+_MOST_LEADERS = 10
+_FEWEST_REGRESSORS = 12
 _STUDENT_FREEDOM = 4
 _NONE = np.zeros(0, np.intp)
 
@@ -56,7 +56,7 @@ class Probe(Protocol):
         ...
 
     @property
-    def favourites(self) -> Ints:
+    def leaders(self) -> Ints:
         """The models to remove last and to retain, whatever the probe makes of them."""
         ...
 
@@ -81,7 +81,7 @@ class ClassProbe:
     tilts: Floats
     truth: Truth
     single_losses: Floats
-    favourites: Ints
+    leaders: Ints
 
     @classmethod
     def of(cls, sample: Sample) -> Self:
@@ -91,8 +91,8 @@ class ClassProbe:
         np.log(terms[:, 1], out=terms[:, 1])
         true_logs = candidates.logs.reshape(len(terms), -1).take(truth.positions, axis=1)
         losses = -true_logs @ truth.weights / truth.weights.sum()
-        favourites = _leading_in_mixture(candidates, truth, losses) if sample.table.is_binary else _NONE
-        return cls(terms, candidates.tilts, truth, losses, favourites)
+        leaders = _leading_in_mixture(candidates, truth, losses) if sample.table.is_binary else _NONE
+        return cls(terms, candidates.tilts, truth, losses, leaders)
 
     @property
     def fewest(self) -> int:
@@ -128,8 +128,8 @@ def _leading_in_mixture(candidates: Candidates, truth: Truth, losses: Floats) ->
     models = np.argsort(losses, kind="stable")[:_MOST_MIXED]
     shares = fit_mixture(candidates.probabilities[models], candidates.tilts, truth).shares
     order = np.argsort(-shares, kind="stable")
-    count = int(np.searchsorted(shares[order].cumsum(), _FAVOURITES_SHARE)) + 1
-    return models[order[: min(count, _MOST_FAVOURITES)]]
+    count = int(np.searchsorted(shares[order].cumsum(), _LEADERS_SHARE)) + 1
+    return models[order[: min(count, _MOST_LEADERS)]]
 
 
 @dataclass(frozen=True)
@@ -166,10 +166,10 @@ class RegressionProbe:
         labels, weights = self.sample.labels, self.sample.weights
         variance = np.average((labels - np.average(labels, weights=weights)) ** 2, weights=weights)
         skilled = int((self.single_losses**2 < variance).sum())
-        return min((2 * skilled + 2) // 3, _REGRESSION_COMPANY)
+        return min((2 * skilled + 2) // 3, _FEWEST_REGRESSORS)
 
     @property
-    def favourites(self) -> Ints:
+    def leaders(self) -> Ints:
         return _NONE
 
     def fit(self, models: Ints, start: tuple[Floats, Floats] | None = None) -> JointFit:
