@@ -1,5 +1,7 @@
 """Refusing labels that nothing can be learnt from."""
 
+from collections.abc import Collection
+
 import numpy as np
 
 from corestack_cli.core.arrays import Floats
@@ -25,20 +27,22 @@ def refuse_one_label(pool: Pool) -> None:
         is_class = pool.task in ("binary", "multiclass", "segmentation")
         raise InputError(
             f"Every label is {repr(pool.classes[first]) if is_class else first}, so there is nothing to fit. "
-            "Is that column a placeholder? See --labels and --label-col."
+            "Were the labels read from a placeholder, or from the wrong column?"
         )
 
 
-def refuse_sentinel(pool: Pool, sampled: Floats, predictions: Floats) -> None:
+def refuse_sentinel(pool: Pool, sampled: Floats, predictions: Floats, given: Collection[str]) -> None:
     """`predictions` are the models' `(K, n, 1)` for the `sampled` targets."""
     assert pool.labels is not None
     targets = pool.labels[0 : pool.n_rows][pool.counted]
     value = find_sentinel(targets, sampled, np.median(predictions[..., 0], axis=0))
     if value is not None:
         others = targets[targets != value]
+        # The option takes one whole number.
+        can_ignore = value.is_integer() and "ignore_label" not in given
+        remedy = f"with --ignore-label={value:.15g}" if can_ignore else "of the files"
         raise InputError(
             f"The label is {value:.15g} in {rows_text(len(targets) - len(others))}, and otherwise from "
             f"{others.min():.4g} to {others.max():.4g}, so that looks like a code for a missing value. Leave "
-            f"those rows out with --ignore-label={value:.15g}. If it is a real value, give "
-            f"--trust '{EVERY_MODEL}'."
+            f"those rows out {remedy}. If it is a real value, give --trust '{EVERY_MODEL}'."
         )

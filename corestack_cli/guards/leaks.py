@@ -25,8 +25,8 @@ def refuse_leak(
     scale, names = scale_of(wording.pool), wording.pool.models
     losses = np.array([fair_losses(model, truth, scale) for model in predictions])
     # A constant or hard labels say nothing of what an honest model can reach.
-    rivals = {m for m, model in enumerate(predictions) if m not in flat and not are_hard(model)}
-    leak = find_leak(losses, units, rivals, trusted)
+    peers = {m for m, model in enumerate(predictions) if m not in flat and not are_hard(model)}
+    leak = find_leak(losses, units, peers, trusted)
     if leak is None:
         return
     drop, trust = (
@@ -36,6 +36,6 @@ def refuse_leak(
     loss = "mean error" if scale == "values" else "calibrated log loss"
     raise InputError(
         f"{wording.who(leak.models)} may have leaked, with a {loss} of {leak.ratio:.0%} of that of "
-        f"{names[leak.rival]!r}, the best of the rest, as when a model predicts the rows that it was trained "
-        f"on. Save out-of-fold predictions, or give {drop}. If it never saw these rows, give {trust}."
+        f"{names[leak.best_peer]!r}, the best of the rest, as when a model predicts the rows that it was "
+        f"trained on. Save out-of-fold predictions, or give {drop}. If it never saw these rows, give {trust}."
     )

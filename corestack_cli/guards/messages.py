@@ -1,6 +1,6 @@
 """Saying what the guards found."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import PurePath
 
@@ -20,14 +20,14 @@ _MOST_LINES = 50
 _DOUBTS = {
     "shuffled": "{who} agrees with {others} no better than chance ({agreement:.2f}, where {expected:.2f} is "
     "expected): its rows{or_classes} seem to be in another order.",
-    "stray": "{who} hardly agrees with {others} ({agreement:.2f}, where {expected:.2f} is expected). Check "
-    "that all its rows{or_classes} are in order.",
+    "low_agreement": "{who} hardly agrees with {others} ({agreement:.2f}, where {expected:.2f} is "
+    "expected). Check that all its rows{or_classes} are in order.",
     "contrary": "{who} runs against {others} (agreement {agreement:.2f}, where {expected:.2f} is expected). "
     "Check that it is not flipped.",
     "undecided": "{who} disagree about {orientation}, and neither a majority nor the class balance says "
     "which is right, so --align cannot mend it. Correct the file, or add the other models' test files.",
     "chance": "No model predicts the labels better than chance: {who}. The labels seem to be in another row "
-    "order, or to be another column (--label-col).",
+    "order, or to be another column{label_flag}.",
     "balance": "The mean predictions of {who} look like the out-of-fold ones turned round. Either the data "
     "have changed, or every file is wrong about {orientation}.",
     "by_balance": "Only the out-of-fold class balance says that the fault is in {who}. If the balance has "
@@ -41,6 +41,9 @@ class Wording:
     pool: Pool
     files: Mapping[str, str]
     labelled: bool
+    joined_by_id: bool = False
+    given: Collection[str] = ()
+    """The names of the settings that the user gave, which no message may advise."""
 
     @property
     def for_manifest(self) -> "Wording":
@@ -67,7 +70,7 @@ class Wording:
     def fault(self, fault: Fault) -> str:
         return f"{self.who([fault.model], fault.fold)} {self._describe(fault)[1]}."
 
-    def toss_up(self, fault: Fault) -> str:
+    def ambiguous_order(self, fault: Fault) -> str:
         return (
             f"{self.who([fault.model], fault.fold)} barely tells {self._classes(fault.unsure)} apart, so the "
             "order that --align found for them may be wrong."
@@ -80,6 +83,7 @@ class Wording:
             others="the labels and the other models" if self.labelled else "the other models",
             or_classes=" (or its classes)" if has_order else "",
             orientation="the order of the classes" if has_order else "which way is up",
+            label_flag="" if "label_col" in self.given else " (--label-col)",
             agreement=finding.agreement,
             expected=finding.expected,
         )
@@ -90,10 +94,17 @@ class Wording:
         if self.labelled and len({f.model for f in faults}) == len(self.pool.models) > 1:
             advice.append("Every model is affected, so check how the labels are coded too.")
         if any(finding.certain and finding.doubt != "undecided" for finding in findings):
-            advice.append("Save the rows in one order, or with ids to join them by (--id-col).")
+            advice.append(self._row_order_advice())
         if faults:
             advice.append("Pass --align to mend flipped columns and permuted classes.")
         return refusal(lines, [*advice, TRUST_ADVICE])
+
+    def _row_order_advice(self) -> str:
+        if self.joined_by_id:
+            return "The rows were joined by id, so check that each was saved with its own id."
+        # New predictions are read with the pool's id columns, and `predict` has no such option.
+        flag = " (--id-col)" if self.labelled and "id_col" not in self.given else ""
+        return f"Save the rows in one order, or with ids in every file to join them by{flag}."
 
     def _describe(self, fault: Fault) -> tuple[str, str]:
         gauge, classes = fault.gauge, self.pool.classes

@@ -26,7 +26,8 @@ from corestack_cli.guards.repaired import repaired
 from corestack_cli.guards.sample import draw_sample, scale_of
 from corestack_cli.guards.slips import FileSlip, NewFile, slips_in
 from corestack_cli.guards.wide import wide_orders
-from corestack_cli.methods.alignment.agreement import FEWEST_ROWS, pairwise
+from corestack_cli.methods.alignment.agreement import pairwise
+from corestack_cli.methods.alignment.limits import FEWEST_ROWS
 from corestack_cli.methods.alignment.unlabelled import Unlabelled, diagnose_unlabelled
 from corestack_cli.methods.shift import ROWS_AN_ITEM_IS_WORTH
 

@@ -28,8 +28,9 @@ from corestack_cli.guards.repaired import repaired
 from corestack_cli.guards.sample import draw_sample, rows_by_fold, scale_of, truth_of
 from corestack_cli.guards.units import check_units
 from corestack_cli.guards.wide import wide_orders
-from corestack_cli.methods.alignment.agreement import FEWEST_ROWS, pairwise, spread
+from corestack_cli.methods.alignment.agreement import pairwise, spread
 from corestack_cli.methods.alignment.labelled import Labelled, diagnose_labelled
+from corestack_cli.methods.alignment.limits import FEWEST_ROWS
 
 _EMPTY: Mapping[str, Any] = MappingProxyType({})
 
@@ -43,10 +44,11 @@ def guard_oof(
     trusted: Collection[str] = (),
     model_folds: Mapping[str, Ints] = _EMPTY,
     runtime: Runtime | None = None,
+    given: Collection[str] = (),
 ) -> Guarded:
     """`files` names each model's file in messages, and `model_folds` has the folds of the models that do not
     share the pool's. Where rows were joined by id, a model that knows nothing is only warned about, as
-    the blend can do without it.
+    the blend can do without it. `given` names the settings that the user gave, so that none is advised.
     """
     check_trusted(trusted, pool.models)
     sample, scale = draw_sample(pool, with_labels=True, runtime=runtime), scale_of(pool)
@@ -65,7 +67,7 @@ def guard_oof(
     dependent = pool.time_ordered or pool.groups is not None or pool.offsets is not None
     exempt = [index for index, name in enumerate(pool.models) if is_trusted(name, trusted)]
     if scale == "values" and len(exempt) < len(pool.models):
-        refuse_sentinel(pool, sample.labels, sample.predictions)
+        refuse_sentinel(pool, sample.labels, sample.predictions, given)
     known = wide_orders(pool, sample, exempt)
     labelled = Labelled(sample.predictions, truth, scale, fold_rows, int(units.max()) + 1, dependent, known)
     diagnosis, mended = diagnose_labelled(labelled, exempt)
@@ -73,7 +75,7 @@ def guard_oof(
         findings = [replace(f, certain=f.certain and f.doubt == "chance") for f in diagnosis.findings]
         diagnosis = replace(diagnosis, findings=findings)
 
-    wording = Wording(pool, files, labelled=True)
+    wording = Wording(pool, files, labelled=True, joined_by_id=joined_by_id, given=given)
     warnings = enforce(diagnosis, wording, align)
     if scale == "values":
         warnings += check_units(np.asarray(mended.predictions), truth, exempt, wording)

@@ -13,7 +13,7 @@ from corestack_cli.guards.record import rounded
 from corestack_cli.guards.sample import RowSample, scale_of
 from corestack_cli.methods.alignment.agreement import aligned_mass, comparable, pairwise
 from corestack_cli.methods.alignment.consensus import Diagnosis
-from corestack_cli.methods.alignment.orders import ROWS_A_CLASS
+from corestack_cli.methods.alignment.limits import ROWS_A_CLASS
 
 
 class MisalignedError(InputError):
@@ -40,7 +40,7 @@ def enforce(diagnosis: Diagnosis, wording: Wording, align: bool) -> tuple[str, .
     stored = wording.for_manifest
     return (
         *(stored.finding(finding) for finding in diagnosis.findings),
-        *(stored.toss_up(fault) for fault in diagnosis.faults if fault.unsure),
+        *(stored.ambiguous_order(fault) for fault in diagnosis.faults if fault.unsure),
     )
 
 

@@ -11,7 +11,7 @@ from corestack_cli.methods.alignment.balance import OofProfile
 from corestack_cli.methods.alignment.gauges import Gauge, Scale
 from corestack_cli.methods.checks.distributions import Distribution
 
-_FAINT = 0.1
+_CONSTANT_SPREAD = 0.1
 """A model with under this share of the usual spread is a constant, but for the luck of its folds."""
 
 
@@ -85,14 +85,16 @@ def record_of(
     offsets = np.linalg.norm(gaps, axis=1) if scale in ("classes", "labels") else gaps[:, -1]
     spreads = [0.0 if model in flat else _significant(spread(own)) for model, own in enumerate(predictions)]
     agreements, factors = with_the_others(pairs), loadings(pairs)
-    faint = _FAINT * np.median(spreads)
+    least_spread = _CONSTANT_SPREAD * np.median(spreads)
     profiles = {
         name: Profile(
             agreement=rounded(agreements[model]),
             spread=spreads[model],
             offset=rounded(offsets[model] / (spreads[model] or np.inf)),
             loadings=[rounded(factor, 2) for factor in factors[model]],
-            distribution=Distribution.of(predictions[model], scale) if spreads[model] > faint else None,
+            distribution=Distribution.of(predictions[model], scale)
+            if spreads[model] > least_spread
+            else None,
         )
         for model, name in enumerate(names)
     }

@@ -1,15 +1,15 @@
 """The bounded sample of rows that the guards look at."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from corestack_cli.core.arrays import Array, Floats, Ints
-from corestack_cli.core.pool import UNLABELLED, Pool
+from corestack_cli.core.pool import UNLABELLED, Pool, inverse_order
 from corestack_cli.core.settings.runtime import Runtime
-from corestack_cli.methods.alignment.agreement import FEWEST_ROWS
 from corestack_cli.methods.alignment.gauges import Scale
-from corestack_cli.methods.alignment.orders import ROWS_A_CLASS
+from corestack_cli.methods.alignment.limits import FEWEST_ROWS, ROWS_A_CLASS
 from corestack_cli.storage.blocks import pass_bytes
 from corestack_cli.storage.memory import require_memory
 
@@ -20,6 +20,7 @@ _VALUES_A_READ = 2**21
 _FEWEST_BLOCKS, _MOST_BLOCKS = 6, 12
 _ROWS_A_BLOCK = 64
 _ROWS_A_CLASS_TO_RELY_ON = 30
+_BYTES_TO_RANK_A_ROW = 48
 
 
 @dataclass(frozen=True)
@@ -65,29 +66,41 @@ def _sample_rows(pool: Pool) -> int:
 
 
 def draw_sample(pool: Pool, with_labels: bool, runtime: Runtime | None) -> RowSample:
-    """Random rows from blocks spread evenly over the pool. They depend on its shape alone."""
+    """Random rows from blocks spread evenly over the pool.
+
+    Where those are all its blocks, the rows follow the ids, so that shuffling the files changes nothing.
+    In a larger pool that would mean reading every block, so they follow the rows' positions.
+    """
     wanted, columns = _sample_rows(pool), len(pool.classes)
+    spans = _spans_to_read(pool, wanted)
+    by_id = pool.is_ranked_by_id and len(spans) == len(pool.spans())
     if runtime is not None:
         # The sample, a mended copy of some of it, and the working arrays of a few models.
         needed = int(1.5 * len(pool.models) + 10) * wanted * max(columns, 4) * 4
-        # A pass over the pool follows, and one refusal should ask for enough for both.
-        require_memory(runtime, max(needed, pass_bytes(pool)), "Checking the order of rows and classes")
-    picks = _pick_rows(pool, wanted)
+        # A pass over the pool follows, and one refusal should ask for enough for all.
+        needed = max(needed, by_id * _BYTES_TO_RANK_A_ROW * pool.n_rows, pass_bytes(pool))
+        require_memory(runtime, needed, "Checking the order of rows and classes")
+    chosen = _choose_rows(pool, spans, wanted, by_id)
     enough = min(pool.n_rows, _ROWS_A_CLASS_TO_RELY_ON * columns)
     is_wide = scale_of(pool) == "classes" and 0 < wanted < enough
-    predictions = np.empty((len(pool.models), sum(len(rows) for _, rows in picks), columns), pool.dtype)
-    items: list[Ints] = [np.zeros(0, dtype=np.intp)]
-    labels, votes, filled = [], [], 0
-    for span, rows in picks:
-        truth = np.asarray(pool.labels[span]) if with_labels and pool.labels is not None else None
-        tops = _read_block(pool, span, rows, predictions[:, filled : filled + len(rows)], is_wide)
-        filled += len(rows)
-        items.append(pool.items_of(span)[rows])
-        labels += [] if truth is None else [truth[rows]]
-        votes += [] if tops is None else [np.vstack([tops, _plurality(tops) if truth is None else truth])]
-    sample = RowSample(predictions, np.concatenate(items), np.concatenate(labels) if labels else None)
+    source = pool.labels if with_labels and spans else None
+    sample = RowSample(
+        np.empty((len(pool.models), len(chosen), columns), pool.dtype),
+        np.empty_like(chosen),
+        None if source is None else np.repeat(source[0:1], len(chosen), axis=0),
+    )
+    votes = []
+    for span in spans:
+        places = np.flatnonzero((span.start <= chosen) & (chosen < span.stop))
+        rows, truth = chosen[places] - span.start, None if source is None else np.asarray(source[span])
+        tops = _read_block(pool, span, rows, sample.predictions, places, is_wide)
+        sample.items[places] = pool.items_of(span)[rows]
+        if sample.labels is not None and truth is not None:
+            sample.labels[places] = truth[rows]
+        if tops is not None:
+            votes.append(np.vstack([tops, _plurality(tops) if truth is None else truth]))
     if votes:
-        joined = np.hstack(votes)
+        joined = np.hstack(votes)[:, _rows_by_id(pool) if by_id else slice(None)]
         joined = joined[:, joined[-1] != UNLABELLED]
         sample = replace(sample, votes=Votes(joined[:-1], joined[-1]) if joined.size else None)
     return _usable(sample, pool)
@@ -119,25 +132,40 @@ def _blocks(pool: Pool) -> int:
     return min(max(folds, _FEWEST_BLOCKS), _MOST_BLOCKS)
 
 
-def _pick_rows(pool: Pool, wanted: int) -> list[tuple[slice, Ints]]:
-    spans = pool.spans() if wanted else []
-    blocks = _blocks(pool)
-    if len(spans) > blocks and wanted < pool.n_rows:
-        spans = [spans[int((index + 0.5) * len(spans) / blocks)] for index in range(blocks)]
+def _spans_to_read(pool: Pool, wanted: int) -> list[slice]:
+    spans, blocks = pool.spans() if wanted else [], _blocks(pool)
+    if len(spans) <= blocks or wanted == pool.n_rows:
+        return spans
+    return [spans[int((index + 0.5) * len(spans) / blocks)] for index in range(blocks)]
+
+
+def _choose_rows(pool: Pool, spans: Sequence[slice], wanted: int, by_id: bool) -> Ints:
+    """Rows of the `spans`, in the order of their ids or else of their positions."""
+    starts = np.array([span.start for span in spans], dtype=np.intp)
     edges = np.cumsum([0, *(span.stop - span.start for span in spans)])
-    chosen = np.sort(np.random.default_rng(0).choice(int(edges[-1]), min(wanted, edges[-1]), replace=False))
-    picks = zip(spans, edges, np.split(chosen, np.searchsorted(chosen, edges[1:-1])), strict=False)
-    return [(span, rows - start) for span, start, rows in picks if len(rows)]
+    drawn = np.sort(np.random.default_rng(0).choice(int(edges[-1]), min(wanted, edges[-1]), replace=False))
+    span_of = np.searchsorted(edges, drawn, side="right") - 1
+    rows: Ints = _rows_by_id(pool)[drawn] if by_id else drawn + (starts - edges[:-1])[span_of]
+    return rows
 
 
-def _read_block(pool: Pool, span: slice, rows: Ints, into: Floats, with_tops: bool) -> Ints | None:
-    """Copy the chosen rows, a few models at a time. Returns the top classes of all the block's rows."""
+def _rows_by_id(pool: Pool) -> Ints:
+    """All the rows, in the order of their items' ids."""
+    if pool.offsets is None:
+        return inverse_order(pool.id_ranks)
+    return np.argsort(np.repeat(pool.id_ranks, np.diff(pool.offsets)), kind="stable")
+
+
+def _read_block(
+    pool: Pool, span: slice, rows: Ints, into: Floats, places: Ints, with_tops: bool
+) -> Ints | None:
+    """Copy `rows` to their `places`, a few models at a time. Returns the top classes of the whole block."""
     models = range(len(pool.models))
     at_once = max(1, _VALUES_A_READ // ((span.stop - span.start) * len(pool.classes)))
     tops = []
     for first in models[::at_once]:
         block = pool.predictions.read(models[first : first + at_once], span)
-        into[first : first + at_once] = block.take(rows, axis=1)
+        into[first : first + at_once, places] = block.take(rows, axis=1)
         if with_tops:
             tops.append(block.argmax(axis=2))
     return np.vstack(tops) if tops else None

@@ -86,8 +86,8 @@ def slips_in(
         index, own = indices[slip.model], batch.models[slip.model]
         allows_them = files[index].scale in ("logits", "percentages") and not own.rescaled
         # Only a sound file beside it shows that the rows are ordinary ones.
-        has_witness = bool(own.agrees) and len(found) < len(new)
-        is_likely = slip.cause in ("not logits", "divided") and allows_them and has_witness
+        has_sound_peer = bool(own.agrees) and len(found) < len(new)
+        is_likely = slip.cause in ("not logits", "divided") and allows_them and has_sound_peer
         described[index] = FileSlip(_describe(slip, batch), may_be_probabilities=is_likely)
     return described
 

@@ -16,7 +16,7 @@ from corestack_cli.methods.alignment.gauges import Gauge
 from corestack_cli.methods.alignment.orders import CrossMoments, misplaced_classes, plain_order
 
 _MOST_CLASSES = 4096
-_WITNESSES = 3
+_PEERS = 3
 
 
 def wide_orders(pool: Pool, sample: RowSample, trusted: Collection[int]) -> dict[int, Gauge]:
@@ -29,28 +29,28 @@ def wide_orders(pool: Pool, sample: RowSample, trusted: Collection[int]) -> dict
         for model, tops in enumerate(votes.tops)
         if model not in trusted and len(misplaced := misplaced_classes(tops, votes.reference, classes))
     }
-    # The most accurate of the rest bear witness.
+    # The most accurate of the rest are the reference.
     ranked = np.argsort(-(votes.tops == votes.reference).mean(axis=1), kind="stable").tolist()
-    witnesses = [model for model in ranked if model not in suspects][:_WITNESSES]
-    if sample.labels is None and len(witnesses) < 2:
+    peers = [model for model in ranked if model not in suspects][:_PEERS]
+    if sample.labels is None and len(peers) < 2:
         return {}
 
     gauges = {}
     for model, columns in suspects.items():
         if len(columns) <= _MOST_CLASSES:
             order = np.arange(classes)
-            moments = _moments(pool, model, columns, witnesses, sample.labels is not None)
+            moments = _moments(pool, model, columns, peers, sample.labels is not None)
             order[columns] = columns[plain_order(moments)]
             if not (gauge := Gauge.of(order)).is_identity:
                 gauges[model] = gauge
     return gauges
 
 
-def _moments(pool: Pool, model: int, columns: Ints, witnesses: Sequence[int], labelled: bool) -> CrossMoments:
+def _moments(pool: Pool, model: int, columns: Ints, peers: Sequence[int], labelled: bool) -> CrossMoments:
     moments = CrossMoments(len(columns))
     spans = pool.spans()
     for rows in track(spans, f"Matching the classes of {pool.models[model]}", len(spans)):
-        block = pool.predictions.read([model, *witnesses], rows)[:, :, columns]
+        block = pool.predictions.read([model, *peers], rows)[:, :, columns]
         reference: Floats = block[1:].sum(axis=0)
         if labelled and pool.labels is not None:
             reference += pool.labels[rows][:, None] == columns

@@ -337,6 +337,38 @@ def test_classes_too_many_for_the_sample_are_matched_on_the_whole_pool(monkeypat
     )
 
 
+@pytest.mark.parametrize(("task", "pixels"), [("regression", 1), ("multiclass", 1), ("segmentation", 4)])
+def test_with_ids_the_order_of_the_rows_changes_nothing(task, pixels, monkeypatch):
+    monkeypatch.setattr("corestack_cli.guards.sample._MOST_ROWS", 100)
+    monkeypatch.setattr("corestack_cli.core.pool._CHUNK_BYTES", 4000)
+    predictions, labels = draw("regression" if task == "regression" else "multiclass", rows=800)
+    offsets = np.arange(0, 801, pixels) if pixels > 1 else None
+    in_order = guard_oof(pool_of(task, predictions, labels, offsets=offsets), align=False).summary
+
+    items = shuffle(800 // pixels)
+    rows = (pixels * items[:, None] + np.arange(pixels)).ravel()
+    pool = pool_of(task, predictions[:, rows], labels[rows], offsets=offsets)
+    assert len(pool.spans()) > 1
+    assert guard_oof(pool, align=False).summary != in_order
+    assert guard_oof(replace(pool, ids={"id": items.astype(str)}), align=False).summary == in_order
+
+
+def test_a_refusal_never_advises_an_option_that_was_given():
+    clean, labels = draw("multiclass", skill=4)
+    values, targets = draw("regression")
+    targets[:5] = -999
+    for pool, name, flag in [
+        (pool_of("multiclass", clean, shuffle(labels)), "label_col", "--label-col"),
+        (pool_of("multiclass", spoiled(clean, shuffle, [1]), labels), "id_col", "--id-col"),
+        (pool_of("regression", values, targets), "ignore_label", "--ignore-label"),
+    ]:
+        assert flag in named(guard_oof, pool)[1]
+        assert flag not in named(guard_oof, pool, given=[name])[1]
+    both = pool_of("multiclass", spoiled(spoiled(clean, shuffle, [1]), np.fliplr, [2]), labels)
+    assert "--align" in named(guard_oof, both)[1]
+    assert "--align" not in named(guard_oof, both, align=True)[1]
+
+
 def test_an_honest_pool_does_not_import_scipy(tmp_path):
     (tmp_path / "pools").write_bytes(
         pickle.dumps([(pool_of(task, *draw(task)), oof_section()) for task in WIDTHS])

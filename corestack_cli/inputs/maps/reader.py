@@ -10,6 +10,7 @@ from corestack_cli.core.errors import InputError
 from corestack_cli.core.expected import Expected
 from corestack_cli.core.pool import Pool
 from corestack_cli.core.settings.oof import OofSettings
+from corestack_cli.core.settings.option import options_given
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.core.trust import is_trusted
 from corestack_cli.formats.lazy import Scratch
@@ -74,6 +75,7 @@ class MapReader:
                 joined_by_id=joined.joined_by_id,
                 trusted=settings.trust,
                 runtime=runtime,
+                given=options_given(settings),
             )
             joined_by = "name" if joined.joined_by_id else "position"
             understood = {

@@ -8,12 +8,9 @@ from statistics import NormalDist
 import numpy as np
 
 from corestack_cli.core.arrays import Floats
+from corestack_cli.methods.alignment import limits
 from corestack_cli.methods.alignment.gauges import Scale
 
-FEWEST_ROWS = 16
-"""Fewer rows than this are no evidence of anything."""
-
-_FALSE_ALARMS = 1e-4
 _FACTORS = 4
 _VALUES_AT_ONCE = 2**20
 _TINY = 1e-30
@@ -43,7 +40,7 @@ def spread(values: Floats) -> float:
 
 def critical_t(tests: int) -> float:
     """The t-statistic that chance passes, in any of this many tests, once in 10,000 pools."""
-    return -NormalDist().inv_cdf(_FALSE_ALARMS / max(tests, 1))
+    return -NormalDist().inv_cdf(limits.FALSE_ALARMS / max(tests, 1))
 
 
 def t_statistic(terms: Floats) -> float:
@@ -82,12 +79,13 @@ class Agreement:
     @property
     def ceiling(self) -> float:
         """The most that the true agreement can plausibly be."""
-        return max(self.value, 0) + 3 * self.standard_error
+        return max(self.value, 0) + limits.PLAUSIBLE_ERRORS * self.standard_error
 
     @property
     def is_chance(self) -> bool:
         """Whether rows in a random order would agree as well."""
-        return self.t < 3.3 and -4 / len(self.terms) ** 0.5 < self.value < 0.15
+        lowest = -limits.CHANCE_NEGATIVE_ERRORS / len(self.terms) ** 0.5
+        return self.t < limits.CHANCE_T and lowest < self.value < limits.CHANCE_AGREEMENT
 
 
 def pairwise(models: Sequence[Floats]) -> Floats:

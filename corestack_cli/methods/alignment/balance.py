@@ -7,10 +7,9 @@ from typing import Literal
 import numpy as np
 
 from corestack_cli.core.arrays import Floats
+from corestack_cli.methods.alignment import limits
 from corestack_cli.methods.alignment.agreement import spread
 from corestack_cli.methods.alignment.gauges import Gauge, Scale
-
-_ROWS_TO_TRUST_BALANCE = 100
 
 
 @dataclass(frozen=True)
@@ -23,11 +22,14 @@ class OofProfile:
     offset: float = 0.0
     """How many spreads the model's own mean lay from `mean`, where that is the whole pool's."""
 
-    def is_kept_by(self, predictions: Floats) -> bool:
+    def fits(self, predictions: Floats) -> bool:
         """Whether these rows and columns, in whatever order, could come from the same kind of input."""
         distance = np.linalg.norm(np.sort(predictions.mean(axis=0)) - np.sort(self.mean))
         offset = distance / self.spread - self.offset
-        return bool(0.7 <= spread(predictions) / self.spread <= 1.3 and offset <= _leeway(predictions, 0.15))
+        is_as_wide = (
+            limits.LEAST_SPREAD_RATIO <= spread(predictions) / self.spread <= limits.MOST_SPREAD_RATIO
+        )
+        return bool(is_as_wide and offset <= _tolerance(predictions, limits.PROFILE_DRIFT))
 
 
 def likeliest_by_balance(
@@ -36,8 +38,9 @@ def likeliest_by_balance(
     """The turn of all the models that alone restores their out-of-fold means."""
     offsets = np.array([_offset(turn, models, profiles, scale) for turn in turns])
     best, second = np.sort(offsets)[:2]
-    decisive = best <= _leeway(models[0], 0.1) and second >= 2 * best + _leeway(models[0], 0.05)
-    return turns[int(offsets.argmin())] if decisive else None
+    restores = best <= _tolerance(models[0], limits.BALANCE_DRIFT)
+    is_alone = second >= limits.RUNNER_UP_RATIO * best + _tolerance(models[0], limits.EXACT_DRIFT)
+    return turns[int(offsets.argmin())] if restores and is_alone else None
 
 
 def looks_mirrored(
@@ -51,7 +54,7 @@ def looks_mirrored(
     columns = len(profiles[0].mean)
     as_given = _offset(Gauge.identity(columns), models, profiles, scale)
     mirrored = _offset(Gauge.negation(columns), models, profiles, scale)
-    if as_given < 3 * mirrored + _leeway(models[0], 0.3):
+    if as_given < limits.MIRRORED_RATIO * mirrored + _tolerance(models[0], limits.MIRRORED_DRIFT):
         return "no"
     widths = np.median(
         [spread(model) / profile.spread for model, profile in zip(models, profiles, strict=True)]
@@ -59,8 +62,14 @@ def looks_mirrored(
     sureness = np.median(
         [profile.spread**2 / (profile.mean * (1 - profile.mean) + 1e-9).sum() for profile in profiles]
     )
-    exact = mirrored <= _leeway(models[0], 0.05) and 0.75 <= widths <= 1.15 and as_given >= 1
-    ambiguous = len(models[0]) < _ROWS_TO_TRUST_BALANCE or (scale != "values" and sureness > 0.8)
+    narrowest, widest = limits.MIRRORED_SPREAD_RATIOS
+    exact = (
+        mirrored <= _tolerance(models[0], limits.EXACT_DRIFT)
+        and narrowest <= widths <= widest
+        and as_given >= limits.MIRRORED_OFFSET
+    )
+    nearly_hard = scale != "values" and sureness > limits.NEARLY_HARD_SHARE
+    ambiguous = len(models[0]) < limits.ROWS_TO_TRUST_BALANCE or nearly_hard
     return "surely" if exact and not ambiguous else "perhaps"
 
 
@@ -70,7 +79,8 @@ def looks_permuted(models: Sequence[Floats], profiles: Sequence[OofProfile]) -> 
     before = np.mean([profile.mean for profile in profiles], axis=0)
     unit = np.mean([profile.spread for profile in profiles])
     reordered = np.linalg.norm(np.sort(now) - np.sort(before)) / unit
-    return bool(np.linalg.norm(now - before) / unit >= 4 * reordered + _leeway(models[0], 0.1))
+    as_given = np.linalg.norm(now - before) / unit
+    return bool(as_given >= limits.PERMUTED_RATIO * reordered + _tolerance(models[0], limits.BALANCE_DRIFT))
 
 
 def _offset(turn: Gauge, models: Sequence[Floats], profiles: Sequence[OofProfile], scale: Scale) -> float:
@@ -82,6 +92,6 @@ def _offset(turn: Gauge, models: Sequence[Floats], profiles: Sequence[OofProfile
     return float(np.median(distances))
 
 
-def _leeway(predictions: Floats, drift: float) -> float:
-    """How many spreads a batch's mean may stray: three standard errors, and some drift."""
-    return drift + 3 / float(np.sqrt(len(predictions)))
+def _tolerance(predictions: Floats, drift: float) -> float:
+    """How many spreads a batch's mean may move: the luck of the rows, and some drift."""
+    return drift + limits.PLAUSIBLE_ERRORS / float(np.sqrt(len(predictions)))

@@ -6,16 +6,14 @@ from typing import Literal
 import numpy as np
 
 from corestack_cli.core.arrays import Floats, Ints
+from corestack_cli.methods.alignment import limits
 from corestack_cli.methods.alignment.agreement import Agreement, comparable, t_statistic
 from corestack_cli.methods.alignment.gauges import Gauge, Scale
-from corestack_cli.methods.alignment.orders import ROWS_A_CLASS, match_classes, toss_ups
-
-ROUNDS = 4
-"""Mending some models sharpens the consensus for the rest. It settles within this many passes."""
+from corestack_cli.methods.alignment.orders import ambiguous_classes, match_classes
 
 Doubt = Literal[
     "shuffled",
-    "stray",
+    "low_agreement",
     "contrary",
     "undecided",
     "chance",
@@ -33,7 +31,7 @@ class Fault:
     fold: int | None
     gauge: Gauge
     unsure: tuple[int, ...] = ()
-    """The classes whose place is a toss-up."""
+    """The classes whose place is ambiguous."""
 
 
 @dataclass(frozen=True)
@@ -53,7 +51,7 @@ class Diagnosis:
     faults: list[Fault]
     findings: list[Finding]
     unchecked: list[int]
-    """The models that nothing could vouch for or against."""
+    """The models that could not be checked."""
 
 
 @dataclass(frozen=True)
@@ -117,7 +115,7 @@ def best_gauge(compared: Floats, reference: Floats, scale: Scale, cutoffs: Cutof
         )
 
     believed: dict[Gauge, float] = {}
-    if before.value < 0.15:
+    if before.value < limits.NEGATION_TRIED_BELOW:
         negation = Gauge.negation(columns)
         after = Agreement.between(negation.apply(compared, scale), reference)
         if after.value >= cutoffs.negated and t_statistic(after.terms - before.terms) >= cutoffs.t:
@@ -126,23 +124,26 @@ def best_gauge(compared: Floats, reference: Floats, scale: Scale, cutoffs: Cutof
         believed[flips] = Agreement.between(flips.apply(compared, scale), reference).value
     if match := match_classes(compared, reference, cutoffs.t, cutoffs.gain):
         after = Agreement.between(compared[:, match.order], reference)
-        if after.value >= (cutoffs.plainly_reordered if match.gain >= 0.45 else cutoffs.reordered):
+        is_plain = match.gain >= limits.GAIN_BEYOND_SHIFT
+        if after.value >= (cutoffs.plainly_reordered if is_plain else cutoffs.reordered):
             believed[Gauge.of(match.order)] = after.value
     return max(believed, key=believed.__getitem__, default=None)
 
 
 def unsure_classes(gauge: Gauge, mended: Floats, reference: Floats | None) -> tuple[int, ...]:
     moved: Ints = gauge.moved
-    if reference is None or not len(moved) or len(mended) < ROWS_A_CLASS * len(gauge.order):
+    if reference is None or not len(moved) or len(mended) < limits.ROWS_A_CLASS * len(gauge.order):
         return ()
-    return tuple(toss_ups(mended, reference, moved).tolist())
+    return tuple(ambiguous_classes(mended, reference, moved).tolist())
 
 
 def _flipped_labels(compared: Floats, reference: Floats, cutoffs: Cutoffs) -> Gauge | None:
     """Multilabel columns that are upside down by themselves."""
     ours, theirs = compared - compared.mean(axis=0), reference - reference.mean(axis=0)
+    least = max(cutoffs.negated, limits.FLIPPED_LABEL_AGREEMENT)
+    least_t = cutoffs.t + limits.FLIPPED_LABEL_EXTRA_T
     flipped = np.zeros(compared.shape[1], dtype=bool)
     for label in np.flatnonzero(np.einsum("nc,nc->c", ours, theirs) < 0):
         column = Agreement.between(compared[:, [label]], reference[:, [label]])
-        flipped[label] = -column.value >= max(cutoffs.negated, 0.4) and -column.t >= cutoffs.t + 1
+        flipped[label] = -column.value >= least and -column.t >= least_t
     return Gauge.of(np.arange(len(flipped)), flipped) if flipped.any() else None

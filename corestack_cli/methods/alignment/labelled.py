@@ -1,6 +1,6 @@
 """Diagnosing out-of-fold predictions, where the labels say which way is up.
 
-Each model is first held against the labels alone, which no majority of faulty models can sway. The models
+Each model is first held against the labels alone, which no majority of faulty models can affect. The models
 that then predict the labels form a consensus, which is far less noisy and finds the finer faults.
 """
 
@@ -10,8 +10,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from corestack_cli.core.arrays import Floats, Ints
+from corestack_cli.methods.alignment import limits
 from corestack_cli.methods.alignment.agreement import (
-    FEWEST_ROWS,
     Agreement,
     comparable,
     critical_t,
@@ -21,7 +21,6 @@ from corestack_cli.methods.alignment.agreement import (
     with_the_others,
 )
 from corestack_cli.methods.alignment.consensus import (
-    ROUNDS,
     Consensus,
     Cutoffs,
     Diagnosis,
@@ -33,16 +32,6 @@ from corestack_cli.methods.alignment.consensus import (
 from corestack_cli.methods.alignment.gauges import Gauge, Scale
 from corestack_cli.methods.alignment.orders import least_gain
 from corestack_cli.methods.numerics.probabilities import are_hard
-
-_LEAST_HONEST = 0.4
-"""Working models of real pools agree at least this much with the rest."""
-_ROWS_TO_CALL_SHUFFLED = 50
-_ANY_SKILL = 3.3
-"""The t-statistic of the models' mean that shuffled labels reach once in 2,000 pools."""
-_CRITICAL_FOR_A_GOOD_MODEL = 3.5
-"""Its honest folds lie far above zero, so chance has further to go."""
-_CROSS_VALIDATION_INFLATION = 1.4
-"""Folds train on each other's labels, which doubles the variance of a useless model's correlation."""
 
 Folds = dict[int, Ints]
 """The rows of each fold that has enough of them."""
@@ -95,8 +84,8 @@ class _LabelledAlignmentCheck:
         for model in self.to_check:
             self._adopt(model, self._search(model, self.truth, by_labels))
         for model in self.varied:
-            self._admit(model)
-        for _ in range(ROUNDS):
+            self._weigh_by_skill(model)
+        for _ in range(limits.ROUNDS):
             before = dict(self.gauges)
             cutoffs = self._consensus_cutoffs()
             for model in self.to_check:
@@ -142,52 +131,57 @@ class _LabelledAlignmentCheck:
         """Constant, or as good as: a training mean moves against the labels that it leaves out."""
         values, truth = self.sample.predictions[model], self.sample.truth
         noise = self.truth_spread / len(truth) ** 0.5
-        if self.spreads[model] >= 1.5 * noise:
+        if self.spreads[model] >= limits.FLAT_SPREAD_ERRORS * noise:
             return False
         offset = np.linalg.norm(values.mean(axis=0) - truth.mean(axis=0))
-        return bool(self.spreads[model] == 0 or offset < 4 * noise)
+        return bool(self.spreads[model] == 0 or offset < limits.FLAT_OFFSET_ERRORS * noise)
 
     def _label_cutoffs(self) -> Cutoffs:
-        floor = 0.4 if self.sample.dependent else 0.25
+        floor = limits.LABEL_AGREEMENT_IF_DEPENDENT if self.sample.dependent else limits.LABEL_AGREEMENT
         if self.sample.scale == "binary":
             # Untied ranks correlate with a rare label at most this much.
             floor *= 6**0.5 / 2 * self.truth_spread
-        return Cutoffs(_CROSS_VALIDATION_INFLATION * self.critical, self.least_gain, floor, floor, floor)
+        return Cutoffs(
+            limits.CROSS_VALIDATION_INFLATION * self.critical, self.least_gain, floor, floor, floor
+        )
 
     def _consensus_cutoffs(self) -> Cutoffs:
         skills = [skill.value for model, skill in self.skills.items() if self.consensus.weights[model]]
-        floor = (
-            0.3 if self.sample.dependent or not skills else float(np.clip(np.median(skills) / 2, 0.08, 0.25))
-        )
+        if self.sample.dependent or not skills:
+            floor = limits.CONSENSUS_AGREEMENT_IF_DEPENDENT
+        else:
+            asked = limits.CONSENSUS_SKILL_SHARE * float(np.median(skills))
+            floor = min(max(asked, limits.LEAST_CONSENSUS_AGREEMENT), limits.LABEL_AGREEMENT)
         return Cutoffs(self.critical, self.least_gain, floor, floor, floor)
 
     def _reference(self, model: int) -> Floats:
         others = self.consensus.without(model)
-        return self.truth if others is None else (2 * others + self.truth) / 3
+        if others is None:
+            return self.truth
+        return (limits.PEERS_WEIGHT * others + self.truth) / (limits.PEERS_WEIGHT + 1)
 
-    def _admit(self, model: int) -> None:
-        """Only a model that predicts the labels may vouch for others."""
+    def _weigh_by_skill(self, model: int) -> None:
+        """Only a model that predicts the labels counts in the consensus."""
         self.skills[model] = Agreement.between(self.consensus.compared[model], self.truth)
-        self.consensus.weigh(model, float(self.skills[model].t >= min(self.critical, 4)))
+        self.consensus.weigh(model, float(self.skills[model].t >= min(self.critical, limits.PEER_T)))
 
     def _search(self, model: int, reference: Floats, cutoffs: Cutoffs) -> Gauges:
         """The gauge of the whole model, and of each fold that departs from it."""
         scale, folds, compared = self.sample.scale, self.sample.folds[model], self.given[model]
         if self.consensus.weights[model]:
-            cutoffs = replace(cutoffs, t=min(cutoffs.t, _CRITICAL_FOR_A_GOOD_MODEL + 0.5))
+            cutoffs = replace(cutoffs, t=min(cutoffs.t, limits.PEER_MEND_T))
         whole = self.sample.known.get(model) or self._gauge(compared, reference, self.truth, cutoffs)
         if whole is not None:
             compared = comparable(whole.apply(self.sample.predictions[model], scale), scale)
         gauges: Gauges = {} if whole is None else {None: whole}
         if not folds:
             return gauges
-        # A fault mirrors what the model does elsewhere. A fold that is merely bad does not.
         usual = float(
             np.median([abs(Agreement.between(compared[r], reference[r]).value) for r in folds.values()])
         )
-        cutoffs = replace(cutoffs, negated=max(cutoffs.negated, 0.5 * usual))
-        if usual >= 0.6:
-            cutoffs = replace(cutoffs, t=min(cutoffs.t, _CRITICAL_FOR_A_GOOD_MODEL))
+        cutoffs = replace(cutoffs, negated=max(cutoffs.negated, limits.FLIPPED_FOLD_SHARE * usual))
+        if usual >= limits.GOOD_AGREEMENT:
+            cutoffs = replace(cutoffs, t=min(cutoffs.t, limits.GOOD_MEND_T))
         for fold, rows in folds.items():
             if gauge := self._gauge(compared[rows], reference[rows], self.truth[rows], cutoffs):
                 gauges[fold] = gauge if whole is None else whole.then(gauge)
@@ -200,7 +194,7 @@ class _LabelledAlignmentCheck:
             return None
         mended = -compared if compared.shape[1] == 1 else gauge.apply(compared, self.sample.scale)
         gain = Agreement.between(mended, truth).terms - Agreement.between(compared, truth).terms
-        return gauge if t_statistic(gain) > -1 else None
+        return gauge if t_statistic(gain) > limits.LABEL_VETO_T else None
 
     def _adopt(self, model: int, gauges: Gauges) -> None:
         if not gauges or gauges == self.gauges.get(model):
@@ -212,27 +206,34 @@ class _LabelledAlignmentCheck:
             if fold in gauges:
                 mended[rows] = gauges[fold].apply(given[rows], scale)
         self.consensus.replace(model, mended)
-        self._admit(model)
+        self._weigh_by_skill(model)
 
     def _judge_model(
         self, model: int, agreement: Agreement, usual: float, spread_ratio: float
     ) -> Finding | None:
-        """A weak model hedges. One that is as bold as its peers yet knows nothing has its rows astray."""
+        """A weak model has little spread. One with its peers' spread that knows nothing has been shuffled."""
         finding = Finding("shuffled", (model,), agreement=agreement.value, expected=usual)
-        if agreement.value < -0.1 and agreement.t < -self.critical:
+        if agreement.value < limits.OPPOSED_AGREEMENT and agreement.t < -self.critical:
             return replace(finding, doubt="contrary")
-        if spread_ratio < 0.3 or agreement.value > min(0.2, usual / 3) or agreement.ceiling > 0.75 * usual:
+        if (
+            spread_ratio < limits.WEAK_SPREAD_RATIO
+            or agreement.value > min(limits.SOME_AGREEMENT, limits.SOME_AGREEMENT_SHARE * usual)
+            or agreement.ceiling > limits.NEAR_EXPECTED_SHARE * usual
+        ):
             return None
+        is_weak_pool = usual < limits.WORKING_AGREEMENT
         if not agreement.is_chance:
-            return replace(finding, doubt="stray") if usual >= _LEAST_HONEST else None
-        # Hard labels are bold however little they know, and so is an overfitted model in a weak pool.
-        limit = min(0.45 * usual, 0.15 if are_hard(self.sample.predictions[model]) else _LEAST_HONEST)
-        if usual < _LEAST_HONEST and (usual < 0.15 or spread_ratio > 1.5):
+            return None if is_weak_pool else replace(finding, doubt="low_agreement")
+        is_hard = are_hard(self.sample.predictions[model])
+        most = limits.SHUFFLED_HARD_AGREEMENT if is_hard else limits.WORKING_AGREEMENT
+        limit = min(limits.SHUFFLED_SHARE * usual, most)
+        if usual < limits.WEAK_POOL_AGREEMENT or (
+            is_weak_pool and spread_ratio > limits.OVERFITTED_SPREAD_RATIO
+        ):
             limit = 0
         elif np.count_nonzero(self.consensus.weights) > 1:
-            # The less the peers agree with each other, the less a weak model can be asked to.
-            limit = min(limit, usual**2 / 2)
-        enough_rows = len(self.truth) >= _ROWS_TO_CALL_SHUFFLED
+            limit = min(limit, limits.SHUFFLED_PAIR_SHARE * usual**2)
+        enough_rows = len(self.truth) >= limits.ROWS_TO_CALL_SHUFFLED
         return replace(finding, certain=enough_rows and agreement.ceiling < limit)
 
     def _judge_folds(self, model: int, folds: dict[int, Agreement], peers: dict[int, float]) -> list[Finding]:
@@ -240,35 +241,47 @@ class _LabelledAlignmentCheck:
         values = self.consensus.predictions[model]
         for fold, agreement in folds.items():
             rows = self.sample.folds[model][fold]
-            if len(folds) < 2 or len(rows) < _ROWS_TO_CALL_SHUFFLED or agreement.value > 0.3:
+            if (
+                len(folds) < 2
+                or len(rows) < limits.ROWS_TO_CALL_SHUFFLED
+                or agreement.value > limits.SOUND_FOLD_AGREEMENT
+            ):
                 continue
             elsewhere = float(np.median([other.value for key, other in folds.items() if key != fold]))
             expected = min(elsewhere, peers.get(fold, 0))
-            unrelated = abs(agreement.value) < 3.3 * agreement.standard_error
-            bold = spread(values[rows]) >= 0.6 * spread(values)
-            if unrelated and bold and expected >= 0.3 and agreement.ceiling < 0.7 * expected:
+            unrelated = abs(agreement.value) < limits.CHANCE_T * agreement.standard_error
+            is_as_wide = spread(values[rows]) >= limits.FOLD_SPREAD_SHARE * spread(values)
+            falls_short = agreement.ceiling < limits.SHUFFLED_FOLD_SHARE * expected
+            if unrelated and is_as_wide and falls_short and expected >= limits.SOUND_FOLD_AGREEMENT:
                 findings.append(Finding("shuffled", (model,), True, fold, agreement.value, elsewhere))
         return findings
 
     def _are_soft(self, models: Sequence[int]) -> bool:
-        """Whether their spread_ratio is a claim. That of hard labels, or of noisy values, is not."""
+        """Whether their spread claims skill. That of hard labels, or of noisy values, is not."""
         return self.sample.scale != "values" and not any(are_hard(self.sample.predictions[m]) for m in models)
 
     def _when_none_is_skilled(self) -> Iterator[Finding]:
         """Near chance is no fault, unless the models are too sure of themselves for that to be true."""
         to_check, sample = self.to_check, self.sample
         # Rows of the commonest class alone can show no skill.
-        telling = 1 if sample.scale == "values" else min(2 * self.truth_spread**2, 1)
-        if not to_check or telling * len(self.truth) < 4 * FEWEST_ROWS:
+        informative_share = 1 if sample.scale == "values" else min(2 * self.truth_spread**2, 1)
+        if not to_check or informative_share * len(self.truth) < limits.ROWS_TO_DOUBT_LABELS:
             return
         models = [self.consensus.predictions[model] for model in to_check]
         skill = Agreement.between(sum(models[1:], models[0]), sample.truth)
-        # A calibrated model correlates with the labels by this ratio, but an overfitted one is bold for less.
+        # A calibrated model correlates with the labels by this ratio, and an overfitted one by less.
         claimed = min(float(np.median([self.spreads[model] for model in to_check])) / self.truth_spread, 1)
         compared = [self.consensus.compared[model] for model in to_check]
-        shared = float(np.median(with_the_others(pairwise(compared)))) if len(to_check) > 1 else _LEAST_HONEST
-        is_too_sure = skill.ceiling < claimed * shared or (claimed >= 0.9 and self._are_soft(to_check))
-        is_unrelated = (skill.t < _ANY_SKILL and is_too_sure) or skill.ceiling < claimed * shared / 2
+        shared = (
+            float(np.median(with_the_others(pairwise(compared))))
+            if len(to_check) > 1
+            else limits.WORKING_AGREEMENT
+        )
+        is_too_sure = skill.ceiling < claimed * shared or (
+            claimed >= limits.CONFIDENT_SPREAD_SHARE and self._are_soft(to_check)
+        )
+        falls_short = skill.ceiling < limits.CLAIMED_SKILL_SHARE * claimed * shared
+        is_unrelated = (skill.t < limits.CHANCE_T and is_too_sure) or falls_short
         certain = is_unrelated and to_check == self.varied
-        if certain or max(self.skills[model].ceiling for model in to_check) < _LEAST_HONEST:
+        if certain or max(self.skills[model].ceiling for model in to_check) < limits.WORKING_AGREEMENT:
             yield Finding("chance", tuple(to_check), certain)

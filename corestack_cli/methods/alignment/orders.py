@@ -7,13 +7,8 @@ from math import lgamma, log, sqrt
 import numpy as np
 
 from corestack_cli.core.arrays import Floats, Ints
+from corestack_cli.methods.alignment import limits
 from corestack_cli.methods.alignment.agreement import centred, t_statistic
-
-ROWS_A_CLASS = 4
-"""With fewer rows for each class, any order can be made to fit."""
-
-_TOSS_UP = 0.02
-_PLAIN_GAIN = 0.35
 
 
 @dataclass(frozen=True)
@@ -28,13 +23,13 @@ def match_classes(values: Floats, reference: Floats, critical: float, least: flo
     """The order of the `(n, C)` values that fits the reference, if it is surely not the one they have.
 
     The best assignment is judged cycle by cycle, since an honest model may trade two look-alike classes
-    for a hair's gain. Once most columns are known to be astray, all of it is taken.
+    for a tiny gain. Once most columns are known to be misplaced, all of it is taken.
     """
     rows, classes = values.shape
-    if rows < ROWS_A_CLASS * classes:
+    if rows < limits.ROWS_A_CLASS * classes:
         return None
     correlations = _unit_columns(reference).T @ _unit_columns(values)
-    if not _could_gain(correlations, max(least / 2, 2 / rows**0.5)):
+    if not _could_gain(correlations, max(least / 2, limits.GAIN_ERRORS / rows**0.5)):
         return None
 
     best = best_order(correlations)
@@ -43,22 +38,22 @@ def match_classes(values: Floats, reference: Floats, critical: float, least: flo
     order, gain = np.arange(classes), 0.0
     for cycle in _cycles(best):
         rise = float((matched - in_place)[cycle].mean())
-        if rise < least or matched[cycle].mean() < typical / 3:
+        if rise < least or matched[cycle].mean() < limits.MATCHED_SHARE * typical:
             continue
-        # Roots let the small probabilities testify too, which is all that a rare class has. They also
-        # magnify a model's quirks, so the highest is heard only on a plain gain.
-        powers = (1, 1 / 4, 1 / 16) if rise >= _PLAIN_GAIN else (1, 1 / 4)
+        # Roots let the small probabilities count too, which is all that a rare class has. They also
+        # magnify a model's quirks, so the highest is tried only on a plain gain.
+        powers = (1, 1 / 4, 1 / 16) if rise >= limits.PLAIN_GAIN else (1, 1 / 4)
         evidence = max(_evidence(values, reference, cycle, best[cycle], power) for power in powers)
         if evidence >= _needed(critical, len(cycle), classes):
             order[cycle], gain = best[cycle], max(gain, rise)
     if not gain:
         return None
-    return Match(best if np.mean(order != np.arange(classes)) > 0.5 else order, gain)
+    return Match(best if np.mean(order != np.arange(classes)) > limits.REORDERED_SHARE else order, gain)
 
 
 def least_gain(independent_rows: int) -> float:
     """What a cycle must gain. In a few images, look-alike classes can honestly trade places."""
-    return 0.05 + 1 / independent_rows
+    return limits.LEAST_GAIN + 1 / independent_rows
 
 
 def best_order(correlations: Floats) -> Ints:
@@ -70,31 +65,33 @@ def best_order(correlations: Floats) -> Ints:
     return order
 
 
-def toss_ups(values: Floats, reference: Floats, classes: Ints) -> Ints:
+def ambiguous_classes(values: Floats, reference: Floats, classes: Ints) -> Ints:
     """Those of `classes` whose column differs from another's yet would fit about as well in its place."""
     ours = values[:, classes]
     correlations = _unit_columns(reference[:, classes]).T @ _unit_columns(ours)
     gains = _gains(correlations)
     totals = ours.sum(axis=0)
-    close = (gains + gains.T > -2 * _TOSS_UP) & (totals != totals[:, None])
+    close = (gains + gains.T > -2 * limits.AMBIGUOUS_GAIN) & (totals != totals[:, None])
     return np.compress(close.any(axis=1), classes)
 
 
 def misplaced_classes(tops: Ints, reference: Ints, classes: int) -> Ints:
     """The classes that a model's `(n,)` top classes suggest it has moved; all, if it is hardly ever right."""
     right = tops == reference
-    if right.mean() < 0.1:
+    if right.mean() < limits.HARDLY_RIGHT:
         # Even so, a model in another order is wrong consistently, and one with shuffled rows is not.
         order = np.argsort(reference, kind="stable")
         alike = np.diff(reference[order]) == 0
-        consistent = np.count_nonzero(alike & (np.diff(tops[order]) == 0)) > 0.1 * np.count_nonzero(alike)
+        repeated = np.count_nonzero(alike & (np.diff(tops[order]) == 0))
+        consistent = repeated > limits.CONSISTENT_SHARE * np.count_nonzero(alike)
         return np.arange(classes if consistent and len(np.unique(tops)) > 2 else 0)
     pairs, counts = np.unique(reference[~right].astype(np.int64) * classes + tops[~right], return_counts=True)
     meant, said = np.divmod(pairs, classes)
     hits = np.bincount(reference[right], minlength=classes)
-    habitual = (counts >= 2) & (counts > 3 * (hits[meant] + hits[said]))
-    meant, said = meant[habitual], said[habitual]
-    if len(meant) > classes / 10:
+    is_common = counts > limits.CONFUSIONS_A_HIT * (hits[meant] + hits[said])
+    is_pattern = is_common & (counts >= limits.FEWEST_CONFUSIONS)
+    meant, said = meant[is_pattern], said[is_pattern]
+    if len(meant) > limits.MISPLACED_SHARE * classes:
         return np.arange(classes)
     # A class that lost its column must have given it to another.
     return np.union1d(meant, said) if np.isin(meant, said).any() else np.arange(0)
@@ -131,9 +128,11 @@ def plain_order(moments: CrossMoments) -> Ints:
     best, order = best_order(correlations), np.arange(len(correlations))
     rises = correlations[order, best] - correlations.diagonal()
     for cycle in _cycles(best):
-        if rises[cycle].mean() >= _PLAIN_GAIN and moments.sums[1, cycle].sum() >= ROWS_A_CLASS * len(cycle):
+        if rises[cycle].mean() >= limits.PLAIN_GAIN and moments.sums[
+            1, cycle
+        ].sum() >= limits.ROWS_A_CLASS * len(cycle):
             order[cycle] = best[cycle]
-    return best if np.mean(order != np.arange(len(order))) > 0.9 else order
+    return best if np.mean(order != np.arange(len(order))) > limits.REORDERED_SHARE_IF_WIDE else order
 
 
 def _unit_columns(values: Floats) -> Floats:
@@ -151,7 +150,7 @@ def _gains(correlations: Floats) -> Floats:
 def _could_gain(correlations: Floats, least: float) -> bool:
     """Whether some moves gain much, or a cycle of them `least` each. Spares the import of the solver."""
     gains = _gains(correlations)
-    if np.count_nonzero(gains.max(axis=1) >= 0.4 + least) > 2:
+    if np.count_nonzero(gains.max(axis=1) >= limits.LARGE_MOVE_GAIN + least) > 2:
         return True
     moves = gains >= least
     while not (passable := moves.any(axis=0) & moves.any(axis=1)).all():

@@ -11,8 +11,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from corestack_cli.core.arrays import Floats
+from corestack_cli.methods.alignment import limits
 from corestack_cli.methods.alignment.agreement import (
-    FEWEST_ROWS,
     Agreement,
     comparable,
     critical_t,
@@ -28,7 +28,6 @@ from corestack_cli.methods.alignment.balance import (
     looks_permuted,
 )
 from corestack_cli.methods.alignment.consensus import (
-    ROUNDS,
     Consensus,
     Cutoffs,
     Diagnosis,
@@ -39,9 +38,6 @@ from corestack_cli.methods.alignment.consensus import (
 )
 from corestack_cli.methods.alignment.gauges import Gauge, Scale
 from corestack_cli.methods.alignment.orders import least_gain
-
-_LEAST_EXPECTED = 0.15
-"""Models that agreed less than this out of fold say nothing about each other."""
 
 
 @dataclass(frozen=True)
@@ -66,9 +62,9 @@ def diagnose_unlabelled(sample: Unlabelled, trusted: Sequence[int]) -> tuple[Dia
     """What is wrong with each model, and the pool with its faults mended."""
     check = _UnlabelledAlignmentCheck(sample, trusted)
     findings = []
-    if len(sample.predictions[0]) >= FEWEST_ROWS:
+    if len(sample.predictions[0]) >= limits.FEWEST_ROWS:
         check.synchronise()
-        findings += [*check.orient(), *check.strays()]
+        findings += [*check.orient(), *check.disagreements()]
     faults = list(check.faults())
     unchecked = [model for model in check.models if model not in check.checked]
     if presumed := tuple(fault.model for fault in faults if check.is_presumed(fault.model)):
@@ -103,7 +99,7 @@ class _UnlabelledAlignmentCheck:
             return
         if self.sample.scale in ("binary", "values"):
             self._synchronise_signs()
-        for _ in range(ROUNDS):
+        for _ in range(limits.ROUNDS):
             before = list(self.gauges)
             agreement, expected = with_the_others(pairwise(self.consensus.compared)), self._expected()
             # The worst first, so that a faulty model is mended before it can outvote an honest one.
@@ -118,8 +114,8 @@ class _UnlabelledAlignmentCheck:
         voters = voters or self.varied
         turns = {self.identity: 0.0}
         for model in voters:
-            for innocent in {self.identity, self.starts[model]}:
-                turn = self.gauges[model].inverse().then(innocent)
+            for start in {self.identity, self.starts[model]}:
+                turn = self.gauges[model].inverse().then(start)
                 turns[turn] = turns.get(turn, 0) + sample.votes[model] + len(voters) * (model in self.trusted)
         mended = [self.consensus.predictions[model] for model in voters]
         profiles = [sample.profiles[model] for model in voters]
@@ -137,27 +133,31 @@ class _UnlabelledAlignmentCheck:
         if chosen != by_majority and (turned := [m for m in voters if self.gauges[m] != self.identity]):
             yield Finding("by_balance", tuple(turned))
 
-    def strays(self) -> Iterator[Finding]:
+    def disagreements(self) -> Iterator[Finding]:
         """Models that agree with nothing, though nothing else about their predictions has changed."""
         expected, found = self._expected(), {}
         for model in sorted(self.checked):
             if (others := self.consensus.without(model)) is not None:
                 found[model] = Agreement.between(self.consensus.compared[model], others)
-        least = expected - 2 / np.sqrt(self.sample.oof_rows)
-        adrift = [m for m in found if least[m] >= 0.25 and found[m].ceiling < 0.75 * least[m]]
-        unrelated = [
-            m for m in adrift if abs(found[m].value) < np.clip(3.5 * found[m].standard_error, 0.08, 0.45)
+        least = expected - limits.EXPECTED_ERRORS / np.sqrt(self.sample.oof_rows)
+        disagreeing = [m for m in found if _falls_short(found[m], least[m])]
+        unrelated = [m for m in disagreeing if _is_unrelated(found[m])]
+        contrary = [
+            m
+            for m in found
+            if found[m].value < limits.OPPOSED_AGREEMENT_IF_NEW and found[m].t < -self.critical
         ]
-        contrary = [m for m in found if found[m].value < -0.2 and found[m].t < -self.critical]
         at_fault = self._unshifted(sorted({*unrelated, *contrary})) if unrelated or contrary else []
         for model, agreement in found.items():
             finding = Finding(
-                "stray", (model,), model in at_fault, None, agreement.value, float(expected[model])
+                "low_agreement", (model,), model in at_fault, None, agreement.value, float(expected[model])
             )
             if model in contrary or model in at_fault:
                 yield replace(finding, doubt="contrary" if model in contrary else "shuffled")
             elif (
-                model in adrift and agreement.value < expected[model] / 3 and self.spread_ratio[model] >= 0.7
+                model in disagreeing
+                and agreement.value < limits.SOME_AGREEMENT_SHARE * expected[model]
+                and self.spread_ratio[model] >= limits.LEAST_SPREAD_RATIO
             ):
                 yield finding
 
@@ -169,8 +169,8 @@ class _UnlabelledAlignmentCheck:
 
     def is_presumed(self, model: int) -> bool:
         """Whether the model has its out-of-fold repair without any untouched model to confirm it."""
-        witnessed = model in self.checked and any(self.gauges[other].is_identity for other in self.checked)
-        return self.gauges[model] == self.starts[model] and not witnessed
+        is_confirmed = model in self.checked and any(self.gauges[other].is_identity for other in self.checked)
+        return self.gauges[model] == self.starts[model] and not is_confirmed
 
     def _expected(self) -> Floats:
         weights = self.consensus.weights
@@ -178,34 +178,35 @@ class _UnlabelledAlignmentCheck:
         expected: Floats = scaled / np.where(weights > 0, weights, np.inf)
         return expected
 
-    def _unshifted(self, adrift: Sequence[int]) -> list[int]:
+    def _unshifted(self, disagreeing: Sequence[int]) -> list[int]:
         """Those of the models whose disagreement cannot be put down to a change in the inputs."""
         profiles, predictions = self.sample.profiles, self.consensus.predictions
-        kept = [model for model in self.varied if profiles[model].is_kept_by(predictions[model])]
-        if len(kept) == len(self.varied) and len(predictions[0]) >= 3 * FEWEST_ROWS:
-            return list(adrift)
+        kept = [model for model in self.varied if profiles[model].fits(predictions[model])]
+        if len(kept) == len(self.varied) and len(predictions[0]) >= limits.ROWS_TO_SEE_NO_SHIFT:
+            return list(disagreeing)
         # Otherwise the rest must agree as they did, and the model's predictions have moved as theirs have.
-        rest = [model for model in self.varied if model not in adrift]
+        rest = [model for model in self.varied if model not in disagreeing]
         if len(rest) < 2:
             return []
         now = pairwise([self.consensus.compared[model] for model in rest])
         before = self.sample.pairs[np.ix_(rest, rest)]
         widening = float(np.median(self.spread_ratio[rest]))
-        if now.sum() - now.trace() < 0.85 * (before.sum() - before.trace()) or widening < 0.6:
+        agree_less = now.sum() - now.trace() < limits.KEPT_AGREEMENT_SHARE * (before.sum() - before.trace())
+        if agree_less or widening < limits.KEPT_SPREAD_RATIO:
             return []
         drift = np.mean([predictions[model].mean(axis=0) - profiles[model].mean for model in rest], axis=0)
         moved = {
             model: replace(
                 profiles[model], mean=profiles[model].mean + drift, spread=profiles[model].spread * widening
             )
-            for model in adrift
+            for model in disagreeing
         }
-        return [model for model in adrift if moved[model].is_kept_by(predictions[model])]
+        return [model for model in disagreeing if moved[model].fits(predictions[model])]
 
     def _synchronise_signs(self) -> None:
-        """A start for the search: a pair that agrees against its habit is an edge with sign −1."""
+        """A start for the search: a pair that used to agree and is now opposed is an edge with sign −1."""
         edges = pairwise(self.consensus.compared) * np.maximum(self.sample.pairs, 0)
-        if edges.min() > -(_LEAST_EXPECTED**2) or len(self.sample.predictions[0]) < self.critical**2:
+        if edges.min() > -(limits.LEAST_EXPECTED**2) or len(self.sample.predictions[0]) < self.critical**2:
             return
         from corestack_cli.methods.gauge.sync import Edges, synchronise
 
@@ -217,7 +218,7 @@ class _UnlabelledAlignmentCheck:
 
     def _search(self, model: int, expected: float) -> Gauge:
         start, others, scale = self.starts[model], self.consensus.without(model), self.sample.scale
-        if others is None or expected < _LEAST_EXPECTED:
+        if others is None or expected < limits.LEAST_EXPECTED:
             return start
         self.checked.add(model)
         given, cutoffs = self.sample.predictions[model], self._cutoffs(model, expected)
@@ -226,32 +227,25 @@ class _UnlabelledAlignmentCheck:
             started = comparable(start.apply(given, scale), scale)
         if not start.is_identity:
             untouched = comparable(given, scale)
-            if (
-                t_statistic(
-                    Agreement.between(untouched, others).terms - Agreement.between(started, others).terms
-                )
-                > 2
-            ):
+            gain = Agreement.between(untouched, others).terms - Agreement.between(started, others).terms
+            if t_statistic(gain) > limits.UNDO_REPAIR_T:
                 start, started = self.identity, untouched
         extra = best_gauge(started, others, scale, cutoffs)
         return start if extra is None else start.then(extra)
 
     def _cutoffs(self, model: int, expected: float) -> Cutoffs:
-        typical = self.sample.profiles[model].is_kept_by(self.sample.predictions[model])
-        gain = least_gain(self.sample.units) + (0 if typical else 0.2)
-        # Rows that are barely told apart, as in a batch of one class, can agree either way. Negated logits
-        # flatten the probabilities by themselves.
-        if self.usual_spread_ratio < 0.5:
+        typical = self.sample.profiles[model].fits(self.sample.predictions[model])
+        gain = least_gain(self.sample.units) + (0 if typical else limits.SHIFTED_EXTRA_GAIN)
+        if self.usual_spread_ratio < limits.NARROW_SPREAD_RATIO:
             gain = np.inf
-        timid = (
-            min(self.spread_ratio[model], self.usual_spread_ratio) < 0.5 and self.sample.scale != "classes"
-        )
-        return Cutoffs(
-            self.critical, gain, np.inf if timid else 0.6 * expected, 0.85 * expected, 0.6 * expected
-        )
+        is_narrow = min(self.spread_ratio[model], self.usual_spread_ratio) < limits.NARROW_SPREAD_RATIO
+        mended, kept = limits.MENDED_AGREEMENT_SHARE * expected, limits.KEPT_AGREEMENT_SHARE * expected
+        # Negated logits of several classes narrow the probabilities by themselves.
+        negated = np.inf if is_narrow and self.sample.scale != "classes" else mended
+        return Cutoffs(self.critical, gain, negated, reordered=kept, plainly_reordered=mended)
 
     def _by_majority(self, turns: dict[Gauge, float], voters: Sequence[int]) -> Gauge | None:
-        """The turn that accuses the fewest models of something new, then the one most like out of fold."""
+        """The turn that gives the fewest models a new fault, then the one most like out of fold."""
 
         def support(turn: Gauge) -> tuple[float, int]:
             return round(turns[turn], 6), sum(self.gauges[m].then(turn) == self.starts[m] for m in voters)
@@ -282,3 +276,13 @@ class _UnlabelledAlignmentCheck:
         if gauge != self.gauges[model]:
             self.gauges[model] = gauge
             self.consensus.replace(model, gauge.apply(self.sample.predictions[model], self.sample.scale))
+
+
+def _falls_short(agreement: Agreement, expected: float) -> bool:
+    is_in_doubt = agreement.ceiling < limits.NEAR_EXPECTED_SHARE * expected
+    return is_in_doubt and expected >= limits.LEAST_EXPECTED_TO_DOUBT
+
+
+def _is_unrelated(agreement: Agreement) -> bool:
+    by_chance = np.clip(limits.UNRELATED_ERRORS * agreement.standard_error, *limits.UNRELATED_RANGE)
+    return bool(abs(agreement.value) < by_chance)

@@ -17,17 +17,17 @@ _LEAK_RATIO = 0.55
 _LEAK_RATIO_OF_MANY = 0.2
 """A whole family of models can be honestly far ahead, and so can one model of two."""
 _STANDARD_ERRORS = 3.5
-_RIVAL_CLASSES = 8
+_WRONG_CLASSES = 8
 _MOST_CELLS = 2**15
 
 
 @dataclass(frozen=True)
 class Leak:
     models: tuple[int, ...]
-    rival: int
+    best_peer: int
     """The best of the others."""
     ratio: float
-    """The highest loss among `models` over the rival's."""
+    """The highest loss among `models` over that peer's."""
 
 
 def fair_losses(predictions: Floats, truth: Floats, scale: Scale) -> Floats:
@@ -42,7 +42,7 @@ def fair_losses(predictions: Floats, truth: Floats, scale: Scale) -> Floats:
         predictions, truth = two_columns(predictions.ravel()), two_columns(truth.ravel())
     of_truth = np.einsum("nc,nc->n", predictions, truth)[:, None]
     wrong = np.where(truth == 1, -1, predictions)
-    kept = min(_RIVAL_CLASSES, wrong.shape[1] - 1)
+    kept = min(_WRONG_CLASSES, wrong.shape[1] - 1)
     likeliest = np.partition(wrong, -kept, axis=1)[:, -kept:]
     margins = np.log((np.hstack([of_truth, likeliest]) + FLOOR) / (of_truth + FLOOR), dtype=np.float64)
     some = margins[:: 1 + len(margins) // _MOST_CELLS]
@@ -50,22 +50,25 @@ def fair_losses(predictions: Floats, truth: Floats, scale: Scale) -> Floats:
     return np.asarray(losses.reshape(rows, -1).mean(axis=1))
 
 
-def find_leak(losses: Floats, units: Ints, rivals: Collection[int], trusted: Collection[int]) -> Leak | None:
+def find_leak(losses: Floats, units: Ints, peers: Collection[int], trusted: Collection[int]) -> Leak | None:
     """The models, up to half of the pool, that lead the rest by more than honest ones do or chance could.
 
-    `losses` is `(K, n)`, and `units` numbers each row's group or image from 0. Only `rivals` show what an
+    `losses` is `(K, n)`, and `units` numbers each row's group or image from 0. Only `peers` show what an
     honest model can reach.
     """
     means = losses.mean(axis=1)
     order = np.argsort(means, kind="stable").tolist()
     # Copies count once, so that they can neither hide a leak nor outvote a model.
-    ranked = list({means[model]: model for model in order if model in rivals}.values())
-    for place, rival in reversed(list(enumerate(ranked[: len(ranked) // 2 + 1]))):
-        ahead = [model for model in order if means[model] < means[rival] and model not in trusted]
+    ranked = list({means[model]: model for model in order if model in peers}.values())
+    for place, best_peer in reversed(list(enumerate(ranked[: len(ranked) // 2 + 1]))):
+        ahead = [model for model in order if means[model] < means[best_peer] and model not in trusted]
         are_few = len(ranked) - place >= 3 * max(place, 1) - 1
-        if not ahead or means[ahead[-1]] >= (_LEAK_RATIO if are_few else _LEAK_RATIO_OF_MANY) * means[rival]:
+        if (
+            not ahead
+            or means[ahead[-1]] >= (_LEAK_RATIO if are_few else _LEAK_RATIO_OF_MANY) * means[best_peer]
+        ):
             continue
-        beyond_honest = np.bincount(units, _HONEST_RATIO * losses[rival] - losses[ahead[-1]])
+        beyond_honest = np.bincount(units, _HONEST_RATIO * losses[best_peer] - losses[ahead[-1]])
         if t_statistic(np.asarray(beyond_honest, np.float64)) > _STANDARD_ERRORS:
-            return Leak(tuple(sorted(ahead)), rival, float(means[ahead[-1]] / means[rival]))
+            return Leak(tuple(sorted(ahead)), best_peer, float(means[ahead[-1]] / means[best_peer]))
     return None

@@ -10,6 +10,8 @@ _CODE = re.compile(r"-1|-9|-?99+(\.9+)?")
 _FEWEST_VALUES = 10
 """Among fewer distinct targets, such as grades, none stands apart."""
 _FEWEST_REPEATS = 3
+_PULL_SHARE = 0.25
+"""Of the value's pull on the labels' mean. Models that were trained on it follow nearly all of that."""
 
 
 def find_sentinel(targets: Floats, sampled: Floats, predicted: Floats) -> float | None:
@@ -34,4 +36,4 @@ def _is_unknown(value: float, targets: Floats, predicted: Floats) -> bool:
     if not _FEWEST_REPEATS <= has_it.sum() < len(targets):
         return False
     pull = targets.mean() - targets[~has_it].mean()
-    return bool((predicted.mean() - targets[~has_it].mean()) / pull < 0.25)
+    return bool((predicted.mean() - targets[~has_it].mean()) / pull < _PULL_SHARE)

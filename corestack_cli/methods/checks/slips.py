@@ -12,8 +12,8 @@ from typing import Literal
 import numpy as np
 
 from corestack_cli.core.arrays import Floats
-from corestack_cli.methods.alignment.agreement import FEWEST_ROWS
 from corestack_cli.methods.alignment.gauges import Scale
+from corestack_cli.methods.alignment.limits import FEWEST_ROWS
 from corestack_cli.methods.checks.distributions import LEVELS, Distribution, hard_share, scores_of
 from corestack_cli.methods.numerics.probabilities import softmax, two_columns
 
@@ -53,6 +53,14 @@ _USUAL_FOLDS = 5
 _FAR_RANGES = 10
 _FAR_WIDTHS = 30
 _LEAST_AGREEMENT = 0.25
+_DISAGREEMENT_GROWTH = 1.5
+"""What sets a model apart from the others may grow this much on new rows, beside chance."""
+_VARIED_SPREAD = 0.5
+"""Where the other models keep this share of their spread, the rows are not all alike."""
+_STANDARD_MEAN, _STANDARD_DEVIATIONS = 0.3, (0.3, 1.2)
+"""Predictions of a standardised target have a mean near 0, and a deviation that is their skill."""
+_LEAST_MOVE = 0.25
+"""A change of units that keeps the range of the values must move them by this share of it."""
 _ROUNDING = 0.02
 
 
@@ -98,7 +106,8 @@ def keeps_agreement(now: float, before: float, rows: int) -> bool | None:
     """Whether what sets a model apart from the others has grown by no more than half, and chance."""
     if rows < FEWEST_ROWS or before < _LEAST_AGREEMENT:
         return None
-    return bool(1 - now <= (1 - before) * (1.5 + 2 * _STANDARD_ERRORS / np.sqrt(rows)) + _ROUNDING / 4)
+    growth = _DISAGREEMENT_GROWTH + 2 * _STANDARD_ERRORS / np.sqrt(rows)
+    return bool(1 - now <= (1 - before) * growth + _ROUNDING / 4)
 
 
 def find_slips(batch: Batch) -> list[Slip]:
@@ -137,7 +146,7 @@ def _without_variety(batch: Batch, model: int) -> Slip | None:
         # Rows that are alike may get one answer from a model, but then no model varies much.
         others = [one for one in batch.models if one is not new]
         is_placeholder = new.values[0, -1] == 0 or all(np.array_equal(o.values, new.values) for o in others)
-        if is_placeholder or np.median([one.spread_ratio for one in others]) > 0.5:
+        if is_placeholder or np.median([one.spread_ratio for one in others]) > _VARIED_SPREAD:
             return Slip(model, "constant")
     is_hard = batch.scale != "values" and hard_share(new.values) == 1
     return Slip(model, "hard") if is_hard and is_unlikely(new.before.hard) else None
@@ -179,7 +188,8 @@ def _undoings(batch: Batch, new: NewPredictions) -> Iterator[tuple[Cause, float,
         for cause, restored in _in_other_units(scores, new.before):
             # Near 1, a logarithm does no more than a change of level does.
             narrow, wide = sorted([_width(scores), _width(restored)])
-            if wide > _LEAST_STRETCH * narrow or abs(np.median(restored) - np.median(scores)) > wide / 4:
+            move = abs(np.median(restored) - np.median(scores))
+            if wide > _LEAST_STRETCH * narrow or move > _LEAST_MOVE * wide:
                 yield cause, 1.0, restored
         return
     yield "not logits" if new.from_logits else "squashed", 1.0, _unsquashed(new.values, scale)
@@ -202,7 +212,8 @@ def _factors(scores: Floats, before: Distribution, batch: Batch) -> list[float]:
 def _in_other_units(values: Floats, before: Distribution) -> Iterator[tuple[Cause, Floats]]:
     yield from (("exponentiated", undo(values)) for undo in (np.log, np.log1p, np.log10))
     yield from (("logged", power) for power in (np.exp(values), np.expm1(values), 10**values))
-    if abs(values.mean()) < 0.3 < values.std() < 1.2:
+    least, most = _STANDARD_DEVIATIONS
+    if abs(values.mean()) < _STANDARD_MEAN and least < values.std() < most:
         yield "standardised", before.median + (values - np.median(values)) * before.width / _width(values)
 
 
