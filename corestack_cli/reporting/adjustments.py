@@ -8,13 +8,7 @@ from statistics import fmean
 
 import numpy as np
 
-from corestack_cli.core.settings.runtime import Runtime
-from corestack_cli.methods.assessment.bootstrap import (
-    NO_ADJUSTMENT,
-    Adjustment,
-    Bootstrap,
-    Units,
-)
+from corestack_cli.methods.assessment.bootstrap import NO_ADJUSTMENT, Adjustment, Bootstrap, Units
 from corestack_cli.reporting.evaluator import BlendPart, EvaluationSet
 from corestack_cli.reporting.inputs import ReportInputs
 
@@ -27,7 +21,7 @@ _FEWEST_REFITTED_UNITS = 50
 """Every fold's fit is applied to the same units: enough for this many predictions, and at least so many."""
 
 
-def fitting_adjustment(inputs: ReportInputs, evaluation: EvaluationSet, runtime: Runtime) -> Adjustment:
+def fitting_adjustment(inputs: ReportInputs, evaluation: EvaluationSet) -> Adjustment:
     """For the folds' fits standing in for the final one."""
     if evaluation.folds is None:
         return NO_ADJUSTMENT
@@ -35,13 +29,11 @@ def fitting_adjustment(inputs: ReportInputs, evaluation: EvaluationSet, runtime:
     kept = round(fmean(len(part.models) for part in evaluation.blend))
     # Nested, the choice among all the models was made without the rows that are scored.
     offered = kept if evaluation.basis == "nested" else len(evaluation.pool.models)
-    return Adjustment.for_fitting(
-        _refit_variance(inputs, evaluation, folds, runtime), len(folds), kept, offered
-    )
+    return Adjustment.for_fitting(_refit_variance(inputs, evaluation, folds), len(folds), kept, offered)
 
 
 def best_single_optimism(
-    inputs: ReportInputs, evaluation: EvaluationSet, singles: Mapping[str, float], runtime: Runtime
+    inputs: ReportInputs, evaluation: EvaluationSet, singles: Mapping[str, float]
 ) -> float:
     """How much the best single model is flattered by having been picked on these rows."""
     if evaluation.folds is None:
@@ -49,22 +41,22 @@ def best_single_optimism(
     untouched = partial(inputs.evaluator.alone, evaluation.pool.target)
     alone = [BlendPart((name,), untouched) for name in inputs.best_first(singles)[:_MOST_CANDIDATES]]
     candidates = [
-        inputs.evaluator.score_blend(replace(evaluation, blend=(part,), folds=None), inputs.metric, runtime)
+        inputs.evaluator.score_blend(
+            replace(evaluation, blend=(part,), folds=None), inputs.metric, inputs.runtime
+        )
         for part in alone
     ]
     bootstrap = Bootstrap(evaluation.units.count, inputs.seed, _RESAMPLES)
-    return bootstrap.optimism(candidates, inputs.evaluator.measures[inputs.metric].higher_is_better)
+    return bootstrap.optimism(candidates, inputs.measure.higher_is_better)
 
 
-def _refit_variance(
-    inputs: ReportInputs, evaluation: EvaluationSet, folds: Sequence[int], runtime: Runtime
-) -> float:
+def _refit_variance(inputs: ReportInputs, evaluation: EvaluationSet, folds: Sequence[int]) -> float:
     """From the fits that the set already has: each fold's is applied to the other folds' items too."""
     some, refits = _thinned(evaluation), []
     for fold in folds:
         parts = tuple(part for part in evaluation.blend if part.fold in (None, fold))
         as_that_fold = replace(some, blend=parts, folds=np.full(evaluation.pool.n_items, fold, np.int32))
-        refits.append(inputs.evaluator.score_blend(as_that_fold, inputs.metric, runtime))
+        refits.append(inputs.evaluator.score_blend(as_that_fold, inputs.metric, inputs.runtime))
     # The variance of a mean falls with the number of units.
     share = some.units.count / evaluation.units.count
     return share * Bootstrap(some.units.count, inputs.seed, _RESAMPLES).refit_variance(refits)

@@ -9,7 +9,6 @@ from corestack_cli.core.arrays import Ints
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.pool import Pool
 from corestack_cli.core.report import Against, Gain
-from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.methods.assessment.bootstrap import FEWEST_UNITS, Adjustment, Bootstrap, Statistic, Units
 from corestack_cli.reporting.adjustments import fitting_adjustment
 from corestack_cli.reporting.evaluation_sets import units_of
@@ -42,11 +41,9 @@ def refuse_unlike(blend: OpenBlend, earlier: OpenBlend) -> None:
 class AgainstEarlier:
     inputs: ReportInputs
     earlier: OpenBlend
-    pool: Pool
     own: EvaluationSet
     """The new blend out of fold."""
     test: EvaluationSet | None
-    runtime: Runtime
 
     def outcome(self) -> Against:
         gains = [(self._gain(*pair), pair) for pair in self._pairs()]
@@ -54,7 +51,7 @@ class AgainstEarlier:
         metric, blend, earlier = self.inputs.metric, self.inputs.blend, self.earlier
         before, now = earlier.manifest["blend"], blend.manifest["blend"]
         return Against(
-            verdict=verdict_against(gain, self.inputs.evaluator.measures[metric]),
+            verdict=verdict_against(gain, self.inputs.measure),
             rows=self._described(new, old),
             paired=new.rows == old.rows,
             basis=new.basis,
@@ -97,9 +94,9 @@ class AgainstEarlier:
             return self._recorded(self._own_set(nested=old.basis == "nested"), old.seed), old
         old_pool, nested = load_pool(inputs.earlier_pool_store), inputs.settings.nested
         if nested is None:
-            nested = needs_nesting(inputs.blend, self.pool) or needs_nesting(self.earlier, old_pool)
+            nested = needs_nesting(inputs.blend, self.inputs.pool) or needs_nesting(self.earlier, old_pool)
         ours = self._own_set(nested)
-        theirs = out_of_fold_set(self.earlier, old_pool, nested, seed, self.runtime)
+        theirs = out_of_fold_set(self.earlier, old_pool, nested, seed, self.inputs.runtime)
         shared = _shared_items(ours.pool, theirs.pool)
         if shared is None:
             return self._recorded(ours, seed), self._recorded(theirs, seed)
@@ -109,7 +106,9 @@ class AgainstEarlier:
     def _own_set(self, nested: bool) -> EvaluationSet:
         if nested == (self.own.basis == "nested"):
             return self.own
-        return out_of_fold_set(self.inputs.blend, self.pool, nested, self.inputs.seed, self.runtime)
+        return out_of_fold_set(
+            self.inputs.blend, self.inputs.pool, nested, self.inputs.seed, self.inputs.runtime
+        )
 
     def _recorded(self, evaluation: EvaluationSet, seed: int | None = None) -> RecordedScores:
         """With a `seed`, the units are dealt afresh by it."""
@@ -117,13 +116,13 @@ class AgainstEarlier:
         if seed is not None:
             evaluation = replace(evaluation, units=units_of(evaluation.pool, seed))
         self._refuse_few(evaluation.units.count)
-        statistic = inputs.evaluator.score_blend(evaluation, metric, self.runtime)
+        statistic = inputs.evaluator.score_blend(evaluation, metric, self.inputs.runtime)
         bootstrap = Bootstrap(evaluation.units.count, inputs.seed if seed is None else seed, KEPT_RESAMPLES)
-        adjustment = fitting_adjustment(inputs, evaluation, self.runtime)
+        adjustment = fitting_adjustment(inputs, evaluation)
         return RecordedScores.of(evaluation, {metric: statistic}, bootstrap, {metric: adjustment})
 
     def _gain(self, new: RecordedScores, old: RecordedScores) -> Gain:
-        metric, measure = self.inputs.metric, self.inputs.evaluator.measures[self.inputs.metric]
+        metric, measure = self.inputs.metric, self.inputs.measure
         self._refuse_few(units := min(of.units or of.items for of in (new, old)))
         draws, ours = new.draws[metric], new.allowances[metric]
         if metric in old.draws:

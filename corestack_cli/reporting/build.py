@@ -1,6 +1,6 @@
 """Working out a report: the same steps for every task."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import cache, partial
@@ -19,128 +19,128 @@ from corestack_cli.core.report import (
     Report,
     defined,
 )
-from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.reporting import robustness
 from corestack_cli.reporting.advice import Advice, within_limits
 from corestack_cli.reporting.against import AgainstEarlier, refuse_unlike
 from corestack_cli.reporting.comparison import Comparison
 from corestack_cli.reporting.evaluation_sets import held_out_set, relative_cost
-from corestack_cli.reporting.evaluator import BaselineData, Baselines, EvaluationSet
+from corestack_cli.reporting.evaluator import BaselineData, Baselines
 from corestack_cli.reporting.held_out import HeldOutReader
 from corestack_cli.reporting.inputs import ReportInputs
 from corestack_cli.reporting.nested import needs_nesting, out_of_fold_set
 from corestack_cli.reporting.recorded import ScoreRecord
 from corestack_cli.reporting.refits import Refits, pruning_of
 from corestack_cli.reporting.verdict import caveat, verdict
-from corestack_cli.stages.inputs import labelled_pool
+
+_BaselinesFor = Callable[[Collection[Pool]], Baselines]
+"""The baselines of those models that all the given pools have too."""
 
 
-def build_report(
-    inputs: ReportInputs, runtime: Runtime, stack: ExitStack
-) -> tuple[Report, ScoreRecord, Mapping[str, Floats]]:
+def build_report(inputs: ReportInputs) -> tuple[Report, ScoreRecord, Mapping[str, Floats]]:
     """The report, what later releases need of it, and each method's loss on each item that it rests on."""
-    blend, settings, pool = inputs.blend, inputs.settings, labelled_pool(inputs.pool_store)
-    # What the user may have got wrong comes first, ahead of the long work.
-    data = _baseline_data(inputs, pool, runtime)
-    if inputs.earlier:
-        refuse_unlike(blend, inputs.earlier)
-    held_out = HeldOutReader(settings, runtime, stack)
-    tests = {name: held_out.test(blend, source, pool) for name, source in inputs.tests.items()}
-    ood = held_out.read(blend, settings.ood).pool if settings.ood else None
-    allows = partial(within_limits, pool, pruning_of(blend))
+    blend, settings, pool = inputs.blend, inputs.settings, inputs.pool
+    with ExitStack() as stack:
+        # What the user may have got wrong comes first, ahead of the long work.
+        baselines_for = _baseline_fitter(inputs)
+        if inputs.earlier:
+            refuse_unlike(blend, inputs.earlier)
+        held_out = HeldOutReader(settings, inputs.runtime, stack)
+        tests = {name: held_out.test(blend, source, pool) for name, source in inputs.tests.items()}
+        ood = held_out.read(blend, settings.ood).pool if settings.ood else None
+        baselines = baselines_for([])
+        _refuse_lacking_best_single(inputs, tests, baselines.singles)
 
-    @cache
-    def baselines_of(models: tuple[str, ...]) -> Baselines:
-        return inputs.evaluator.fit_baselines(data if models == pool.models else _narrowed(data, models))
+        test_baselines = baselines_for(tests.values())
+        refitted = _refitted_tables(inputs, baselines)
+        own = _out_of_fold(inputs, baselines)
+        on_tests = {
+            name: Comparison.of(
+                inputs, test_baselines, held_out.as_predicted(blend, test, name), f"on {name}"
+            )
+            for name, test in tests.items()
+        }
+        headline = next(iter(on_tests.values()), own)
+        report = _report(inputs, own, on_tests, baselines, test_baselines)
+        tables = dict(headline.scores.tables)
+        if len(tests) > 1:
+            error = inputs.evaluator.error_metric
+            tables["test_errors"] = robustness.errors_by_test(report.tests, error, report.metrics[error])
+        if ood is not None:
+            tables["ood"] = _ood_table(inputs, baselines_for([*tests.values(), ood]), headline, ood)
+        against = None
+        if inputs.earlier:
+            test_set = headline.evaluation if tests else None
+            against = AgainstEarlier(inputs, inputs.earlier, own.evaluation, test_set).outcome()
+        record = ScoreRecord(own.recorded(), tuple(compared.recorded() for compared in on_tests.values()))
+    warnings = list(dict.fromkeys([*blend.manifest["oof"].get("warnings", ()), *held_out.warnings]))
+    report = replace(report, tables=tables | refitted, warnings=warnings, against=against)
+    return report, record, headline.scores.losses
 
-    baselines = baselines_of(pool.models)
-    allowed = (name for name in inputs.best_first(baselines.singles) if allows([name]))
-    _refuse_lacking_best_single(inputs, tests, next(allowed))
-    test_baselines = baselines_of(_models_in_all(pool, *tests.values()))
-    refitted = _refitted_tables(inputs, pool, baselines, runtime)
-    own = _out_of_fold(inputs, pool, baselines, runtime)
-    on_tests = {
-        name: Comparison.of(
-            inputs, pool, test_baselines, held_out.as_predicted(blend, test, name), f"on {name}", runtime
-        )
-        for name, test in tests.items()
-    }
+
+def _report(
+    inputs: ReportInputs,
+    own: Comparison,
+    on_tests: Mapping[str, Comparison],
+    baselines: Baselines,
+    test_baselines: Baselines,
+) -> Report:
+    """What every report has. Its verdict rests on the first test pool, or else on the out-of-fold rows."""
     headline = next(iter(on_tests.values()), own)
-    scored_tests = {name: compared.scored for name, compared in on_tests.items()}
-    against = None
-    if inputs.earlier:
-        test_set = headline.evaluation if tests else None
-        against = AgainstEarlier(inputs, inputs.earlier, pool, own.evaluation, test_set, runtime).outcome()
-
-    tables = dict(headline.scores.tables)
-    if len(tests) > 1:
-        error = inputs.evaluator.error_metric
-        tables["test_errors"] = robustness.errors_by_test(
-            scored_tests, error, inputs.evaluator.measures[error]
-        )
-    if ood is not None:
-        ood_baselines = baselines_of(given := _models_in_all(pool, *tests.values(), ood))
-        beside = f"the test pool {next(iter(tests))}" if tests else "the out-of-fold rows"
-        familiar = _uncertainties(ood_baselines, headline.evaluation)
-        strange = _uncertainties(ood_baselines, held_out_set(blend, ood, inputs.seed))
-        tables["ood"] = robustness.out_of_distribution(familiar, strange, headline.scored.about, beside)
-        if given != pool.models:
-            title = f"{tables['ood'].title}, with {len(given):,} of the {len(pool.models):,} models"
-            tables["ood"] = replace(tables["ood"], title=title)
-    scored, manifest = headline.scored, blend.manifest
-    metrics = {name: inputs.evaluator.measures[name] for name in scored.methods[BLEND]}
-    comparisons = headline.over_baselines()
+    scored, comparisons = headline.scored, headline.over_baselines()
+    pool, evaluator = inputs.pool, inputs.evaluator
+    allows = partial(within_limits, pool, pruning_of(inputs.blend))
     advice = Advice.of(comparisons | {BEST_SINGLE: scored.gain}, scored.about, allows)
     formula = None if advice.method == BLEND else test_baselines.by_key[advice.method].formula
-    report = Report(
-        verdict=verdict(advice, metrics[inputs.metric]),
+    return Report(
+        verdict=verdict(advice, inputs.measure),
         recommendation=Recommendation(
             advice.method, scored.about[advice.method].models, advice.proven, formula
         ),
         gain=scored.gain,
         basis=scored.basis,
-        caveat=caveat(scored, inputs.evaluator.item_name, next(iter(tests), None), len(pool.models)),
+        caveat=caveat(scored, evaluator.item_name, next(iter(on_tests), None), len(pool.models)),
         methods=scored.methods,
         comparisons=comparisons,
         gains=headline.on_each_metric(),
-        metrics=metrics,
+        metrics={name: evaluator.measures[name] for name in scored.methods[BLEND]},
         about=scored.about,
         task=pool.task,
-        recipe=manifest["fit"]["recipe"],
+        recipe=inputs.blend.manifest["fit"]["recipe"],
         items=scored.items,
-        item_name=inputs.evaluator.item_name,
+        item_name=evaluator.item_name,
         has_costs=pool.costs is not None,
-        models=_models(inputs, pool, baselines.singles),
-        learners=_learners(manifest),
+        models=_models(inputs, baselines.singles),
+        learners=_learners(inputs.blend.manifest),
         calibration=dict(headline.scores.calibration),
         out_of_fold=own.scored,
-        tests=scored_tests,
-        tables=tables | refitted,
+        tests={name: compared.scored for name, compared in on_tests.items()},
+        tables={},
         evidence=baselines.evidence(),
-        warnings=list(dict.fromkeys([*manifest["oof"].get("warnings", ()), *held_out.warnings])),
-        against=against,
+        warnings=[],
+        against=None,
     )
-    record = ScoreRecord(own.recorded(), tuple(compared.recorded() for compared in on_tests.values()))
-    return report, record, headline.scores.losses
 
 
-def _baseline_data(inputs: ReportInputs, pool: Pool, runtime: Runtime) -> BaselineData:
-    class_counts = None
+def _baseline_fitter(inputs: ReportInputs) -> _BaselinesFor:
+    data, models = _baseline_data(inputs), inputs.pool.models
+
+    @cache
+    def fitted(chosen: tuple[str, ...]) -> Baselines:
+        return inputs.evaluator.fit_baselines(data if chosen == models else _narrowed(data, chosen))
+
+    return lambda pools: fitted(tuple(name for name in models if all(name in of.models for of in pools)))
+
+
+def _baseline_data(inputs: ReportInputs) -> BaselineData:
+    blend, pool, class_counts = inputs.blend, inputs.pool, None
     if inputs.settings.class_counts is not None:
         from corestack_cli.inputs.auxiliary.class_counts import read_class_counts
 
         class_counts = read_class_counts(inputs.settings.class_counts, pool.classes)
-    blend = inputs.blend
     singles = blend.manifest["oof"]["scores"] if inputs.metric == blend.task.metrics[0] else None
+    folds = blend.predictor.folds
     return BaselineData(
-        pool,
-        blend.predictor.folds,
-        blend.retained,
-        inputs.metric,
-        inputs.seed,
-        runtime,
-        class_counts,
-        singles,
+        pool, folds, blend.retained, inputs.metric, inputs.seed, inputs.runtime, class_counts, singles
     )
 
 
@@ -149,55 +149,59 @@ def _narrowed(data: BaselineData, models: Sequence[str]) -> BaselineData:
     return replace(data, pool=data.pool.with_models(models), singles=singles)
 
 
-def _models_in_all(pool: Pool, *others: Pool) -> tuple[str, ...]:
-    return tuple(name for name in pool.models if all(name in other.models for other in others))
-
-
-def _refuse_lacking_best_single(inputs: ReportInputs, tests: Mapping[str, Pool], best_single: str) -> None:
+def _refuse_lacking_best_single(
+    inputs: ReportInputs, tests: Mapping[str, Pool], singles: Mapping[str, float]
+) -> None:
     """A gain over a weaker model would pass for one over the best."""
+    limits = pruning_of(inputs.blend)
+    best = next(name for name in inputs.best_first(singles) if within_limits(inputs.pool, limits, [name]))
     for name, test in tests.items():
-        if best_single not in test.models:
+        if best not in test.models:
             raise InputError(
                 f"--test {inputs.tests[name]} has only some of the pool's models, so the blend cannot be "
-                f"compared with the best single one, {best_single}. Give the test predictions of them all."
+                f"compared with the best single one, {best}. Give the test predictions of them all."
             )
 
 
-def _out_of_fold(inputs: ReportInputs, pool: Pool, baselines: Baselines, runtime: Runtime) -> Comparison:
+def _out_of_fold(inputs: ReportInputs, baselines: Baselines) -> Comparison:
     nested = inputs.settings.nested
     if nested is None:
         # With a test pool, the verdict and the gates do not rest on these rows.
-        nested = not inputs.tests and needs_nesting(inputs.blend, pool)
-    evaluation = out_of_fold_set(inputs.blend, pool, nested, inputs.seed, runtime)
-    return Comparison.of(inputs, pool, baselines, evaluation, "out of fold", runtime)
+        nested = not inputs.tests and needs_nesting(inputs.blend, inputs.pool)
+    evaluation = out_of_fold_set(inputs.blend, inputs.pool, nested, inputs.seed, inputs.runtime)
+    return Comparison.of(inputs, baselines, evaluation, "out of fold")
 
 
-def _uncertainties(baselines: Baselines, evaluation: EvaluationSet) -> dict[str, Floats]:
-    return {
-        method: values[evaluation.pool.counted]
-        for method, values in baselines.uncertainty(evaluation).items()
-    }
+def _ood_table(inputs: ReportInputs, baselines: Baselines, headline: Comparison, ood: Pool) -> FurtherTable:
+    usual, unusual = (
+        {method: values[rows.pool.counted] for method, values in baselines.uncertainty(rows).items()}
+        for rows in (headline.evaluation, held_out_set(inputs.blend, ood, inputs.seed))
+    )
+    beside = f"the test pool {next(iter(inputs.tests))}" if inputs.tests else "the out-of-fold rows"
+    table = robustness.out_of_distribution(usual, unusual, headline.scored.about, beside)
+    given, every = len(baselines.singles), len(inputs.pool.models)
+    if given < every:
+        return replace(table, title=f"{table.title}, with {given:,} of the {every:,} models")
+    return table
 
 
-def _refitted_tables(
-    inputs: ReportInputs, pool: Pool, baselines: Baselines, runtime: Runtime
-) -> dict[str, FurtherTable]:
+def _refitted_tables(inputs: ReportInputs, baselines: Baselines) -> dict[str, FurtherTable]:
     tables = {}
     if inputs.settings.ablation and (ablation := baselines.ablation()):
         tables["ablation"] = ablation
     if inputs.settings.tau_sweep:
-        measure = inputs.evaluator.measures[inputs.metric]
-        tables["tau_sweep"] = Refits(inputs.blend, runtime).tau_sweep(pool, inputs.metric, measure)
+        refits = Refits(inputs.blend, inputs.runtime)
+        tables["tau_sweep"] = refits.tau_sweep(inputs.pool, inputs.metric, inputs.measure)
     return tables
 
 
-def _models(inputs: ReportInputs, pool: Pool, singles: Mapping[str, float]) -> dict[str, Model]:
+def _models(inputs: ReportInputs, singles: Mapping[str, float]) -> dict[str, Model]:
     shares, dropped = inputs.blend.manifest["blend"]["shares"], inputs.blend.manifest["prune"]["dropped"]
     return {
         name: Model(
             score=defined(singles[name]),
             retained=name not in dropped,
-            relative_cost=relative_cost(pool, [name]),
+            relative_cost=relative_cost(inputs.pool, [name]),
             share=shares.get(name),
             reason=dropped[name]["reason"] if name in dropped else None,
         )

@@ -1,15 +1,14 @@
 """Every method's scores on one evaluation set, and the blend's gains there."""
 
 from dataclasses import dataclass, replace
+from typing import Self
 
 from corestack_cli.core.errors import InputError
-from corestack_cli.core.pool import Pool
 from corestack_cli.core.report import BEST_SINGLE, BLEND, Gain, Method, Scored, defined
-from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.methods.assessment.bootstrap import NO_ADJUSTMENT, Adjustment, Bootstrap
 from corestack_cli.reporting.adjustments import best_single_optimism, fitting_adjustment
 from corestack_cli.reporting.evaluation_sets import relative_cost
-from corestack_cli.reporting.evaluator import Baselines, EvaluationSet, Scores
+from corestack_cli.reporting.evaluator import Baseline, Baselines, EvaluationSet, Scores
 from corestack_cli.reporting.inputs import ReportInputs
 from corestack_cli.reporting.recorded import RecordedScores
 from corestack_cli.reporting.verdict import gain_over
@@ -28,43 +27,38 @@ class Comparison:
     """That of the best single model."""
 
     @classmethod
-    def of(
-        cls,
-        inputs: ReportInputs,
-        pool: Pool,
-        baselines: Baselines,
-        evaluation: EvaluationSet,
-        where: str,
-        runtime: Runtime,
-    ) -> "Comparison":
-        measures, metric, item_name = inputs.evaluator.measures, inputs.metric, inputs.evaluator.item_name
-        if evaluation.units.count < 2:
-            raise InputError(f"An interval needs at least two {item_name} or groups {where}.")
-        scores, bootstrap = baselines.score(evaluation), Bootstrap(evaluation.units.count, inputs.seed)
+    def of(cls, inputs: ReportInputs, baselines: Baselines, evaluation: EvaluationSet, where: str) -> Self:
+        """`where` names the rows in a refusal."""
+        metric, units = inputs.metric, evaluation.units.count
+        if units < 2:
+            raise InputError(
+                f"An interval needs at least two {inputs.evaluator.item_name} or groups {where}."
+            )
+        scores, bootstrap = baselines.score(evaluation), Bootstrap(units, inputs.seed)
         best, blend = (scores.statistics[method][metric] for method in (BEST_SINGLE, BLEND))
-        adjustment = fitting_adjustment(inputs, evaluation, runtime)
-        optimism = best_single_optimism(inputs, evaluation, baselines.singles, runtime)
+        adjustment = fitting_adjustment(inputs, evaluation)
+        optimism = best_single_optimism(inputs, evaluation, baselines.singles)
         widened = replace(adjustment, shortfall=adjustment.shortfall + optimism)
-        gain = gain_over(best, blend, metric, measures[metric], bootstrap, adjustment=widened)
+        gain = gain_over(best, blend, metric, inputs.measure, bootstrap, adjustment=widened)
         if gain is None:
             raise InputError(
-                f"The labels {where} leave {measures[metric].label} undefined. Score on more of them."
+                f"The labels {where} leave {inputs.measure.label} undefined. Score on more of them."
             )
-        about = {BLEND: Method(BLEND, inputs.blend.retained, relative_cost(pool, inputs.blend.retained))}
-        for key, baseline in baselines.by_key.items():
-            about[key] = Method(baseline.label, baseline.models, relative_cost(pool, baseline.models))
-        shown = [name for name in dict.fromkeys([metric, *measures]) if name in scores.statistics[BLEND]]
+        about = {
+            key: Method(method.label, method.models, relative_cost(inputs.pool, method.models))
+            for key, method in {BLEND: Baseline(BLEND, inputs.blend.retained), **baselines.by_key}.items()
+        }
+        in_order = dict.fromkeys([metric, *inputs.evaluator.measures])
+        shown = [name for name in in_order if name in scores.statistics[BLEND]]
         methods = {
             key: {name: defined(scores.statistics[key][name].value) for name in shown} for key in about
         }
-        scored = Scored(
-            evaluation.basis, int(evaluation.pool.counted.sum()), methods, gain, about, evaluation.units.count
-        )
+        scored = Scored(evaluation.basis, int(evaluation.pool.counted.sum()), methods, gain, about, units)
         return cls(inputs, evaluation, scores, bootstrap, scored, adjustment, optimism)
 
     def recorded(self) -> RecordedScores:
-        allowances = {self.inputs.metric: self.adjustment}
-        return RecordedScores.of(self.evaluation, self.scores.statistics[BLEND], self.bootstrap, allowances)
+        adjustments = {self.inputs.metric: self.adjustment}
+        return RecordedScores.of(self.evaluation, self.scores.statistics[BLEND], self.bootstrap, adjustments)
 
     def over_baselines(self) -> dict[str, Gain]:
         baselines = [key for key in self.scored.methods if key != BLEND]

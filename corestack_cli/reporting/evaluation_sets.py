@@ -1,4 +1,4 @@
-"""Setting a blend before a pool."""
+"""The rows that a blend is scored on, and the units that they are resampled in."""
 
 from collections.abc import Sequence
 

@@ -1,6 +1,6 @@
 """All that `report` may ask of a task: its baselines, and each method's scores on a pool.
 
-The stage does the rest alike for every task: nesting, intervals, the verdict, gates and renderings.
+The rest of this package is alike for every task: nesting, intervals, the verdict, gates and renderings.
 """
 
 from collections.abc import Callable, Mapping

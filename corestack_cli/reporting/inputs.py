@@ -7,13 +7,16 @@ from pathlib import PurePath
 from typing import Any, Self
 
 from corestack_cli.core.errors import InputError
+from corestack_cli.core.pool import Pool
 from corestack_cli.core.records import pack
+from corestack_cli.core.report import Measure
 from corestack_cli.core.settings.report import ReportSettings
+from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.inputs.auxiliary.sources_file import with_listed_files
 from corestack_cli.reporting import evaluator_for
 from corestack_cli.reporting.evaluator import Evaluator
 from corestack_cli.reporting.recorded import ScoreRecord, score_record_of
-from corestack_cli.stages.inputs import OpenBlend
+from corestack_cli.stages.inputs import OpenBlend, labelled_pool
 from corestack_cli.storage.fingerprint import fingerprint_sources
 from corestack_cli.storage.store import Store, is_store, open_store
 
@@ -23,11 +26,12 @@ class ReportInputs:
     blend: OpenBlend
     pool_store: Store
     settings: ReportSettings
+    runtime: Runtime
     earlier: OpenBlend | None
     """The blend named by `--against`."""
 
     @classmethod
-    def open(cls, source: str, settings: ReportSettings) -> Self:
+    def open(cls, source: str, settings: ReportSettings, runtime: Runtime) -> Self:
         blend = OpenBlend.at(source)
         if settings.pool is None and (linked := blend.pool_address) and not is_store(linked):
             raise InputError(
@@ -35,7 +39,12 @@ class ReportInputs:
                 "Give its new place with --pool."
             )
         earlier = None if settings.against is None else OpenBlend.at(settings.against)
-        return cls(blend, blend.pool_store(settings.pool), settings, earlier)
+        return cls(blend, blend.pool_store(settings.pool), settings, runtime, earlier)
+
+    @cached_property
+    def pool(self) -> Pool:
+        """The out-of-fold rows that the blend was fitted on."""
+        return labelled_pool(self.pool_store)
 
     @cached_property
     def evaluator(self) -> Evaluator:
@@ -44,6 +53,10 @@ class ReportInputs:
     @property
     def metric(self) -> str:
         return str(self.blend.manifest["fit"]["metric"])
+
+    @property
+    def measure(self) -> Measure:
+        return self.evaluator.measures[self.metric]
 
     @property
     def seed(self) -> int:
@@ -55,7 +68,7 @@ class ReportInputs:
         return dict(zip(short_names(self.settings.test), self.settings.test, strict=True))
 
     def best_first(self, scores: Mapping[str, float]) -> list[str]:
-        sign = -1 if self.evaluator.measures[self.metric].higher_is_better else 1
+        sign = -1 if self.measure.higher_is_better else 1
         return sorted(scores, key=lambda name: (sign * scores[name], name))
 
     @cached_property
@@ -75,7 +88,8 @@ class ReportInputs:
         return score_record_of(self.earlier)
 
     @property
-    def inputs(self) -> list[str]:
+    def addresses(self) -> list[str]:
+        """Of all that is read, which no output may replace."""
         stores = [
             self.blend.store,
             self.pool_store,

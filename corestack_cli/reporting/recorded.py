@@ -19,7 +19,7 @@ from corestack_cli.storage.address import default_output
 from corestack_cli.storage.record import digest
 from corestack_cli.storage.store import is_store, open_store
 
-FINDINGS, STANDINGS = "findings", "standings"
+FINDINGS, SCORE_RECORD = "findings", "standings"
 """Arrays of a report's store."""
 
 KEPT_RESAMPLES = 1000
@@ -50,14 +50,14 @@ class RecordedScores:
         evaluation: EvaluationSet,
         statistics: Mapping[str, Statistic],
         bootstrap: Bootstrap,
-        allowances: Mapping[str, Adjustment],
+        adjustments: Mapping[str, Adjustment],
     ) -> Self:
         return cls(
             basis=evaluation.basis,
             items=int(evaluation.pool.counted.sum()),
             scores={metric: one.value for metric, one in statistics.items()},
             draws={metric: bootstrap.draws(one, KEPT_RESAMPLES) for metric, one in statistics.items()},
-            allowances=allowances,
+            allowances=adjustments,
             rows=digest_of_rows(evaluation.pool),
             units=bootstrap.n_units,
             seed=bootstrap.seed,
@@ -87,8 +87,8 @@ def score_record_of(blend: OpenBlend) -> ScoreRecord:
         return ScoreRecord(
             RecordedScores("cross-fitted", items, {manifest["fit"]["metric"]: manifest["blend"]["score"]})
         )
-    if STANDINGS in store:
-        return unpack(store.read_bytes(STANDINGS), ScoreRecord)
+    if SCORE_RECORD in store:
+        return unpack(store.read_bytes(SCORE_RECORD), ScoreRecord)
     found = unpack(store.read_bytes(FINDINGS), _Findings)
     return ScoreRecord(_scores_alone(found.out_of_fold), tuple(map(_scores_alone, found.tests.values())))
 

@@ -40,17 +40,17 @@ def errors_by_test(tests: Mapping[str, Scored], metric: str, measure: Measure) -
 
 
 def out_of_distribution(
-    familiar: Mapping[str, Floats], strange: Mapping[str, Floats], about: Mapping[str, Method], beside: str
+    known: Mapping[str, Floats], unknown: Mapping[str, Floats], about: Mapping[str, Method], beside: str
 ) -> FurtherTable:
     """From each method's uncertainty about the two kinds of item."""
     rows: dict[str, dict[str, float | int | None]] = {}
-    for method, usual in familiar.items():
-        entropies = np.concatenate([usual, strange[method]])
+    for method, usual in known.items():
+        entropies = np.concatenate([usual, unknown[method]])
         levels = Ranking.of(entropies, np.arange(len(entropies)) >= len(usual)).levels()
         threshold = np.quantile(usual, _KEPT, method="inverted_cdf")
         rows[method] = {
             "auroc": float(auc_of_levels(*levels)),
-            "fpr_at_95": float(np.mean(strange[method] <= threshold)),
+            "fpr_at_95": float(np.mean(unknown[method] <= threshold)),
         }
     note = (
         f"How well the entropy of a method's output tells the --ood pool from {beside}. FPR@95 is the share "

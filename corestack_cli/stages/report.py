@@ -1,14 +1,13 @@
 """The `report` stage: a blend in, an honest account of it out."""
 
 from collections.abc import Mapping
-from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from corestack_cli.core.arrays import Floats
+from corestack_cli.core.blas import one_blas_thread
 from corestack_cli.core.errors import GateError
 from corestack_cli.core.feedback import working
 from corestack_cli.core.records import pack, to_plain, unpack
@@ -17,7 +16,7 @@ from corestack_cli.core.settings.report import ReportSettings
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.reporting.gates import Condition, check_gates
 from corestack_cli.reporting.inputs import ReportInputs
-from corestack_cli.reporting.recorded import FINDINGS, STANDINGS
+from corestack_cli.reporting.recorded import FINDINGS, SCORE_RECORD
 from corestack_cli.stages.inheritance import with_seed
 from corestack_cli.stages.refusals import refuse_clashes, refuse_given, refuse_lacking, refuse_missing_files
 from corestack_cli.stages.renderings import refuse_data_files, write_renderings
@@ -54,29 +53,29 @@ def run(source: str, output: str | None, settings: ReportSettings, runtime: Runt
         refuse_given(settings, ("on_shift", "reference"), "applies to the files of --test. Give one.")
     if not (settings.test or settings.ood):
         refuse_given(settings, ("align", "trust"), "applies to the files of --test and --ood. Give one.")
-    inputs = ReportInputs.open(source, settings)
+    inputs = ReportInputs.open(source, settings, runtime)
     refuse_lacking(inputs.blend.task, settings)
     inputs = replace(inputs, settings=with_seed(settings, inputs.blend.store.sections.blend))
     measured = inputs.evaluator.measured(len(inputs.blend.manifest["oof"]["classes"]), inputs.metric)
     conditions = [Condition.parse(text, measured) for text in settings.require]
     output = store_address(output or default_output(source, "report"))
-    refuse_clashes(settings, inputs.inputs, [output, manifest_address(output)])
+    refuse_clashes(settings, inputs.addresses, [output, manifest_address(output)])
     refuse_data_files(settings, inputs.blend)
 
     def build(draft: Draft) -> Mapping[str, Any]:
         from corestack_cli.reporting.build import build_report
 
-        with ExitStack() as stack, threadpool_limits(1), working("Assessing"):
-            report, record, losses = build_report(inputs, runtime, stack)
+        with one_blas_thread(), working("Assessing"):
+            report, record, losses = build_report(inputs)
         draft.write_bytes(FINDINGS, pack(report))
-        draft.write_bytes(STANDINGS, pack(record))
+        draft.write_bytes(SCORE_RECORD, pack(record))
         if losses:
             _write_losses(draft, losses)
         plain = {key: to_plain(value) for key in _IN_THE_MANIFEST if (value := getattr(report, key))}
         return {**inputs.blend.manifest, "report": plain | {"settings": inputs.recorded}}
 
     store, up_to_date = produce(
-        output, "report", inputs.identity, build, runtime.force, inputs.inputs, publish=False
+        output, "report", inputs.identity, build, runtime.force, inputs.addresses, publish=False
     )
     withdraw_manifest(output)
     report = unpack(store.read_bytes(FINDINGS), Report)

@@ -4,8 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from threadpoolctl import threadpool_limits
-
+from corestack_cli.core.blas import one_blas_thread
 from corestack_cli.core.feedback import working
 from corestack_cli.core.pool import Pool
 from corestack_cli.core.records import from_plain, to_plain
@@ -48,7 +47,7 @@ def prune(pool: Pool, manifest: Mapping[str, Any], settings: PruneSettings, runt
     whole = replace(
         pruning_of_recipe(settings), drop=tuple(name for name in settings.drop if name not in gone)
     )
-    with _one_blas_thread(), working("Pruning"):
+    with one_blas_thread(), working("Pruning"):
         outcome = task_of(manifest).ensembler.prune(pool, whole, runtime)
     section = {
         "recipe": whole.recipe,
@@ -70,7 +69,7 @@ def keep_all(pool: Pool, manifest: Mapping[str, Any], settings: FitSettings, run
 
 def fit(pool: Pool, pruned: Step, settings: FitSettings, runtime: Runtime) -> Step:
     manifest = pruned.manifest
-    with _one_blas_thread(), working("Fitting"):
+    with one_blas_thread(), working("Fitting"):
         outcome = task_of(manifest).ensembler.fit(pool, pruned.retained, settings, runtime, pruned.state)
     section = {"recipe": settings.recipe, "metric": settings.metric, **outcome.summary}
     return Step({**manifest, "fit": to_plain(section) | {"settings": recorded(settings)}}, outcome.state)
@@ -79,7 +78,7 @@ def fit(pool: Pool, pruned: Step, settings: FitSettings, runtime: Runtime) -> St
 def blend(fitted: Step, settings: BlendSettings) -> Step:
     manifest = fitted.manifest
     whole = method_of_recipe(settings, manifest["fit"]["recipe"])
-    with _one_blas_thread(), working("Blending"):
+    with one_blas_thread(), working("Blending"):
         outcome = task_of(manifest).ensembler.blend(fitted.state, target_in(manifest), whole)
     section = {"method": whole.method, **outcome.summary}
     return Step({**manifest, "blend": to_plain(section) | {"settings": recorded(settings)}}, outcome.state)
@@ -120,8 +119,3 @@ class Pipeline:
 
     def run(self, pool: Pool) -> Step:
         return self.finish(pool, self.prune(pool))
-
-
-def _one_blas_thread() -> Any:
-    """A sum split between threads changes its last bits with the number of cores."""
-    return threadpool_limits(1)

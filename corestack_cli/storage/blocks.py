@@ -9,9 +9,9 @@ from functools import partial
 from typing import TypeVar
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from corestack_cli.core.arrays import Array, Ints
+from corestack_cli.core.blas import one_blas_thread
 from corestack_cli.core.feedback import log, track
 from corestack_cli.core.pool import Block, Pool, PredictionSource, Sliceable
 from corestack_cli.core.settings.runtime import Runtime
@@ -170,7 +170,7 @@ def _runner(
 
 def _map_on_threads(function: Callable[[Job], T], jobs: Iterable[Job], threads: int) -> Generator[T]:
     # A BLAS that splits a sum between threads changes its last bits, and fights our own threads.
-    with threadpool_limits(1):
+    with one_blas_thread():
         if threads <= 1:
             yield from map(function, jobs)
             return

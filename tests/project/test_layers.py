@@ -71,6 +71,13 @@ def test_a_layer_imports_only_those_below_it(layer):
     assert [(file, name) for file, name in ours if name.split(".")[1] not in BELOW[layer] | {layer}] == []
 
 
+def test_the_report_takes_from_the_stages_only_what_opens_refits_and_applies_a_blend():
+    used = {
+        name.split(".")[2] for _, name in imports_of("reporting") if name.startswith("corestack_cli.stages.")
+    }
+    assert used <= {"inputs", "steps", "applying"}
+
+
 def test_no_modules_import_each_other_in_a_circle():
     paths = {
         ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path

@@ -6,8 +6,8 @@ independent as sums over groups, so resampling the units estimates the same vari
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
 from statistics import NormalDist
 
 import numpy as np
@@ -43,7 +43,7 @@ class Units:
         return cls(of_item, min(n_groups, MOST_UNITS))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Statistic:
     """One method's score on one metric."""
 
@@ -113,6 +113,8 @@ class Bootstrap:
     seed: int
     resamples: int = RESAMPLES
     """With fewer, they are the first of the same ones."""
+    _drawn: dict[tuple[Statistic, int], Floats] = field(default_factory=dict, init=False, compare=False)
+    """The blend's score is in every comparison, and is resampled once."""
 
     @cached_property
     def counts(self) -> Floats:
@@ -161,26 +163,29 @@ class Bootstrap:
             float((len(refits) - 1) * (draws - draws.mean(axis=0)).var(axis=1).mean()) if draws.size else 0.0
         )
 
-    def optimism(self, contenders: Sequence[Statistic], higher_is_better: bool) -> float:
-        """How much the best of `contenders` is flattered by being picked on the rows it is scored on.
+    def optimism(self, candidates: Sequence[Statistic], higher_is_better: bool) -> float:
+        """How much the best of `candidates` is flattered by being picked on the rows it is scored on.
 
         This is Efron's optimism: pick again in each resample, and see how much worse the pick is on all rows.
         Among equals a resample's pick follows the rows' luck as much as its own, and so shows only `1 / √2`
         of the flattery. It is scaled to be right in that case, which is the worst.
         """
         sign = -1 if higher_is_better else 1
-        losses = sign * np.array([one.value for one in contenders])
-        draws = sign * self._defined_draws(contenders)
+        losses = sign * np.array([one.value for one in candidates])
+        draws = sign * self._defined_draws(candidates)
         if not draws.size:
             return 0.0
-        # The luck that all the contenders share is no optimism, and would swamp it in a few resamples.
+        # The luck that all the candidates share is no optimism, and would swamp it in a few resamples.
         luck = draws - losses[:, None]
         luck -= luck.mean(axis=0)
         return math.sqrt(2) * max(float(-luck[draws.argmin(axis=0), np.arange(draws.shape[1])].mean()), 0)
 
     def draws(self, statistic: Statistic, most: int) -> Floats:
         """Its value in each of the first `most` resamples, or in as many as it can afford."""
-        return statistic.resample(self.counts[: min(most, statistic.resamples)])
+        count = min(most, statistic.resamples)
+        if (statistic, count) not in self._drawn:
+            self._drawn[statistic, count] = statistic.resample(self.counts[:count])
+        return self._drawn[statistic, count]
 
     def _defined_draws(self, statistics: Sequence[Statistic]) -> Floats:
         """`(len(statistics), R)`, on the resamples that all can afford and that leave none undefined."""
@@ -189,6 +194,7 @@ class Bootstrap:
         return draws[:, np.isfinite(draws).all(axis=0)]
 
 
+@lru_cache(maxsize=8)
 def _student_tails(freedom: int) -> Floats:
     """`P(|T| > √ν tan θ)` at each θ of `_ANGLES`, where the density is `cos^(ν − 1) θ`.
 

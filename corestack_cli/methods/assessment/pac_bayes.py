@@ -50,17 +50,17 @@ def pac_bayes_bound(
     """The bound for a sample of the retained models, or `None` with too few rows to set any aside.
 
     `retained_cka` is their `(G, G)` matrix, and `keeper_cka` each dropped model's CKA with its keeper.
-    The prior N(0, I / λ*) must not depend on the rows it is judged on, so λ*, the gate and the intercept come
+    The prior N(0, I / λ*) must not depend on the rows it is scored on, so λ*, the gate and the intercept come
     from a fifth set aside. A row's loss is half its Brier score, or its squared error, clipped at 1.
     """
     if len(np.unique(sample.groups)) < _FEWEST_GROUPS:
         return None
-    judged, aside = (sample.take(rows) for rows in hold_out(sample.groups, np.random.default_rng(seed)))
-    rows = min(float(judged.weights.sum()), len(np.unique(judged.groups)))
+    scored, aside = (sample.take(rows) for rows in hold_out(sample.groups, np.random.default_rng(seed)))
+    rows = min(float(scored.weights.sum()), len(np.unique(scored.groups)))
     if rows < 2:
         return None
     basis = fit_basis(aside, seed)
-    weights, covariance, empirical_risk = _posterior(basis, aside, judged)
+    weights, covariance, empirical_risk = _posterior(basis, aside, scored)
     kl = gaussian_kl(weights, covariance, basis.penalty)
     complexity = math.sqrt((kl + math.log(2 * math.sqrt(rows) / delta)) / (2 * (rows - 1)))
 
@@ -99,17 +99,17 @@ def gaussian_kl(mean: Floats, covariance: Floats, precision: float) -> float:
     )
 
 
-def _posterior(basis: PaperBasis, aside: Sample, judged: Sample) -> tuple[Floats, Floats, float]:
-    """The mean and covariance of the ridge's posterior Q on `judged`, and a ceiling on Q's risk there."""
-    design = basis.features(judged.table)
-    equations = normal_equations(design, judged)
+def _posterior(basis: PaperBasis, aside: Sample, scored: Sample) -> tuple[Floats, Floats, float]:
+    """The mean and covariance of the ridge's posterior Q on `scored`, and a ceiling on Q's risk there."""
+    design = basis.features(scored.table)
+    equations = normal_equations(design, scored)
     weights = equations.solve(0, basis.penalty)
     precision = equations.gram + basis.penalty * np.eye(len(weights))
     covariance = equations.residual_variance(weights) * np.linalg.inv(precision)
 
     intercept = np.average(scaled_targets(basis.units, aside).mean(axis=1), weights=aside.weights)
-    errors = np.tensordot(weights, design.columns, 1) + intercept - scaled_targets(basis.units, judged)
+    errors = np.tensordot(weights, design.columns, 1) + intercept - scaled_targets(basis.units, scored)
     spread = (design.columns * np.tensordot(covariance, design.columns, 1)).sum(axis=0)
-    losses = (errors**2 + spread).sum(axis=1) / (_CLIPPED_ERROR**2 if judged.table.is_regression else 2)
+    losses = (errors**2 + spread).sum(axis=1) / (_CLIPPED_ERROR**2 if scored.table.is_regression else 2)
     # Clipping is concave, so clipping the expected loss can only overstate the expected clipped loss.
-    return weights, covariance, float(np.average(np.minimum(losses, 1), weights=judged.weights))
+    return weights, covariance, float(np.average(np.minimum(losses, 1), weights=scored.weights))
