@@ -15,7 +15,6 @@ from corestack_cli.storage.backend import backend_of
 from corestack_cli.storage.chunked import ChunkedArray
 from corestack_cli.storage.layout import CHECKSUM_BYTES, METADATA, TEXT, ArrayLayout, data_type_of
 from corestack_cli.storage.record import FORMAT, Link, Record, StoredArray, encode_record
-from corestack_cli.storage.store import Store
 from corestack_cli.storage.verify import chunk_sizes
 from corestack_cli.storage.workspace import Workspace
 
@@ -65,12 +64,8 @@ class Draft:
     def write_bytes(self, name: str, data: bytes) -> None:
         self.write(name, np.frombuffer(data, np.uint8), [f"{name}_byte"])
 
-    def link(self, name: str, target: Store | str, fingerprint: str | None = None) -> None:
-        """Refer to a store, or to an address whose fingerprint is known, instead of copying it."""
-        if isinstance(target, Store):
-            fingerprint, target = target.fingerprint, target.address
-        if fingerprint is None:
-            raise ValueError("a link to an address needs its fingerprint")
+    def link(self, name: str, target: str, fingerprint: str) -> None:
+        """Refer to a store instead of copying it."""
         self._links[name] = Link(link_from(self._address, target), fingerprint)
 
     def seal(self, kind: str, manifest: Mapping[str, Any]) -> Record:

@@ -59,7 +59,7 @@ def make_pool(address, seed=0, survey=first_row, force=False, runtime=ONE_THREAD
 
 def make_linked(address, pool):
     def build(draft):
-        draft.link("pool", pool)
+        draft.link("pool", pool.address, pool.fingerprint)
         draft.write_bytes("state", b"state")
         return pool.manifest
 
