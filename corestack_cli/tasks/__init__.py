@@ -1,11 +1,12 @@
 """The table of tasks: all that differs between them. No other code compares a task's name."""
 
+from functools import partial
+
 from corestack_cli.core.targets import Classes, Multilabel, Target, Values
 from corestack_cli.methods.detection.matching import AP_METRICS
 from corestack_cli.methods.metrics import fittable_names
 from corestack_cli.methods.metrics.metric import Pixels
 from corestack_cli.methods.metrics.rows import cell_log_loss, log_loss, squared_error
-from corestack_cli.tasks.detection.ensembler import BoxEnsembler
 from corestack_cli.tasks.model_scorer import ModelScorer
 from corestack_cli.tasks.rows.ensembler import RowEnsembler
 from corestack_cli.tasks.rows.extra_outputs import extra_outputs_for
@@ -25,7 +26,7 @@ def _tabular(name: str, target: type[Target], scorer: ModelScorer, *options: str
         metrics=fittable_names(target),
         options=(*_FOR_ROWS, "template", "raw_text", *options),
         extra_outputs=tuple(extra_outputs_for(target)),
-        ensembler=RowEnsembler(scorer),
+        load_ensembler=partial(RowEnsembler, scorer),
         reader=on_demand("inputs.tabular.reader:READER"),
         writers=on_demand("writers.tabular:WRITERS"),
         takes_arrays=True,
@@ -42,7 +43,7 @@ _TASKS = (
         metrics=fittable_names(Pixels),
         options=(*_FOR_ROWS, "write", "ood"),
         extra_outputs=tuple(extra_outputs_for(Classes)),
-        ensembler=RowEnsembler(_CLASS_SCORER),
+        load_ensembler=partial(RowEnsembler, _CLASS_SCORER),
         reader=on_demand("inputs.maps.reader:READER"),
         writers=on_demand("writers.maps:WRITERS"),
     ),
@@ -50,7 +51,7 @@ _TASKS = (
         name="detection",
         metrics=tuple(AP_METRICS),
         options=_ALWAYS,
-        ensembler=BoxEnsembler(),
+        load_ensembler=on_demand("tasks.detection.ensembler:ENSEMBLER"),
         reader=on_demand("inputs.coco.reader:READER"),
         writers=on_demand("writers.coco:WRITERS"),
     ),

@@ -101,8 +101,8 @@ class Task:
     """What `--metric` may be. The first is the default."""
     options: tuple[str, ...]
     """The settings of `predict` and `report` that it supports, beside `extra_outputs`. Others are refused."""
-    ensembler: Ensembler
-    # These two are loaded on demand: their libraries are slow to import, and a stage needs one at most.
+    # These three are loaded on demand: they are slow to import, and a stage needs few of them.
+    load_ensembler: Callable[[], Ensembler]
     reader: Callable[[], Reader]
     writers: Callable[[], Mapping[str, Writer]]
     """By file suffix. The first serves stdout; the suffix "" is a folder."""
@@ -110,6 +110,10 @@ class Task:
     """The settings of `predict` that add columns."""
     takes_arrays: bool = False
     """Whether `{name: array}` in memory can hold its predictions."""
+
+    @property
+    def ensembler(self) -> Ensembler:
+        return self.load_ensembler()
 
     def extras_asked(self, settings: PredictSettings) -> list[str]:
         return [name for name in options_given(settings) if name in self.extra_outputs]

@@ -16,6 +16,7 @@ from corestack_cli.tasks.detection.model_scores import score_detectors
 from corestack_cli.tasks.detection.state import BoxBlended
 from corestack_cli.tasks.model_scorer import BlockScores, ModelScores
 from corestack_cli.tasks.rows.extra_outputs import ExtraOutput
+from corestack_cli.tasks.task import Ensembler
 from corestack_cli.writers.writer import Predicted
 
 
@@ -65,3 +66,6 @@ class BoxEnsembler:
 
     def predictor(self, blended: bytes, target: Target) -> BoxPredictor:
         return BoxPredictor(unpack(blended, BoxBlended))
+
+
+ENSEMBLER: Ensembler = BoxEnsembler()

@@ -21,6 +21,7 @@ class Fits:
     recipe: str
     metric: str
     is_regression: bool
+    """Part of the format. Code asks the target instead."""
     width: int | None
     """Of the shortlist that they were fitted on."""
     final: bytes

@@ -13,10 +13,9 @@ _LINK_PRECISION = 0.1
 
 
 def fit_rank_average(features: Forecasts, sample: Sample, seed: int) -> RankAverage | None:
-    n_models, width, _ = features.candidates.probabilities.shape
-    if width != 2:
+    if not (sample.table.is_binary or sample.table.is_multilabel):
         return None
     quantiles = np.quantile(features.candidates.probabilities[:, 1], np.linspace(0, 1, _KNOTS), axis=1).T
-    prior = Prior.gamma(n_models, _PSEUDO_ROWS) + Prior.gaussian([_LINK_PRECISION])
+    prior = Prior.gamma(len(quantiles), _PSEUDO_ROWS) + Prior.gaussian([_LINK_PRECISION])
     posterior = minimise(Truth.of(sample).linear(rank_terms(features, quantiles)), prior)
     return RankAverage(quantiles, posterior.mode, posterior.evidence.log)
