@@ -60,9 +60,13 @@ class Values(_Named):
         return len(self.names) == 1
 
 
+class Detections(Values):
+    """Each row has the numbers of a box. Its label only counts the objects in its image."""
+
+
 Target = Classes | Multilabel | Values
 
-_OF_TASK: dict[str, type[Target]] = {"multilabel": Multilabel, "regression": Values, "detection": Values}
+_OF_TASK: dict[str, type[Target]] = {"multilabel": Multilabel, "regression": Values, "detection": Detections}
 
 
 def target_of(task: str, names: tuple[str, ...]) -> Target:

@@ -8,13 +8,14 @@ from corestack_cli.core.arrays import Floats
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.pool import UNLABELLED, Pool
 from corestack_cli.core.settings.shared import EVERY_MODEL
+from corestack_cli.core.targets import Classes, Detections
 from corestack_cli.core.wording import rows_text
 from corestack_cli.methods.checks.sentinels import find_sentinel
 
 
 def refuse_one_label(pool: Pool) -> None:
     """Such a pool can be predicted and scored, so only a fit refuses it."""
-    if pool.labels is None or pool.task == "detection":
+    if pool.labels is None or isinstance(pool.target, Detections):
         return
     counted, first = pool.counted, None
     for rows in pool.spans():
@@ -24,7 +25,7 @@ def refuse_one_label(pool: Pool) -> None:
         if (labels != first).any():
             return
     if first is not None:
-        is_class = pool.task in ("binary", "multiclass", "segmentation")
+        is_class = isinstance(pool.target, Classes)
         raise InputError(
             f"Every label is {repr(pool.classes[first]) if is_class else first}, so there is nothing to fit. "
             "Were the labels read from a placeholder, or from the wrong column?"

@@ -8,6 +8,7 @@ import numpy as np
 from corestack_cli.core.arrays import Array, Floats, Ints
 from corestack_cli.core.pool import UNLABELLED, Pool, inverse_order
 from corestack_cli.core.settings.runtime import Runtime
+from corestack_cli.core.targets import Classes, Multilabel, Values
 from corestack_cli.methods.alignment.gauges import Scale
 from corestack_cli.methods.alignment.limits import FEWEST_ROWS, ROWS_A_CLASS
 from corestack_cli.storage.blocks import pass_bytes
@@ -45,11 +46,11 @@ class RowSample:
 
 
 def scale_of(pool: Pool) -> Scale:
-    if pool.task == "regression":
+    if isinstance(pool.target, Values):
         return "values"
-    if pool.task == "multilabel":
+    if isinstance(pool.target, Multilabel):
         return "labels"
-    return "binary" if len(pool.classes) == 2 else "classes"
+    return "binary" if pool.target.is_binary else "classes"
 
 
 def _sample_rows(pool: Pool) -> int:
@@ -108,7 +109,7 @@ def draw_sample(pool: Pool, with_labels: bool, runtime: Runtime | None) -> RowSa
 
 def truth_of(labels: Array, pool: Pool) -> Floats:
     """`(n, C)` what a perfect model would predict."""
-    if pool.task in ("regression", "multilabel"):
+    if not isinstance(pool.target, Classes):
         return labels.reshape(len(labels), -1).astype(pool.dtype)
     one_hot: Floats = (labels[:, None] == np.arange(len(pool.classes))).astype(pool.dtype)
     return one_hot
@@ -188,7 +189,7 @@ def _usable(sample: RowSample, pool: Pool) -> RowSample:
         usable &= np.isfinite(model).all(axis=1)
     labels = sample.labels
     if labels is not None:
-        known = np.isfinite(labels) if pool.task == "regression" else labels != UNLABELLED
+        known = np.isfinite(labels) if isinstance(pool.target, Values) else labels != UNLABELLED
         usable &= known.reshape(len(labels), -1).all(axis=1)
         if pool.weights is not None:
             usable &= pool.weights[sample.items] > 0

@@ -10,6 +10,7 @@ import numpy as np
 from corestack_cli.core.arrays import Array, Floats, Ints
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.pool import UNLABELLED, Pool
+from corestack_cli.core.targets import Values
 from corestack_cli.formats.cells import ColumnCells
 from corestack_cli.inputs.times import dates_of, times_of
 from corestack_cli.methods.dependence import (
@@ -181,7 +182,7 @@ def _evidence_of(pool: Pool) -> _Evidence | None:
     models = np.unique(np.linspace(0, len(pool.models) - 1, _MOST_MODELS).astype(int)).tolist()
     fitting = _MOST_VALUES // (len(models) * len(pool.classes))
     spans = _windows(pool.n_rows, int(np.clip(fitting, _MOST_ROWS // 32, _MOST_ROWS)))
-    is_regression = pool.task == "regression"
+    is_regression = isinstance(pool.target, Values)
     # One model's freak values must not pass for the errors of all.
     centre: Callable[..., Floats] = np.median if is_regression else np.mean
     predicted = np.concatenate([centre(pool.predictions.read(models, span), axis=0) for span in spans])

@@ -9,6 +9,7 @@ from corestack_cli.core.arrays import Ints
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.pool import Pool
 from corestack_cli.core.report import Against, Gain
+from corestack_cli.core.targets import Values
 from corestack_cli.methods.assessment.bootstrap import FEWEST_UNITS, Adjustment, Bootstrap, Statistic, Units
 from corestack_cli.reporting.adjustments import fitting_adjustment
 from corestack_cli.reporting.evaluation_sets import units_of
@@ -18,7 +19,7 @@ from corestack_cli.reporting.nested import needs_nesting, out_of_fold_set
 from corestack_cli.reporting.overlap import overlap
 from corestack_cli.reporting.recorded import KEPT_RESAMPLES, RecordedScores, digest_of_rows
 from corestack_cli.reporting.verdict import gain_over, verdict_against
-from corestack_cli.stages.inputs import OpenBlend
+from corestack_cli.stages.inputs import OpenBlend, target_in
 from corestack_cli.storage.pools import load_pool
 
 _ENOUGH_TO_PAIR = 0.25
@@ -29,7 +30,7 @@ Pair = tuple[RecordedScores, RecordedScores]
 
 
 def refuse_unlike(blend: OpenBlend, earlier: OpenBlend) -> None:
-    for key in ("task", "classes") if blend.task.name != "regression" else ("task",):
+    for key in ("task",) if isinstance(target_in(blend.manifest), Values) else ("task", "classes"):
         if blend.manifest["oof"].get(key) != earlier.manifest["oof"].get(key):
             raise InputError(
                 f"--against {earlier.store.address}: its pool and this blend's differ in their {key}, so "
