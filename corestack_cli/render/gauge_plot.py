@@ -6,9 +6,8 @@ from itertools import pairwise
 from typing import Any
 
 from corestack_cli.render.gauge import EXPERIMENT_TITLES, METHOD_LABELS
-from corestack_cli.render.report import axes
-from corestack_cli.render.report.page import render_panels
-from corestack_cli.render.report.plots import Mark, Plot, Stroke
+from corestack_cli.render.plot import Axis, Line, Plot, Point, linear_axis
+from corestack_cli.render.templating import render_template
 
 _VARIED = {
     "phase": ("strength", "samples, in units of k log(ed/k) / μ²"),
@@ -21,44 +20,41 @@ _MARGIN = 1.2
 
 
 def plot_simulation(results: Mapping[str, Any]) -> str:
-    """As SVG."""
-    return render_panels(
-        [
-            _curves(name, settings) if name in _VARIED else _by_method(name, settings[0]["methods"])
-            for name, settings in results["experiments"].items()
-        ]
-    )
+    """As SVG, with the panels one above the other."""
+    panels = [
+        _curves(name, settings) if name in _VARIED else _by_method(name, settings[0]["methods"])
+        for name, settings in results["experiments"].items()
+    ]
+    return render_template("panels.svg", panels=panels)
 
 
 def _curves(experiment: str, settings: Sequence[Mapping[str, Any]]) -> Plot:
     varied, label = _VARIED[experiment]
     ticks = {setting[varied]: f"{setting[varied]:g}" for setting in settings}
-    marks, strokes = [], []
+    points, lines = [], []
     legend: dict[str, str] = {}
     for method, kind in zip(settings[0]["methods"], _KINDS, strict=False):
         scores = [setting["methods"][method] for setting in settings]
-        points = [(x, score["correlation"]) for x, score in zip(ticks, scores, strict=True)]
-        strokes += [Stroke(start, end, kind) for start, end in pairwise(points)]
-        for (x, y), score in zip(points, scores, strict=True):
+        pairs = [(x, score["correlation"]) for x, score in zip(ticks, scores, strict=True)]
+        lines += [Line(start, end, kind) for start, end in pairwise(pairs)]
+        for (x, y), score in zip(pairs, scores, strict=True):
             # The first is larger, so that it shows behind a method that matches it.
-            marks.append(Mark(x, y, kind, f"{y:.3f}", radius=3 if legend else 5.5))
-            strokes.append(Stroke((x, y - score["standard_error"]), (x, y + score["standard_error"]), kind))
+            points.append(Point(x, y, kind, f"{y:.3f}", radius=3 if legend else 5.5))
+            lines.append(Line((x, y - score["standard_error"]), (x, y + score["standard_error"]), kind))
         legend[kind] = METHOD_LABELS[method]
-    across = axes.Axis(label, min(ticks) / _MARGIN, max(ticks) * _MARGIN, ticks, math.log2)
-    up = axes.linear("correlation with the true direction", [0, 1])
-    return Plot(
-        EXPERIMENT_TITLES[experiment], "Bars are standard errors.", across, up, marks, strokes, legend
-    )
+    across = Axis(label, min(ticks) / _MARGIN, max(ticks) * _MARGIN, ticks, math.log2)
+    up = linear_axis("correlation with the true direction", [0, 1])
+    return Plot(EXPERIMENT_TITLES[experiment], "Bars are standard errors.", across, up, points, lines, legend)
 
 
 def _by_method(experiment: str, methods: Mapping[str, Mapping[str, Any]]) -> Plot:
     places = dict(enumerate(reversed(list(methods))))
-    marks = [
-        Mark(value, place + offset, kind, f"{value:.3f}")
+    points = [
+        Point(value, place + offset, kind, f"{value:.3f}")
         for place, method in places.items()
         for measure, kind, offset in zip(_MEASURES, _KINDS, (0.12, -0.12), strict=False)
         if (value := methods[method][measure]) is not None
     ]
-    up = axes.Axis("", -0.5, len(places) - 0.5, {place: METHOD_LABELS[of] for place, of in places.items()})
+    up = Axis("", -0.5, len(places) - 0.5, {place: METHOD_LABELS[of] for place, of in places.items()})
     legend = dict(zip(_KINDS, _MEASURES.values(), strict=False))
-    return Plot(EXPERIMENT_TITLES[experiment], "", axes.linear("", [0, 1]), up, marks, legend=legend)
+    return Plot(EXPERIMENT_TITLES[experiment], "", linear_axis("", [0, 1]), up, points, legend=legend)

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 from corestack_cli.core.evidence import Bound, Conditioning, PaperEvidence, Penalty
 from corestack_cli.core.report import Report
-from corestack_cli.render.report.figures import column, figure, percent
 from corestack_cli.render.report.grids import Grid, bars
+from corestack_cli.render.report.numbers import column, figure, percent
 
 
 def tables(report: Report) -> list[Grid]:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from corestack_cli.core.report import BEST_SINGLE, BLEND, Against, FurtherTable, Gain, GainFinding, Report
-from corestack_cli.render.report.figures import column, interval, intervals, p_value, percent
+from corestack_cli.render.report.numbers import column, interval, intervals, p_value, percent
 from corestack_cli.render.terminal import listed
 
 _FINDINGS = {"better": "blend ahead", "unclear": "unclear", "worse": "blend behind"}

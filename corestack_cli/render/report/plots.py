@@ -1,15 +1,23 @@
-"""What each plot shows. The templates draw it; a `kind` is a CSS class."""
+"""What each plot of the report shows."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import pairwise
 
 from corestack_cli.core.evidence import Penalty
 from corestack_cli.core.report import BEST_SINGLE, BLEND, MEAN, Gain, Report
-from corestack_cli.render.report import axes
-from corestack_cli.render.report.axes import Axis
-from corestack_cli.render.report.figures import figure, intervals, percent
+from corestack_cli.render.plot import (
+    Axis,
+    Line,
+    Plot,
+    Point,
+    linear_axis,
+    logarithmic_axis,
+    rank_axis,
+    share_axis,
+)
+from corestack_cli.render.report.numbers import figure, intervals, percent
 
 _KINDS = {BLEND: "blend", BEST_SINGLE: "single", MEAN: "mean"}
 _LOGARITHMIC_FROM = 50
@@ -21,45 +29,17 @@ _FARTHEST = 3
 
 
 @dataclass(frozen=True)
-class Mark:
-    x: float
-    y: float
-    kind: str
-    tip: str
-    radius: float = 4
-
-
-@dataclass(frozen=True)
-class Stroke:
-    start: tuple[float, float]
-    end: tuple[float, float]
-    kind: str
-
-
-@dataclass(frozen=True)
-class Plot:
-    title: str
-    note: str
-    x: Axis
-    y: Axis
-    marks: Sequence[Mark]
-    strokes: Sequence[Stroke] = ()
-    legend: Mapping[str, str] = field(default_factory=dict)
-    """Labels, by kind."""
-
-
-@dataclass(frozen=True)
 class Forest:
-    """Gains with their intervals, one to a line."""
+    """Gains with their intervals, one to a row."""
 
     axis: Axis
-    lines: Sequence[tuple[str, Gain, tuple[str, str]]]
+    rows: Sequence[tuple[str, Gain, tuple[str, str]]]
 
 
 def forest(report: Report) -> Forest:
     gains = report.comparisons
     ends = [end for gain in gains.values() for end in gain.interval]
-    axis = axes.linear(f"the blend's gain in {report.metrics[report.gain.metric].label}", [0, *ends])
+    axis = linear_axis(f"the blend's gain in {report.metrics[report.gain.metric].label}", [0, *ends])
     texts = intervals(gains)
     return Forest(axis, [(report.about[key].label, gain, texts[key]) for key, gain in gains.items()])
 
@@ -67,55 +47,55 @@ def forest(report: Report) -> Forest:
 def loss_against_cost(report: Report) -> Plot:
     metric, about = report.gain.metric, report.out_of_fold.about
     methods = [
-        _costed(about[name].label, about[name].relative_cost, score, _KINDS.get(name, "baseline"))
+        _at_cost(about[name].label, about[name].relative_cost, score, _KINDS.get(name, "baseline"))
         for name, scores in reversed(report.out_of_fold.methods.items())
         if (score := scores[metric]) is not None
     ]
     models = [
-        _costed(name, model.relative_cost, model.score, "kept" if model.retained else "dropped")
+        _at_cost(name, model.relative_cost, model.score, "kept" if model.retained else "dropped")
         for name, model in reversed(report.models.items())
         if model.score is not None
     ]
     near = _near_the_best(models, methods[-1].y)
-    marks = near + methods
-    costs = [mark.x for mark in marks]
+    points = near + methods
+    costs = [point.x for point in points]
     label = "cost, relative to the whole pool" if report.has_costs else "share of the models"
     spread_out = 0 < _LOGARITHMIC_FROM * min(costs) <= 1
     x = (
-        axes.logarithmic(label, [*costs, 1], lambda cost: f"{100 * cost:g}%")
+        logarithmic_axis(label, [*costs, 1], lambda cost: f"{100 * cost:g}%")
         if spread_out
-        else axes.shares(label, 0.04)
+        else share_axis(label, 0.04)
     )
-    y = axes.linear(report.metrics[metric].label, [mark.y for mark in marks])
+    y = linear_axis(report.metrics[metric].label, [point.y for point in points])
     note = "Out of fold."
     if len(near) < len(models):
         note += f" Off the scale: the worst {len(models) - len(near):,} of {len(models):,} models."
     legend = {"blend": "blend", "single": "best single", "mean": "plain mean", "baseline": "other baselines"}
     legend |= {"kept": "kept model", "dropped": "dropped model"}
-    shown = {kind: text for kind, text in legend.items() if any(mark.kind == kind for mark in marks)}
-    return Plot("Score against cost", note, x, y, marks, legend=shown)
+    shown = {kind: text for kind, text in legend.items() if any(point.kind == kind for point in points)}
+    return Plot("Score against cost", note, x, y, points, legend=shown)
 
 
 def reliability(report: Report) -> Plot | None:
     shown = [method for method in (MEAN, BEST_SINGLE, BLEND) if method in report.calibration]
     if not shown:
         return None
-    marks, strokes = [], [Stroke((0, 0), (1, 1), "guide")]
+    points, lines = [], [Line((0, 0), (1, 1), "guide")]
     for method in shown:
         bins = report.calibration[method]
-        points = list(zip(bins.confidence, bins.accuracy, strict=True))
-        steady = [point for point, share in zip(points, bins.share, strict=True) if share >= _SPARSE_BIN]
-        strokes += [Stroke(start, end, _KINDS[method]) for start, end in pairwise(steady)]
-        for (said, right), share in zip(points, bins.share, strict=True):
+        pairs = list(zip(bins.confidence, bins.accuracy, strict=True))
+        steady = [pair for pair, share in zip(pairs, bins.share, strict=True) if share >= _SPARSE_BIN]
+        lines += [Line(start, end, _KINDS[method]) for start, end in pairwise(steady)]
+        for (said, right), share in zip(pairs, bins.share, strict=True):
             tip = f"{report.about[method].label}: said {said:.1%}, was right {right:.1%}; {share:.1%} of all"
-            marks.append(Mark(said, right, _KINDS[method], tip, round(2 + 5 * math.sqrt(share), 1)))
+            points.append(Point(said, right, _KINDS[method], tip, round(2 + 5 * math.sqrt(share), 1)))
     return Plot(
         "Reliability",
         "A calibrated method follows the diagonal.",
-        axes.shares("confidence", 0.04),
-        axes.shares("share right", 0.04),
-        marks,
-        strokes,
+        share_axis("confidence", 0.04),
+        share_axis("share right", 0.04),
+        points,
+        lines,
         {_KINDS[method]: report.about[method].label for method in reversed(shown)},
     )
 
@@ -124,30 +104,30 @@ def spectrum(penalty: Penalty) -> Plot | None:
     eigenvalues = [value for value in penalty.eigenvalues if value > 0]
     if not eigenvalues:
         return None
-    marks = [
-        Mark(rank, value, "blend" if value > penalty.edge else "dropped", f"{rank}: {figure(value)}")
+    points = [
+        Point(rank, value, "blend" if value > penalty.edge else "dropped", f"{rank}: {figure(value)}")
         for rank, value in enumerate(eigenvalues, 1)
     ]
-    x = axes.ranks("rank", len(eigenvalues))
+    x = rank_axis("rank", len(eigenvalues))
     edges = [penalty.edge] if penalty.edge > 0 else []
     return Plot(
         "Spectrum",
         "Eigenvalues of the retained models' correlation matrix. The line is the Marchenko-Pastur edge.",
         x,
-        axes.logarithmic("eigenvalue", eigenvalues + edges),
-        marks,
-        [Stroke((x.low, edge), (x.high, edge), "guide") for edge in edges],
+        logarithmic_axis("eigenvalue", eigenvalues + edges),
+        points,
+        [Line((x.low, edge), (x.high, edge), "guide") for edge in edges],
         {"blend": "signal", "dropped": "noise"},
     )
 
 
-def _costed(name: str, cost: float, score: float, kind: str) -> Mark:
+def _at_cost(name: str, cost: float, score: float, kind: str) -> Point:
     radius = {"blend": 7, "kept": 3.5, "dropped": 3.5}.get(kind, 5)
-    return Mark(cost, score, kind, f"{name}: {figure(score)}, at {percent(cost)}", radius)
+    return Point(cost, score, kind, f"{name}: {figure(score)}, at {percent(cost)}", radius)
 
 
-def _near_the_best(models: list[Mark], best: float) -> list[Mark]:
+def _near_the_best(models: list[Point], best: float) -> list[Point]:
     """Leave out the very bad models, which would squeeze everything of interest into a line."""
-    distances = sorted(abs(mark.y - best) for mark in models)
+    distances = sorted(abs(point.y - best) for point in models)
     reach = _FARTHEST * distances[len(distances) // 2] if distances else 0
-    return [mark for mark in models if abs(mark.y - best) <= reach]
+    return [point for point in models if abs(point.y - best) <= reach]

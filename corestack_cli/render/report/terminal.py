@@ -7,8 +7,8 @@ from rich.text import Text
 
 from corestack_cli.core.report import Report
 from corestack_cli.render.report import grids
-from corestack_cli.render.report.figures import intervals
 from corestack_cli.render.report.grids import Grid
+from corestack_cli.render.report.numbers import intervals
 from corestack_cli.render.terminal import line, table
 
 _STYLES = {"better": "bold green", "unclear": "bold yellow", "worse": "bold red"}

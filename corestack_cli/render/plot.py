@@ -1,8 +1,12 @@
-"""Axes for plots laid out in percentages, so that their text keeps its size at any width."""
+"""A plot as points and lines on two axes, which `templates/plots.html` draws as SVG.
+
+Places are percentages, so that text keeps its size at any width. A `kind` is a CSS class, so that colours
+follow the reader's theme. Drawing them with Matplotlib would add nearly a third to a small run.
+"""
 
 import math
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 
 _MARGIN = 0.06
 _MOST_TICKS = 5
@@ -26,7 +30,35 @@ class Axis:
         return round(100 - self.at(value), 2)
 
 
-def linear(label: str, values: Iterable[float]) -> Axis:
+@dataclass(frozen=True)
+class Point:
+    x: float
+    y: float
+    kind: str
+    tip: str
+    radius: float = 4
+
+
+@dataclass(frozen=True)
+class Line:
+    start: tuple[float, float]
+    end: tuple[float, float]
+    kind: str
+
+
+@dataclass(frozen=True)
+class Plot:
+    title: str
+    note: str
+    x: Axis
+    y: Axis
+    points: Sequence[Point]
+    lines: Sequence[Line] = ()
+    legend: Mapping[str, str] = field(default_factory=dict)
+    """Labels, by kind."""
+
+
+def linear_axis(label: str, values: Iterable[float]) -> Axis:
     """An axis that spans `values` with a margin, and has ticks at round numbers."""
     low, *_, high = sorted(list(values) * 2)
     margin = _MARGIN * (high - low) if high - low > 1e-9 * abs(high) else _MARGIN * (abs(high) or 1)
@@ -37,7 +69,7 @@ def linear(label: str, values: Iterable[float]) -> Axis:
     return Axis(label, low, high, {tick: f"{tick:,.9g}" for tick in ticks})
 
 
-def logarithmic(
+def logarithmic_axis(
     label: str, values: Iterable[float], tick_text: Callable[[float], str] = "{:g}".format
 ) -> Axis:
     """An axis that spans the positive `values`, and has ticks at powers of ten."""
@@ -49,10 +81,10 @@ def logarithmic(
     return Axis(label, 10**low, 10**high, {tick: tick_text(tick) for tick in ticks}, math.log10)
 
 
-def ranks(label: str, count: int) -> Axis:
+def rank_axis(label: str, count: int) -> Axis:
     step = math.ceil(count / (2 * _MOST_TICKS))
     return Axis(label, 0.5, count + 0.5, {rank: str(rank) for rank in range(1, count + 1, step)})
 
 
-def shares(label: str, margin: float = 0.0) -> Axis:
+def share_axis(label: str, margin: float = 0.0) -> Axis:
     return Axis(label, -margin, 1 + margin, {quarter / 4: f"{quarter / 4:.0%}" for quarter in range(5)})
