@@ -8,6 +8,7 @@ from corestack_cli.core.targets import Classes, Multilabel, Values
 from corestack_cli.methods.metrics import every_metric, metric_key, metric_named, metrics_for
 from corestack_cli.methods.metrics.accumulators import LabelledOutput
 from corestack_cli.methods.metrics.ranking import Ranking, Ranks
+from tests.support import ROOT
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -160,3 +161,9 @@ def test_one_ranking_serves_many_resamples(name, expected):
     assert metric_named(name).accumulator.of_levels(
         *Ranking.of(p[:, 1], y == 1).levels(resamples)
     ) == pytest.approx([score(sample_weight=counts) for counts in resamples])
+
+
+def test_every_metric_is_documented():
+    pages = "".join(page.read_text("utf-8") for page in (ROOT / "docs").glob("*.md"))
+    spellings = {spelling for metric in every_metric() for spelling in (metric.name, *metric.aliases)}
+    assert {spelling for spelling in spellings if f"`{spelling}`" not in pages} == set()

@@ -1,10 +1,11 @@
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pytest
 
 from tests.stages.report.jobs import OOF, ROWS, TEST, make_blend, make_pool
-from tests.support import simulate
+from tests.support import run_corestack, simulate
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,21 @@ class Job:
     def of(self, rows):
         """The `(K, n, ...)` predictions and the labels."""
         return np.array([values[rows] for values in self.predictions.values()]), self.labels[rows]
+
+    @cached_property
+    def report(self):
+        """The JSON of its report with no options, which many tests read and none changes."""
+        return run_corestack(
+            "report", self.blend, "-o", self.blend.replace(".blend.", ".plain."), "--json"
+        ).json
+
+    @property
+    def report_store(self):
+        return self.report["output"]
+
+    @property
+    def report_manifest(self):
+        return self.report_store.removesuffix(".zarr") + ".yaml"
 
 
 @pytest.fixture(scope="package")

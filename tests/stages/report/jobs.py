@@ -10,6 +10,8 @@ from tests.support import run_corestack
 
 ROWS = 240
 OOF, TEST = slice(ROWS), slice(ROWS, None)
+QUICKLY = ("--recipe", "prototype", "--tau", 1)
+"""For a blend of every model whose learners do not matter to the test."""
 
 
 def make_pool(address, predictions, labels, rows=slice(None), ids=None, options=(), **columns):

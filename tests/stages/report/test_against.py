@@ -9,7 +9,7 @@ import pytest
 from sklearn.metrics import mean_absolute_error, root_mean_squared_error
 
 from corestack_cli import ensemble
-from tests.stages.report.jobs import OOF, TEST, make_blend, make_pool
+from tests.stages.report.jobs import OOF, QUICKLY, TEST, make_blend, make_pool
 from tests.support import ROOT, SAMPLES, read_manifest, run_corestack, simulate
 
 GOOD, LABELS = simulate("regression", models=2, rows=600)
@@ -22,10 +22,10 @@ def pool_of(name, predictions, rows, ids=True):
     return make_pool(f"{name}.zarr", predictions, LABELS, rows, [f"r{n}" for n in ALL[rows]] if ids else None)
 
 
-def release(name, predictions, rows=OOF, test_rows=TEST, *options):
+def release(name, predictions, *options):
     """A blend with a report beside it, and its test pool."""
-    blend = make_blend(pool_of(name, predictions, rows), *options)
-    test = pool_of(f"{name}_test", predictions, test_rows)
+    blend = make_blend(pool_of(name, predictions, OOF), *options)
+    test = pool_of(f"{name}_test", predictions, TEST)
     run_corestack("report", blend, "--test", test)
     return blend, test
 
@@ -37,7 +37,7 @@ def good(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def worse(tmp_path_factory):
-    return release(tmp_path_factory.mktemp("worse") / "preds", WORSE, OOF, TEST, "--metric", "mae")
+    return release(tmp_path_factory.mktemp("worse") / "preds", WORSE, "--metric", "mae")
 
 
 @pytest.fixture
@@ -71,7 +71,7 @@ def test_on_the_same_test_rows_each_release_is_scored_on_its_own_models(against,
 
 def test_the_same_predictions_pass_in_another_order_and_on_other_folds(against, good):
     shuffled = [np.random.default_rng(0).permutation(ALL[rows]) for rows in (OOF, TEST)]
-    blend, test = release("again", GOOD, *shuffled)
+    blend, test = make_blend(pool_of("again", GOOD, shuffled[0])), pool_of("again_test", GOOD, shuffled[1])
     found = against(blend, good[0], "--test", test)
     assert found["paired"]
     assert found["gain"]["interval"] == pytest.approx([0, 0], abs=1e-6)
@@ -79,7 +79,7 @@ def test_the_same_predictions_pass_in_another_order_and_on_other_folds(against, 
 
 
 def test_shared_rows_are_paired_by_id_and_harder_test_rows_are_not_held_against_a_release(against, good):
-    blend = make_blend(pool_of("new", GOOD, slice(279, 49, -1)))
+    blend = make_blend(pool_of("new", GOOD, slice(279, 49, -1)), *QUICKLY)
     found = against(blend, good[0], "--test", pool_of("hard", WORSE, slice(300, None)))
     assert (found["paired"], found["basis"], found["items"]) == (True, "cross-fitted", 190)
     assert found["old"] == pytest.approx(
@@ -90,11 +90,15 @@ def test_shared_rows_are_paired_by_id_and_harder_test_rows_are_not_held_against_
 @pytest.mark.parametrize("ids", [True, False])
 def test_on_other_rows_the_scores_are_compared_unpaired(against, good, ids):
     rows = slice(230, 500)
-    found = against(make_blend(pool_of("worse", WORSE, rows, ids)), good[0], status=1)
+    found = against(make_blend(pool_of("worse", WORSE, rows, ids), *QUICKLY), good[0], status=1)
     assert not found["paired"]
     assert "could not be paired" in found["rows"]
     assert found["old"] == pytest.approx(root_mean_squared_error(LABELS[OOF], delivered(good[0], "--oof")))
-    assert against(make_blend(pool_of("same", GOOD, rows, ids)), good[0])["gain"]["finding"] == "unclear"
+
+
+def test_an_equally_good_blend_passes_on_other_rows(against, good):
+    found = against(make_blend(pool_of("same", GOOD, slice(230, 500))), good[0])
+    assert (found["paired"], found["gain"]["finding"]) == (False, "unclear")
 
 
 def test_without_its_pool_the_earlier_report_still_pairs_the_rows(against, good, worse):
@@ -115,7 +119,7 @@ def test_a_blend_alone_is_held_to_its_own_score_and_never_to_another_blends_repo
 
 
 def test_a_blend_that_pruning_flatters_is_compared_nested(against, good):
-    found = against(good[0], make_blend(pool_of("small", GOOD, slice(90)), "--max-models", 1))
+    found = against(good[0], make_blend(pool_of("small", GOOD, slice(90)), *QUICKLY, "--max-models", 1))
     assert (found["basis"], found["items"], len(found["added"])) == ("nested", 90, 1)
 
 
@@ -139,7 +143,10 @@ def test_a_release_of_format_1_is_compared_by_its_pool_or_else_its_report(corest
         ("segmentation", "masks", "mlp_coarse.npy", "forest_seed1.npy"),
     ],
 )
-def test_the_other_tasks_are_paired_from_the_earlier_report(corestack, against, task, labels, better, worse):
+def test_the_other_tasks_are_paired_from_the_earlier_report(
+    corestack, against, monkeypatch, task, labels, better, worse
+):
+    monkeypatch.setattr("corestack_cli.reporting.detection.evaluator._RESAMPLES", 100)
     for folder, model in (("old", better), ("new", worse)):
         corestack(
             "oof",

@@ -18,7 +18,7 @@ from corestack_cli.reporting.evaluator import BlendPart, EvaluationSet
 from corestack_cli.storage.pools import load_pool
 from corestack_cli.storage.store import open_store
 from corestack_cli.tasks import task_named
-from tests.stages.report.jobs import OOF, ROWS, TEST, folds_of, make_blend, make_pool, write_csv
+from tests.stages.report.jobs import OOF, QUICKLY, ROWS, TEST, folds_of, make_blend, make_pool, write_csv
 from tests.support import SAMPLES, read_manifest, save_models, simulate
 
 TASKS = ["binary", "multiclass", "regression"]
@@ -57,17 +57,17 @@ def assert_scores(found, values, labels, weights=None):
     assert found == pytest.approx(oracle(values, labels, weights), abs=2e-5)
 
 
-def losses_of(method):
-    store = zarr.open_group("out.report.zarr", mode="r")
+def losses_of(method, address="out.report.zarr"):
+    store = zarr.open_group(address, mode="r")
     return store["losses"][store["method"][:].tolist().index(method)]
 
 
 @pytest.mark.parametrize("task", TASKS)
-def test_cross_fitted_scores(corestack, report, job_for, task):
+def test_cross_fitted_scores(corestack, job_for, task):
     job = job_for(task)
     (models, labels), metric = job.of(OOF), "rmse" if task == "regression" else "log_loss"
     corestack("predict", job.blend, "--oof", "-o", "oof.npy")
-    found = report(job.blend, "--json").json
+    found = job.report
     best = min(models, key=lambda values: oracle(values, labels)[metric])
     assert_scores(found["methods"]["blend"], np.load("oof.npy"), labels)
     assert_scores(found["methods"]["best_single"], best, labels)
@@ -75,8 +75,8 @@ def test_cross_fitted_scores(corestack, report, job_for, task):
     gain = found["methods"]["best_single"][metric] - found["methods"]["blend"][metric]
     assert found["gain"]["interval"][0] < found["gain"]["estimate"] == pytest.approx(gain)
     assert found["basis"] == "cross-fitted"
-    assert found["verdict"] == read_manifest("out.report.yaml")["report"]["verdict"]
-    stored = losses_of("blend").mean()
+    assert found["verdict"] == read_manifest(job.report_manifest)["report"]["verdict"]
+    stored = losses_of("blend", job.report_store).mean()
     assert (stored**0.5 if task == "regression" else stored) == pytest.approx(
         found["methods"]["blend"][metric]
     )
@@ -93,22 +93,24 @@ def test_scores_on_a_test_pool(corestack, report, job_for, task):
     assert_scores(found["methods"]["mean"], models.mean(axis=0), labels)
 
 
-def test_the_baselines_predict_each_fold_from_the_others(report, job_for):
+def test_the_baselines_predict_each_fold_from_the_others(job_for):
     job = job_for("multiclass")
     (models, labels), folds = job.of(OOF), folds_of(job.blend)
-    report(job.blend)
+    losses = losses_of("weighted_mean", job.report_store)
     truth = models[:, np.arange(ROWS), labels]
     for fold in range(5):
         weights = 1 / -np.log(truth[:, folds != fold]).mean(axis=1)
         expected = -np.log(weights @ truth[:, folds == fold] / weights.sum())
-        assert losses_of("weighted_mean")[folds == fold] == pytest.approx(expected, abs=1e-4)
+        assert losses[folds == fold] == pytest.approx(expected, abs=1e-4)
 
 
 def test_temperature_mends_an_overconfident_pool_of_many_classes(report):
     predictions, labels = simulate(models=1, rows=900, classes=40)
     logits = 2 * np.log(predictions["m0"])
     sharp = softmax(logits, axis=1)
-    found = report(make_blend(make_pool("preds.zarr", {"sharp": sharp}, labels)), "--json").json["methods"]
+    found = report(make_blend(make_pool("preds.zarr", {"sharp": sharp}, labels), *QUICKLY), "--json").json[
+        "methods"
+    ]
     best = optimize.minimize_scalar(lambda b: metrics.log_loss(labels, softmax(b * logits, axis=1)), (0.1, 1))
     assert found["greedy"]["log_loss"] > 1.2 * best.fun
     assert found["greedy_temperature"]["log_loss"] == pytest.approx(best.fun, rel=0.01)
@@ -134,7 +136,7 @@ def test_intervals_go_by_group(report):
     widths = []
     for name, options in (("grouped", ["--group-col", "g"]), ("loose", [])):
         pool = make_pool(f"{name}.zarr", predictions, labels, copies, range(360), options=options, g=copies)
-        widths.append(np.ptp(report(make_blend(pool), "--json").json["gain"]["interval"]))
+        widths.append(np.ptp(report(make_blend(pool, *QUICKLY), "--json").json["gain"]["interval"]))
     assert widths[0] / widths[1] == pytest.approx(3, rel=0.3)
 
 
@@ -216,9 +218,9 @@ def test_long_tail_corruption_and_out_of_distribution_tables(report, job_for):
     assert tables["ood"]["rows"]["mean"] == pytest.approx(expected, abs=1e-4)
 
 
-def test_the_evidence_agrees_with_dense_formulas_and_the_manifest(report, job_for):
+def test_the_evidence_agrees_with_dense_formulas_and_the_manifest(job_for):
     job = job_for("multiclass")
-    evidence, manifest = report(job.blend, "--json").json["evidence"], read_manifest("out.report.yaml")
+    evidence, manifest = job.report["evidence"], read_manifest(job.report_manifest)
     flat = [job.predictions[name][OOF].ravel() for name in evidence["similarity"]["models"]]
     assert np.array(evidence["similarity"]["pearson"]) == pytest.approx(np.corrcoef(flat), abs=1e-4)
     assert evidence["before_pruning"]["condition_number"] == pytest.approx(
@@ -245,17 +247,17 @@ def test_a_test_pool_may_lack_models_but_not_the_best_single_one(report, job_for
     pool = make_pool("preds.zarr", job.predictions, job.labels, OOF)
     kept = {name: job.predictions[name] for name in ("m1", "m2")}
     test = make_pool("test.zarr", kept, job.labels, TEST)
-    found = report(make_blend(pool, "--drop", "m0"), "--test", test, "--json").json
+    found = report(make_blend(pool, *QUICKLY, "--drop", "m0"), "--test", test, "--json").json
     assert_scores(found["methods"]["mean"], np.mean(list(kept.values()), axis=0)[TEST], job.labels[TEST])
     assert "2 of 3 models" in found["caveat"]
-    without_the_best = make_blend(pool, "--keep", "m1", "--keep", "m2", "--max-models", 2)
+    without_the_best = make_blend(pool, *QUICKLY, "--keep", "m1", "--keep", "m2", "--max-models", 2)
     assert "best single one, m0" in report(without_the_best, "--test", test, status=2).err
 
 
 def test_test_rows_that_the_blend_was_fitted_on_are_not_scored(report):
     predictions, labels = simulate("binary", models=2, rows=400)
     ids = [f"row{index}" for index in range(400)]
-    blend = make_blend(make_pool("preds.zarr", predictions, labels, slice(200), ids[:200]))
+    blend = make_blend(make_pool("preds.zarr", predictions, labels, slice(200), ids[:200]), *QUICKLY)
     test = make_pool("test.zarr", predictions, labels, slice(150, 400), ids[150:])
     found = report(blend, "--test", test, "--json").json
     assert found["items"] == 200
@@ -270,7 +272,7 @@ def test_without_ids_the_training_rows_are_told_from_others_with_the_same_sorted
         return make_pool(name, views, labels)
 
     own, other = rng.normal(size=(2, 200))
-    blend = make_blend(pool_of("preds.zarr", own))
+    blend = make_blend(pool_of("preds.zarr", own), *QUICKLY)
     assert "was fitted on" in report(blend, "--test", pool_of("refitted.zarr", own), status=2).err
     assert report(blend, "--test", pool_of("test.zarr", other), "--json").json["items"] == 200
 
