@@ -52,6 +52,7 @@ CASES = (
     Case(300, tuple(WIDTHS), (1.5, 1.6, 1.7, 1.8)),
     Case(1200, tuple(WIDTHS), (0, *[1.4] * 7), "patients"),
     Case(1000, tuple(WIDTHS), (0, *[1.4] * 7), "days"),
+    Case(3000, tuple(WIDTHS), (1.5, 1.6, 1.7, 1.8), "days"),
 )
 
 

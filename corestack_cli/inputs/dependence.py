@@ -161,6 +161,11 @@ def with_time_order(pool: Pool, times: Array) -> Pool:
     """The pool's own folds stay if they follow the times."""
     if not np.ptp(times):
         raise InputError("Every row has the same time, so the rows cannot be put in time order.")
+    if pool.groups is not None and not np.ptp(latest_in_group(times, pool.groups)):
+        raise InputError(
+            "Every group lasts until the latest time, so no cut in time keeps the groups whole. Give "
+            "--group-col none to predict their later rows, or leave out --time-col to predict new groups."
+        )
     folds = pool.folds
     if folds is None or not np.ptp(folds) or not follows_time(folds, times):
         folds = time_folds(times, BLENDER_FOLDS)

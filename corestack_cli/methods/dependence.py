@@ -14,6 +14,7 @@ import numpy as np
 
 from corestack_cli.core.arrays import Array, Floats, Ints
 from corestack_cli.methods.folds import BLENDER_FOLDS, consecutive, latest_in_group, time_folds
+from corestack_cli.methods.table import Sample
 
 _FALSE_ALARMS = 0.001
 """The chance that any of the candidates passes a test by luck."""
@@ -173,6 +174,14 @@ def counted_drift(errors: Errors, codes: Ints, z: float) -> float:
 def groups_outlast(times: Array, groups: Ints) -> bool:
     """Whether most groups go on to the end, as the series of a panel do. No cut in time keeps those whole."""
     return bool(np.median(latest_in_group(times, groups)) >= np.quantile(times, 0.9, method="lower"))
+
+
+def design_effect(sample: Sample) -> float:
+    """How many rows are worth one independent row: the mean error's variance by groups over that by rows."""
+    errors = sample.targets - sample.table.predictions.mean(axis=0)
+    weighted = (errors - np.average(errors, axis=0, weights=sample.weights)) * sample.weights[:, None]
+    by_rows = np.square(weighted).sum()
+    return max(float(np.square(_sums(weighted, sample.groups)).sum() / by_rows), 1.0) if by_rows else 1.0
 
 
 def _drift_beyond_trend(errors: Errors, codes: Ints, z: float) -> float:

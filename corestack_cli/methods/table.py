@@ -73,6 +73,8 @@ class Sample:
     """`(n,)`. Rows of one group are never on both sides of a split."""
     classes: Ints | None = None
     """`(n,)` the true class itself, where a shortlist may not name it."""
+    time_ordered: bool = False
+    """Whether the rows to predict will come later than these, and so may differ from them."""
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -85,9 +87,8 @@ class Sample:
 
     def take(self, rows: Ints | Bools | slice) -> "Sample":
         classes = None if self.classes is None else self.classes[rows]
-        return Sample(
-            self.table.take(rows), self.labels[rows], self.weights[rows], self.groups[rows], classes
-        )
+        labels, weights, groups = self.labels[rows], self.weights[rows], self.groups[rows]
+        return Sample(self.table.take(rows), labels, weights, groups, classes, self.time_ordered)
 
     def select(self, models: Sequence[int] | Ints) -> "Sample":
         return replace(self, table=self.table.select(models))

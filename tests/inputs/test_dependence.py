@@ -101,6 +101,13 @@ def test_given_folds_stay_only_if_they_follow_time():
     assert all(times[pool.folds == k].max() < times[pool.folds == k + 1].min() for k in range(4))
 
 
+def test_given_groups_that_outlast_time_keep_it_from_being_found_or_given():
+    step, pool = np.arange(N) % 20, by_patient(groups=PATIENT)
+    assert find(pool, groups=False, cutoff=days(step // 5)).time is None
+    with pytest.raises(InputError, match="no cut in time"):
+        with_time_order(pool, step)
+
+
 @pytest.mark.parametrize(
     "form",
     ["%Y-%m-%d", "%Y-%m-%dT%H:%M:%S+02:00", "%d.%m.%Y %H:%M", "%m/%d/%y %I:%M %p", "%b %d, %Y", "%Y%m%d"],

@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 from corestack_cli.core.pool import Pool
+from corestack_cli.core.targets import Values
+from corestack_cli.methods.dependence import design_effect
 from corestack_cli.methods.folds import (
     blender_folds,
     grouped_folds,
@@ -13,6 +15,7 @@ from corestack_cli.methods.folds import (
     time_folds,
     training_mask,
 )
+from corestack_cli.methods.table import Sample, Table
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -81,3 +84,10 @@ def test_the_units_of_a_time_ordered_pool_are_blocks_of_its_counted_times():
     assert (independent_units(pool.fitting_only(late))[late] == (times[late] - 100) // 5).all()
     windows = replace(pool, times=None, folds=np.arange(600) // 150)
     assert (independent_units(windows) == np.arange(600) // 30).all()
+
+
+@pytest.mark.parametrize("copies", [1, 7])
+def test_copies_of_a_row_are_worth_one(copies):
+    labels, groups = np.random.default_rng(0).normal(size=30).repeat(copies), np.arange(30).repeat(copies)
+    sample = Sample(Table(np.zeros((1, len(labels), 1)), Values()), labels, np.ones(len(labels)), groups)
+    assert design_effect(sample) == pytest.approx(copies)

@@ -48,9 +48,15 @@ class RegressionBasis:
     """`(k + 1,)` the length scales of the leaders' deviations and of the consensus."""
     frequencies: Floats
     """`(3, 64, k + 3)` for three sets of waves. The first entry of each wave is its phase."""
+    reaches: Floats | None = None
+    """`(K,)` how far each model may stray from a row's median, where time order sets a closer bound."""
 
     def features(self, table: Table) -> "Features":
-        return Features(self, _near_median(self.standardise(table.predictions[self.order, :, 0])))
+        values = _near_median(self.standardise(table.predictions[self.order, :, 0]))
+        if self.reaches is not None:
+            median, reaches = np.median(values, axis=0), self.reaches[:, None]
+            values = np.clip(values, median - reaches, median + reaches)
+        return Features(self, values)
 
     def standardise(self, values: Array) -> Floats:
         return (self.transform(values) - self.centre) / self.scale

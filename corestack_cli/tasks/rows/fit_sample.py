@@ -1,7 +1,7 @@
 """One pass over a pool that draws the rows to fit on, as many as a fixed budget of memory allows."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -11,7 +11,8 @@ from corestack_cli.core.errors import InputError
 from corestack_cli.core.pool import UNLABELLED, Block, Pool
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.core.targets import Classes
-from corestack_cli.methods.folds import independent_weights
+from corestack_cli.methods.dependence import design_effect
+from corestack_cli.methods.folds import independent_units, independent_weights
 from corestack_cli.methods.layout import Layout, layout_of
 from corestack_cli.methods.metrics.confusion import sum_by
 from corestack_cli.methods.sampling import class_boosts, rows_within, sample_rows, unboosted
@@ -92,7 +93,7 @@ def draw(
         )
     )
     part = _joined(parts, pool.id_ranks)
-    groups = pool.group_ranks[part.items]
+    groups = independent_units(pool)[part.items]
     if len(np.unique(groups)) < FEWEST_ITEMS:
         raise InputError(
             f"A blend needs at least {FEWEST_ITEMS} labelled rows, images or groups with a weight above 0."
@@ -106,7 +107,12 @@ def draw(
     )
     if boosts is not None:
         row_weights = unboosted(row_weights, classes, boosts)
-    sample = Sample(table, part.labels, row_weights, groups, classes if table.is_shortlist else None)
+    sample = Sample(
+        table, part.labels, row_weights, groups, classes if table.is_shortlist else None, pool.time_ordered
+    )
+    if pool.time_ordered and pool.offsets is None:
+        # Priors must be set against independent rows, or the learners memorise a few slow swings.
+        sample = replace(sample, weights=sample.weights / design_effect(sample))
     return FitSample(sample, part.items, part.true_probabilities, part.rows), part.whole
 
 

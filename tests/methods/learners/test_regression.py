@@ -3,6 +3,7 @@ import pytest
 from scipy import optimize, stats
 from sklearn.linear_model import BayesianRidge
 
+import corestack_cli
 from corestack_cli.methods.learners.regression import ABSOLUTE, LOGARITHMIC, REGRESSION
 from corestack_cli.methods.learners.regression.solvers import GroupRidge, fit_noise, simplex_least_squares
 from corestack_cli.methods.table import Sample
@@ -159,3 +160,24 @@ def test_hard_cases_are_about_as_good_as_the_best_model(metric, case):
     values, targets = HARD_CASES[case](*noisy_views(n=100))
     losses = rmse(outputs(FAMILIES[metric], values, targets), targets)
     assert losses.max() <= 1.1 * rmse(values, targets).min() + 0.2
+
+
+def later_prediction(values, labels, later, time_ordered):
+    models = {f"m{k}": own for k, own in enumerate(values)}
+    blend = corestack_cli.ensemble(models, labels, time_ordered=time_ordered, keep=list(models), trust="*")
+    return blend.predict({name: np.array([own]) for name, own in zip(models, later, strict=True)})[0]
+
+
+def test_in_time_order_a_model_strays_no_further_than_any_has():
+    rng = np.random.default_rng(0)
+    labels = 10 * rng.normal(size=300)
+    values = labels + rng.normal(size=(3, 300))
+    assert later_prediction(values, labels, [60.0, 0.0, 0.0], time_ordered=False) > 10
+    assert later_prediction(values, labels, [60.0, 0.0, 0.0], time_ordered=True) < 3
+
+
+def test_in_time_order_a_model_whose_strays_were_right_may_stray_further():
+    rng = np.random.default_rng(0)
+    usual, events = 10 * rng.normal(size=300), 15.0 * (np.arange(300) % 10 == 0)
+    values = np.array([usual + events, usual, usual]) + rng.normal(size=(3, 300))
+    assert later_prediction(values, usual + events, [45.0, 0.0, 0.0], time_ordered=True) > 35

@@ -17,6 +17,7 @@ from corestack_cli.methods.table import Sample
 
 _MOST_LEADERS = 24
 _SHORTEST = 1e-6
+_FURTHEST = 0.98
 
 
 def fit_basis(kind: type[RegressionBasis], sample: Sample, seed: int) -> RegressionBasis:
@@ -46,6 +47,7 @@ def fit_basis(kind: type[RegressionBasis], sample: Sample, seed: int) -> Regress
         pattern_scale=1.0,
         value_scales=np.zeros(0),
         frequencies=_frequencies(len(leaders), seed),
+        reaches=_reaches(errors) if sample.time_ordered else None,
     )
     features = basis.features(sample.table)
     value_scales = np.append(
@@ -64,6 +66,18 @@ def _usable_models(errors: Floats, centred_targets: Floats, weights: Floats) -> 
     squares = errors**2 @ weights
     order = np.argsort(squares, kind="stable")
     return order[squares[order] <= DIVERGED**2 * max(squares.min(), centred_targets**2 @ weights)]
+
+
+def _reaches(errors: Floats) -> Floats:
+    """Later rows may take a model beyond all that it has met, and nothing shows that it is right there.
+
+    So it may stray from the median no further than any model has, unless its furthest strays proved right.
+    """
+    median = np.median(errors, axis=0)
+    strays = np.abs(errors - median)
+    furthest = strays >= np.quantile(strays, _FURTHEST, axis=1, keepdims=True)
+    proved_right = (furthest * errors**2).sum(axis=1) < furthest @ median**2 / 2
+    return np.where(proved_right, np.inf, strays.max())
 
 
 def _frequencies(n_leaders: int, seed: int) -> Floats:
