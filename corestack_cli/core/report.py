@@ -30,14 +30,14 @@ class Measure:
 
 @dataclass(frozen=True)
 class Gain:
-    """How far the blend is ahead of a rival on one metric. Positive is always better."""
+    """How far the blend is ahead of a baseline on one metric. Positive is always better."""
 
     metric: str
     estimate: float
     interval: tuple[float, float]
     """95%, by a paired bootstrap."""
     relative: float | None
-    """As a share of the rival's score."""
+    """As a share of the baseline's score."""
     p_value: float
     """Two-sided, and Bonferroni-corrected where the gain is one of several."""
     finding: GainFinding

@@ -28,8 +28,8 @@ class LabelledOutput:
 
     def total(self, per_row: Array | float = 1.0, bins: Array | int = 0, n_bins: int = 1) -> Floats:
         """`(n_units, n_bins)` weighted sums of `per_row`."""
-        sums = sum_by(self.units * n_bins + bins, self.weights * per_row, self.n_units * n_bins)
-        return sums.reshape(self.n_units, n_bins)
+        places = self.units if n_bins == 1 else self.units * n_bins + bins
+        return sum_by(places, self.weights * per_row, self.n_units * n_bins).reshape(self.n_units, n_bins)
 
     def cells(self) -> "LabelledOutput":
         """A multilabel output with a row of two classes, absent and present, for each cell."""

@@ -35,7 +35,7 @@ class MetricTotals:
     """By method, then by metric."""
     sums: Totals
     losses: dict[str, Floats]
-    """By method, the `(items,)` loss of each item."""
+    """By method, the `(items,)` loss of each item. Not kept of a blend that is scored alone."""
 
 
 class _RankedRows(NamedTuple):
@@ -189,7 +189,8 @@ def _total_part(
             LabelledOutput(values, decisions, labels, weights, unit_of_row, len(units))
         )
         totals.sums[method] = [accumulator.sums(output) for accumulator in accumulators]
-        totals.losses[method] = sum_by(item_of_row, scoring.loss(values, labels), len(items))
+        if runner.baselines:
+            totals.losses[method] = sum_by(item_of_row, scoring.loss(values, labels), len(items))
         if to_rank.any():
             scores, is_positive = scoring.ranked(values[to_rank], labels[to_rank])
             totals.ranked_scores[method] = scores.copy()
