@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -17,15 +18,8 @@ from corestack_cli.core.arrays import Array
 from corestack_cli.core.errors import InputError
 from corestack_cli.formats.arrow import as_text, strings, to_arrow, to_mask
 from corestack_cli.formats.columns import Rows
-from corestack_cli.formats.csv_layout import (
-    SPACES,
-    Layout,
-    head_of,
-    is_blank,
-    layout_of,
-    parse_options,
-    single_spaced,
-)
+from corestack_cli.formats.csv_head import COMMENT, SPACES, head_of, is_blank, parse_options, single_spaced
+from corestack_cli.formats.csv_layout import Layout, layout_of
 from corestack_cli.formats.lazy import Scratch
 from corestack_cli.formats.numerals import looks_numeric
 from corestack_cli.formats.table import CsvOptions
@@ -74,48 +68,47 @@ def _batches(source: str, path: str, layout: Layout, block_bytes: int) -> Iterat
         damaged.append(row)
         return "error"
 
+    read = arrow_csv.ReadOptions(
+        use_threads=False, block_size=block_bytes, skip_rows=layout.first_line, column_names=names
+    )
+    parse = parse_options(
+        layout.options.separator, invalid_row_handler=on_other_width, ignore_empty_lines=len(names) > 1
+    )
+    convert = arrow_csv.ConvertOptions(
+        column_types=dict.fromkeys(names, pa.string()), null_values=[""], strings_can_be_null=True
+    )
+    last_cell = ""
     try:
         with pa.OSFile(source) as file:
-            yield from arrow_csv.open_csv(
-                file,
-                arrow_csv.ReadOptions(
-                    use_threads=False, block_size=block_bytes, skip_rows=layout.first_line, column_names=names
-                ),
-                parse_options(
-                    layout.options.separator,
-                    invalid_row_handler=on_other_width,
-                    ignore_empty_lines=len(names) > 1,
-                ),
-                arrow_csv.ConvertOptions(
-                    column_types=dict.fromkeys(names, pa.string()), null_values=[""], strings_can_be_null=True
-                ),
-            )
+            for batch in filter(len, arrow_csv.open_csv(file, read, parse, convert)):
+                last_cell = batch.column(len(names) - 1)[-1].as_py() or ""
+                yield batch
+            # pyarrow takes the rest of the file for one cell if its quotation mark is never closed.
+            if "\n" in last_cell and b'"' not in file.read_at(8, max(0, file.size() - 8)):
+                raise InputError(f"{path}: a quotation mark is left open before {last_cell[:30]!r}.")
     except pa.ArrowInvalid as error:
         if damaged:
+            line = _line_of(damaged[0].text, source, path, layout.first_line)
             raise InputError(
-                f"{path}, line {_line_of(damaged[0].text, source, path, layout)}: the other rows have "
-                f"{len(names)} cells, but this has {damaged[0].actual_columns}. Is the file cut short, or a "
-                "separator left unquoted?"
+                f"{path}, line {line}: the other rows have {len(names)} "
+                f"cells, but this has {damaged[0].actual_columns}. Is the file cut short, or a separator "
+                "left unquoted?"
             ) from None
         if "straddl" in str(error):
             raise InputError(
                 f"{path} has a row of more than {block_bytes:,} bytes, which is the limit for rows like its "
                 "first. Is a quotation mark left open?"
             ) from None
-        raise InputError(f"{path} cannot be read as UTF-8 text, as its start can: {error}.") from None
+        raise InputError(
+            f"{path} starts as UTF-8 text, but does not go on so ({error}). Save it as UTF-8."
+        ) from None
 
 
-def _line_of(text: str, source: str, path: str, layout: Layout) -> int:
-    """pyarrow counts rows, which leaves out empty lines."""
-    first, lines = text.splitlines()[0], enumerate(_lines(source, "utf-8", path), 1)
-    return next(
-        (
-            n
-            for n, line in lines
-            if n > layout.first_line and line.startswith(first) and line.splitlines()[0] == first
-        ),
-        0,
-    )
+def _line_of(row: str, source: str, path: str, skipped: int) -> int:
+    """The line on which a row starts. pyarrow counts rows, which leaves out empty lines."""
+    first = re.split("[\r\n]", row)[0]
+    lines = islice(enumerate(_lines(source, "utf-8", path), 1), skipped, None)
+    return next((number for number, line in lines if line.rstrip("\n") == first), 0)
 
 
 def _tidied(batches: Iterator[Any], layout: Layout) -> Iterator[list[Any]]:
@@ -126,7 +119,7 @@ def _tidied(batches: Iterator[Any], layout: Layout) -> Iterator[list[Any]]:
     for batch in batches:
         columns = [_unpadded(column) for column in batch.columns] if layout.padded else batch.columns
         blank = _in_all(map(_is_blank, columns), len(batch))
-        dropped = _in_all([pc.starts_with(columns[0], "# ")], len(batch))
+        dropped = _in_all([pc.starts_with(columns[0], COMMENT)], len(batch))
         if len(header) == len(columns):
             dropped |= _in_all(map(pc.equal, map(as_text, columns), header), len(batch))
         kept = ~(blank | dropped)

@@ -147,6 +147,12 @@ def test_a_table_of_nothing_but_text(top, opened):
     assert (table.named, texts(table, "id" if top else "#1")) == (bool(top), IDS)
 
 
+@pytest.mark.parametrize("top", ["", "name,animal\n", "Labels,\nname,animal\n"])
+def test_a_table_with_no_digit_in_it(top, opened):
+    table = opened(top + lines(zip("abcdefgh", ["cat", "dog"] * 4, strict=True)))
+    assert (table.named, texts(table, "name" if top else "#1")) == (bool(top), list("abcdefgh"))
+
+
 def test_options_that_are_given_are_followed(opened):
     table = opened("0\n1\n1\n0\n", CsvOptions(header=True))
     assert numbers(table, "0").tolist() == [1, 1, 0]
@@ -163,6 +169,11 @@ def test_cells_keep_their_text(opened):
         ["True", "false"],
     ]
     assert table.matrix(["id", "class", "hit"])[:].tolist() == [[7, 1.1, 1], [10, 1.1, 0]]
+
+
+def test_ids_keep_their_text_where_only_some_are_plain_integers(opened):
+    ids = [*map(str, range(200_000)), "007", "", "x"]
+    assert texts(opened("id,y\n" + ",1\n".join(ids) + ",1\n", spilled=True), "id") == ids
 
 
 def test_a_column_is_numeric_when_most_of_its_filled_cells_are(opened):
@@ -220,6 +231,7 @@ def test_a_long_table_is_read_anywhere_from_a_small_handle(opened):
         (TEXT.replace("y", "a", 1), "two columns named 'a'"),
         (TEXT.replace("r050", '"r050'), "line 52"),
         (TEXT.replace("r005", '"r005'), "line 7"),
+        ('p,note\n0.5,a\n0.25,"b\n0.75,c\n', "quotation mark is left open"),
         ("id,y\n", "no rows"),
         ("\n\n", "empty"),
         ('y,p\n"1,234","1,250"\n"2,100","2,000"\n', "'1,234' could mark decimals or thousands"),
