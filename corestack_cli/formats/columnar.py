@@ -20,6 +20,9 @@ from corestack_cli.formats.columns import Rows
 from corestack_cli.formats.table import NoRowsError
 
 _BATCH_CELLS = 2**20
+_BATCH_BYTES = 2**25
+_MOST_ZEROS = 64
+"""For each value of a sparse vector."""
 _SPARK_VECTOR = ["type", "size", "indices", "values"]
 
 
@@ -39,7 +42,10 @@ def columnar_rows(source: str, path: str) -> Rows:
     if (first := next(batches, None)) is None:
         raise NoRowsError(f"{path} has no rows.")
     unread = {name: f"holds {a.type}, which is not read" for name, a in first if not _is_read(a.type)}
-    arrays = ([array for name, array in batch if name not in unread] for batch in chain([first], batches))
+    arrays = (
+        [a if _is_read(a.type) else pa.nulls(len(a), pa.string()) for name, a in batch if name not in unread]
+        for batch in chain([first], batches)
+    )
     if len(unread) == len(first):
         raise InputError(f"{path} holds no column of numbers or text.")
     return Rows([name for name, _ in first if name not in unread], arrays, unread=unread)
@@ -76,11 +82,13 @@ def _open(file: Any, path: str) -> tuple[Any, Iterator[Any]]:
     reader = ParquetFile(file, pre_buffer=False, page_checksum_verification=True)
     metadata = reader.metadata
     limits.at_most(metadata.num_columns, limits.COLUMNS, "columns", path)
-    groups = [metadata.row_group(at) for at in range(min(1, metadata.num_row_groups))]
-    cells = sum(group.column(at).num_values for group in groups for at in range(group.num_columns))
+    groups = map(metadata.row_group, range(metadata.num_row_groups))
+    if (group := next((group for group in groups if group.num_rows), None)) is None:
+        return reader.schema_arrow, iter(())
+    cells = sum(group.column(at).num_values for at in range(group.num_columns))
     limits.check_unpacked(max(cells, metadata.num_rows), file.size(), path)
-    rows = _BATCH_CELLS * sum(group.num_rows for group in groups) // max(1, cells)
-    return reader.schema_arrow, reader.iter_batches(rows or 1, use_threads=False)
+    batches = 1 + max(cells // _BATCH_CELLS, group.total_byte_size // _BATCH_BYTES)
+    return reader.schema_arrow, reader.iter_batches(-(-group.num_rows // batches), use_threads=False)
 
 
 def _plain(name: str, array: Any) -> list[tuple[str, Any]]:
@@ -117,24 +125,23 @@ def _of_extension(array: Any) -> Any:
 
 
 def _spark_vectors(vectors: Any) -> Any:
-    """Spark ML stores each vector dense, or as its size and the places and values that are not zero."""
+    """Spark ML stores each vector dense, or as its size and the places and values that are not zero.
+
+    Vectors that are nearly all zeros are features, and are left as they are.
+    """
     kinds, sizes, places, values = vectors.flatten()
     counts = to_numpy(pc.list_value_length(values), 0)
     sparse = to_numpy(kinds, 1) == 0
-    widths = np.where(sparse, to_numpy(sizes, 0), counts)
+    widths = np.where(sparse, to_numpy(sizes, 0), counts).clip(0)
     offsets = np.r_[0, np.cumsum(widths)]
+    if offsets[-1] > _MOST_ZEROS * (counts.sum() + len(vectors)):
+        return vectors
     row_of = np.repeat(np.arange(len(vectors)), counts)
     at = np.arange(len(row_of)) - np.r_[0, np.cumsum(counts)][row_of]
     given = to_numpy(places.take(to_arrow(np.flatnonzero(sparse))).flatten(), -1)
-    if (
-        len(given) != sparse[row_of].sum()
-        or offsets[-1] > limits.FREELY_UNPACKED_BYTES // 8
-        or widths.min() < 0
-    ):
+    if len(given) != sparse[row_of].sum() or ((given < 0) | (given >= widths[row_of][sparse[row_of]])).any():
         return vectors
     at[sparse[row_of]] = given
-    if ((at < 0) | (at >= widths[row_of])).any():
-        return vectors
     dense = np.zeros(offsets[-1])
     dense[offsets[row_of] + at] = to_numpy(values.flatten())
     return pa.LargeListArray.from_arrays(to_arrow(offsets), to_arrow(dense))

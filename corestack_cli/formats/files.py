@@ -87,13 +87,10 @@ def _open(source: str, path: str, scratch: Scratch, csv: CsvOptions | None) -> F
     """`source` is what is read, and `path` what messages call it."""
     if is_remote(source) and backend_of(source).is_file(source):
         source = _downloaded(source, scratch)
+    if not is_remote(source) and Path(source).is_dir() and (parts := parts_in(Path(source))):
+        return _table(path, _end_to_end(_opened_parts(parts, path, scratch, csv), path), scratch)
     if is_remote(source) or Path(source).is_dir():
-        parts = [] if is_remote(source) else parts_in(Path(source))
-        return (
-            _table(path, _rows_of_parts(parts, path, scratch, csv), scratch)
-            if parts
-            else _open_zarr(source, path)
-        )
+        return _open_zarr(source, path)
     source, start = _uncompressed(source, path, scratch)
     if _is_safetensors(start):
         return open_safetensors(source, path)
@@ -152,30 +149,34 @@ def _rows(source: str, path: str, start: bytes, scratch: Scratch, csv: CsvOption
     return csv_rows(source, path, scratch, csv)
 
 
-def _rows_of_parts(parts: Sequence[Path], path: str, scratch: Scratch, csv: CsvOptions | None) -> "Rows":
-    """The parts end to end, each opened when its turn comes. Some may be empty."""
+def _opened_parts(
+    parts: Sequence[Path], path: str, scratch: Scratch, csv: CsvOptions | None
+) -> Iterator[tuple[str, "Rows"]]:
+    """Those that are not empty, each opened when its turn comes, and with the options of the first."""
+    for part in parts:
+        shown = str(Path(path, part.name))
+        with reading(shown), suppress(NoRowsError):
+            source, start = _uncompressed(str(part), shown, scratch)
+            rows = _rows(source, shown, start, scratch, csv)
+            csv = rows.csv
+            yield shown, rows
 
-    def opened() -> Iterator[tuple[str, "Rows"]]:
-        options = csv
-        for part in parts:
-            shown = str(Path(path, part.name))
-            with reading(shown), suppress(NoRowsError):
-                source, start = _uncompressed(str(part), shown, scratch)
-                rows = _rows(source, shown, start, scratch, options)
-                options = rows.csv
-                yield shown, rows
+
+def _end_to_end(parts: Iterator[tuple[str, "Rows"]], path: str) -> "Rows":
+    if (opened := next(parts, None)) is None:
+        raise NoRowsError(f"{path} has no rows.")
+    first_path, first = opened
 
     def batches() -> Iterator[Sequence[Any]]:
         yield from first.batches
-        for shown, rows in remaining:
+        for other_path, rows in parts:
             if list(rows.names) != list(first.names):
-                raise InputError(f"{first_shown} and {shown} are parts of one table, but have other columns.")
+                raise InputError(
+                    f"{first_path} and {other_path} are parts of one table, but have other columns."
+                )
             yield from rows.batches
 
-    remaining = opened()
-    for first_shown, first in remaining:  # noqa: B007
-        return replace(first, batches=batches())
-    raise NoRowsError(f"{path} has no rows.")
+    return replace(first, batches=batches())
 
 
 def _open_zip(source: str, path: str, scratch: Scratch, csv: CsvOptions | None) -> FileTable:

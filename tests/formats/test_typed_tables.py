@@ -103,12 +103,14 @@ def test_arrays_in_cells(tmp_path):
         spark=[spark_vector(row, at % 3) for at, row in enumerate(values)],
         by_class=[dict(zip("abc", row, strict=True)) for row in values],
         nested=cubes.tolist(),
+        turned=pa.FixedShapeTensorArray.from_numpy_ndarray(cubes.transpose(0, 2, 1)),
         cubes=pa.FixedShapeTensorArray.from_numpy_ndarray(cubes),
     )
     for names in (["lists"], ["tensors"], ["spark"], ["by_class.a", "by_class.b", "by_class.c"]):
         assert np.array_equal(table.matrix(names)[3:], values[3:]), names
     for name in ("nested", "cubes"):
         assert np.array_equal(table.columns[name].numbers[:], cubes), name
+    assert np.array_equal(table.columns["turned"].numbers[:], cubes.transpose(0, 2, 1))
 
 
 def test_other_types_are_read_or_passed_over(tmp_path):
@@ -123,9 +125,10 @@ def test_other_types_are_read_or_passed_over(tmp_path):
         hit=[True, None],
         half=np.float16([0.5, 0.25]),
         nothing=[None, None],
+        features=[{"type": 0, "size": 2**18, "indices": [7], "values": [1.0]}] * 2,
     )
     assert texts(table, "id") == list(map(str, ids))
-    assert (texts(table, "hit"), list(table.unread)) == (["True", ""], ["image", "tags"])
+    assert (texts(table, "hit"), list(table.unread)) == (["True", ""], ["image", "tags", "features"])
     assert table.columns["words"].numbers is None
     expected = [[1.1, 1, 0.5, np.nan], [np.nan, np.nan, 0.25, np.nan]]
     np.testing.assert_array_equal(table.matrix(["price", "hit", "half", "nothing"])[:], expected)
