@@ -153,6 +153,12 @@ def test_a_table_with_no_digit_in_it(top, opened):
     assert (table.named, texts(table, "name" if top else "#1")) == (bool(top), list("abcdefgh"))
 
 
+@pytest.mark.parametrize("bad", ["#DIV/0!", "about 3", "seconds"])
+def test_a_bad_cell_in_the_first_row_does_not_make_it_the_header(bad, opened):
+    table = opened(f"model,cost\nboosting,{bad}\nforest,2.5\nridge,1.5\n")
+    assert table.columns["cost"].junk == Junk(1, 0, bad)
+
+
 def test_options_that_are_given_are_followed(opened):
     table = opened("0\n1\n1\n0\n", CsvOptions(header=True))
     assert numbers(table, "0").tolist() == [1, 1, 0]
