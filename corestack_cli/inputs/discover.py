@@ -12,6 +12,8 @@ from corestack_cli.core.errors import InputError
 from corestack_cli.formats.folders import is_one_table, is_zarr
 from corestack_cli.storage.address import as_text, expand
 from corestack_cli.storage.ownership import is_our_output
+from corestack_cli.storage.receipts import Existing
+from corestack_cli.storage.store import is_store
 
 _PACKED = (".gz", ".bz2", ".xz", ".zst", ".zip")
 _NEVER_DATA = ("__pycache__", "__MACOSX", "catboost_info", "node_modules")
@@ -96,12 +98,18 @@ def _walk(folder: Path, is_file: Callable[[Path], bool], visited: set[Path]) -> 
     except OSError as error:
         raise InputError(f"Cannot read {folder}: {error.strerror}.") from None
     for entry in entries:
-        if entry.name.startswith((".", "~$")) or entry.name in _NEVER_DATA or is_our_output(entry):
+        if entry.name.startswith((".", "~$")) or entry.name in _NEVER_DATA or _is_our_result(entry):
             continue
         if entry.is_dir() and not is_file(entry):
             yield from _walk(entry, is_file, visited)
         elif entry.is_dir() or entry.is_file() or entry.is_symlink():
             yield entry
+
+
+def _is_our_result(path: Path) -> bool:
+    """A run's folder is searched if it holds a file of the user's, but its predictions are no input."""
+    is_of_a_run = path.stem == "predictions" and is_store(str(path.with_name("preds.zarr")))
+    return is_our_output(path) or (is_of_a_run and Existing(str(path)).is_our("predictions"))
 
 
 def absolute(path: Path) -> str:

@@ -11,6 +11,7 @@ from corestack_cli.core.pool import Pool
 from corestack_cli.core.settings.oof import OofSettings
 from corestack_cli.core.settings.option import flag_of, options_given
 from corestack_cli.core.settings.runtime import Runtime
+from corestack_cli.inputs.plan import Plan
 from corestack_cli.storage.pools import load_pool
 from corestack_cli.storage.store import is_store, open_store
 
@@ -27,6 +28,12 @@ class Reading:
     """Doubts that are stored in the manifest and repeated in the report."""
     label_fault: str | None = None
     """Why the labels that came with new predictions cannot be used. The pool then has none."""
+    plan: Plan | None = None
+    """By which tables and arrays were read."""
+
+
+class MissingModelError(InputError):
+    """A model has no new predictions."""
 
 
 class Reader(Protocol):
@@ -43,6 +50,15 @@ class Reader(Protocol):
     ) -> AbstractContextManager[Reading]:
         """Read test predictions as the OOF files were read, with the classes in the same order."""
         ...
+
+    def absent_models(self, sources: Sequence[str], oof: Mapping[str, Any]) -> set[str]:
+        """The pool's models that plainly have no predictions in these files, by a quick look."""
+        ...
+
+
+def absent_by_name(found: Collection[str], oof: Mapping[str, Any]) -> set[str]:
+    """Those that nothing `found` is named for: none, if a name that is left over could be a misspelt one."""
+    return set(oof["models"]) - set(found) if set(found) <= set(models_of(oof)) else set()
 
 
 def refuse_inapplicable(settings: OofSettings, task: str, reasons: Mapping[str, str]) -> None:

@@ -6,11 +6,9 @@ from datetime import UTC, datetime
 from functools import cache
 
 import numpy as np
-import pyarrow as pa
 
 from corestack_cli.core.arrays import Array, Floats
 from corestack_cli.core.errors import InputError
-from corestack_cli.formats.arrow import to_numpy
 from corestack_cli.formats.cells import ColumnCells, filled
 from corestack_cli.methods.folds import consecutive
 
@@ -31,6 +29,10 @@ def times_of(cells: ColumnCells, where: str) -> Array:
 
 def dates_of(cells: ColumnCells, where: str) -> Floats:
     """Seconds since 1970. All the cells must be written in one way."""
+    import pyarrow as pa  # Slow to load, and files of arrays do without it.
+
+    from corestack_cli.formats.arrow import to_numpy
+
     for zone in (None, "UTC"):
         with suppress(pa.ArrowInvalid):
             return to_numpy(cells.text().cast(pa.timestamp("ns", zone)).cast(pa.int64())) / 1e9

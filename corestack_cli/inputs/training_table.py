@@ -14,10 +14,11 @@ from corestack_cli.core.settings.shared import NO_GROUPS
 from corestack_cli.formats.cells import ColumnCells, filled
 from corestack_cli.formats.files import open_file, reading
 from corestack_cli.formats.lazy import Scratch
-from corestack_cli.inputs.decode.formats import decode
+from corestack_cli.formats.table import FileTable
+from corestack_cli.inputs.columns import NONE, named_column
 from corestack_cli.inputs.dependence import Dependence, find_dependence_of_labels, groups_of
-from corestack_cli.inputs.meaning.columns import named_column
-from corestack_cli.inputs.meaning.roles import NO_IDS, Hints, assign_roles
+from corestack_cli.inputs.guess.training import ids_and_label
+from corestack_cli.inputs.open_files import OpenFiles
 from corestack_cli.inputs.times import times_of
 
 
@@ -45,7 +46,7 @@ class _Names:
 def read_training_table(path: str, settings: FoldsSettings) -> TrainingTable:
     with closing(Scratch()) as scratch, reading(path):
         table = open_file(path, scratch)
-        names = _choose_columns(path, settings, scratch)
+        names = _choose_columns(table, settings, scratch)
         wanted = [name for name in (*names.ids, names.label, names.group, names.time) if name]
         n_rows = table.columns[next(iter(wanted or table.columns))].shape[0]
         columns = {
@@ -83,19 +84,17 @@ def read_training_table(path: str, settings: FoldsSettings) -> TrainingTable:
         )
 
 
-def _choose_columns(path: str, settings: FoldsSettings, scratch: Scratch) -> _Names:
+def _choose_columns(table: FileTable, settings: FoldsSettings, scratch: Scratch) -> _Names:
     """The columns that the options name, and a guess at the ids and the label where they name none."""
-    table = decode(path, scratch)
     label = named_column(table, settings.label_col, "--label-col")
     group = named_column(
         table, None if settings.group_col == NO_GROUPS else settings.group_col, "--group-col"
     )
     time = named_column(table, settings.time_col, "--time-col")
-    for name in set(settings.id_col) - {NO_IDS}:
+    for name in set(settings.id_col) - {NONE}:
         named_column(table, name, "--id-col")
-    roles = assign_roles(table, Hints(settings.id_col, [label] if label else ()), labels_only=True)
-    guessed = list(table.columns) if len(table.columns) == 1 and not roles.ids else roles.labels
-    return _Names(roles.ids, label or next(iter(guessed), None), group, time)
+    files = OpenFiles(scratch, tables={table.path: table})
+    return _Names(*ids_and_label(table.path, settings.id_col, label, files), group, time)
 
 
 def _labels(cells: ColumnCells, where: str) -> Array:

@@ -12,7 +12,7 @@ from corestack_cli.core.records import pack
 from corestack_cli.core.report import Measure
 from corestack_cli.core.settings.report import ReportSettings
 from corestack_cli.core.settings.runtime import Runtime
-from corestack_cli.inputs.auxiliary.sources_file import with_listed_files
+from corestack_cli.inputs.sources_file import with_listed_files
 from corestack_cli.reporting import evaluator_for
 from corestack_cli.reporting.evaluator import Evaluator
 from corestack_cli.reporting.recorded import ScoreRecord, score_record_of

@@ -11,7 +11,7 @@ from corestack_cli.core.settings.ensemble import PruneSettings
 from corestack_cli.core.settings.oof import as_given
 from corestack_cli.core.settings.option import flag_of
 from corestack_cli.core.settings.shared import NO_GROUPS
-from corestack_cli.inputs.auxiliary.sources_file import PATH_SETTINGS
+from corestack_cli.inputs.sources_file import PATH_SETTINGS
 from corestack_cli.stages.inputs import refuse_run_folder
 from corestack_cli.storage.manifest import load_yaml
 from corestack_cli.storage.record import FORMAT

@@ -17,10 +17,10 @@ from corestack_cli.core.settings.oof import COLUMN_SETTINGS, OofSettings, as_giv
 from corestack_cli.core.settings.option import options_given
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.inputs.auxiliary.costs import read_costs
-from corestack_cli.inputs.auxiliary.sources_file import PATH_SETTINGS, draft_sources, read_sources
 from corestack_cli.inputs.discover import find_files
 from corestack_cli.inputs.naming import model_names
 from corestack_cli.inputs.reader import Reader, Reading, without_dropped
+from corestack_cli.inputs.sources_file import PATH_SETTINGS, read_sources, written_out
 from corestack_cli.stages.blend_inputs import inputs_read
 from corestack_cli.stages.inheritance import with_file_names, with_seed
 from corestack_cli.stages.refusals import refuse_given
@@ -34,7 +34,6 @@ from corestack_cli.storage.manifest import dump_yaml
 from corestack_cli.storage.pools import load_pool, write_pool
 from corestack_cli.storage.record import FORMAT
 from corestack_cli.storage.store import Store, is_store, open_store
-from corestack_cli.storage.verify import verify_chunks
 from corestack_cli.tasks import READERS, task_named
 from corestack_cli.tasks.model_scorer import BlockScores
 
@@ -61,8 +60,7 @@ def run(
         with working("Gathering"), _read(sources, settings, runtime) as reading:
             manifest = {"format": FORMAT, "oof": summarise(reading, settings, runtime)}
         if output is not None and PurePath(output).suffix in (".yaml", ".yml"):
-            files = sources if listed is None else listed.files
-            _write_sources(output, manifest["oof"], files, settings, inputs)
+            _write_sources(output, reading, settings, inputs)
         return _finish(Result(None, manifest))
 
     def build(draft: Draft) -> Mapping[str, Any]:
@@ -91,9 +89,6 @@ def _read(sources: Sequence[str], settings: OofSettings, runtime: Runtime) -> It
     if len(stores) == len(sources) == 1 and not changes_rows:
         yield _as_it_was_read(stores[0], settings)
         return
-    for store in stores:
-        # It is about to be read as anyone's Zarr is, which forgives a lost chunk.
-        verify_chunks(store, runtime)
     with _reader_of(sources, settings).read_oof(sources, settings, runtime) as reading:
         for store in stores:
             _refuse_lost_structure(store, reading.pool)
@@ -175,19 +170,15 @@ def _section(reading: Reading, surveys: Sequence[BlockScores], settings: OofSett
     return dict(to_plain(section))
 
 
-def _write_sources(
-    output: str, oof: Any, sources: Sequence[str], settings: OofSettings, inputs: Sequence[str]
-) -> None:
-    if "columns" not in oof:
+def _write_sources(output: str, reading: Reading, settings: OofSettings, inputs: Sequence[str]) -> None:
+    if reading.plan is None:
         raise InputError(
-            f"A sources file describes tables and arrays, and cannot be written for {oof['task']}."
+            f"A sources file describes tables and arrays, and cannot be written for {reading.pool.task}."
         )
     if is_store(output):
         raise InputError(f"{output} is the manifest of a store. Give -o another name, such as sources.yaml.")
-    paths = {file.shown: file.path for file in find_files(sources)}
-    replace_file(
-        output, dump_yaml(draft_sources(oof, paths, settings, output)).encode(), inputs, kind="sources"
-    )
+    text = dump_yaml(written_out(reading.plan, settings, output))
+    replace_file(output, text.encode(), inputs, kind="sources")
     log.info(f"Wrote {output}. Edit it, then run: corestack oof {output}")
 
 

@@ -11,8 +11,8 @@ from corestack_cli.core.feedback import log
 from corestack_cli.core.records import to_plain
 from corestack_cli.core.settings.predict import PredictSettings
 from corestack_cli.core.settings.runtime import Runtime
-from corestack_cli.inputs.auxiliary.sources_file import with_listed_files
 from corestack_cli.inputs.reader import Reading
+from corestack_cli.inputs.sources_file import with_listed_files
 from corestack_cli.stages.applying import Application, shift_warning
 from corestack_cli.stages.blend_inputs import refuse_blend_inputs
 from corestack_cli.stages.inheritance import recorded, with_file_names, with_seed

@@ -16,8 +16,10 @@ from corestack_cli.core.settings.oof import OofSettings
 from corestack_cli.core.settings.predict import PredictSettings
 from corestack_cli.core.settings.report import ReportSettings
 from corestack_cli.core.settings.runtime import Runtime
-from corestack_cli.inputs.auxiliary.sources_file import PATH_SETTINGS, with_listed_files
-from corestack_cli.inputs.reader import models_of
+from corestack_cli.core.wording import listing
+from corestack_cli.inputs.naming import respelt
+from corestack_cli.inputs.reader import absent_by_name, lone_store, models_of
+from corestack_cli.inputs.sources_file import PATH_SETTINGS, with_listed_files
 from corestack_cli.reporting import evaluator_for
 from corestack_cli.reporting.gates import Condition
 from corestack_cli.stages import blend, fit, oof, predict, prune, refusals, report
@@ -121,6 +123,7 @@ def _stages(
     _refuse_unmeasured(pool.manifest, settings)
     _refuse_clashes(sources, folder, predictions, settings)
     pruning = for_models(settings.prune, settings.typed, models_of(pool.manifest["oof"]))
+    pruning = _without_untested(pruning, pool.manifest, settings.report.test)
     yield "prune", (pruned := prune.run(str(pool.output), None, pruning, runtime))
     yield "fit", (fitted := fit.run(str(pruned.output), None, settings.fit, runtime))
     yield "blend", (blended := blend.run(str(fitted.output), None, settings.blend, runtime))
@@ -155,6 +158,26 @@ def combined(results: Sequence[Result], output: str | None) -> Result:
     if isinstance(last := results[-1], report.ReportResult):
         sections["report"] = to_plain(last.report)
     return Result(output, sections, all(result.up_to_date for result in results))
+
+
+def _without_untested(
+    settings: PruneSettings, pooled: Mapping[str, Any], tests: Sequence[str]
+) -> PruneSettings:
+    """A model with no test predictions could not be part of the blend that predicts them."""
+    oof = pooled["oof"]
+    if not tests:
+        return settings
+    if address := lone_store(tests):
+        found = respelt(open_store(address, ["pool"]).sections.oof.models, models_of(oof))
+        absent = absent_by_name(found, oof)
+    else:
+        absent = task_of(pooled).reader().absent_models(tests, oof)
+    candidates = [model for model in oof["models"] if model not in settings.drop]
+    left_out = [model for model in candidates if model in absent and model not in settings.keep]
+    if len(left_out) in (0, len(candidates)):
+        return settings
+    log.warning(f"Left out, for lack of test predictions: {listing(left_out, 20)}.")
+    return replace(settings, drop=(*settings.drop, *left_out))
 
 
 def _refuse_slips(sources: Sequence[str], folder: str, settings: RunSettings) -> None:

@@ -12,17 +12,16 @@ from corestack_cli.core.arrays import Ints
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.feedback import log
 from corestack_cli.core.wording import listing, rows_text
+from corestack_cli.formats.arrow import strings
+from corestack_cli.formats.cells import ColumnCells
+from corestack_cli.formats.files import open_file
 from corestack_cli.formats.lazy import Scratch
-from corestack_cli.inputs.decode.arrow import strings
-from corestack_cli.inputs.decode.cells import ColumnCells
-from corestack_cli.inputs.decode.formats import decode, reading
-from corestack_cli.inputs.decode.table import FileTable
-from corestack_cli.inputs.join.keys import Keys
-from corestack_cli.inputs.meaning import vocabulary
-from corestack_cli.inputs.meaning.class_names import as_integers, class_key, class_names, positions_in
-from corestack_cli.inputs.meaning.classes import Shape
-from corestack_cli.inputs.meaning.columns import find_columns
-from corestack_cli.inputs.meaning.known import Known
+from corestack_cli.formats.table import FileTable
+from corestack_cli.inputs.class_names import as_integers, class_key, class_names, positions_in
+from corestack_cli.inputs.columns import find_columns
+from corestack_cli.inputs.keys import Keys
+from corestack_cli.inputs.names import is_id, names_an_id
+from corestack_cli.inputs.oof_plan import OofPlan
 from corestack_cli.methods.metrics import metric_named
 from corestack_cli.writers.columns import Column, IdColumn, LabelColumn, target_column
 from corestack_cli.writers.table_layout import TableLayout
@@ -33,13 +32,16 @@ _PROBABILITY_OF = re.compile(r"^(p|prob|proba|probability|pred|is)_|_(prob|proba
 
 def template_layout(export: Export, path: str) -> TableLayout:
     with closing(Scratch()) as scratch:
-        table = decode(path, scratch)
+        table = open_file(path, scratch)
+        if table.csv and not table.named:
+            # Numbered classes above placeholders look like one more row, but for the name of the id.
+            headed = open_file(path, scratch, replace(table.csv, header=True))
+            table = headed if names_an_id(next(iter(headed.columns))) else table
         if not table.named:
             raise InputError(f"The template {path} has no header to follow.")
         ids = _id_columns(export, table)
         targets = [name for name in table.columns if name not in ids]
-        with reading(path):
-            cells = table.load([], [*ids, *targets[:1]], scratch).cells
+        cells = {name: table.columns[name].cells() for name in (*ids, *targets[:1])}
     if not targets:
         raise InputError(f"The template {path} has no column for the predictions.")
     texts = [cells[name].text() for name in ids]
@@ -52,15 +54,15 @@ def template_layout(export: Export, path: str) -> TableLayout:
 def _id_columns(export: Export, table: FileTable) -> list[str]:
     """The pool's id columns; else those that are left once the predictions have theirs."""
     pool, names = export.pool, list(table.columns)
-    shared = find_columns(table, list(pool.ids))
+    shared = find_columns(table.columns, list(pool.ids))
     if shared and len(shared) == len(pool.ids):
         return list(shared)
-    classes = Known(export.oof).classes
+    classes = OofPlan.of(export.oof).classes
     by_class = len(names) >= len(pool.classes) > 1 and pool.task != "binary"
     if pool.task == "binary" and len(names) > 1:
         by_class = min(positions_in(class_names(names[-2:], classes.names), classes.names)) >= 0
-    width = len(pool.classes) if by_class and not all(map(vocabulary.is_id, names[:-1])) else 1
-    named = [name for name in names if vocabulary.is_id(name)]
+    width = len(pool.classes) if by_class and not all(map(is_id, names[:-1])) else 1
+    named = [name for name in names if is_id(name)]
     return named if len(named) == len(names) - width else names[: len(names) - width]
 
 
@@ -98,7 +100,7 @@ def _order(export: Export, ids: Sequence[Any], rows: int, path: str) -> Ints | N
 
 
 def _target_columns(export: Export, names: Sequence[str], sample: ColumnCells, path: str) -> list[Column]:
-    pool, classes = export.pool, Known(export.oof).classes
+    pool, classes = export.pool, OofPlan.of(export.oof).classes
     hard = export.settings.write == "labels"
     if len(names) > 1 or pool.task == "multilabel":
         if len(names) != len(pool.classes):
@@ -106,10 +108,10 @@ def _target_columns(export: Export, names: Sequence[str], sample: ColumnCells, p
                 f"The template {path} has {len(names)} columns to fill ({listing(names)}), but the blend has "
                 f"{'one value' if pool.task == 'regression' else f'the classes {listing(pool.classes)}'}."
             )
-        shape = Shape(f"The template {path}", len(names), class_names(names, classes.names))
+        indices = classes.columns_of(f"The template {path}", len(names), class_names(names, classes.names))
         return [
             target_column(name, pool.target, index, hard)
-            for name, index in zip(names, classes.columns_of(shape).tolist(), strict=True)
+            for name, index in zip(names, indices.tolist(), strict=True)
         ]
     if pool.task == "regression":
         return [target_column(names[0], pool.target, 0)]
@@ -140,7 +142,7 @@ def _class_named(header: str, classes: Sequence[str], path: str) -> int:
 
 def _spellings(shown: Sequence[str], export: Export) -> list[str]:
     """Each class as the template spells it, or else as the labels did."""
-    classes = Known(export.oof).classes
+    classes = OofPlan.of(export.oof).classes
     truths = {"true": ("False", "True"), "false": ("False", "True")}.get(next(iter(shown), "").lower())
     if truths and len(classes.names) == 2 and min(positions_in(truths, classes.label_values)) >= 0:
         cased = str.upper if shown[0].isupper() else str.lower if shown[0].islower() else str
@@ -153,7 +155,7 @@ def _spellings(shown: Sequence[str], export: Export) -> list[str]:
 
 def _wants_labels(shown: Sequence[str], export: Export, path: str) -> bool:
     """Of a binary template. A column of zeros could stand for either, so the blend's metric decides."""
-    classes = Known(export.oof).classes
+    classes = OofPlan.of(export.oof).classes
     if (
         not shown
         or min(classes.indices_of(shown, by_position=False)) < 0

@@ -64,8 +64,8 @@ def test_submissions_name_their_prediction_as_the_label(label):
 
 
 def test_with_no_clue_a_coordinate_is_not_the_label():
-    save_folder("Exited", None, {"x": NOISE, "y": NOISE, "z": NOISE})
-    refused("Which column", "--label-col", args=["."])
+    models, labels = save_folder("Exited", None, {"x": NOISE, "y": NOISE, "z": NOISE})
+    read(".").check(models, labels)
 
 
 def test_a_label_file_may_hold_predictions_too():

@@ -202,13 +202,13 @@ class Trap:
         ("m1.csv.gz", lambda: gzip.compress(pickle.dumps(Trap())), "pickle"),
         ("m1.npy", lambda: saved(np.save, np.array([Trap()])), "pickle"),
         ("m1.npz", lambda: saved(np.savez, pred=np.array([Trap()])), "pickle"),
-        ("m1.pt", lambda: torch_bytes({"pred": M0, "extra": Trap()}), "pickle"),
+        ("m1.pt", lambda: torch_bytes({"pred": Trap(), "epoch": 3}), "pickle"),
         ("m1.npy", lambda: b"version https://git-lfs.github.com/spec/v1\noid sha256:4d7a\n", "git lfs pull"),
         ("m1.npy", lambda: saved(np.save, M0)[:-8], "cut short"),
         ("m1.npz", lambda: saved(np.savez, M0).replace(M0[5].tobytes(), M0[6].tobytes()), "damaged"),
         ("m1.csv.gz", lambda: FILES["m0.csv.gz"]()[:-20], "cut short"),
         ("m1.parquet", lambda: FILES["m0.parquet"]()[:-20], "damaged"),
-        ("m1.npy", lambda: saved(np.save, M0.astype(complex)), "complex"),
+        ("m1.npy", lambda: saved(np.save, M0.astype(complex)), "no real numbers"),
         ("m1.npy", bytes, "empty"),
     ],
 )
@@ -237,12 +237,7 @@ def test_a_zarr_codec_that_unpickles_is_never_run():
         ("HEADER_BYTES", 20, "m0.safetensors", FILES["m0.safetensors"]),
         ("FREELY_UNPACKED_BYTES", 10**5, "m0.csv.gz", lambda: gzip.compress(b"0.5\n" * 10**6)),
         ("FREELY_UNPACKED_BYTES", 10**5, "m0.npz", lambda: saved(np.savez_compressed, np.zeros(10**6))),
-        (
-            "CELL_BYTES",
-            limits.CELL_BYTES,
-            "m0.csv",
-            lambda: b"id,pred\na,0.5\n" + b"b" * (limits.CELL_BYTES + 1) + b",0.5\n",
-        ),
+        ("LINE_BYTES", 2**10, "m0.csv", lambda: b"id,pred\na,0.5\n" + b"b" * 2**21 + b",0.5\n"),
     ],
 )
 def test_past_a_limit_the_input_is_refused(limit, value, name, content, monkeypatch):
@@ -284,11 +279,11 @@ def test_an_odd_value_in_a_bare_array_is_refused_without_numpys_warnings(bits, w
     refused("1 row", labels="y.npy")
 
 
-def test_blank_rows_in_a_table_of_nothing_but_fractions():
+def test_bare_separators_among_nothing_but_fractions_may_be_a_row_of_nan():
     save_npy("y.npy", MULTI_Y)
     lines = csv_text(by_class(M0, names="012")).splitlines()
     at("oof/m0.csv").write_text("\n".join([*lines[:5], ",,", "", *lines[5:]]))
-    read(labels="y.npy").check({"m0": M0}, MULTI_Y)
+    refused("m0.csv has 121 rows", labels="y.npy")
 
 
 def batches(values):

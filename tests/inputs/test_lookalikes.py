@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from corestack_cli.inputs.tabular import new_pool
+from corestack_cli.inputs.tabular import new as new_pool
 from tests.inputs.forms import (
     BINARY,
     BINARY_Y,
@@ -177,13 +177,12 @@ def test_a_test_column_for_each_fold(suffix):
     read_new(understand()).check(REGRESSION)
 
 
-def test_the_rows_that_each_fold_was_trained_on_are_refused():
+def test_the_rows_that_each_fold_was_trained_on_are_skipped():
     for fold in range(3):
         columns = {"id": IDS, "y": BINARY_Y, "pred": BINARY["m0"]}
         save_csv(f"m0/fold_{fold}/train_predictions.csv", columns, fold != FOLDS)
         save_csv(f"m0/fold_{fold}/test_predictions.csv", columns, fold == FOLDS)
-    refused("trained on", "glob", args=["."])
-    read("m0/*/test_*").check({"m0": BINARY["m0"]}, BINARY_Y, np.argsort(FOLDS, kind="stable"))
+    read(".").check({"m0": BINARY["m0"]}, BINARY_Y, np.argsort(FOLDS, kind="stable"))
 
 
 def test_what_a_training_run_leaves_beside_its_predictions():

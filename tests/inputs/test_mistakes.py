@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import log_loss
 
-from corestack_cli.inputs.join import coverage
+from corestack_cli.inputs.load import coverage
 from tests.inputs.forms import (
     ANIMALS,
     BINARY,

@@ -12,7 +12,6 @@ import corestack_cli
 from tests.support import ROOT
 
 PACKAGE = ROOT / "corestack_cli"
-OLD_READERS = {PACKAGE / "inputs" / name for name in ("decode", "meaning", "join", "tabular")}
 BELOW = {
     "core": set(),
     "methods": {"core"},
@@ -82,7 +81,6 @@ def test_no_modules_import_each_other_in_a_circle():
     paths = {
         ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
         for path in PACKAGE.rglob("*.py")
-        if path.parent not in OLD_READERS
     }
     graph = {
         module: {name if name in paths else name.rpartition(".")[0] for name in imports_in(path)}

@@ -45,7 +45,9 @@ def export_of(
         InMemory([values]),
         ids={"id": np.array(ids, object)} if ids else {},
     )
-    section = {"task": task, "classes": list(classes), "columns": {"labels": ["target"]}} | (oof or {})
+    section = {"task": task, "models": [], "classes": list(classes), "columns": {"labels": ["target"]}} | (
+        oof or {}
+    )
     return Export(blocks, pool, section, PredictSettings(**settings), None, dict.fromkeys(extra, np.float32))
 
 

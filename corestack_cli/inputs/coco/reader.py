@@ -23,13 +23,14 @@ from corestack_cli.inputs.coco.detectors import (
     decode_annotations,
     folds_by_image,
     json_files,
+    new_files,
 )
 from corestack_cli.inputs.coco.id_index import IdIndex
 from corestack_cli.inputs.coco.joining import JoinedBoxes
 from corestack_cli.inputs.coco.new_results import read_new
 from corestack_cli.inputs.coco.raw_boxes import looks_like_coco
 from corestack_cli.inputs.naming import model_names
-from corestack_cli.inputs.reader import Reading, refuse_inapplicable, without_dropped
+from corestack_cli.inputs.reader import Reading, absent_by_name, refuse_inapplicable, without_dropped
 
 _GLANCED_FILES = 8
 _FIXED_KEYS = "COCO's keys are fixed"
@@ -65,6 +66,9 @@ class CocoReader:
         if expected.align:
             raise InputError(f"--align does not apply to detection: {_NO_COLUMNS}.")
         return nullcontext(read_new(sources, expected, runtime))
+
+    def absent_models(self, sources: Sequence[str], oof: Mapping[str, Any]) -> set[str]:
+        return absent_by_name(new_files(sources, Expected(oof, oof["models"])).values(), oof)
 
 
 def _read_oof(sources: Sequence[str], settings: OofSettings, runtime: Runtime) -> Reading:

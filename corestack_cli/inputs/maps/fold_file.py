@@ -11,12 +11,11 @@ from corestack_cli.core.settings.oof import OofSettings
 from corestack_cli.formats.cells import filled
 from corestack_cli.formats.files import open_file
 from corestack_cli.formats.lazy import Scratch
-from corestack_cli.inputs.join.facts import row_weights
+from corestack_cli.inputs.class_names import in_class_order
+from corestack_cli.inputs.columns import NONE, named_column
+from corestack_cli.inputs.load.facts import row_weights
 from corestack_cli.inputs.maps.image_ids import image_id, positions_of
-from corestack_cli.inputs.meaning.class_names import in_class_order
-from corestack_cli.inputs.meaning.columns import named_column
-from corestack_cli.inputs.meaning.roles import NO_IDS
-from corestack_cli.inputs.meaning.vocabulary import is_fold, is_id
+from corestack_cli.inputs.names import is_fold, is_id
 
 
 @dataclass(frozen=True)
@@ -41,7 +40,7 @@ def read_fold_file(
     table = open_file(settings.folds, scratch)
 
     def named(name: str | None, option: str) -> str | None:
-        return named_column(table, name, option)  # type: ignore[arg-type]
+        return named_column(table, name, option)
 
     group, weight = (
         named(settings.named_group_col, "--group-col"),
@@ -55,7 +54,7 @@ def read_fold_file(
         fold = free[0]
     free = [name for name in free if name != fold]
     key = None
-    if NO_IDS not in settings.id_col:
+    if NONE not in settings.id_col:
         key = named(next(iter(settings.id_col), None), "--id-col")
         key = key or next(filter(is_id, free), next(iter(free), None))
     cells = {name: table.columns[name].cells() for name in (fold, group, weight, key) if name}
@@ -75,7 +74,7 @@ def read_fold_file(
         if len(rows) != n_images:
             raise InputError(f"{table.path} has {len(rows):,} rows, and the maps have {n_images:,} images.")
     folds, groups = (_in_order(texts(name, rows)) if name else None for name in (fold, group))
-    weights = row_weights(cells[weight], rows) if weight else None  # type: ignore[arg-type]
+    weights = row_weights(cells[weight], rows) if weight else None
     return ImageFacts(folds, groups, weights)
 
 

@@ -7,7 +7,7 @@ from itertools import product
 from corestack_cli.core.errors import InputError
 from corestack_cli.inputs.discover import InputFile, stem_of
 from corestack_cli.inputs.maps.opening import SUFFIXES
-from corestack_cli.inputs.meaning.vocabulary import label_rank
+from corestack_cli.inputs.names import label_rank
 from corestack_cli.inputs.naming import fold_of, without_role, words_of
 
 _MASK_WORDS = frozenset({"mask", "masks", "annotation", "annotations", "segmentation", "seg"})

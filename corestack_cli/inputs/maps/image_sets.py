@@ -12,7 +12,7 @@ from corestack_cli.formats.table import FileTable
 from corestack_cli.inputs.discover import InputFile
 from corestack_cli.inputs.maps.image_ids import ids_of, image_id, natural_order, positions_of
 from corestack_cli.inputs.maps.opening import Plane, open_arrays
-from corestack_cli.inputs.meaning.vocabulary import is_id
+from corestack_cli.inputs.names import is_id
 from corestack_cli.inputs.naming import Side, fold_of
 
 _IMAGE_KEYS = frozenset({"images", "names", "files", "frames"})

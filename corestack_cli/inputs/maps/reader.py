@@ -26,6 +26,7 @@ from corestack_cli.inputs.maps.opening import SUFFIXES
 from corestack_cli.inputs.maps.recognising import look_like_maps
 from corestack_cli.inputs.reader import (
     Reading,
+    absent_by_name,
     in_sample_folds,
     lone_store,
     models_of,
@@ -104,6 +105,16 @@ class MapReader:
             guarded = guard_new(pool, files, expected, runtime)
             yield Reading(guarded.pool, understood | {"gauge": guarded.summary}, guarded.warnings)
 
+    def absent_models(self, sources: Sequence[str], oof: Mapping[str, Any]) -> set[str]:
+        with closing(Scratch()) as scratch:
+            return absent_by_name(_new_image_sets(sources, oof, scratch), oof)
+
+
+def _new_image_sets(sources: Sequence[str], oof: Mapping[str, Any], scratch: Scratch) -> dict[str, ImageSet]:
+    columns = oof.get("settings", {}).get("pred_col", ())
+    search = Search("test", columns, models_of(oof), binary=len(oof["classes"]) == 2)
+    return _image_sets(sources, [], search, scratch)
+
 
 def _image_sets(
     sources: Sequence[str], others: Sequence[str | None], search: Search, scratch: Scratch
@@ -119,9 +130,7 @@ def _new_files(
     sources: Sequence[str], expected: Expected, scratch: Scratch
 ) -> tuple[Pool, dict[str, str], dict[str, Any]]:
     oof = expected.oof
-    settings = oof.get("settings", {})
-    search = Search("test", settings.get("pred_col", ()), models_of(oof), binary=len(oof["classes"]) == 2)
-    found = _image_sets(sources, [], search, scratch)
+    found = _new_image_sets(sources, oof, scratch)
     image_sets = {name: found[name] for name in _wanted(found, expected, sources)}
     joined = JoinedMaps.of(image_sets, None, oof)
     classes = MaskClasses(tuple(map(int, oof["classes"])), oof["ignore_label"])

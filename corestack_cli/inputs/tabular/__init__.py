@@ -1,1 +1,1 @@
-"""Binary, multiclass, multilabel and regression: from files, arrays or a store to a pool."""
+"""Binary, multiclass, multilabel and regression: guess, load and check, from files, arrays or a store."""

@@ -6,23 +6,28 @@ from typing import Any
 
 import numpy as np
 
-from corestack_cli.core.arrays import Array
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.expected import Expected
 from corestack_cli.core.settings.oof import OofSettings
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.core.wording import listing
+from corestack_cli.formats.in_memory import table_in_memory
 from corestack_cli.formats.lazy import Scratch
-from corestack_cli.inputs.auxiliary.sources_file import ModelSource
-from corestack_cli.inputs.decode.table import Arrays, unnamed
-from corestack_cli.inputs.discover import InputFile
-from corestack_cli.inputs.meaning.companions import Job
-from corestack_cli.inputs.meaning.opened import Input, Opened
-from corestack_cli.inputs.meaning.roles import Roles
-from corestack_cli.inputs.reader import Reading
-from corestack_cli.inputs.tabular.new_pool import MissingModelError, read_new_pool
-from corestack_cli.inputs.tabular.oof_pool import read_pool
-from corestack_cli.inputs.tabular.reader import with_optional
+from corestack_cli.formats.table import FileTable
+from corestack_cli.inputs.columns import NONE
+from corestack_cli.inputs.guess.new import NewPlan, guess_new
+from corestack_cli.inputs.guess.oof import guess
+from corestack_cli.inputs.guess.rows import Given
+from corestack_cli.inputs.oof_plan import OofPlan
+from corestack_cli.inputs.open_files import OpenFiles
+from corestack_cli.inputs.plan import FilePlan, Model, Plan, Source
+from corestack_cli.inputs.reader import MissingModelError, Reading
+from corestack_cli.inputs.sources_file import plan_with
+from corestack_cli.inputs.tabular.new import read_new_pool, with_optional
+from corestack_cli.inputs.tabular.oof import read_pool
+
+_LABELS = "the labels"
+_NO_ROLES = FilePlan(None, (), (), ())
 
 
 def pool_from_arrays(
@@ -37,67 +42,62 @@ def pool_from_arrays(
     """Each model is `(N,)` or `(N, C)`. A data frame's columns are matched to the classes by name."""
     if not predictions:
         raise InputError("Give the predictions of at least one model, as {name: array}.")
-    given = {"fold": folds, "group": groups, "weight": weights}
-    facts = {role: _array(values, f"the {role}s") for role, values in given.items() if values is not None}
-    models = _models(predictions, sorted(predictions, key=str))
-    job = Job(models, labels=_labels(labels, facts), label_is_settled=True)
-    return read_pool(job, settings, Runtime(jobs=1), Scratch(np.inf))
+    stated, tables = _plan_of({str(name): predictions[name] for name in sorted(predictions, key=str)})
+    plan = replace(
+        plan_with(settings, None), models=stated.models, files=stated.files, id_col=(), label_col=()
+    )
+    if labels is not None:
+        table = table_in_memory(labels, _LABELS)
+        given = {"folds": folds, "groups": groups, "weights": weights}
+        tables[_LABELS] = _with_columns(table, {name: own for name, own in given.items() if own is not None})
+        own = FilePlan(None, (), tuple(table.columns), ("folds",) * (folds is not None))
+        plan = replace(
+            plan,
+            labels=_LABELS,
+            files={**plan.files, _LABELS: own},
+            group_col=NONE if groups is None else "groups",
+            weight_col=None if weights is None else "weights",
+        )
+    files = OpenFiles(Scratch(np.inf), tables=tables)
+    plan = guess((), Given(plan, positive=settings.positive), files)
+    return read_pool(plan, files, {path: path for path in tables}, settings, Runtime(jobs=1))
 
 
 def new_pool_from_arrays(predictions: Mapping[str, Any], expected: Expected) -> Reading:
     """New predictions, of the models that `expected` asks for."""
-    names = {str(name): name for name in predictions}
+    by_name = {str(name): values for name, values in predictions.items()}
 
     def read(wanted: Sequence[str]) -> Reading:
-        if missing := [name for name in wanted if name not in names]:
+        if missing := [name for name in wanted if name not in by_name]:
             raise MissingModelError(
-                f"The blend needs {listing(missing, 20)}, but got only {listing(names, 20)}."
+                f"The blend needs {listing(missing, 20)}, but got only {listing(by_name, 20)}."
             )
-        job = Job(_models(predictions, [names[name] for name in wanted]))
-        return read_new_pool(job, expected, wanted, Runtime(jobs=1), Scratch(np.inf))
+        stated, tables = _plan_of({name: by_name[name] for name in wanted})
+        files = OpenFiles(Scratch(np.inf), tables=tables)
+
+        def propose(oof: OofPlan) -> NewPlan:
+            by_position = replace(oof, plan=replace(oof.plan, id_col=(), label_col=()))
+            return guess_new((), stated, wanted, files, expected.row_by_row, by_position)
+
+        return read_new_pool(
+            propose, wanted, expected, files, {path: path for path in tables}, Runtime(jobs=1)
+        )
 
     return with_optional(read, expected)
 
 
-def _models(predictions: Mapping[str, Any], names: Sequence[Any]) -> list[Opened]:
-    opened = []
-    for name in names:
-        where = f"model {str(name)!r}"
-        table = _table(predictions[name], where)
-        columns = tuple(table.arrays)
-        given = Input(InputFile(where, where, named=True), str(name), source=ModelSource((), columns))
-        opened.append(Opened(given, table, Roles(predictions=columns)))
-    return opened
+def _plan_of(predictions: Mapping[str, Any]) -> tuple[Plan, dict[str, FileTable]]:
+    tables = {name: table_in_memory(values, f"model {name!r}") for name, values in predictions.items()}
+    models = {name: Model((Source(table.path, tuple(table.columns)),)) for name, table in tables.items()}
+    by_path = {table.path: table for table in tables.values()}
+    return Plan(models, files=dict.fromkeys(by_path, _NO_ROLES)), by_path
 
 
-def _labels(labels: Any, facts: Mapping[str, Array]) -> Opened | None:
-    if labels is None:
-        return None
-    table = _table(labels, "the labels")
-    rows = next(iter(table.arrays.values())).shape[0]
-    if odd := [role for role, values in facts.items() if len(values) != rows]:
-        raise InputError(f"There are {len(facts[odd[0]]):,} {odd[0]}s for {rows:,} labels.")
-    fold, group, weight = (f"{role}s" if role in facts else None for role in ("fold", "group", "weight"))
-    roles = Roles(labels=tuple(table.arrays), fold=fold, group=group, weight=weight)
-    arrays = {**table.arrays, **{f"{role}s": values for role, values in facts.items()}}
-    return Opened(Input(InputFile(table.path, table.path, named=True)), replace(table, arrays=arrays), roles)
-
-
-def _table(values: Any, where: str) -> Arrays:
-    array = _array(values, where)
-    names = [str(name) for name in getattr(values, "columns", ())]
-    if array.ndim == 2 and len(set(names)) == array.shape[1]:
-        return Arrays(where, {name: array[:, at] for at, name in enumerate(names)})
-    return Arrays(where, {unnamed(0): array}, named=False)
-
-
-def _array(values: Any, where: str) -> Array:
-    try:
-        array = np.asarray(values.detach().cpu() if hasattr(values, "detach") else values)
-    except (ValueError, TypeError) as error:
-        raise InputError(f"Cannot make an array of {where}: {error}") from None
-    if array.ndim not in (1, 2) or not array.size:
-        raise InputError(f"The shape of {where} is {array.shape}, not (rows,) or (rows, classes).")
-    if array.dtype.hasobject and all(isinstance(value, float) for value in array.flat):
-        return array.astype(np.float64)
-    return array
+def _with_columns(labels: FileTable, others: Mapping[str, Any]) -> FileTable:
+    rows, columns = next(iter(labels.columns.values())).shape[0], dict(labels.columns)
+    for name, values in others.items():
+        column = next(iter(table_in_memory(values, f"the {name}").columns.values()))
+        if column.shape[0] != rows:
+            raise InputError(f"There are {column.shape[0]:,} {name} for {rows:,} labels.")
+        columns[name] = replace(column, name=name)
+    return replace(labels, columns=columns, of_arrays=False)

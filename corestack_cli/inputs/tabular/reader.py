@@ -1,25 +1,31 @@
 """The reader of binary, multiclass, multilabel and regression predictions."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import replace
+from dataclasses import fields, replace
+from functools import partial
+from typing import Any
 
-from corestack_cli.core.errors import InputError
 from corestack_cli.core.expected import Expected
-from corestack_cli.core.feedback import log
 from corestack_cli.core.settings.oof import OofSettings
+from corestack_cli.core.settings.option import options_given
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.formats.lazy import Scratch
-from corestack_cli.guards import MisalignedError
-from corestack_cli.inputs.join.frame import RowOrderError
-from corestack_cli.inputs.meaning.known import Known
-from corestack_cli.inputs.meaning.new_job import open_new_job
-from corestack_cli.inputs.meaning.oof_job import open_oof_job
+from corestack_cli.inputs.discover import find_files
+from corestack_cli.inputs.guess.new import guess_new, models_without_files
+from corestack_cli.inputs.guess.oof import guess
+from corestack_cli.inputs.guess.rows import Given
+from corestack_cli.inputs.oof_plan import OofPlan
+from corestack_cli.inputs.open_files import OpenFiles
 from corestack_cli.inputs.reader import Reading, lone_store
-from corestack_cli.inputs.tabular.from_store import read_stored
-from corestack_cli.inputs.tabular.new_pool import MissingModelError, read_new_pool
-from corestack_cli.inputs.tabular.oof_pool import read_pool
+from corestack_cli.inputs.refusal import never_advising
+from corestack_cli.inputs.sources_file import plan_with, read_sources
+from corestack_cli.inputs.tabular.from_store import read_stored, table_of_pool
+from corestack_cli.inputs.tabular.new import read_new_pool, with_optional
+from corestack_cli.inputs.tabular.oof import read_pool
 from corestack_cli.storage.store import is_store, open_store
+
+_OOF_OPTIONS = [field.name for field in fields(OofSettings)]
 
 
 class TabularReader:
@@ -28,52 +34,46 @@ class TabularReader:
 
     @contextmanager
     def read_oof(self, sources: Sequence[str], settings: OofSettings, runtime: Runtime) -> Iterator[Reading]:
-        pools = [open_store(address, ["pool"]).manifest["oof"] for address in filter(is_store, sources)]
-        former = pools[0] if pools else {}
-        if settings.positive is None and former.get("unnamed_columns"):  # It was made with --positive.
-            settings = replace(settings, positive=former["positive"])
-        with closing(Scratch()) as scratch:
-            reading = read_pool(open_oof_job(sources, settings, scratch), settings, runtime, scratch)
-            columns = reading.understood["columns"]
-            for role, name in former.get("columns", {}).items():
-                # A pool's arrays are `ids` and `labels`, whatever the user's were.
-                if columns.get(role) == [role]:
-                    columns[role] = name
-            yield reading
+        listed = read_sources(sources)
+        stores = {address: open_store(address, ["pool"]) for address in sources if is_store(address)}
+        for oof in (store.manifest["oof"] for store in stores.values()):
+            if oof.get("unnamed_columns"):  # It was made with --positive.
+                settings = replace(settings, positive=settings.positive or oof["positive"])
+        given = Given(plan_with(settings, listed), settings.pred_col, settings.model_col, settings.positive)
+        tables = {address: table_of_pool(address, store) for address, store in stores.items()}
+
+        with closing(Scratch()) as scratch, never_advising(options_given(settings)):
+            files = OpenFiles(scratch, runtime.threads, tables)
+            plan = guess(sources, given, files, [settings.costs] if settings.costs else [])
+            yield read_pool(plan, files, _shown(listed.files if listed else sources), settings, runtime)
 
     @contextmanager
     def read_new(self, sources: Sequence[str], expected: Expected, runtime: Runtime) -> Iterator[Reading]:
-        with closing(Scratch()) as scratch:
+        listed = read_sources(sources)
+        with closing(Scratch()) as scratch, never_advising(_OOF_OPTIONS):
+            files = OpenFiles(scratch, runtime.threads)
 
             def read(wanted: Sequence[str]) -> Reading:
                 if address := lone_store(sources):
                     return read_stored(address, expected, wanted, runtime)
-                job, clue = open_new_job(sources, Known(expected.oof), wanted, scratch)
-                return read_new_pool(job, expected, wanted, runtime, scratch, clue)
+                propose = partial(
+                    guess_new, sources, listed.plan if listed else None, wanted, files, expected.row_by_row
+                )
+                return read_new_pool(
+                    propose, wanted, expected, files, _shown([] if listed else sources), runtime
+                )
 
             yield with_optional(read, expected)
 
+    def absent_models(self, sources: Sequence[str], oof: Mapping[str, Any]) -> set[str]:
+        if listed := read_sources(sources):
+            return set(oof["models"]) - set(listed.plan.models)
+        with closing(Scratch()) as scratch:
+            return models_without_files(sources, OofPlan.of(oof), OpenFiles(scratch))
 
-def with_optional(read: Callable[[Sequence[str]], Reading], expected: Expected) -> Reading:
-    """Read the optional models too, if they are all there and sound.
 
-    A missing or unreadable one never stops a blend. Rows or classes out of order do: reading fewer models
-    would only leave less evidence of which files are at fault.
-    """
-    if expected.optional:
-        try:
-            return read([*expected.required, *expected.optional])
-        except (MisalignedError, RowOrderError):
-            raise
-        except MissingModelError:
-            pass
-        except InputError as error:
-            reading = read(expected.required)
-            log.info(
-                f"Only the retained models were read, as there is a fault in one that was dropped: {error}"
-            )
-            return reading
-    return read(expected.required)
+def _shown(sources: Sequence[str]) -> dict[str, str]:
+    return {file.path: file.shown for file in find_files(sources)}
 
 
 READER = TabularReader()

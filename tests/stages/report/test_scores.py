@@ -134,7 +134,10 @@ def test_intervals_go_by_group(report):
     predictions, labels = simulate("regression", models=2, rows=40)
     copies = np.arange(40).repeat(9)
     widths = []
-    for name, options in (("grouped", ["--group-col", "g"]), ("loose", [])):
+    for name, options in (
+        ("grouped", ["--group-col", "g"]),
+        ("loose", ["--group-col", "none", "--no-time-ordered"]),
+    ):
         pool = make_pool(f"{name}.zarr", predictions, labels, copies, range(360), options=options, g=copies)
         widths.append(np.ptp(report(make_blend(pool, *QUICKLY), "--json").json["gain"]["interval"]))
     assert widths[0] / widths[1] == pytest.approx(3, rel=0.3)

@@ -1,0 +1,1 @@
+"""Following a plan to the letter. Nothing here guesses, and every row is checked."""

@@ -1,0 +1,76 @@
+"""Folds, groups and weights as the pool holds them."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Mapping
+
+import numpy as np
+
+from corestack_cli.core.arrays import Floats, Ints
+from corestack_cli.core.errors import InputError
+from corestack_cli.formats.cells import ColumnCells
+from corestack_cli.formats.numerals import is_missing
+from corestack_cli.inputs.class_names import class_key
+from corestack_cli.inputs.naming import words_of
+
+NO_FOLD = -1
+"""Of the rows that a time split only trains on."""
+UNKNOWN_FOLD = -2
+FEWEST_GROUPS = 20
+
+
+def fold_numbers(cells: ColumnCells) -> Ints:
+    """Folds numbered from 0 in their natural order. A negative one is `NO_FOLD`, an empty one unknown."""
+    coded = cells.coded()
+    special = {"": UNKNOWN_FOLD, "-": NO_FOLD}
+    keys = [
+        "" if is_missing(value) else "-" if value.strip().startswith("-") else class_key(value)
+        for value in coded.values
+    ]
+    ordered = sorted(set(keys) - set(special), key=lambda key: ([w.zfill(20) for w in words_of(key)], key))
+    numbers = special | {key: index for index, key in enumerate(ordered)}
+    return np.array([*(numbers[key] for key in keys), UNKNOWN_FOLD], np.int32)[coded.codes]
+
+
+def usual_folds(by_model: Mapping[str, Ints], kept: Ints | slice) -> tuple[Ints | None, dict[str, Ints]]:
+    """The folds of the fold file, or else of most models, and those of the models that differ."""
+    if not by_model:
+        return None, {}
+    arrays = {id(folds): folds for folds in by_model.values()}
+    distinct = {key: folds[kept] for key, folds in arrays.items()}
+    partitions = {key: _partition(folds) if len(distinct) > 1 else b"" for key, folds in distinct.items()}
+    keys = {name: id(folds) for name, folds in sorted(by_model.items())}
+    votes = Counter(partitions[key] for key in keys.values())
+    usual = keys.get("") or max(keys.values(), key=lambda key: votes[partitions[key]])
+    odd = {name: distinct[key] for name, key in keys.items() if partitions[key] != partitions[usual]}
+    return distinct[usual], odd
+
+
+def row_weights(cells: ColumnCells, kept: Ints | slice) -> Floats:
+    numbers = cells.numbers()
+    if numbers is None:
+        raise InputError("The weights (--weight-col) must be numbers.")
+    weights = numbers[kept]
+    if not (sound := np.isfinite(weights) & (weights >= 0)).all():
+        row = np.arange(len(numbers))[kept][sound.argmin()]
+        raise InputError(
+            f"The weights (--weight-col) must be 0 or more, but that of row {row + 1} is {numbers[row]}."
+        )
+    if not weights.any():
+        raise InputError("The weights (--weight-col) are all 0.")
+    return weights
+
+
+def likely_copies(labels: Floats, passes: int) -> Ints | None:
+    """Groups that keep together the copies of a row that has no id, if its label can show which they are."""
+    runs = labels.reshape(passes, -1) if labels.ndim == 1 and not len(labels) % passes else None
+    if runs is not None and (runs == runs[0]).all():
+        return np.tile(np.arange(runs.shape[1], dtype=np.int32), passes)
+    values, groups = np.unique(labels, return_inverse=True)
+    return groups.astype(np.int32) if runs is not None and len(values) >= FEWEST_GROUPS else None
+
+
+def _partition(folds: Ints) -> bytes:
+    """The same for folds that part the rows alike, however they are numbered."""
+    _, firsts, inverse = np.unique(folds, return_index=True, return_inverse=True)
+    return hashlib.blake2b(firsts[inverse].tobytes()).digest()

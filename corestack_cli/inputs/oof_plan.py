@@ -1,0 +1,72 @@
+"""What a manifest keeps of the plan of its out-of-fold files, by which new files are read alike."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from corestack_cli.core.scales import Scale
+from corestack_cli.core.targets import Classes
+from corestack_cli.inputs.classes import ClassIndex
+from corestack_cli.inputs.columns import NONE
+from corestack_cli.inputs.plan import Model, Names, Plan, Source
+from corestack_cli.inputs.reader import models_of
+
+_ROWS_IN_EVERY_FOLD = 5
+"""A class with this many rows is among the training rows of every fold."""
+
+
+@dataclass(frozen=True)
+class OofPlan:
+    plan: Plan
+    """Each model has one source, which stands for all its files."""
+    rows: int
+    model_col: str | None
+    rare_classes: frozenset[str]
+
+    @staticmethod
+    def of(oof: Mapping[str, Any]) -> "OofPlan":
+        """From the manifest's `oof` section."""
+        columns, names = oof.get("columns", {}), tuple(oof["classes"])
+        by_position = NONE in oof.get("settings", {}).get("id_col", ())
+        plan = Plan(
+            models={name: Model((_source(oof.get("sources", {}).get(name, {})),)) for name in models_of(oof)},
+            task=oof["task"],
+            classes=names,
+            label_values=tuple(oof.get("label_values", ())),
+            unnamed_columns=tuple(oof.get("unnamed_columns", ())),
+            id_col=() if by_position else tuple(columns.get("ids", ())) or None,
+            label_col=tuple(columns.get("labels", ())) or None,
+            group_col=columns.get("group"),
+            repeats="group" if oof.get("shared_ids") else "average" if "ids" in columns else None,
+        )
+        shares = zip(names, oof.get("gauge", {}).get("balance", ()), strict=False)
+        rare = frozenset(name for name, share in shares if share * oof["rows"] < _ROWS_IN_EVERY_FOLD)
+        return OofPlan(plan, oof.get("rows", 0), columns.get("model"), rare)
+
+    @cached_property
+    def classes(self) -> ClassIndex:
+        return ClassIndex.of(self.plan)
+
+    @property
+    def models(self) -> Names:
+        return tuple(self.plan.models)
+
+    def source(self, model: str) -> Source:
+        return self.plan.models[model].sources[0] if model in self.plan.models else Source("")
+
+    def with_scale(self, models: Sequence[str], scale: Scale) -> "OofPlan":
+        changed = {name: Model((replace(self.source(name), scale=scale),)) for name in models}
+        return replace(self, plan=replace(self.plan, models={**self.plan.models, **changed}))
+
+    def lost_classes(self, model: str, now: Sequence[str]) -> list[str]:
+        """Those that the model had a column for, and that its columns `now` cannot honestly lack."""
+        target = self.classes.target
+        if not now or not isinstance(target, Classes) or target.is_binary:
+            return []
+        return sorted(set(self.source(model).classes or target.names) - set(now) - self.rare_classes)
+
+
+def _source(entry: Mapping[str, Any]) -> Source:
+    columns, classes = tuple(entry.get("columns", ())), tuple(entry.get("classes", ()))
+    return Source("", columns, classes, entry.get("scale"), part=entry.get("part"))
