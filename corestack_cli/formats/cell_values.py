@@ -18,7 +18,6 @@ from corestack_cli.formats.arrow import (
     parse_flags,
     parse_numbers,
     strings,
-    to_arrow,
     to_mask,
     to_numpy,
 )
@@ -34,8 +33,6 @@ from corestack_cli.formats.numerals import (
 
 _FEWEST_NUMBERS = 1 / 5
 """The share of a sample below which a column is text, with no need to count the rest."""
-_LEAST_OF_LENGTH = np.array([0, 0, *10 ** np.arange(1, 18)])
-"""The least number of so many digits, for the lengths that always fit in 64 bits."""
 
 
 @dataclass(frozen=True)
@@ -101,9 +98,7 @@ def reading_of(sample: Sequence[Any], decimal: str) -> Reading:
 
 def cells_of(arrays: Sequence[Any], decimal: str) -> ColumnCells:
     """The pieces of a column as one."""
-    if all(pa.types.is_signed_integer(array.type) for array in arrays):
-        arrays = [array.cast(pa.int64()) for array in arrays]
-    elif len({array.type for array in arrays}) > 1:
+    if len({array.type for array in arrays}) > 1:
         arrays = [cells_of([array], decimal).text() for array in arrays]
     whole = pa.concat_arrays(arrays)
     if pa.types.is_floating(whole.type) or (pa.types.is_integer(whole.type) and not whole.null_count):
@@ -119,19 +114,11 @@ def cells_of(arrays: Sequence[Any], decimal: str) -> ColumnCells:
     return TextCells(as_text(whole), decimal)
 
 
-def compacted(array: Any) -> Any:
-    """Text such as ids and labels as the narrowest integers, if it can be spelt again from those."""
-    if not pa.types.is_string(array.type) or not (array[0].as_py() or "").isdigit():
-        return array
-    if pc.ascii_is_decimal(array).true_count < len(array):
-        return array
-    lengths = to_numpy(pc.binary_length(array))
-    if lengths.max() >= len(_LEAST_OF_LENGTH):
-        return array
-    values = to_numpy(array.cast(pa.int64()))
-    if (values < _LEAST_OF_LENGTH.take(lengths)).any():  # It starts with a zero.
-        return array
-    return to_arrow(values.astype(np.min_scalar_type(-1 - int(values.max()))))
+def is_integral(array: Any) -> bool:
+    """Whether it is of integers, or of text with nothing but digits in every cell."""
+    if pa.types.is_string(array.type) and (array[0].as_py() or "").isdigit():
+        return bool(pc.ascii_is_decimal(array).true_count == len(array))
+    return bool(pa.types.is_integer(array.type))
 
 
 def is_list(kind: Any) -> bool:

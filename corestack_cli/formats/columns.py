@@ -4,16 +4,15 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, partial
-from itertools import accumulate
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from corestack_cli.core.arrays import Array
+from corestack_cli.core.arrays import Array, Ints
 from corestack_cli.core.errors import InputError
 from corestack_cli.formats.arrow import to_arrow, to_numpy
-from corestack_cli.formats.cell_values import Reading, cells_of, compacted, reading_of
+from corestack_cli.formats.cell_values import Reading, cells_of, is_integral, reading_of
 from corestack_cli.formats.cells import ArrayCells, ColumnCells
 from corestack_cli.formats.lazy import Joined, LazyArray, RowBuffer, Scratch, part_of
 from corestack_cli.formats.table import Column, CsvOptions, FileTable, Junk, NoRowsError
@@ -45,6 +44,7 @@ class _Piece:
     message: LazyArray
     kind: Any
     rows: int
+    integral: bool
 
     def array(self) -> Any:
         return pa.ipc.read_record_batch(pa.py_buffer(self.message[:]), _schema(self.kind)).column(0)
@@ -62,7 +62,10 @@ class _Numbers:
         return (self.piece.rows,)
 
     def __getitem__(self, rows: slice, /) -> Array:
-        return to_numpy(self.piece.array()[rows]).astype(self.dtype)
+        return to_numpy(self.piece.array()[rows].cast(pa.float64(), safe=False))
+
+    def take_rows(self, rows: Ints) -> Array:
+        return to_numpy(self.piece.array().take(to_arrow(rows)).cast(pa.float64(), safe=False))
 
 
 def table_of_rows(path: str, rows: Rows, scratch: Scratch) -> FileTable:
@@ -96,18 +99,16 @@ def _store(rows: Rows, scratch: Scratch) -> list[list[_Piece]]:
     """The pieces of each column."""
     buffer, width = RowBuffer(scratch, (), np.uint8), len(rows.names)
     entries = []
-    for batch in _regrouped(
+    for arrays in _regrouped(
         rows.batches, min(max(_PIECE_BYTES, _COLUMN_PIECE_BYTES * width), _LARGEST_PIECE_BYTES)
     ):
-        arrays = list(map(compacted, batch))
         messages = [pa.RecordBatch.from_arrays([a], schema=_schema(a.type)).serialize() for a in arrays]
         buffer.extend([np.frombuffer(message, np.uint8) for message in messages])
-        entries += [(message.size, a.type, len(a)) for message, a in zip(messages, arrays, strict=True)]
-    data, starts = buffer.finish(), accumulate((size for size, _, _ in entries), initial=0)
-    pieces = [
-        _Piece(part_of(data, start, (size,)), kind, count)
-        for (size, kind, count), start in zip(entries, starts, strict=False)
-    ]
+        entries += [(m.size, a.type, len(a), is_integral(a)) for m, a in zip(messages, arrays, strict=True)]
+    data, start, pieces = buffer.finish(), 0, []
+    for size, kind, count, integral in entries:
+        pieces.append(_Piece(part_of(data, start, (size,)), kind, count, integral))
+        start += size
     return [pieces[at::width] for at in range(width)]
 
 
@@ -136,7 +137,7 @@ def _joined(batches: Sequence[Sequence[Any]]) -> Sequence[Any]:
 
 
 def _integral(pieces: Sequence[_Piece]) -> bool:
-    return all(pa.types.is_integer(piece.kind) for piece in pieces)
+    return all(piece.integral for piece in pieces)
 
 
 def _sample(pieces: Sequence[_Piece]) -> list[Any]:

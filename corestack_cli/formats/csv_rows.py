@@ -136,14 +136,13 @@ def _tidied(batches: Iterator[Any], layout: Layout) -> Iterator[list[Any]]:
 
 
 def _unpadded(column: Any) -> Any:
-    """After a space, pyarrow takes quotation marks for text."""
-    return pc.replace_substring_regex(pc.utf8_trim(column, " \t"), r'^"(.*)"$', r"\1")
+    # After a space, pyarrow takes quotation marks for text.
+    bare = pc.replace_substring_regex(pc.utf8_trim(column, " \t"), r'^"(.*)"$', r"\1")
+    return pc.if_else(pc.equal(bare, strings([""])[0]), pa.nulls(len(bare), pa.string()), bare)
 
 
 def _is_blank(column: Any) -> Any:
-    return pc.or_kleene(
-        pc.ascii_is_space(column), pc.invert(pc.binary_length(as_text(column)).cast(pa.bool_()))
-    )
+    return pc.or_kleene(pc.ascii_is_space(column), column.is_null())
 
 
 def _in_all(tests: Iterable[Any], rows: int) -> Array:

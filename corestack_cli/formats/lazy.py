@@ -117,6 +117,15 @@ class Joined:
             start, stop = start - array.shape[0], stop - array.shape[0]
         return np.concatenate(parts)
 
+    def take_rows(self, rows: Ints) -> Array:
+        taken, start = np.empty((len(rows), *self.shape[1:]), self.dtype), 0
+        for array in self.arrays:
+            inside = np.flatnonzero((rows >= start) & (rows < start + array.shape[0]))
+            if len(inside):
+                taken[inside] = take(array, rows[inside] - start)
+            start += array.shape[0]
+        return taken
+
 
 @dataclass(frozen=True)
 class SideBySide:
@@ -158,6 +167,9 @@ def part_of(flat: LazyArray, start: int, shape: tuple[int, ...]) -> LazyArray:
 
 def take(array: LazyArray, rows: Ints) -> Array:
     """`array[rows]`, in any order, reading only the spans that hold some of them."""
+    if hasattr(array, "take_rows"):
+        own: Array = array.take_rows(rows)
+        return own
     taken = np.empty((len(rows), *array.shape[1:]), array.dtype)
     order = np.argsort(rows, kind="stable")
     step = spans_of(array)[0].stop if len(rows) else 1

@@ -182,6 +182,12 @@ def test_ids_keep_their_text_where_only_some_are_plain_integers(opened):
     assert texts(opened("id,y\n" + ",1\n".join(ids) + ",1\n", spilled=True), "id") == ids
 
 
+def test_rows_are_taken_from_anywhere_in_a_column_of_integers(opened):
+    column = opened("id,y\n" + lines((3 * n, 1) for n in range(250_000)), spilled=True).columns["id"]
+    rows = RNG.integers(250_000, size=50)
+    assert np.array_equal(take(column.numbers, rows), 3 * rows)
+
+
 def test_a_column_is_numeric_when_most_of_its_filled_cells_are(opened):
     table = opened("id,most,half,empty\na,oops,1,\nb,0.5,x,\nc,NA,2,\nd,0.25,y,\n")
     np.testing.assert_array_equal(numbers(table, "most"), [np.nan, 0.5, np.nan, 0.25])
