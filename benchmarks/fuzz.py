@@ -145,8 +145,8 @@ def read_case(name: str, data: bytes) -> None:
         Path(name).write_bytes(data)
         sources = [name if name == "sources.yaml" else "oof"]
         settings = OofSettings(labels="labels.csv", costs=name if name == "costs.yaml" else None)
-        section = oof.run(sources, None, settings, Runtime(jobs=1), dry_run=True).manifest["oof"]
-        with READER.read_new(sources, Expected(section, section["models"]), Runtime(jobs=1)) as reading:
+        section = oof.run(sources, None, settings, Runtime(jobs=1), dry_run=True).sections.oof
+        with READER.read_new(sources, Expected(section, section.models), Runtime(jobs=1)) as reading:
             forms.in_memory(reading)
 
 

@@ -12,6 +12,7 @@ import yaml
 from scipy.special import softmax
 
 from corestack_cli.cli.app import main
+from corestack_cli.core.manifest import Sections
 
 ROOT = Path(__file__).parent.parent
 SAMPLES = ROOT / "sample_data"
@@ -73,6 +74,10 @@ def oof_section(**fields):
     """The least that a manifest's `oof` section holds."""
     least = {"task": "binary", "models": [], "rows": 0, "classes": [], "folds": 0, "time_ordered": False}
     return least | {"metric": "log_loss", "scores": {}, "remarks": {}, "settings": {}} | fields
+
+
+def typed_oof_section(**fields):
+    return Sections({"oof": oof_section(**fields)}).oof
 
 
 def read_manifest(path):

@@ -12,9 +12,10 @@ from numpy.typing import ArrayLike
 from corestack_cli.api.arguments import by_model, costs_of, unmasked
 from corestack_cli.core.arrays import Array
 from corestack_cli.core.errors import InputError
+from corestack_cli.core.expected import Expected
 from corestack_cli.core.feedback import log
 from corestack_cli.core.manifest import Sections
-from corestack_cli.core.repairs import repairs_in
+from corestack_cli.core.repairs import announce, repairs_in
 from corestack_cli.core.settings.ensemble import BlendSettings, FitSettings, PruneSettings
 from corestack_cli.core.settings.keywords import refuse_unknown, settings_from
 from corestack_cli.core.settings.oof import COLUMN_SETTINGS, OofSettings
@@ -22,10 +23,10 @@ from corestack_cli.core.settings.predict import PredictSettings
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.guards import refuse_one_label
 from corestack_cli.inputs.tabular.from_arrays import new_pool_from_arrays, pool_from_arrays
-from corestack_cli.stages import steps
-from corestack_cli.stages.applying import Application, shift_warning
-from corestack_cli.stages.inheritance import with_recipe, with_seed
-from corestack_cli.stages.inputs import STATE, OpenBlend, announce, expected_by, task_of
+from corestack_cli.pipeline import steps
+from corestack_cli.pipeline.applying import Application, shift_warning
+from corestack_cli.pipeline.inheritance import with_recipe, with_seed
+from corestack_cli.pipeline.stores import OpenBlend
 from corestack_cli.stages.oof import summarise
 from corestack_cli.stages.refusals import refuse_lacking
 from corestack_cli.storage.commit import Draft, produce
@@ -43,7 +44,6 @@ class Blend:
 
     def __init__(self, step: steps.Step) -> None:
         self._step = step
-        self._task = task_of(step.manifest)
         self._predictor = step.predictor()
 
     def __repr__(self) -> str:
@@ -51,12 +51,12 @@ class Blend:
 
     @property
     def task(self) -> str:
-        return self._task.name
+        return self._step.task.name
 
     @property
     def classes(self) -> list[str]:
         """The names of the output's columns. Binary output is the probability of the last."""
-        return list(self._step.manifest["oof"]["classes"])
+        return list(self._step.sections.oof.classes)
 
     @property
     def retained(self) -> list[str]:
@@ -81,24 +81,24 @@ class Blend:
         A row's result never depends on the others, unless `align` or `on_shift` asks for a look at the batch.
         """
         _refuse_other_tasks(self.task)
-        manifest = self._step.manifest
+        sections = self._step.sections
         options = {"write": write, "on_shift": on_shift or "warn", "align": align, "trust": trust}
-        settings = with_seed(settings_from(options, PredictSettings), Sections(manifest).blend)
-        refuse_lacking(self._task, settings)
+        settings = with_seed(settings_from(options, PredictSettings), sections.blend)
+        refuse_lacking(self._step.task, settings)
         row_by_row = settings.on_shift == "warn" and not settings.align
-        expected = expected_by(manifest, align=settings.align, trust=settings.trust, row_by_row=row_by_row)
+        expected = Expected.by(sections, align=settings.align, trust=settings.trust, row_by_row=row_by_row)
         reading = new_pool_from_arrays(by_model(predictions), expected)
-        application = Application(self._task, self._predictor, self.retained, settings, Runtime())
-        blocks, summary = application.apply(reading.pool, journal=None)
-        announce(reading.understood, filter(None, (*reading.warnings, shift_warning(summary))))
-        export = Export(blocks, reading.pool, manifest["oof"], settings)
+        application = Application(self._step.task, self._predictor, self.retained, settings, Runtime())
+        blocks, shift = application.apply(reading.pool, journal=None)
+        announce(reading.understood["gauge"], filter(None, (*reading.warnings, shift_warning(shift))))
+        export = Export(blocks, reading.pool, sections.oof, settings)
         return np.concatenate([array_of(block, export) for block in blocks])
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a store for `load` and `corestack predict`, with its manifest beside it."""
 
         def build(draft: Draft) -> Mapping[str, Any]:
-            draft.write_bytes(STATE, self._step.state)
+            draft.write_bytes(steps.STATE, self._step.state)
             return self._step.manifest
 
         produce(os.fspath(path), "blend", None, build, force=True)
@@ -123,8 +123,8 @@ def ensemble(
     refuse_unknown(options, OofSettings, PruneSettings, BlendSettings, Runtime, but=_OF_FILES)
     runtime, gathering = settings_from(options, Runtime), with_seed(settings_from(options, OofSettings), None)
     _refuse_other_tasks(gathering.task)
-    facts = {"folds": unmasked(folds), "groups": unmasked(groups), "weights": unmasked(weights)}
-    reading = pool_from_arrays(by_model(predictions), unmasked(labels), gathering, **facts)
+    by_row = {"folds": unmasked(folds), "groups": unmasked(groups), "weights": unmasked(weights)}
+    reading = pool_from_arrays(by_model(predictions), unmasked(labels), gathering, **by_row)
     pool = (
         reading.pool if costs is None else replace(reading.pool, costs=costs_of(costs, reading.pool.models))
     )
@@ -132,16 +132,16 @@ def ensemble(
         raise InputError("A blend is fitted on labels, and none were given.")
     refuse_one_label(pool)
     manifest: dict[str, Any] = {"format": FORMAT, "oof": summarise(reading, gathering, runtime)}
-    for repair in repairs_in(manifest["oof"]):
+    sections = Sections(manifest)
+    for repair in repairs_in(sections.oof.gauge):
         log.info(repair)
-    for warning in manifest["oof"]["warnings"]:
+    for warning in sections.oof.warnings:
         log.warning(warning)
-    task, oof = task_of(manifest), Sections(manifest).oof
     pipeline = steps.Pipeline(
         manifest,
-        with_recipe(settings_from(options, PruneSettings), task, oof),
-        with_recipe(settings_from(options, FitSettings), task, oof),
-        with_seed(settings_from(options, BlendSettings), oof),
+        with_recipe(settings_from(options, PruneSettings), sections),
+        with_recipe(settings_from(options, FitSettings), sections),
+        with_seed(settings_from(options, BlendSettings), sections.oof),
         runtime,
     )
     return Blend(pipeline.run(pool))

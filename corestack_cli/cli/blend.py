@@ -23,8 +23,8 @@ def command(
 ) -> None:
     """Weight the learners, and write the blend and its run manifest."""
     from corestack_cli.stages import blend
-    from corestack_cli.stages.inputs import usual_output
+    from corestack_cli.stages.run_folder import usual_output
 
     result = blend.run(fitted, output, settings, runtime)
-    predict = f"corestack predict {{}} TEST_FILES -o {usual_output(result.manifest)}"
+    predict = f"corestack predict {{}} TEST_FILES -o {usual_output(result.sections.oof)}"
     show(result, display, render_blend, predict + ", or corestack report {}")

@@ -8,7 +8,6 @@ from corestack_cli.cli.options import examples, output_option, switch, with_sett
 from corestack_cli.cli.output import Display, show
 from corestack_cli.core.settings.oof import OofSettings
 from corestack_cli.core.settings.runtime import Runtime
-from corestack_cli.render.oof import render_oof
 
 EXAMPLES = examples(
     "corestack oof oof/ --labels train.csv -o preds.zarr",
@@ -30,7 +29,8 @@ def command(
     ] = False,
 ) -> None:
     """Gather the models' out-of-fold predictions into a pool."""
+    from corestack_cli.render.oof import render_oof
     from corestack_cli.stages import oof
 
     result = oof.run(sources, output, settings, runtime, dry_run)
-    show(result, display, render_oof, "corestack prune {}" if result.manifest["oof"]["scores"] else None)
+    show(result, display, render_oof, "corestack prune {}" if result.sections.oof.scores else None)

@@ -12,7 +12,6 @@ from corestack_cli.core.settings.oof import OofSettings
 from corestack_cli.core.settings.predict import PredictSettings
 from corestack_cli.core.settings.report import ReportSettings
 from corestack_cli.core.settings.runtime import Runtime
-from corestack_cli.render.run import render_stage
 from corestack_cli.render.terminal import console
 from corestack_cli.stages.result import Result
 
@@ -51,6 +50,7 @@ def command(
     ] = None,
 ) -> None:
     """Do it all: gather, prune, fit, blend, predict and report."""
+    from corestack_cli.render.run import render_stage
     from corestack_cli.stages import report, run
 
     typed = {name: value for name, value in context.params.items() if _was_typed(context, name)}
@@ -78,7 +78,7 @@ def command(
     if "predict" in results:
         log.info(f"Predictions: {results['predict'].output}")
     log.info(f"Report: {settings.html_in(output)}")
-    if not test and results["oof"].manifest["oof"].get("skipped"):
+    if not test and results["oof"].sections.oof.skipped:
         log.info("If test predictions are among the skipped files, give their folder to --test as well.")
 
 

@@ -1,9 +1,8 @@
 """What a blend asks of the readers and guards of new predictions."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 from corestack_cli.core.manifest import OofSection, Sections
 
@@ -12,8 +11,7 @@ from corestack_cli.core.manifest import OofSection, Sections
 class Expected:
     """What a blend needs of new predictions."""
 
-    oof: Mapping[str, Any]
-    """The `oof` section of its manifest: `task`, `classes`, and all that was understood."""
+    oof: OofSection
     required: Sequence[str]
     optional: Sequence[str] = ()
     """Models to read too, when the files of all of them are there."""
@@ -22,6 +20,8 @@ class Expected:
     row_by_row: bool = False
     """Whether each row must be read, and accepted, as it would be by itself."""
 
-    @cached_property
-    def section(self) -> OofSection:
-        return Sections({"oof": self.oof}).oof
+    @classmethod
+    def by(cls, blend: Sections, **options: Any) -> Self:
+        """Its retained models, and the pool's others if they are all there."""
+        oof, retained = blend.oof, blend.prune.retained
+        return cls(oof, retained, [model for model in oof.models if model not in retained], **options)

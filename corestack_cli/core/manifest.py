@@ -23,6 +23,49 @@ class Section(Struct, frozen=True, kw_only=True):
     """The stage's options, for `--like` to repeat."""
 
 
+class ModelSource(Struct, frozen=True):
+    """How one model's files were read."""
+
+    files: Names = ()
+    scale: str | None = None
+
+    # Of tables and arrays.
+    part: str | None = None
+    columns: Names = ()
+    classes: Names = ()
+    ids: Names = ()
+    """The files that came with its own, as are the next two."""
+    labels: Names = ()
+    folds: Names = ()
+
+    # Of segmentation.
+    channels: str | None = None
+    full_scale: int = 1
+
+
+class Columns(Struct, frozen=True):
+    """The names of the users' columns, by role."""
+
+    ids: Names = ()
+    labels: Names = ()
+    fold: str | None = None
+    model: str | None = None
+    group: str | None = None
+    weight: str | None = None
+    time: str | None = None
+
+    @property
+    def label(self) -> str | None:
+        """The one column of labels, if it has a name and not only a place, such as `#2`."""
+        return self.labels[0] if len(self.labels) == 1 and not self.labels[0].startswith("#") else None
+
+
+class Detector(Struct, frozen=True, kw_only=True):
+    boxes: int = 0
+    score_quantiles: tuple[float, ...]
+    profile: Plain | None = None
+
+
 class FilesSection(Section, frozen=True, kw_only=True):
     """Of a stage that reads users' files."""
 
@@ -30,8 +73,7 @@ class FilesSection(Section, frozen=True, kw_only=True):
     images: int | None = None
     labels_file: str | None = None
     folds_file: str | None = None
-    sources: Mapping[str, Plain] = {}
-    """How each model's files were read."""
+    sources: Mapping[str, ModelSource] = {}
     skipped: Mapping[str, str] = {}
     """The files that were not read, each with the reason."""
     gauge: Plain = {}
@@ -55,12 +97,14 @@ class OofSection(FilesSection, frozen=True, kw_only=True):
     remarks: Mapping[str, str]
 
     # Of tables and arrays.
-    columns: Plain = {}
+    columns: Columns = Columns()
     unused_columns: Names = ()
     joined_by: str | None = None
     positive: str | None = None
     label_values: Names | None = None
     """How the labels spell each class, if not by its name."""
+    unnamed_columns: tuple[int, ...] = ()
+    shared_ids: bool = False
 
     # Of segmentation.
     ignore_label: int | None = None
@@ -70,10 +114,15 @@ class OofSection(FilesSection, frozen=True, kw_only=True):
     objects: int | None = None
     category_ids: str | None = None
     """As JSON, which holds whole numbers of any size."""
-    corner_share: float | None = None
+    corner_share: float = 1.0
     image_size: tuple[float, ...] = ()
     image_size_spread: float = 1.0
-    detectors: Mapping[str, Plain] = {}
+    detectors: Mapping[str, Detector] = {}
+
+    @property
+    def models_in_files(self) -> Names:
+        """With those that `--drop` left out of the pool. New files are recognised by these names."""
+        return (*self.models, *self.dropped)
 
 
 class ScoredSection(Section, frozen=True, kw_only=True):
@@ -152,7 +201,7 @@ class ChangedBalance(Struct, frozen=True):
     now: float
 
 
-class Shift(Struct, frozen=True):
+class Shift(Struct, frozen=True, omit_defaults=True):
     ratio: float
     standard_error: float
     shifted: bool

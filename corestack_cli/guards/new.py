@@ -48,7 +48,7 @@ class SlipError(InputError):
 
 def guard_new(pool: Pool, files: Sequence[NewFile], expected: Expected, runtime: Runtime) -> Guarded:
     """`files` has an entry for each model of `pool`, in which each fold's file is a model by itself."""
-    record = from_plain(expected.section.gauge, GuardRecord, "oof.gauge in the manifest")
+    record = from_plain(expected.oof.gauge, GuardRecord, "oof.gauge in the manifest")
     if not {file.model for file in files} <= record.models.keys():
         return unchecked_pool(pool, "how the models agreed out of fold is not known")
     if expected.row_by_row:
@@ -108,7 +108,7 @@ def _checked(
     )
     warnings = enforce(diagnosis, wording, expected.align)
     pairs, rows = pairwise(mended.compared), min(len(sample.items), ROWS_AN_ITEM_IS_WORTH * units)
-    slips = slips_in(files, mended.predictions, pairs, rows, expected.section, record, scale)
+    slips = slips_in(files, mended.predictions, pairs, rows, expected.oof, record, scale)
     by_fold = {repair.model for repair in record.repairs if repair.fold is not None}
     slips |= {m: _MIXED_FOLDS for m, owner in enumerate(owners) if owner in by_fold and files_of[owner] == 1}
     if slips := {m: slip for m, slip in slips.items() if m not in exempt}:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from corestack_cli.core.arrays import Floats
-from corestack_cli.core.manifest import OofSection
+from corestack_cli.core.manifest import ModelSource, OofSection
 from corestack_cli.guards.record import GuardRecord
 from corestack_cli.methods.alignment.agreement import spread, with_the_others
 from corestack_cli.methods.alignment.gauges import Scale
@@ -66,10 +66,7 @@ def slips_in(
     )
     new: dict[int, NewPredictions] = {}
     for index, file in enumerate(files):
-        profile, old_scale = (
-            record.models[file.model],
-            oof.sources.get(file.model, {}).get("scale"),
-        )
+        profile, old_scale = record.models[file.model], oof.sources.get(file.model, ModelSource()).scale
         if profile.distribution is not None:
             new[index] = NewPredictions(
                 predictions[index],

@@ -1,16 +1,16 @@
 """What a manifest keeps of the plan of its out-of-fold files, by which new files are read alike."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import cast
 
+from corestack_cli.core.manifest import ModelSource, OofSection
 from corestack_cli.core.scales import Scale
 from corestack_cli.core.targets import Classes
 from corestack_cli.inputs.classes import ClassIndex
 from corestack_cli.inputs.columns import NONE
 from corestack_cli.inputs.plan import Model, Names, Plan, Source
-from corestack_cli.inputs.reader import models_of
 
 _ROWS_IN_EVERY_FOLD = 5
 """A class with this many rows is among the training rows of every fold."""
@@ -25,24 +25,25 @@ class OofPlan:
     rare_classes: frozenset[str]
 
     @staticmethod
-    def of(oof: Mapping[str, Any]) -> "OofPlan":
-        """From the manifest's `oof` section."""
-        columns, names = oof.get("columns", {}), tuple(oof["classes"])
-        by_position = NONE in oof.get("settings", {}).get("id_col", ())
+    def of(oof: OofSection) -> "OofPlan":
+        columns, sources = oof.columns, oof.sources
+        by_position = NONE in oof.settings.get("id_col", ())
         plan = Plan(
-            models={name: Model((_source(oof.get("sources", {}).get(name, {})),)) for name in models_of(oof)},
-            task=oof["task"],
-            classes=names,
-            label_values=tuple(oof.get("label_values", ())),
-            unnamed_columns=tuple(oof.get("unnamed_columns", ())),
-            id_col=() if by_position else tuple(columns.get("ids", ())) or None,
-            label_col=tuple(columns.get("labels", ())) or None,
-            group_col=columns.get("group"),
-            repeats="group" if oof.get("shared_ids") else "average" if "ids" in columns else None,
+            models={
+                name: Model((_source(sources.get(name, ModelSource())),)) for name in oof.models_in_files
+            },
+            task=oof.task,
+            classes=oof.classes,
+            label_values=oof.label_values or (),
+            unnamed_columns=oof.unnamed_columns,
+            id_col=() if by_position else columns.ids or None,
+            label_col=columns.labels or None,
+            group_col=columns.group,
+            repeats="group" if oof.shared_ids else "average" if columns.ids else None,
         )
-        shares = zip(names, oof.get("gauge", {}).get("balance", ()), strict=False)
-        rare = frozenset(name for name, share in shares if share * oof["rows"] < _ROWS_IN_EVERY_FOLD)
-        return OofPlan(plan, oof.get("rows", 0), columns.get("model"), rare)
+        shares = zip(oof.classes, oof.gauge.get("balance", ()), strict=False)
+        rare = frozenset(name for name, share in shares if share * oof.rows < _ROWS_IN_EVERY_FOLD)
+        return OofPlan(plan, oof.rows, columns.model, rare)
 
     @cached_property
     def classes(self) -> ClassIndex:
@@ -67,6 +68,5 @@ class OofPlan:
         return sorted(set(self.source(model).classes or target.names) - set(now) - self.rare_classes)
 
 
-def _source(entry: Mapping[str, Any]) -> Source:
-    columns, classes = tuple(entry.get("columns", ())), tuple(entry.get("classes", ()))
-    return Source("", columns, classes, entry.get("scale"), part=entry.get("part"))
+def _source(entry: ModelSource) -> Source:
+    return Source("", entry.columns, entry.classes, cast(Scale | None, entry.scale), part=entry.part)

@@ -7,6 +7,7 @@ from typing import Any, Protocol
 
 from corestack_cli.core.errors import InputError, UnknownModelError
 from corestack_cli.core.expected import Expected
+from corestack_cli.core.manifest import OofSection
 from corestack_cli.core.pool import Pool
 from corestack_cli.core.settings.oof import OofSettings
 from corestack_cli.core.settings.option import flag_of, options_given
@@ -51,14 +52,14 @@ class Reader(Protocol):
         """Read test predictions as the OOF files were read, with the classes in the same order."""
         ...
 
-    def absent_models(self, sources: Sequence[str], oof: Mapping[str, Any]) -> set[str]:
+    def absent_models(self, sources: Sequence[str], oof: OofSection) -> set[str]:
         """The pool's models that plainly have no predictions in these files, by a quick look."""
         ...
 
 
-def absent_by_name(found: Collection[str], oof: Mapping[str, Any]) -> set[str]:
+def absent_by_name(found: Collection[str], oof: OofSection) -> set[str]:
     """Those that nothing `found` is named for: none, if a name that is left over could be a misspelt one."""
-    return set(oof["models"]) - set(found) if set(found) <= set(models_of(oof)) else set()
+    return set(oof.models) - set(found) if set(found) <= set(oof.models_in_files) else set()
 
 
 def refuse_inapplicable(settings: OofSettings, task: str, reasons: Mapping[str, str]) -> None:
@@ -92,11 +93,6 @@ def without_dropped(names: Collection[str], settings: OofSettings) -> list[str]:
     if not kept:
         raise InputError("--drop names every model.")
     return kept
-
-
-def models_of(oof: Mapping[str, Any]) -> tuple[str, ...]:
-    """All the models that the out-of-fold files held, by which new files are recognised."""
-    return (*oof["models"], *oof.get("dropped", ()))
 
 
 def in_sample_folds(where: str, model: str) -> InputError:

@@ -18,9 +18,10 @@ _MARGIN = 8
 
 def render_stage(stage: str, manifest: Mapping[str, Any], up_to_date: bool, width: int) -> Text:
     """Long lines wrap clear of the stages' names."""
-    summary = _SUMMARIES[stage](Sections(manifest)) + " (up to date)" * up_to_date
+    sections = Sections(manifest)
+    summary = _SUMMARIES[stage](sections) + " (up to date)" * up_to_date
     text = Text.assemble((f"{stage:<{_MARGIN}}", "bold"), _wrapped(summary, width).lstrip())
-    for detail in understood(manifest["oof"]) if stage == "oof" else ():
+    for detail in understood(sections.oof) if stage == "oof" else ():
         text.append("\n" + _wrapped(detail, width), "dim")
     return text
 

@@ -9,8 +9,9 @@ from corestack_cli.core.arrays import Ints
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.pool import Pool
 from corestack_cli.core.report import Against, Gain
-from corestack_cli.core.targets import Values
+from corestack_cli.core.targets import Values, target_of
 from corestack_cli.methods.assessment.bootstrap import FEWEST_UNITS, Adjustment, Bootstrap, Statistic, Units
+from corestack_cli.pipeline.stores import OpenBlend
 from corestack_cli.reporting.adjustments import fitting_adjustment
 from corestack_cli.reporting.evaluation_sets import units_of
 from corestack_cli.reporting.evaluator import EvaluationSet
@@ -19,7 +20,6 @@ from corestack_cli.reporting.nested import needs_nesting, out_of_fold_set
 from corestack_cli.reporting.overlap import overlap
 from corestack_cli.reporting.recorded import KEPT_RESAMPLES, RecordedScores, digest_of_rows
 from corestack_cli.reporting.verdict import gain_over, verdict_against
-from corestack_cli.stages.inputs import OpenBlend, target_in
 from corestack_cli.storage.pools import load_pool
 
 _ENOUGH_TO_PAIR = 0.25
@@ -30,12 +30,13 @@ Pair = tuple[RecordedScores, RecordedScores]
 
 
 def refuse_unlike(blend: OpenBlend, earlier: OpenBlend) -> None:
-    for key in ("task",) if isinstance(target_in(blend.manifest), Values) else ("task", "classes"):
-        if blend.manifest["oof"].get(key) != earlier.manifest["oof"].get(key):
-            raise InputError(
-                f"--against {earlier.store.address}: its pool and this blend's differ in their {key}, so "
-                "their scores cannot be compared."
-            )
+    new, old = blend.sections.oof, earlier.sections.oof
+    has_classes = not isinstance(target_of(new.task, new.classes), Values)
+    if new.task != old.task or (has_classes and new.classes != old.classes):
+        raise InputError(
+            f"--against {earlier.store.address}: its pool and this blend's differ in their "
+            f"{'task' if new.task != old.task else 'classes'}, so their scores cannot be compared."
+        )
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ class AgainstEarlier:
         gains = [(self._gain(*pair), pair) for pair in self._pairs()]
         gain, (new, old) = next((found for found in gains if found[0].finding != "unclear"), gains[0])
         metric, blend, earlier = self.inputs.metric, self.inputs.blend, self.earlier
-        before, now = earlier.manifest["blend"], blend.manifest["blend"]
+        before, now = earlier.sections.blend, blend.sections.blend
         return Against(
             verdict=verdict_against(gain, self.inputs.measure),
             rows=self._described(new, old),
@@ -62,8 +63,8 @@ class AgainstEarlier:
             gain=gain,
             added=[name for name in blend.retained if name not in earlier.retained],
             removed=[name for name in earlier.retained if name not in blend.retained],
-            weights=_side_by_side(before["weights"], now["weights"]),
-            shares=_side_by_side(before["shares"], now["shares"]),
+            weights=_side_by_side(before.weights, now.weights),
+            shares=_side_by_side(before.shares, now.shares),
         )
 
     def _pairs(self) -> Iterator[Pair]:

@@ -4,10 +4,10 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import cache, partial
-from typing import Any
 
 from corestack_cli.core.arrays import Floats
 from corestack_cli.core.errors import InputError
+from corestack_cli.core.manifest import Sections
 from corestack_cli.core.pool import Pool
 from corestack_cli.core.report import (
     BEST_SINGLE,
@@ -72,7 +72,7 @@ def build_report(inputs: ReportInputs) -> tuple[Report, ScoreRecord, Mapping[str
             test_set = headline.evaluation if tests else None
             against = AgainstEarlier(inputs, inputs.earlier, own.evaluation, test_set).outcome()
         record = ScoreRecord(own.recorded(), tuple(compared.recorded() for compared in on_tests.values()))
-    warnings = list(dict.fromkeys([*blend.manifest["oof"].get("warnings", ()), *held_out.warnings]))
+    warnings = list(dict.fromkeys([*blend.sections.oof.warnings, *held_out.warnings]))
     report = replace(report, tables=tables | refitted, warnings=warnings, against=against)
     return report, record, headline.scores.losses
 
@@ -105,12 +105,12 @@ def _report(
         metrics={name: evaluator.measures[name] for name in scored.methods[BLEND]},
         about=scored.about,
         task=pool.task,
-        recipe=inputs.blend.manifest["fit"]["recipe"],
+        recipe=inputs.blend.sections.fit.recipe,
         items=scored.items,
         item_name=evaluator.item_name,
         has_costs=pool.costs is not None,
         models=_models(inputs, baselines.singles),
-        learners=_learners(inputs.blend.manifest),
+        learners=_learners(inputs.blend.sections),
         calibration=dict(headline.scores.calibration),
         out_of_fold=own.scored,
         tests={name: compared.scored for name, compared in on_tests.items()},
@@ -137,7 +137,7 @@ def _baseline_data(inputs: ReportInputs) -> BaselineData:
         from corestack_cli.inputs.auxiliary.class_counts import read_class_counts
 
         class_counts = read_class_counts(inputs.settings.class_counts, pool.classes)
-    singles = blend.manifest["oof"]["scores"] if inputs.metric == blend.task.metrics[0] else None
+    singles = blend.sections.oof.scores if inputs.metric == blend.task.metrics[0] else None
     folds = blend.predictor.folds
     return BaselineData(
         pool, folds, blend.retained, inputs.metric, inputs.seed, inputs.runtime, class_counts, singles
@@ -196,22 +196,22 @@ def _refitted_tables(inputs: ReportInputs, baselines: Baselines) -> dict[str, Fu
 
 
 def _models(inputs: ReportInputs, singles: Mapping[str, float]) -> dict[str, Model]:
-    shares, dropped = inputs.blend.manifest["blend"]["shares"], inputs.blend.manifest["prune"]["dropped"]
+    shares, dropped = inputs.blend.sections.blend.shares, inputs.blend.sections.prune.dropped
     return {
         name: Model(
             score=defined(singles[name]),
             retained=name not in dropped,
             relative_cost=relative_cost(inputs.pool, [name]),
             share=shares.get(name),
-            reason=dropped[name]["reason"] if name in dropped else None,
+            reason=dropped[name].reason if name in dropped else None,
         )
         for name in inputs.best_first(singles)
     }
 
 
-def _learners(manifest: Mapping[str, Any]) -> dict[str, LearnerWeight]:
-    fitted = manifest["fit"]["learners"]
+def _learners(sections: Sections) -> dict[str, LearnerWeight]:
+    fitted = sections.fit.learners
     return {
-        name: LearnerWeight(weight, fitted.get(name, {}).get("log_evidence"))
-        for name, weight in manifest["blend"]["weights"].items()
+        name: LearnerWeight(weight, fitted[name].log_evidence if name in fitted else None)
+        for name, weight in sections.blend.weights.items()
     }

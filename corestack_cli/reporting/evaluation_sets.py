@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from corestack_cli.core.pool import Pool
 from corestack_cli.methods.assessment.bootstrap import Units
 from corestack_cli.methods.folds import independent_units
+from corestack_cli.pipeline.stores import OpenBlend
 from corestack_cli.reporting.evaluator import BlendPart, EvaluationSet
-from corestack_cli.stages.inputs import OpenBlend
 
 
 def relative_cost(pool: Pool, models: Sequence[str]) -> float:

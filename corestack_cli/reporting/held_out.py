@@ -9,13 +9,13 @@ from corestack_cli.core.settings.predict import PredictSettings
 from corestack_cli.core.settings.report import ReportSettings
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.inputs.reader import Reading
+from corestack_cli.pipeline.applying import Application, shift_warning
+from corestack_cli.pipeline.stores import OpenBlend
 from corestack_cli.reporting import evaluator_for
 from corestack_cli.reporting.evaluation_sets import held_out_set
 from corestack_cli.reporting.evaluator import BlendPart, EvaluationSet
 from corestack_cli.reporting.inputs import short_names
 from corestack_cli.reporting.overlap import fitted_items
-from corestack_cli.stages.applying import Application, shift_warning
-from corestack_cli.stages.inputs import OpenBlend
 
 
 @dataclass(frozen=True)
@@ -70,8 +70,8 @@ class HeldOutReader:
         application = Application(
             blend.task, blend.predictor, blend.retained, predicting, self.runtime, clean
         )
-        job, summary = application.job_for(pool)
-        if warning := shift_warning(summary):
+        job, shift = application.job_for(pool)
+        if warning := shift_warning(shift):
             self.warnings.append(f"On {name}: {warning}")
         evaluation = held_out_set(blend, pool, settings.seed or 0)
         return replace(evaluation, blend=(BlendPart(job.models, job.predict),)) if job.hedge else evaluation

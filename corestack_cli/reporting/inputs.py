@@ -13,10 +13,10 @@ from corestack_cli.core.report import Measure
 from corestack_cli.core.settings.report import ReportSettings
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.inputs.sources_file import with_listed_files
+from corestack_cli.pipeline.stores import OpenBlend, labelled_pool
 from corestack_cli.reporting import evaluator_for
 from corestack_cli.reporting.evaluator import Evaluator
 from corestack_cli.reporting.recorded import ScoreRecord, score_record_of
-from corestack_cli.stages.inputs import OpenBlend, labelled_pool
 from corestack_cli.storage.fingerprint import fingerprint_sources
 from corestack_cli.storage.store import Store, is_store, open_store
 
@@ -52,7 +52,7 @@ class ReportInputs:
 
     @property
     def metric(self) -> str:
-        return str(self.blend.manifest["fit"]["metric"])
+        return self.blend.sections.fit.metric
 
     @property
     def measure(self) -> Measure:

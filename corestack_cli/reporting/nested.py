@@ -8,10 +8,10 @@ from corestack_cli.core.pool import Pool
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.methods.assessment.bootstrap import FEWEST_UNITS
 from corestack_cli.methods.folds import training_mask
+from corestack_cli.pipeline.stores import OpenBlend
 from corestack_cli.reporting.evaluation_sets import cross_fitted_set, units_of
 from corestack_cli.reporting.evaluator import EvaluationSet
 from corestack_cli.reporting.refits import Refits
-from corestack_cli.stages.inputs import OpenBlend
 
 _ROWS_A_DROPPED_MODEL = 100
 """With fewer for each dropped model, pruning's luck is a large part of a gain, and refits are cheap."""

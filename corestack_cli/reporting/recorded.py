@@ -12,9 +12,9 @@ from corestack_cli.core.pool import Pool, inverse_order
 from corestack_cli.core.records import unpack
 from corestack_cli.core.report import BLEND, ScoreBasis, Scored
 from corestack_cli.methods.assessment.bootstrap import Adjustment, Bootstrap, Statistic
+from corestack_cli.pipeline.stores import OpenBlend
 from corestack_cli.reporting import evaluator_for
 from corestack_cli.reporting.evaluator import EvaluationSet
-from corestack_cli.stages.inputs import OpenBlend
 from corestack_cli.storage.address import default_output
 from corestack_cli.storage.record import digest
 from corestack_cli.storage.store import is_store, open_store
@@ -80,13 +80,11 @@ class _Findings:
 
 def score_record_of(blend: OpenBlend) -> ScoreRecord:
     """From the report beside it, if that is its own; or else the one score that the blend itself records."""
-    address, manifest = default_output(blend.store.address, "report"), blend.manifest
+    address, own = default_output(blend.store.address, "report"), blend.sections
     store = open_store(address) if is_store(address) else None
-    if not store or store.kind != "report" or digest(store.manifest["blend"]) != digest(manifest["blend"]):
-        items = min(manifest["fit"]["rows"], manifest["oof"].get("images", manifest["oof"]["rows"]))
-        return ScoreRecord(
-            RecordedScores("cross-fitted", items, {manifest["fit"]["metric"]: manifest["blend"]["score"]})
-        )
+    if not store or store.kind != "report" or digest(store.sections.blend) != digest(own.blend):
+        items = min(own.fit.rows, own.oof.images or own.oof.rows)
+        return ScoreRecord(RecordedScores("cross-fitted", items, {own.fit.metric: own.blend.score}))
     if SCORE_RECORD in store:
         return unpack(store.read_bytes(SCORE_RECORD), ScoreRecord)
     found = unpack(store.read_bytes(FINDINGS), _Findings)

@@ -9,16 +9,16 @@ from corestack_cli.core.records import from_plain
 from corestack_cli.core.report import FurtherTable, Measure
 from corestack_cli.core.settings.ensemble import PruneSettings
 from corestack_cli.core.settings.runtime import Runtime
+from corestack_cli.pipeline.steps import Pipeline
+from corestack_cli.pipeline.stores import OpenBlend
 from corestack_cli.reporting.evaluation_sets import relative_cost
 from corestack_cli.reporting.evaluator import BlendPart
-from corestack_cli.stages.inputs import OpenBlend
-from corestack_cli.stages.steps import Pipeline
 
 _SWEPT = ("0.7", "0.8", "0.85", "0.9", "0.95", "0.99", "auto")
 
 
 def pruning_of(blend: OpenBlend) -> PruneSettings:
-    return from_plain(blend.manifest["prune"]["settings"], PruneSettings, blend.store.address)
+    return from_plain(blend.sections.prune.settings, PruneSettings, blend.store.address)
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Refits:
             pruned = self._pipeline.with_tau(tau).prune(pool)
             retained = pruned.retained
             if retained not in scores:
-                scores[retained] = self._pipeline.finish(pool, pruned).manifest["blend"]["score"]
+                scores[retained] = self._pipeline.finish(pool, pruned).sections.blend.score
             rows[tau] = {
                 metric: scores[retained],
                 "models": len(retained),
@@ -52,4 +52,4 @@ class Refits:
 
     @property
     def _pipeline(self) -> Pipeline:
-        return Pipeline.repeating(self.blend.manifest, self.blend.store.address, self.runtime)
+        return Pipeline.repeating(self.blend.store, self.runtime)

@@ -5,9 +5,8 @@ from typing import Any
 
 from corestack_cli.core.settings.ensemble import BlendSettings
 from corestack_cli.core.settings.runtime import Runtime
-from corestack_cli.stages import steps
-from corestack_cli.stages.inheritance import with_seed
-from corestack_cli.stages.inputs import STATE
+from corestack_cli.pipeline import steps
+from corestack_cli.pipeline.inheritance import with_seed
 from corestack_cli.stages.result import Result
 from corestack_cli.storage.address import default_output
 from corestack_cli.storage.commit import Draft, produce
@@ -27,7 +26,7 @@ def run(source: str, output: str | None, settings: BlendSettings, runtime: Runti
         store.follow("pool")
 
     def build(draft: Draft) -> Mapping[str, Any]:
-        require_memory(runtime, _COPIES * store.record.arrays[STATE].stored_bytes, "Blending")
+        require_memory(runtime, _COPIES * store.record.arrays[steps.STATE].stored_bytes, "Blending")
         step = steps.blend(steps.Step.stored_in(store), settings)
         return step.save(draft, pool_address, store.link_fingerprint("pool"))
 

@@ -9,7 +9,7 @@ from pathlib import PurePath
 
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.manifest import FilesSection, OofSection
-from corestack_cli.stages.inputs import OpenBlend
+from corestack_cli.pipeline.stores import OpenBlend
 from corestack_cli.stages.run_folder import predictions_in
 from corestack_cli.storage.address import as_text, resolve, split
 from corestack_cli.storage.devices import is_device
@@ -17,14 +17,13 @@ from corestack_cli.storage.fingerprint import Contents
 from corestack_cli.storage.receipts import Existing
 from corestack_cli.storage.store import open_store
 
-_OF_A_MODEL = ("files", "labels", "folds", "ids")
 _OF_THE_SETTINGS = ("labels", "folds", "costs", "template", "reference")
 
 
 def inputs_read(oof: OofSection, sources: Contents, *aids: Contents) -> list[str]:
     """The fingerprints for a pool to keep. Whatever else lay in its folders is no input."""
     names, skipped = set(_names_in(oof)), oof.skipped
-    lists_files = any("files" in source for source in oof.sources.values())
+    lists_files = any(source.files for source in oof.sources.values())
 
     def was_read(file: str) -> bool:
         if not lists_files:
@@ -59,7 +58,7 @@ def _contents_of(blend: OpenBlend) -> tuple[str, ...]:
 
 def _has_the_name_of_an_input(blend: OpenBlend, address: str) -> bool:
     beside = predictions_in(split(blend.store.address)[0])
-    sections = [blend.store.sections.oof, *(found.section for found in beside if found.section)]
+    sections = [blend.sections.oof, *(found.section for found in beside if found.section)]
     names = {name for section in sections for name in _names_in(section)}
     return _has_ending(address, names) or _has_ending(resolve(address), names)
 
@@ -69,7 +68,7 @@ def _names_in(section: FilesSection) -> Iterator[str]:
     yield from filter(None, (section.labels_file, section.folds_file))
     yield from filter(None, map(section.settings.get, _OF_THE_SETTINGS))
     for source in section.sources.values():
-        yield from (file for key in _OF_A_MODEL for file in source.get(key, ()))
+        yield from (*source.files, *source.labels, *source.folds, *source.ids)
 
 
 def _has_ending(path: str, names: Container[str]) -> bool:

@@ -5,9 +5,9 @@ from typing import Any
 
 from corestack_cli.core.settings.ensemble import FitSettings
 from corestack_cli.core.settings.runtime import Runtime
-from corestack_cli.stages import steps
-from corestack_cli.stages.inheritance import with_recipe
-from corestack_cli.stages.inputs import labelled_pool, task_of
+from corestack_cli.pipeline import steps
+from corestack_cli.pipeline.inheritance import with_recipe
+from corestack_cli.pipeline.stores import labelled_pool
 from corestack_cli.stages.result import Result
 from corestack_cli.storage.address import default_output
 from corestack_cli.storage.commit import Draft, produce
@@ -18,9 +18,7 @@ def run(source: str, output: str | None, settings: FitSettings, runtime: Runtime
     store = open_store(source, ["pruned", "pool"])
     is_pruned, manifest = store.kind == "pruned", store.manifest
     pool_store = store.follow("pool") if is_pruned else store
-    settings = with_recipe(
-        settings, task_of(manifest), store.sections.prune if is_pruned else store.sections.oof
-    )
+    settings = with_recipe(settings, store.sections)
 
     def build(draft: Draft) -> Mapping[str, Any]:
         pool = labelled_pool(pool_store)

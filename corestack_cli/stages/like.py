@@ -6,37 +6,36 @@ from typing import Any
 
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.feedback import log
+from corestack_cli.core.manifest import Section
 from corestack_cli.core.records import from_plain
 from corestack_cli.core.settings.ensemble import PruneSettings
 from corestack_cli.core.settings.oof import as_given
 from corestack_cli.core.settings.option import flag_of
 from corestack_cli.core.settings.shared import NO_GROUPS
+from corestack_cli.inputs.reader import lone_store
 from corestack_cli.inputs.sources_file import PATH_SETTINGS
-from corestack_cli.stages.inputs import refuse_run_folder
+from corestack_cli.pipeline.stores import refuse_run_folder
 from corestack_cli.storage.manifest import load_yaml
 from corestack_cli.storage.record import FORMAT
-from corestack_cli.storage.store import Store, is_store, open_store
-
-
-@dataclass(frozen=True)
-class _Section:
-    settings: dict[str, Any]
+from corestack_cli.storage.store import Store, open_store
 
 
 @dataclass(frozen=True)
 class _RunManifest:
     format: int
-    oof: _Section
-    prune: _Section
-    fit: _Section
-    blend: _Section
+    oof: Section
+    prune: Section
+    fit: Section
+    blend: Section
 
 
-def settings_like(like: str, sources: Sequence[str], options: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+def settings_like(
+    like: str, sources: Sequence[str], options: Mapping[str, Any]
+) -> dict[str, Mapping[str, Any]]:
     """By stage. A pool is taken as it was gathered."""
     manifest = _read(like)
     gathering = {name: manifest.oof.settings.get(name) for name in ("seed", "drop")}
-    if not (len(sources) == 1 and is_store(sources[0])):
+    if lone_store(sources) is None:
         gathering = {
             name: value
             for name, value in as_given(manifest.oof.settings).items()
@@ -75,7 +74,7 @@ def refuse_unlike_pool(like: str, pool: Store, typed: Collection[str]) -> None:
         "group_col": "groups" in pool,
         "time_col": "times" in pool,
         "weight_col": "weights" in pool,
-        "time_ordered": pool.manifest["oof"]["time_ordered"],
+        "time_ordered": pool.sections.oof.time_ordered,
     }
     old = _read(like).oof.settings
     for name, there in has.items():

@@ -21,8 +21,8 @@ from corestack_cli.inputs.discover import find_files
 from corestack_cli.inputs.naming import model_names
 from corestack_cli.inputs.reader import Reader, Reading, without_dropped
 from corestack_cli.inputs.sources_file import PATH_SETTINGS, read_sources, written_out
+from corestack_cli.pipeline.inheritance import with_file_names, with_seed
 from corestack_cli.stages.blend_inputs import inputs_read
-from corestack_cli.stages.inheritance import with_file_names, with_seed
 from corestack_cli.stages.refusals import refuse_given
 from corestack_cli.stages.result import Result
 from corestack_cli.storage.address import store_address
@@ -122,19 +122,17 @@ def _as_it_was_read(store: Store, settings: OofSettings) -> Reading:
     refuse_given(
         settings, _OF_FILES, f"cannot change the pool {store.address}. Give the files that it was made from."
     )
-    pool, oof = load_pool(store), store.manifest["oof"]
+    pool, oof = load_pool(store), store.sections.oof
     if settings.task not in (None, pool.task):
         raise InputError(
             f"{store.address} is a {pool.task} pool, which --task {settings.task} cannot change."
         )
-    settings = replace(
-        settings, drop=tuple(name for name in settings.drop if name not in oof.get("dropped", ()))
-    )
+    settings = replace(settings, drop=tuple(name for name in settings.drop if name not in oof.dropped))
     pool = pool.with_models(without_dropped(pool.models, settings))
     costs = pool.costs if settings.costs is None else read_costs(settings.costs, pool.models)
     pool = replace(pool, costs=costs, time_ordered=pool.time_ordered or bool(settings.time_ordered))
-    understood = {key: value for key, value in oof.items() if key not in _MEASURED}
-    return Reading(pool, understood, tuple(oof["warnings"]))
+    understood = {key: value for key, value in store.manifest["oof"].items() if key not in _MEASURED}
+    return Reading(pool, understood, oof.warnings)
 
 
 def summarise(reading: Reading, settings: OofSettings, runtime: Runtime) -> dict[str, Any]:
@@ -183,6 +181,6 @@ def _write_sources(output: str, reading: Reading, settings: OofSettings, inputs:
 
 
 def _finish(result: Result) -> Result:
-    for warning in result.manifest["oof"]["warnings"]:
+    for warning in result.sections.oof.warnings:
         log.warning(warning)
     return result

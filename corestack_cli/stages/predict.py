@@ -9,14 +9,15 @@ from typing import Any, BinaryIO
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.feedback import log
 from corestack_cli.core.records import to_plain
+from corestack_cli.core.repairs import announce
 from corestack_cli.core.settings.predict import PredictSettings
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.inputs.reader import Reading
 from corestack_cli.inputs.sources_file import with_listed_files
-from corestack_cli.stages.applying import Application, shift_warning
+from corestack_cli.pipeline.applying import Application, shift_warning
+from corestack_cli.pipeline.inheritance import recorded, with_file_names, with_seed
+from corestack_cli.pipeline.stores import OpenBlend
 from corestack_cli.stages.blend_inputs import refuse_blend_inputs
-from corestack_cli.stages.inheritance import recorded, with_file_names, with_seed
-from corestack_cli.stages.inputs import OpenBlend, announce, usual_output
 from corestack_cli.stages.refusals import (
     STORE_SUFFIXES,
     refuse_given,
@@ -25,6 +26,7 @@ from corestack_cli.stages.refusals import (
     refuse_output,
 )
 from corestack_cli.stages.result import Result
+from corestack_cli.stages.run_folder import usual_output
 from corestack_cli.storage.blocks import Journal
 from corestack_cli.storage.commit import Draft, produce
 from corestack_cli.storage.files import produce_file
@@ -61,7 +63,7 @@ def run(
     refuse_lacking(blend.task, settings)
     refuse_missing_files(settings)
     writers, suffix = blend.task.writers(), _suffix_of(output, blend, settings)
-    settings = with_seed(settings, blend.store.sections.blend)
+    settings = with_seed(settings, blend.sections.blend)
     inputs = [blend.pool_store().address] if oof else with_listed_files(sources)
     aids = [path for name in _AIDS if (path := getattr(settings, name)) is not None]
 
@@ -85,7 +87,7 @@ def run(
 
         def build(draft: Draft) -> Mapping[str, Any]:
             return {
-                **blend.manifest,
+                **blend.store.manifest,
                 "predict": export(draft.journal, lambda ready: write_store(ready, draft)),
             }
 
@@ -115,7 +117,7 @@ def _suffix_of(output: str | BinaryIO, blend: OpenBlend, settings: PredictSettin
     if not isinstance(output, str) and output.isatty() and suffix not in _TEXT_SUFFIXES:
         raise InputError(
             f"The predictions of {blend.task.name} are not text, and stdout is a terminal. "
-            f"Give -o {usual_output(blend.manifest, settings)}."
+            f"Give -o {usual_output(blend.sections.oof, settings)}."
         )
     refuse_output(blend.task, name, suffix, settings)
     return suffix
@@ -140,15 +142,20 @@ def _blended(
             pool, found = load_pool(blend.pool_store()), {"cross_fitted": True}
         clean = None if settings.reference is None else read([settings.reference]).pool
         application = Application(blend.task, blend.predictor, blend.retained, settings, runtime, clean)
-        blocks, summary = application.apply(pool, journal, cross_fitted=not sources)
-        summary |= {
+        blocks, shift = application.apply(pool, journal, cross_fitted=not sources)
+        summary = {
+            "rows": pool.n_rows,
+            **({} if pool.offsets is None else {"images": pool.n_items}),
+            **({} if shift is None else {"shift": shift}),
             "blend": blend.store.fingerprint,
             "labelled": pool.labels is not None,
             "settings": recorded(with_file_names(settings, _AIDS)),
         }
-        metric = blend.manifest["fit"].get("metric")
         extras = {name: kind for output in application.extra_outputs for name, kind in output.dtypes.items()}
-        yield Export(blocks, pool, blend.manifest["oof"], settings, metric, extras), found | summary
+        yield (
+            Export(blocks, pool, blend.sections.oof, settings, blend.sections.fit.metric, extras),
+            found | summary,
+        )
 
 
 def _to_stream(
@@ -165,8 +172,10 @@ def _to_stream(
 
 
 def _finish(output: str | None, blend: OpenBlend, summary: dict[str, Any], up_to_date: bool) -> Result:
+    result = Result(output, {**blend.store.manifest, "predict": summary}, up_to_date)
+    predicted = result.sections.predict
     if up_to_date:
-        announce(summary, summary.get("warnings", ()))
-    if warning := shift_warning(summary):
+        announce(predicted.gauge, predicted.warnings)
+    if warning := shift_warning(predicted.shift):
         log.warning(warning)
-    return Result(output, {**blend.manifest, "predict": summary}, up_to_date)
+    return result

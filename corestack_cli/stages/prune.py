@@ -9,9 +9,9 @@ from corestack_cli.core.settings.ensemble import PruneSettings
 from corestack_cli.core.settings.oof import OofSettings
 from corestack_cli.core.settings.option import flag_of, options_given
 from corestack_cli.core.settings.runtime import Runtime
-from corestack_cli.stages import steps
-from corestack_cli.stages.inheritance import pruning_of_recipe, with_recipe
-from corestack_cli.stages.inputs import labelled_pool, task_of
+from corestack_cli.pipeline import steps
+from corestack_cli.pipeline.inheritance import pruning_of_recipe, with_recipe
+from corestack_cli.pipeline.stores import labelled_pool
 from corestack_cli.stages.result import Result
 from corestack_cli.storage.address import default_output
 from corestack_cli.storage.backend import backend_of
@@ -27,7 +27,7 @@ def run(
     if labels is not None:
         source = _gather(source, labels, default_output(output, "pool"), settings, runtime)
     store = _open_pool(source)
-    settings = with_recipe(settings, task_of(store.manifest), store.sections.oof)
+    settings = with_recipe(settings, store.sections)
     _warn_of_idle_options(pruning_of_recipe(settings))
 
     def build(draft: Draft) -> Mapping[str, Any]:

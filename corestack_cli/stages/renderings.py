@@ -8,8 +8,8 @@ from corestack_cli.core.errors import InputError
 from corestack_cli.core.feedback import log
 from corestack_cli.core.report import Report
 from corestack_cli.core.settings.report import ReportSettings
+from corestack_cli.pipeline.stores import OpenBlend
 from corestack_cli.stages.blend_inputs import refuse_blend_inputs
-from corestack_cli.stages.inputs import OpenBlend
 from corestack_cli.storage.address import is_remote
 from corestack_cli.storage.devices import is_device
 from corestack_cli.storage.errors import explaining

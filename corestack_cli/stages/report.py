@@ -14,10 +14,10 @@ from corestack_cli.core.records import pack, to_plain, unpack
 from corestack_cli.core.report import BLEND, Report
 from corestack_cli.core.settings.report import ReportSettings
 from corestack_cli.core.settings.runtime import Runtime
+from corestack_cli.pipeline.inheritance import with_seed
 from corestack_cli.reporting.gates import Condition, check_gates
 from corestack_cli.reporting.inputs import ReportInputs
 from corestack_cli.reporting.recorded import FINDINGS, SCORE_RECORD
-from corestack_cli.stages.inheritance import with_seed
 from corestack_cli.stages.refusals import refuse_clashes, refuse_given, refuse_lacking, refuse_missing_files
 from corestack_cli.stages.renderings import refuse_data_files, write_renderings
 from corestack_cli.stages.result import Result
@@ -55,8 +55,8 @@ def run(source: str, output: str | None, settings: ReportSettings, runtime: Runt
         refuse_given(settings, ("align", "trust"), "applies to the files of --test and --ood. Give one.")
     inputs = ReportInputs.open(source, settings, runtime)
     refuse_lacking(inputs.blend.task, settings)
-    inputs = replace(inputs, settings=with_seed(settings, inputs.blend.store.sections.blend))
-    measured = inputs.evaluator.measured(len(inputs.blend.manifest["oof"]["classes"]), inputs.metric)
+    inputs = replace(inputs, settings=with_seed(settings, inputs.blend.sections.blend))
+    measured = inputs.evaluator.measured(len(inputs.blend.sections.oof.classes), inputs.metric)
     conditions = [Condition.parse(text, measured) for text in settings.require]
     output = store_address(output or default_output(source, "report"))
     refuse_clashes(settings, inputs.addresses, [output, manifest_address(output)])
@@ -72,7 +72,7 @@ def run(source: str, output: str | None, settings: ReportSettings, runtime: Runt
         if losses:
             _write_losses(draft, losses)
         plain = {key: to_plain(value) for key in _IN_THE_MANIFEST if (value := getattr(report, key))}
-        return {**inputs.blend.manifest, "report": plain | {"settings": inputs.recorded}}
+        return {**inputs.blend.store.manifest, "report": plain | {"settings": inputs.recorded}}
 
     store, up_to_date = produce(
         output, "report", inputs.identity, build, runtime.force, inputs.addresses, publish=False

@@ -2,7 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
+
+from corestack_cli.core.manifest import Sections
 
 if TYPE_CHECKING:
     from corestack_cli.storage.store import Store
@@ -16,6 +19,10 @@ class Result:
     """A section for this stage and for each one before it."""
     up_to_date: bool = False
     """Whether the output was already right, so that nothing was computed."""
+
+    @cached_property
+    def sections(self) -> Sections:
+        return Sections(self.manifest)
 
     def __fspath__(self) -> str:
         """A result serves as the input of the next stage."""

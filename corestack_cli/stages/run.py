@@ -8,7 +8,7 @@ from typing import Any
 
 from corestack_cli.core.errors import InputError, UnknownModelError
 from corestack_cli.core.feedback import log
-from corestack_cli.core.manifest import Sections
+from corestack_cli.core.manifest import OofSection, PredictSection, Sections
 from corestack_cli.core.records import to_plain
 from corestack_cli.core.settings.ensemble import BlendSettings, FitSettings, PruneSettings
 from corestack_cli.core.settings.keywords import settings_from
@@ -18,14 +18,14 @@ from corestack_cli.core.settings.report import ReportSettings
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.core.wording import listing
 from corestack_cli.inputs.naming import respelt
-from corestack_cli.inputs.reader import absent_by_name, lone_store, models_of
+from corestack_cli.inputs.reader import absent_by_name, lone_store
 from corestack_cli.inputs.sources_file import PATH_SETTINGS, with_listed_files
+from corestack_cli.pipeline.inheritance import with_recipe
+from corestack_cli.pipeline.stores import OpenBlend
 from corestack_cli.reporting import evaluator_for
 from corestack_cli.reporting.gates import Condition
 from corestack_cli.stages import blend, fit, oof, predict, prune, refusals, report
 from corestack_cli.stages.blend_inputs import refuse_blend_inputs
-from corestack_cli.stages.inheritance import with_recipe
-from corestack_cli.stages.inputs import RUN_BLEND, RUN_POOL, OpenBlend, task_of, usual_output
 from corestack_cli.stages.like import for_models, refuse_unlike_pool, settings_like
 from corestack_cli.stages.renderings import refuse_data_files
 from corestack_cli.stages.result import Result
@@ -35,8 +35,17 @@ from corestack_cli.stages.run_folder import (
     refuse_users_predictions,
     refuse_users_report,
     remove_earlier_predictions,
+    usual_output,
 )
-from corestack_cli.storage.address import default_output, join, manifest_address, resolve, store_address
+from corestack_cli.storage.address import (
+    RUN_BLEND,
+    RUN_POOL,
+    default_output,
+    join,
+    manifest_address,
+    resolve,
+    store_address,
+)
 from corestack_cli.storage.ownership import refuse_inputs
 from corestack_cli.storage.record import FORMAT
 from corestack_cli.storage.store import is_store, open_store
@@ -116,14 +125,15 @@ def _stages(
 ) -> Iterator[tuple[str, Result]]:
     _refuse_users_page(folder, settings)
     yield "oof", (pool := _gather_like(sources, join(folder, RUN_POOL), settings, runtime))
-    predictions = join(folder, usual_output(pool.manifest, settings.predict))
+    gathered = pool.sections.oof
+    predictions = join(folder, usual_output(gathered, settings.predict))
     if settings.like is not None:
         refuse_unlike_pool(settings.like, open_store(str(pool.output)), settings.typed)
-    _refuse_for_task(task_of(pool.manifest), settings)
-    _refuse_unmeasured(pool.manifest, settings)
+    _refuse_for_task(task_named(gathered.task), settings)
+    _refuse_unmeasured(pool.sections, settings)
     _refuse_clashes(sources, folder, predictions, settings)
-    pruning = for_models(settings.prune, settings.typed, models_of(pool.manifest["oof"]))
-    pruning = _without_untested(pruning, pool.manifest, settings.report.test)
+    pruning = for_models(settings.prune, settings.typed, gathered.models_in_files)
+    pruning = _without_untested(pruning, gathered, settings.report.test)
     yield "prune", (pruned := prune.run(str(pool.output), None, pruning, runtime))
     yield "fit", (fitted := fit.run(str(pruned.output), None, settings.fit, runtime))
     yield "blend", (blended := blend.run(str(fitted.output), None, settings.blend, runtime))
@@ -135,7 +145,7 @@ def _stages(
     if tests := settings.report.test:
         predicting = replace(settings.predict, align=align)
         yield "predict", (predicted := predict.run(address, tests, predictions, predicting, runtime))
-        scored = _to_score(settings.report, predicted.manifest["predict"])
+        scored = _to_score(settings.report, predicted.sections.predict)
     else:
         discard_work(predictions)
         pending.before.append(partial(refuse_unknown_predictions, folder, predictions, pending.outputs))
@@ -160,19 +170,16 @@ def combined(results: Sequence[Result], output: str | None) -> Result:
     return Result(output, sections, all(result.up_to_date for result in results))
 
 
-def _without_untested(
-    settings: PruneSettings, pooled: Mapping[str, Any], tests: Sequence[str]
-) -> PruneSettings:
+def _without_untested(settings: PruneSettings, gathered: OofSection, tests: Sequence[str]) -> PruneSettings:
     """A model with no test predictions could not be part of the blend that predicts them."""
-    oof = pooled["oof"]
     if not tests:
         return settings
     if address := lone_store(tests):
-        found = respelt(open_store(address, ["pool"]).sections.oof.models, models_of(oof))
-        absent = absent_by_name(found, oof)
+        found = respelt(open_store(address, ["pool"]).sections.oof.models, gathered.models_in_files)
+        absent = absent_by_name(found, gathered)
     else:
-        absent = task_of(pooled).reader().absent_models(tests, oof)
-    candidates = [model for model in oof["models"] if model not in settings.drop]
+        absent = task_named(gathered.task).reader().absent_models(tests, gathered)
+    candidates = [model for model in gathered.models if model not in settings.drop]
     left_out = [model for model in candidates if model in absent and model not in settings.keep]
     if len(left_out) in (0, len(candidates)):
         return settings
@@ -235,17 +242,16 @@ def _refuse_for_task(task: Task, settings: RunSettings) -> None:
     refusals.refuse_lacking(task, settings.report)
 
 
-def _refuse_unmeasured(pooled: Mapping[str, Any], settings: RunSettings) -> None:
-    task, gathered = task_of(pooled), Sections(pooled).oof
-    metric = str(with_recipe(settings.fit, task, gathered).metric)
+def _refuse_unmeasured(pool: Sections, settings: RunSettings) -> None:
+    metric = str(with_recipe(settings.fit, pool).metric)
     for text in settings.report.require:
-        Condition.parse(text, evaluator_for(task.name).measured(len(gathered.classes), metric))
+        Condition.parse(text, evaluator_for(pool.oof.task).measured(len(pool.oof.classes), metric))
 
 
-def _to_score(settings: ReportSettings, predicted: Mapping[str, Any]) -> tuple[str, ...]:
+def _to_score(settings: ReportSettings, predicted: PredictSection) -> tuple[str, ...]:
     """The report's `test`. A gate is never quietly judged on other rows than those it was given."""
-    is_gated, labelled = bool(settings.require or settings.against), predicted["labelled"]
-    if (fault := predicted.get("label_fault")) is not None:
+    is_gated, labelled = bool(settings.require or settings.against), predicted.labelled
+    if (fault := predicted.label_fault) is not None:
         if is_gated:
             raise InputError(f"--require and --against cannot be judged on the test labels. {fault}")
         log.warning(f"The test labels cannot be used, so the report is out of fold. {fault}")

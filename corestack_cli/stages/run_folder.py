@@ -7,9 +7,9 @@ from pathlib import PurePath
 
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.feedback import log
-from corestack_cli.core.manifest import PredictSection, Sections
-from corestack_cli.stages.inputs import RUN_BLEND
-from corestack_cli.storage.address import join, resolve
+from corestack_cli.core.manifest import OofSection, PredictSection, Sections
+from corestack_cli.core.settings.predict import PredictSettings
+from corestack_cli.storage.address import RUN_BLEND, join, resolve
 from corestack_cli.storage.backend import backend_of
 from corestack_cli.storage.commit import remove_store
 from corestack_cli.storage.errors import DamagedError
@@ -17,6 +17,7 @@ from corestack_cli.storage.files import refuse_users_file, remove_file
 from corestack_cli.storage.ownership import refuse_inputs
 from corestack_cli.storage.receipts import Existing
 from corestack_cli.storage.store import is_store, open_store
+from corestack_cli.tasks import task_named
 
 _PREDICTIONS = "predictions"
 _SIGN_OF_A_REPORT = b'<p class="facts"><b>corestack</b>'
@@ -32,6 +33,14 @@ class Predictions:
 
     def is_of(self, blend: str) -> bool:
         return self.section is not None and self.section.blend == blend
+
+
+def usual_output(oof: OofSection, settings: PredictSettings | None = None) -> str:
+    """The name of a file in which this pool's predictions fit. An array has no room for extra columns."""
+    task = task_named(oof.task)
+    if oof.write_as is None:
+        return _PREDICTIONS + next(iter(task.writers()))
+    return _PREDICTIONS + (".zarr" if settings and task.extras_asked(settings) else oof.write_as)
 
 
 def predictions_in(folder: str) -> list[Predictions]:

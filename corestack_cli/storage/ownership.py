@@ -8,6 +8,7 @@ import msgspec
 
 from corestack_cli.core.errors import InputError
 from corestack_cli.storage.address import (
+    RUN_POOL,
     contains,
     expand,
     folders_above,
@@ -22,7 +23,6 @@ from corestack_cli.storage.manifest import HEADER
 from corestack_cli.storage.store import is_store, open_store
 from corestack_cli.storage.workspace import is_unfinished
 
-_RUN_POOL = "preds.zarr"
 _RUN_FILES = ("predictions", "report")
 DESKTOP_LITTER = (".DS_Store", "Thumbs.db", "desktop.ini")
 
@@ -94,7 +94,7 @@ def is_our_output(path: Path) -> bool:
     if is_store(str(path)):
         return True
     # A first run that failed leaves its report, and a pool that is still a draft.
-    if not (is_store(pool := str(path / _RUN_POOL)) or is_unfinished(pool)):
+    if not (is_store(pool := str(path / RUN_POOL)) or is_unfinished(pool)):
         return False
     names = (name for name in backend_of(str(path)).children(str(path)) if not name.startswith("."))
     return all(Path(name).stem in _RUN_FILES or is_our_output(path / name) for name in names)

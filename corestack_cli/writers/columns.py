@@ -44,8 +44,7 @@ def default_columns(export: Export) -> list[Column]:
     pool, hard = export.pool, export.settings.write == "labels"
     ids = ["id" if name.startswith("#") and len(pool.ids) == 1 else name for name in pool.ids]
     columns: list[Column] = [IdColumn(name, index) for index, name in enumerate(ids)]
-    labels = export.oof.get("columns", {}).get("labels", ())
-    label = labels[0] if len(labels) == 1 and not labels[0].startswith("#") else "prediction"
+    label = export.oof.columns.label or "prediction"
     if hard and isinstance(pool.target, Classes):
         return [*columns, LabelColumn(label, export.spellings)]
     outputs = pool.target.outputs(label)

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from corestack_cli.core.arrays import Array, Floats, Ints
+from corestack_cli.core.manifest import OofSection
 from corestack_cli.core.pool import Pool
 from corestack_cli.core.settings.predict import PredictSettings
 
@@ -30,8 +30,7 @@ class Export:
     """In row order. Can be walked more than once."""
     pool: Pool
     """The input, for its target, ids, offsets and extras."""
-    oof: Mapping[str, Any]
-    """The `oof` section of the blend's manifest."""
+    oof: OofSection
     settings: PredictSettings
     metric: str | None = None
     """What the blend was fitted for."""
@@ -41,7 +40,7 @@ class Export:
     @property
     def spellings(self) -> Sequence[str]:
         """Each class as the out-of-fold labels spelt it."""
-        return tuple(self.oof.get("label_values", self.pool.classes))
+        return self.oof.label_values or self.pool.classes
 
 
 Writer = Callable[[Export, Path], None]

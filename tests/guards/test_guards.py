@@ -15,7 +15,7 @@ from corestack_cli.core.pool import Pool
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.guards import NewFile, guard_oof
 from tests.memory_pool import InMemory
-from tests.support import oof_section
+from tests.support import oof_section, typed_oof_section
 
 WIDTHS = {"binary": 2, "multiclass": 5, "multilabel": 5, "regression": 1}
 FAULTS = {
@@ -51,7 +51,7 @@ def pool_of(task, predictions, labels=None, names=None, **details):
 
 def guard_new(pool, gauge, align, files=None, trusted=(), model_of=None):
     given = [NewFile((model_of or {}).get(name, name), (files or {}).get(name, name)) for name in pool.models]
-    expected = Expected(oof_section(gauge=gauge), pool.models, align=align, trust=trusted)
+    expected = Expected(typed_oof_section(gauge=gauge), pool.models, align=align, trust=trusted)
     return guards.guard_new(pool, given, expected, Runtime())
 
 
@@ -378,8 +378,10 @@ import pickle, sys
 from corestack_cli.guards import NewFile, guard_new, guard_oof
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.core.expected import Expected
+from corestack_cli.core.manifest import Sections
 for pool, oof in pickle.load(open(sys.argv[1], "rb")):
-    expected = Expected(oof | {"gauge": guard_oof(pool, align=True).summary}, pool.models)
+    oof["gauge"] = guard_oof(pool, align=True).summary
+    expected = Expected(Sections({"oof": oof}).oof, pool.models)
     guard_new(pool, [NewFile(name, name) for name in pool.models], expected, Runtime())
 sys.exit("scipy" in sys.modules)
 """

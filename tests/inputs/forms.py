@@ -17,6 +17,7 @@ import pytest
 
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.expected import Expected
+from corestack_cli.core.manifest import Sections
 from corestack_cli.core.settings.oof import OofSettings
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.inputs.tabular.reader import READER
@@ -72,7 +73,7 @@ def understand(*sources, **settings):
 def read_new(section, *sources, required=None, **options):
     required = required or section["models"]
     optional = [model for model in section["models"] if model not in required]
-    expected = Expected(section, required, optional, **options)
+    expected = Expected(Sections({"oof": section}).oof, required, optional, **options)
     with READER.read_new(sources or ["test"], expected, Runtime(jobs=1)) as reading:
         return in_memory(reading)
 

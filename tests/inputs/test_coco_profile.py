@@ -11,6 +11,7 @@ from corestack_cli.core.settings.oof import OofSettings
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.inputs.coco.reader import READER
 from tests.detectors import changed, save, save_split
+from tests.support import typed_oof_section
 
 
 def scenes(seed, images=40, frame=(640, 480), size=1.0, shares=(0.6, 0.3, 0.1)):
@@ -54,7 +55,9 @@ def read(oof, tmp_path, monkeypatch):
 
     def run(results, required="ab", trust=(), oof=oof):
         save_split("new", {}, results)
-        expected = Expected(oof, list(required), sorted(set("ab") - set(required)), trust=trust)
+        expected = Expected(
+            typed_oof_section(**oof), list(required), sorted(set("ab") - set(required)), trust=trust
+        )
         with READER.read_new(["new"], expected, Runtime()) as reading:
             return reading
 

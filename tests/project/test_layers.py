@@ -22,20 +22,21 @@ BELOW = {
     "inputs": {"core", "methods", "storage", "guards", "formats"},
     "writers": {"core", "methods", "storage", "guards", "formats", "inputs"},
     "tasks": {"core", "methods", "storage", "guards", "formats", "inputs", "writers"},
-    "reporting": {"core", "methods", "storage", "inputs", "writers", "tasks", "stages"},
+    "pipeline": {"core", "methods", "storage", "guards", "inputs", "writers", "tasks"},
+    "reporting": {"core", "methods", "storage", "inputs", "writers", "tasks", "pipeline"},
     "stages": {
         "core",
         "methods",
+        "render",
         "storage",
-        "guards",
         "formats",
         "inputs",
         "writers",
         "tasks",
+        "pipeline",
         "reporting",
-        "render",
     },
-    "api": {"core", "storage", "guards", "formats", "inputs", "writers", "tasks", "stages"},
+    "api": {"core", "storage", "guards", "inputs", "writers", "tasks", "pipeline", "stages"},
     "cli": {"core", "render", "stages"},
 }
 
@@ -70,11 +71,14 @@ def test_a_layer_imports_only_those_below_it(layer):
     assert [(file, name) for file, name in ours if name.split(".")[1] not in BELOW[layer] | {layer}] == []
 
 
-def test_the_report_takes_from_the_stages_only_what_opens_refits_and_applies_a_blend():
-    used = {
-        name.split(".")[2] for _, name in imports_of("reporting") if name.startswith("corestack_cli.stages.")
-    }
-    assert used <= {"inputs", "steps", "applying"}
+def test_no_layer_is_below_itself():
+    TopologicalSorter(BELOW).prepare()
+
+
+def test_loading_a_plan_guesses_nothing():
+    guessing = "corestack_cli.inputs.guess"
+    assert imports_of("inputs/load")
+    assert [(file, name) for file, name in imports_of("inputs/load") if name.startswith(guessing)] == []
 
 
 def test_no_modules_import_each_other_in_a_circle():

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from corestack_cli.stages import steps
+from corestack_cli.pipeline import steps
 from tests.support import SAMPLES, read_manifest, run_corestack, save_job
 
 RUN = ["run", "oof", "--labels", "labels.npy", "--test", "test", "-o", "out"]

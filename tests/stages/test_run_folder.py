@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from corestack_cli.stages import predict, steps
+from corestack_cli.pipeline import steps
+from corestack_cli.stages import predict
 from tests.stages.test_together import quickly  # noqa: F401 (a fixture)
 from tests.storage.builders import snapshot
 from tests.storage.conftest import bucket  # noqa: F401 (a fixture)

@@ -14,6 +14,7 @@ from corestack_cli.core.settings.predict import PredictSettings
 from corestack_cli.writers.tabular import WRITERS
 from corestack_cli.writers.writer import Export, Predicted
 from tests.memory_pool import InMemory
+from tests.support import typed_oof_section
 
 pytestmark = pytest.mark.usefixtures("corestack")
 
@@ -45,10 +46,15 @@ def export_of(
         InMemory([values]),
         ids={"id": np.array(ids, object)} if ids else {},
     )
-    section = {"task": task, "models": [], "classes": list(classes), "columns": {"labels": ["target"]}} | (
-        oof or {}
+    section = {"task": task, "classes": list(classes), "columns": {"labels": ["target"]}} | (oof or {})
+    return Export(
+        blocks,
+        pool,
+        typed_oof_section(**section),
+        PredictSettings(**settings),
+        None,
+        dict.fromkeys(extra, np.float32),
     )
-    return Export(blocks, pool, section, PredictSettings(**settings), None, dict.fromkeys(extra, np.float32))
 
 
 def as_csv(export, template=None):

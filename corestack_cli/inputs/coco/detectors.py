@@ -16,7 +16,6 @@ from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.inputs.coco.raw_boxes import Id, IdColumn, RawAnnotations, RawBoxes, decode, key_of
 from corestack_cli.inputs.discover import InputFile, find_files, stem_of
 from corestack_cli.inputs.naming import Side, files_of_side, fold_of, match_names, words_of
-from corestack_cli.inputs.reader import models_of
 from corestack_cli.storage.memory import require_memory
 
 _HELD_PER_BYTE = 1.5
@@ -83,7 +82,7 @@ def by_file_name(results: RawBoxes, dataset: RawAnnotations) -> RawBoxes:
 
 def new_files(sources: Sequence[str], expected: Expected) -> dict[InputFile, str]:
     """The files that may hold test results, and the model that each would stand for."""
-    files, models = json_files(sources, "test"), models_of(expected.oof)
+    files, models = json_files(sources, "test"), expected.oof.models_in_files
     # Where the files marked as test are enough, unmarked ones such as `x_meta.json` are the out-of-fold ones.
     marked = [file for file in files if "test" in words_of(file.parts[-1])]
     if marked and set(expected.required) <= set(names := renamed(match_names(marked, models), models)):

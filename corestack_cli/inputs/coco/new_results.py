@@ -1,6 +1,5 @@
 """Reading the detectors' boxes for new images, as their out-of-fold ones were read."""
 
-import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -20,7 +19,7 @@ from corestack_cli.inputs.coco.id_index import IdIndex
 from corestack_cli.inputs.coco.joining import JoinedBoxes
 from corestack_cli.inputs.coco.raw_boxes import RawAnnotations, RawBoxes, key_of
 from corestack_cli.inputs.coco.stored import StoredBoxes
-from corestack_cli.inputs.reader import Reading, lone_store, models_of
+from corestack_cli.inputs.reader import Reading, lone_store
 
 
 @dataclass(frozen=True)
@@ -73,7 +72,9 @@ def _reading(joined: JoinedBoxes, label_fault: str | None = None) -> Reading:
 
 def _store(address: str, expected: Expected) -> _Source:
     stored = StoredBoxes(address)
-    own = dict(zip(renamed(stored.pool.models, models_of(expected.oof)), stored.pool.models, strict=True))
+    own = dict(
+        zip(renamed(stored.pool.models, expected.oof.models_in_files), stored.pool.models, strict=True)
+    )
     return _Source(
         list(own),
         lambda wanted: {name: stored.results(own[name]) for name in sorted(wanted) if name in own},
@@ -88,7 +89,7 @@ def _files(sources: Sequence[str], expected: Expected, runtime: Runtime) -> _Sou
         found = decode_all([file for file, name in name_of.items() if name in wanted], runtime).results
         return by_model(found, [name_of[file] for file in found])
 
-    others = [file for file, name in name_of.items() if name not in models_of(expected.oof)]
+    others = [file for file, name in name_of.items() if name not in expected.oof.models_in_files]
     try:
         found = decode_all(others, runtime)
         # Some tools give every annotation a score of 1.
@@ -101,14 +102,14 @@ def _files(sources: Sequence[str], expected: Expected, runtime: Runtime) -> _Sou
 def _checked_results(results: Mapping[str, RawBoxes], source: _Source, expected: Expected) -> JoinedBoxes:
     oof = expected.oof
     joined = JoinedBoxes.of(
-        results, None, IdIndex("category", json.loads(oof["category_ids"]), "the fitted categories")
+        results, None, IdIndex("category", reference.category_ids(oof), "the fitted categories")
     )
     detections, counts = dict(joined.detections), dict(joined.counts)
     for name, boxes in joined.detections.items():
         if not is_trusted(name, expected.trust):
-            detections[name], scale = scores.converted(boxes, oof["detectors"][name]["score_quantiles"])
+            detections[name], scale = scores.converted(boxes, oof.detectors[name].score_quantiles)
             counts[name] = counts[name] | ({} if scale is None else {"scale": scale})
-    joined = replace(joined, category_names=oof["classes"], detections=detections, counts=counts)
+    joined = replace(joined, category_names=oof.classes, detections=detections, counts=counts)
     refusals.check_new(joined, oof, _image_size(joined.images, source.datasets), expected.trust)
     return joined
 
@@ -132,7 +133,7 @@ def _labelled(
         raise InputError(source.unreadable)
     dataset = annotations_among(source.datasets, results, "Give only one of them with the results.")
     if dataset is None:
-        fitted_on = expected.oof["labels_file"], expected.oof["images"]
+        fitted_on = expected.oof.labels_file, expected.oof.images
         meant = [
             each
             for each in source.datasets

@@ -11,6 +11,7 @@ import numpy as np
 from corestack_cli.core.arrays import Floats, Ints
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.expected import Expected
+from corestack_cli.core.manifest import OofSection
 from corestack_cli.core.settings.oof import OofSettings
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.core.trust import check_trusted
@@ -67,8 +68,8 @@ class CocoReader:
             raise InputError(f"--align does not apply to detection: {_NO_COLUMNS}.")
         return nullcontext(read_new(sources, expected, runtime))
 
-    def absent_models(self, sources: Sequence[str], oof: Mapping[str, Any]) -> set[str]:
-        return absent_by_name(new_files(sources, Expected(oof, oof["models"])).values(), oof)
+    def absent_models(self, sources: Sequence[str], oof: OofSection) -> set[str]:
+        return absent_by_name(new_files(sources, Expected(oof, oof.models)).values(), oof)
 
 
 def _read_oof(sources: Sequence[str], settings: OofSettings, runtime: Runtime) -> Reading:

@@ -1,14 +1,15 @@
 """What the manifest keeps of the out-of-fold boxes, and why new boxes are unlike them."""
 
 import json
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from corestack_cli.core.arrays import Floats
+from corestack_cli.core.manifest import OofSection
 from corestack_cli.core.records import from_plain, to_plain
 from corestack_cli.inputs.coco.checks import CENTRES, COCO_LAYOUT
+from corestack_cli.inputs.coco.raw_boxes import Id
 from corestack_cli.inputs.coco.scores import score_quantiles
 from corestack_cli.methods.detection.boxes import Boxes, GroundTruth
 from corestack_cli.methods.detection.profile import Profile, are_centres, class_offset, class_swaps, resizing
@@ -40,9 +41,13 @@ def of_images(sizes: Floats) -> dict[str, Any]:
     return {"image_size": typical.round(1).tolist(), "image_size_spread": round(float(spread), 3)}
 
 
-def unlike_oof(name: str, boxes: Boxes, oof: Mapping[str, Any], image_size: Floats | None) -> str | None:
+def category_ids(oof: OofSection) -> list[Id]:
+    return list(json.loads(oof.category_ids or "[]"))
+
+
+def unlike_oof(name: str, boxes: Boxes, oof: OofSection, image_size: Floats | None) -> str | None:
     """The slip that a detector's new boxes show. `image_size` is that of their images, where it is known."""
-    if (stored := oof["detectors"][name].get("profile")) is None:
+    if (stored := oof.detectors[name].profile) is None:
         return None
     usual = from_plain(stored, Profile, f"The profile of {name}")
     if (new := Profile.of(boxes, usual.sure_score)) is None:
@@ -54,16 +59,14 @@ def unlike_oof(name: str, boxes: Boxes, oof: Mapping[str, Any], image_size: Floa
             "annotations' category ids, not the model's class indices."
         )
     if swaps := class_swaps(new, usual):
-        ids = json.loads(oof["category_ids"])
+        ids = category_ids(oof)
         pairs = [f"{ids[own]!r} of {ids[other]!r}" for own, other in swaps.items()][:_SHOWN_CLASSES]
         return (
             "its category ids look shifted or in another order: the boxes of one category have the "
             f"out-of-fold size and share of another ({', '.join(pairs)}). Write the annotations' ids."
         )
-    growth = (
-        np.log(image_size / oof["image_size"]) if image_size is not None and "image_size" in oof else None
-    )
-    if (factors := resizing(new, usual, growth, np.log(oof.get("image_size_spread", 1)))) is not None:
+    growth = np.log(image_size / oof.image_size) if image_size is not None and oof.image_size else None
+    if (factors := resizing(new, usual, growth, np.log(oof.image_size_spread))) is not None:
         relative = "" if growth is None else "for the size of their images, "
         return (
             f"its boxes look like those of resized images: {relative}their "

@@ -3,12 +3,12 @@
 import math
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from corestack_cli.core.arrays import Floats
 from corestack_cli.core.errors import InputError
+from corestack_cli.core.manifest import OofSection
 from corestack_cli.core.settings.shared import EVERY_MODEL
 from corestack_cli.core.trust import is_trusted
 from corestack_cli.core.wording import listing
@@ -47,14 +47,14 @@ def check_oof(joined: JoinedBoxes, corner_share: float, trusted: Collection[str]
 
 
 def check_new(
-    joined: JoinedBoxes, oof: Mapping[str, Any], image_size: Floats | None, trusted: Collection[str]
+    joined: JoinedBoxes, oof: OofSection, image_size: Floats | None, trusted: Collection[str]
 ) -> None:
     """Against each detector's own out-of-fold boxes, and then against each other."""
     checker = _Checker(joined, trusted, can_drop=False)
     checker.swapped_corners()
-    usual = {name: oof["detectors"][name]["score_quantiles"] for name in joined.detections}
+    usual = {name: oof.detectors[name].score_quantiles for name in joined.detections}
     checker.each(lambda name, boxes: scores.other_scale(boxes, usual[name]))
-    checker.layouts(oof["corner_share"])
+    checker.layouts(oof.corner_share)
     checker.each(lambda name, boxes: reference.unlike_oof(name, boxes, oof, image_size))
     checker.by_peers(
         {

@@ -26,13 +26,7 @@ class StoredBoxes:
         boxes = concatenate([truth.objects, truth.crowds])
         crowd = np.arange(len(boxes)) >= len(truth.objects)
         # The pool keeps only the images' typical size, which is all that is asked of new ones.
-        size = dict(
-            zip(
-                ("width", "height"),
-                open_store(self.address).manifest["oof"].get("image_size", ()),
-                strict=False,
-            )
-        )
+        size = dict(zip(("width", "height"), open_store(self.address).sections.oof.image_size, strict=False))
         return RawAnnotations(
             self._raw_boxes(boxes, self.address), crowd, [{"id": each} | size for each in self.images], []
         )

@@ -2,14 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import cast
 
 import numpy as np
 
 from corestack_cli.core import limits
 from corestack_cli.core.arrays import Array
 from corestack_cli.core.errors import InputError
-from corestack_cli.core.scales import detect_scale, is_distribution, scale_of_new
+from corestack_cli.core.manifest import ModelSource
+from corestack_cli.core.scales import Scale, detect_scale, is_distribution, scale_of_new
 from corestack_cli.inputs.maps.image_arrays import Channels, ImageArray, ModelMaps
 from corestack_cli.inputs.maps.image_sets import ImageEntry
 
@@ -24,8 +25,8 @@ class Constraints:
     """Each image's height and width, from the masks or from another model."""
     sized_by: str = ""
     n_classes: int | None = None
-    known: Mapping[str, Any] = field(default_factory=dict)
-    """What was understood of the same model's out-of-fold maps."""
+    oof: ModelSource = field(default_factory=ModelSource)
+    """How the same model's out-of-fold maps were read."""
 
 
 def model_maps(where: str, images: Sequence[Sequence[ImageEntry]], constraints: Constraints) -> ModelMaps:
@@ -48,7 +49,7 @@ def model_maps(where: str, images: Sequence[Sequence[ImageEntry]], constraints: 
         raise InputError(faults[0])
     arrays = readings[_likeliest(where, readings, constraints)]
     limits.at_most(arrays[0][0].n_channels, limits.CLASSES, "classes", where)
-    return _scaled(where, arrays, constraints.known)
+    return _scaled(where, arrays, constraints.oof)
 
 
 def _fault(images: Sequence[Sequence[ImageArray]], constraints: Constraints) -> str | None:
@@ -84,7 +85,7 @@ def _likeliest(
     summing = [axis for axis, images in readings.items() if is_distribution(_sample(images))]
     if len(summing) == 1:
         return summing[0]
-    if (known := constraints.known.get("channels")) in readings:
+    if (known := constraints.oof.channels) in readings:
         return next(axis for axis in readings if axis == known)
     if arrays[0][0].n_channels == others[0][1][0][0].n_channels:
         raise InputError(
@@ -94,11 +95,11 @@ def _likeliest(
     return shorter
 
 
-def _scaled(where: str, images: Sequence[Sequence[ImageArray]], known: Mapping[str, Any]) -> ModelMaps:
+def _scaled(where: str, images: Sequence[Sequence[ImageArray]], oof: ModelSource) -> ModelMaps:
     sample, exclusive = _sample(images), images[0][0].n_channels > 1
-    if not exclusive and (full_scale := _full_scale(where, images, sample, known)):
+    if not exclusive and (full_scale := _full_scale(where, images, sample, oof)):
         return ModelMaps(images, "probabilities", full_scale)
-    before = known.get("scale")
+    before = cast(Scale | None, oof.scale)
     scale = (
         scale_of_new(sample, exclusive, before, row_by_row=False)
         if before
@@ -114,10 +115,10 @@ def _scaled(where: str, images: Sequence[Sequence[ImageArray]], known: Mapping[s
 
 
 def _full_scale(
-    where: str, images: Sequence[Sequence[ImageArray]], sample: Array, known: Mapping[str, Any]
+    where: str, images: Sequence[Sequence[ImageArray]], sample: Array, oof: ModelSource
 ) -> int | None:
     """Of one channel that is a mask of 0 and 1, or holds probabilities in 8 or 16 bits."""
-    highest, before = sample.max(), int(known.get("full_scale", 1))
+    highest, before = sample.max(), oof.full_scale
     if sample.dtype.kind == "f":
         whole = highest > 1 and (sample == sample.round()).all()
         if not (sample.min() >= 0 and highest <= 255 and (whole or highest >= _HALF_A_BYTE)):

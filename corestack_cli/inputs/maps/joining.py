@@ -10,6 +10,7 @@ import numpy as np
 from corestack_cli.core.arrays import Ints
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.images import IMAGE_SIZES
+from corestack_cli.core.manifest import OofSection
 from corestack_cli.core.pool import Pool
 from corestack_cli.inputs.maps.channels import Constraints, model_maps
 from corestack_cli.inputs.maps.image_arrays import MapPredictions, ModelMaps
@@ -29,7 +30,7 @@ class JoinedMaps:
 
     @classmethod
     def of(
-        cls, image_sets: Mapping[str, ImageSet], masks: ImageSet | None, oof: Mapping[str, Any] | None = None
+        cls, image_sets: Mapping[str, ImageSet], masks: ImageSet | None, oof: OofSection | None = None
     ) -> Self:
         """New maps are read as the `oof` section of the manifest says that the out-of-fold ones were."""
         leader = next(
@@ -42,10 +43,10 @@ class JoinedMaps:
             sizes, sized_by = [mask.array.size for mask in truth], masks.where
         models = {}
         for name, image_set in image_sets.items():
-            known = (None, {}) if oof is None else (len(oof["classes"]), oof["sources"][name])
-            models[name] = model_maps(
-                image_set.where, in_order(image_set, leader), Constraints(sizes, sized_by, *known)
-            )
+            constraints = Constraints(sizes, sized_by)
+            if oof is not None:
+                constraints = Constraints(sizes, sized_by, len(oof.classes), oof.sources[name])
+            models[name] = model_maps(image_set.where, in_order(image_set, leader), constraints)
             if sizes is None:
                 sizes, sized_by = [arrays[0].size for arrays in models[name].images], image_set.where
         _check_classes(models, image_sets)

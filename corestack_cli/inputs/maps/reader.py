@@ -8,6 +8,7 @@ from typing import Any
 
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.expected import Expected
+from corestack_cli.core.manifest import OofSection
 from corestack_cli.core.pool import Pool
 from corestack_cli.core.settings.oof import OofSettings
 from corestack_cli.core.settings.option import options_given
@@ -29,7 +30,6 @@ from corestack_cli.inputs.reader import (
     absent_by_name,
     in_sample_folds,
     lone_store,
-    models_of,
     refuse_inapplicable,
     stored_pool,
     without_dropped,
@@ -105,14 +105,14 @@ class MapReader:
             guarded = guard_new(pool, files, expected, runtime)
             yield Reading(guarded.pool, understood | {"gauge": guarded.summary}, guarded.warnings)
 
-    def absent_models(self, sources: Sequence[str], oof: Mapping[str, Any]) -> set[str]:
+    def absent_models(self, sources: Sequence[str], oof: OofSection) -> set[str]:
         with closing(Scratch()) as scratch:
             return absent_by_name(_new_image_sets(sources, oof, scratch), oof)
 
 
-def _new_image_sets(sources: Sequence[str], oof: Mapping[str, Any], scratch: Scratch) -> dict[str, ImageSet]:
-    columns = oof.get("settings", {}).get("pred_col", ())
-    search = Search("test", columns, models_of(oof), binary=len(oof["classes"]) == 2)
+def _new_image_sets(sources: Sequence[str], oof: OofSection, scratch: Scratch) -> dict[str, ImageSet]:
+    columns = oof.settings.get("pred_col", ())
+    search = Search("test", columns, oof.models_in_files, binary=len(oof.classes) == 2)
     return _image_sets(sources, [], search, scratch)
 
 
@@ -133,12 +133,12 @@ def _new_files(
     found = _new_image_sets(sources, oof, scratch)
     image_sets = {name: found[name] for name in _wanted(found, expected, sources)}
     joined = JoinedMaps.of(image_sets, None, oof)
-    classes = MaskClasses(tuple(map(int, oof["classes"])), oof["ignore_label"])
+    classes = MaskClasses(tuple(map(int, oof.classes)), oof.ignore_label)
     return joined.pool(classes), _places(image_sets), {"sources": joined.described()}
 
 
 def _stored(address: str, expected: Expected) -> Pool:
-    pool, classes = stored_pool(address, "segmentation"), tuple(expected.oof["classes"])
+    pool, classes = stored_pool(address, "segmentation"), expected.oof.classes
     if len(pool.classes) != len(classes):
         raise InputError(f"{address} has {len(pool.classes)} classes, but the blend has {len(classes)}.")
     _wanted(pool.models, expected, [address])

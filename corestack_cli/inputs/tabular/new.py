@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import compress
 
 import numpy as np
+from msgspec import structs
 
 from corestack_cli.core.arrays import Array
 from corestack_cli.core.errors import InputError
@@ -72,8 +73,10 @@ def read_new_pool(
         if not (models := error.as_probabilities):
             raise
     oof = oof.with_scale(models, "probabilities")
-    sources = {name: {**expected.oof["sources"][name], "scale": "probabilities"} for name in models}
-    expected = replace(expected, oof={**expected.oof, "sources": {**expected.oof["sources"], **sources}})
+    sources = {name: structs.replace(expected.oof.sources[name], scale="probabilities") for name in models}
+    expected = replace(
+        expected, oof=structs.replace(expected.oof, sources={**expected.oof.sources, **sources})
+    )
     reading = _read(propose(oof), oof, wanted, expected, files, shown, runtime)
     log.info(f"The new files of {listing(models)} hold probabilities. Converted.")
     return reading

@@ -1,12 +1,12 @@
 """The reader of binary, multiclass, multilabel and regression predictions."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import fields, replace
 from functools import partial
-from typing import Any
 
 from corestack_cli.core.expected import Expected
+from corestack_cli.core.manifest import OofSection
 from corestack_cli.core.settings.oof import OofSettings
 from corestack_cli.core.settings.option import options_given
 from corestack_cli.core.settings.runtime import Runtime
@@ -65,9 +65,9 @@ class TabularReader:
 
             yield with_optional(read, expected)
 
-    def absent_models(self, sources: Sequence[str], oof: Mapping[str, Any]) -> set[str]:
+    def absent_models(self, sources: Sequence[str], oof: OofSection) -> set[str]:
         if listed := read_sources(sources):
-            return set(oof["models"]) - set(listed.plan.models)
+            return set(oof.models) - set(listed.plan.models)
         with closing(Scratch()) as scratch:
             return models_without_files(sources, OofPlan.of(oof), OpenFiles(scratch))
 

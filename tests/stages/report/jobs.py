@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from corestack_cli.stages.inputs import OpenBlend
+from corestack_cli.pipeline.stores import OpenBlend
 from tests.support import run_corestack
 
 ROWS = 240

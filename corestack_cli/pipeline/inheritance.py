@@ -6,13 +6,13 @@ from pathlib import PurePath
 from typing import Any, TypeVar
 
 from corestack_cli.core.errors import InputError
-from corestack_cli.core.manifest import OofSection, PruneSection, Section
+from corestack_cli.core.manifest import PruneSection, Section, Sections
 from corestack_cli.core.records import to_plain
 from corestack_cli.core.settings.ensemble import BlendSettings, FitSettings, PruneSettings
 from corestack_cli.core.settings.shared import Seeded
 from corestack_cli.methods.metrics import metric_key
 from corestack_cli.methods.recipes import RECIPES
-from corestack_cli.tasks.task import Task
+from corestack_cli.tasks import task_named
 
 S = TypeVar("S", bound=Seeded)
 F = TypeVar("F", bound=FitSettings)
@@ -24,7 +24,10 @@ def with_seed(settings: S, earlier: Section | None) -> S:
     return replace(settings, seed=inherited if settings.seed is None else settings.seed)
 
 
-def with_recipe(settings: F, task: Task, earlier: OofSection | PruneSection) -> F:
+def with_recipe(settings: F, sections: Sections) -> F:
+    """`sections` are those of a pool, or of a pruned store."""
+    task = task_named(sections.oof.task)
+    earlier = sections.prune if "prune" in sections else sections.oof
     typed = settings.metric or earlier.metric
     metric = metric_key(typed)
     if metric not in task.metrics:

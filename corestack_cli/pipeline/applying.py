@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
 
 from corestack_cli.core.arrays import Floats, Ints
 from corestack_cli.core.errors import GateError, InputError
+from corestack_cli.core.manifest import ChangedBalance, Shift
 from corestack_cli.core.pool import Block, Pool
 from corestack_cli.core.settings.predict import PredictSettings
 from corestack_cli.core.settings.runtime import Runtime
@@ -118,28 +118,25 @@ class Application:
 
     def apply(
         self, pool: Pool, journal: Journal | None, cross_fitted: bool = False
-    ) -> tuple[Iterable[Predicted], dict[str, Any]]:
-        """The blend of every block, and a summary for the manifest. Without a journal they stay in memory."""
-        size: dict[str, Any] = {"rows": pool.n_rows} | (
-            {} if pool.offsets is None else {"images": pool.n_items}
-        )
+    ) -> tuple[Iterable[Predicted], Shift | None]:
+        """The blend of every block, and any finding on shift. Without a journal they stay in memory."""
         job = self._job(pool)
         if job.detector is None or cross_fitted:
-            return self._run(replace(job, cross_fitted=cross_fitted), pool, journal, "Predicting")[0], size
+            return self._run(replace(job, cross_fitted=cross_fitted), pool, journal, "Predicting")[0], None
         # Most batches are not shifted, and then this one pass is all.
         blocks, sampled = self._run(self._sampling(job, pool), pool, journal, "Predicting")
         shift = self._judge(job, sampled, pool.classes)
-        if shift["hedge"]:
-            blocks = self._run(replace(job, hedge=shift["hedge"]), pool, journal, "Hedging")[0]
-        return blocks, size | {"shift": shift}
+        if shift.hedge:
+            blocks = self._run(replace(job, hedge=shift.hedge), pool, journal, "Hedging")[0]
+        return blocks, shift
 
-    def job_for(self, pool: Pool) -> tuple[Job, dict[str, Any]]:
-        """What `apply` would do to each block of the pool, and the part of its summary that says why."""
+    def job_for(self, pool: Pool) -> tuple[Job, Shift | None]:
+        """What `apply` would do to each block of the pool, and the finding on shift that says why."""
         job = self._job(pool)
         if job.detector is None:
-            return job, {}
+            return job, None
         shift = self._judge(job, self._sample(job, pool), pool.classes)
-        return replace(job, hedge=shift["hedge"]), {"shift": shift}
+        return replace(job, hedge=shift.hedge), shift
 
     def _job(self, pool: Pool) -> Job:
         """On all the models, where each has its file and shift can be told from them; else the retained."""
@@ -187,8 +184,8 @@ class Application:
         sampled = _ShiftSample.joined((block.sampled for block in done), pool)
         return _Blocks(done if journal is None else journal.entries(description, _BlockResult)), sampled
 
-    def _judge(self, job: Job, batch: _ShiftSample, classes: Sequence[str]) -> dict[str, Any]:
-        """The manifest's `shift`. Raises `GateError` under `--on-shift fail`."""
+    def _judge(self, job: Job, batch: _ShiftSample, classes: Sequence[str]) -> Shift:
+        """Raises `GateError` under `--on-shift fail`."""
         assert job.detector is not None
         reference, rebalanced = job.detector.reference.disagreement, batch.rebalanced(job.detector)
         if self.clean is not None:
@@ -200,29 +197,28 @@ class Application:
         action = self.settings.on_shift or ("hedge" if job.detector.knows_balance else "warn")
         if shift.shifted and action == "fail":
             raise GateError(f"{_disagreeing(shift.ratio)} Nothing was written.")
-        summary = {
-            "ratio": float(shift.ratio),
-            "standard_error": float(shift.standard_error),
-            "shifted": bool(shift.shifted),
-            "hedge": float(shift.hedge if action == "hedge" else 0),
-            "models": len(job.models),
-        }
-        if shift.shifted or rebalanced is None or rebalanced.column is None:
-            return summary
-        moved = {"class": classes[rebalanced.column], "before": rebalanced.before, "now": rebalanced.now}
-        return summary | {"balance": moved}
+        balance = None
+        if not shift.shifted and rebalanced is not None and rebalanced.column is not None:
+            balance = ChangedBalance(classes[rebalanced.column], rebalanced.before, rebalanced.now)
+        return Shift(
+            ratio=float(shift.ratio),
+            standard_error=float(shift.standard_error),
+            shifted=bool(shift.shifted),
+            hedge=float(shift.hedge if action == "hedge" else 0),
+            models=len(job.models),
+            balance=balance,
+        )
 
 
-def shift_warning(summary: dict[str, Any]) -> str | None:
-    shift = summary.get("shift")
-    if not shift or not shift["shifted"]:
+def shift_warning(shift: Shift | None) -> str | None:
+    if shift is None or not shift.shifted:
         return None
     remedy = (
-        f"The result was moved {shift['hedge']:.0%} of the way to that mean."
-        if shift["hedge"]
+        f"The result was moved {shift.hedge:.0%} of the way to that mean."
+        if shift.hedge
         else "--on-shift hedge moves the result towards that mean."
     )
-    return f"{_disagreeing(shift['ratio'])} {remedy}"
+    return f"{_disagreeing(shift.ratio)} {remedy}"
 
 
 def _disagreeing(ratio: float) -> str:
