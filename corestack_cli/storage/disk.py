@@ -103,10 +103,16 @@ class Disk:
 
         path, lock = Path(address), FileLock(address, blocking=False, fallback_to_soft=False)
         with explaining("write", output):
-            path.parent.mkdir(parents=True, exist_ok=True)
+            path.parent.parent.mkdir(parents=True, exist_ok=True)
             try:
+                path.parent.mkdir(exist_ok=True)
                 lock.acquire()
-            except (Timeout, FileNotFoundError):  # The second, if a holder has just removed the folder.
+            except Timeout:
+                raise busy(output) from None
+            except (FileExistsError, FileNotFoundError):
+                # A holder that leaves removes the folder, even between two steps of `mkdir`.
+                if path.parent.is_file() or path.parent.is_symlink():
+                    raise
                 raise busy(output) from None
             except OSError as error:
                 if error.errno not in _NO_LOCKS:

@@ -5,6 +5,7 @@ import os
 import signal
 import time
 from contextvars import Context
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -222,3 +223,26 @@ def test_a_file_system_without_locks_is_written_with_a_warning(tmp_path, monkeyp
     make_pool(tmp_path / "p.zarr")
     np.testing.assert_array_equal(read_predictions(tmp_path / "p.zarr"), values(0))
     assert "has no locks" in caplog.text
+
+
+@pytest.mark.parametrize("lucky_calls", [0, 1])
+def test_a_writer_that_arrives_as_another_leaves_is_told_so(tmp_path, monkeypatch, lucky_calls):
+    work, mkdir, calls = tmp_path / ".p.zarr.work", os.mkdir, count()
+    work.mkdir()
+
+    def mkdir_as_the_holder_leaves(path, *arguments):
+        try:
+            mkdir(path, *arguments)
+        finally:
+            if Path(path) == work and next(calls) == lucky_calls:
+                work.rmdir()
+
+    monkeypatch.setattr(os, "mkdir", mkdir_as_the_holder_leaves)
+    with pytest.raises(InputError, match="Another corestack is writing"):
+        make_pool(f"{tmp_path}/p.zarr")
+
+
+def test_a_file_in_the_place_of_the_lock_is_no_other_writer(tmp_path):
+    (tmp_path / ".p.zarr.work").touch()
+    with pytest.raises(InputError, match="File exists"):
+        make_pool(f"{tmp_path}/p.zarr")
