@@ -13,13 +13,13 @@ from corestack_cli.core.manifest import Sections
 from corestack_cli.core.pool import Pool
 from corestack_cli.core.records import to_plain
 from corestack_cli.core.settings.keywords import settings_from
-from corestack_cli.core.settings.oof import COLUMN_SETTINGS, OofSettings, as_given
+from corestack_cli.core.settings.oof import FILE_SETTINGS, OofSettings, as_given
 from corestack_cli.core.settings.option import options_given
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.inputs.auxiliary.costs import read_costs
 from corestack_cli.inputs.discover import find_files
 from corestack_cli.inputs.naming import model_names
-from corestack_cli.inputs.reader import Reader, Reading, without_dropped
+from corestack_cli.inputs.reader import Reader, Reading, lone_store, without_dropped
 from corestack_cli.inputs.sources_file import PATH_SETTINGS, read_sources, written_out
 from corestack_cli.pipeline.inheritance import with_file_names, with_seed
 from corestack_cli.stages.blend_inputs import inputs_read
@@ -39,7 +39,6 @@ from corestack_cli.tasks.model_scorer import BlockScores
 
 DEFAULT_OUTPUT = "preds.zarr"
 _MEASURED = ("models", "scores", "remarks", "time_ordered", "warnings")
-_OF_FILES = (*COLUMN_SETTINGS, "positive", "ignore_label")
 
 
 def run(
@@ -51,8 +50,8 @@ def run(
     sources = [store_address(source) if is_store(source) else source for source in sources]
     listed = read_sources(sources)
     settings = settings if listed is None else listed.applied_to(settings)
-    lone = open_store(sources[0], ["pool"]) if len(sources) == 1 and is_store(sources[0]) else None
-    settings = with_seed(settings, lone.sections.oof if lone else None)
+    lone = lone_store(sources)
+    settings = with_seed(settings, open_store(lone, ["pool"]).sections.oof if lone else None)
     paths = list(sources) if listed is None else [*sources, *listed.files]
     aids = [path for name in PATH_SETTINGS if (path := getattr(settings, name)) is not None]
     inputs = [*paths, *aids]
@@ -87,7 +86,7 @@ def _read(sources: Sequence[str], settings: OofSettings, runtime: Runtime) -> It
     stores = [open_store(source, ["pool"]) for source in sources if is_store(source)]
     changes_rows = settings.labels or settings.folds or settings.group_col or settings.weight_col
     if len(stores) == len(sources) == 1 and not changes_rows:
-        yield _as_it_was_read(stores[0], settings)
+        yield _as_it_was_read(stores[0], settings, runtime)
         return
     with _reader_of(sources, settings).read_oof(sources, settings, runtime) as reading:
         for store in stores:
@@ -117,10 +116,12 @@ def _refuse_lost_structure(store: Store, gathered: Pool) -> None:
             log.info(f"The {field} of {name} are not carried over. Give them with --{field}.")
 
 
-def _as_it_was_read(store: Store, settings: OofSettings) -> Reading:
+def _as_it_was_read(store: Store, settings: OofSettings, runtime: Runtime) -> Reading:
     """A pool with all that was understood of its files, so that test files are still read alike."""
     refuse_given(
-        settings, _OF_FILES, f"cannot change the pool {store.address}. Give the files that it was made from."
+        settings,
+        FILE_SETTINGS,
+        f"cannot change the pool {store.address}. Give the files that it was made from.",
     )
     pool, oof = load_pool(store), store.sections.oof
     if settings.task not in (None, pool.task):
@@ -132,7 +133,12 @@ def _as_it_was_read(store: Store, settings: OofSettings) -> Reading:
     costs = pool.costs if settings.costs is None else read_costs(settings.costs, pool.models)
     pool = replace(pool, costs=costs, time_ordered=pool.time_ordered or bool(settings.time_ordered))
     understood = {key: value for key, value in store.manifest["oof"].items() if key not in _MEASURED}
-    return Reading(pool, understood, oof.warnings)
+    reading = Reading(pool, understood, oof.warnings)
+    if store.record.format == FORMAT:
+        return reading
+    trusted = settings.trust or oof.settings.get("trust", ())
+    settings = replace(settings, trust=tuple(name for name in trusted if name not in settings.drop))
+    return task_named(pool.task).old_pool_guard()(reading, store, settings, runtime)
 
 
 def summarise(reading: Reading, settings: OofSettings, runtime: Runtime) -> dict[str, Any]:

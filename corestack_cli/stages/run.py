@@ -48,7 +48,7 @@ from corestack_cli.storage.address import (
 )
 from corestack_cli.storage.ownership import refuse_inputs
 from corestack_cli.storage.record import FORMAT
-from corestack_cli.storage.store import is_store, open_store
+from corestack_cli.storage.store import open_store
 from corestack_cli.storage.transaction import Transaction, transaction
 from corestack_cli.storage.workspace import discard_work
 from corestack_cli.tasks import task_named
@@ -283,12 +283,18 @@ def _gather_like(sources: Sequence[str], output: str, settings: RunSettings, run
 
 
 def _gather(sources: Sequence[str], output: str, settings: OofSettings, runtime: Runtime) -> Result:
-    already_there = (
-        len(sources) == 1 and is_store(sources[0]) and resolve(store_address(sources[0])) == resolve(output)
-    )
+    """A pool that is already at `output` is used as it is, if nothing would change it."""
+    lone = lone_store(sources)
+    already_there = lone is not None and resolve(store_address(lone)) == resolve(output)
     if already_there and replace(settings, seed=None, align=False, trust=(), drop=()) == OofSettings():
         pool = open_store(output, ["pool"])
-        if is_outdated := pool.record.format < FORMAT:
-            log.warning(f"{output} is from an earlier release. For the newer checks, give its files.")
-        return Result.of(pool, up_to_date=not is_outdated)
+        if pool.record.format == FORMAT:
+            return Result.of(pool, up_to_date=True)
+        checked = oof.run(sources, None, settings, runtime, dry_run=True).sections.oof
+        if checked.gauge.get("repairs") == pool.sections.oof.gauge.get("repairs"):
+            log.warning(
+                f"{output} is from an earlier release, and has no profile to check test files against. "
+                "To add one, give -o another folder."
+            )
+            return Result.of(pool, up_to_date=False)
     return oof.run(sources, output, settings, runtime)

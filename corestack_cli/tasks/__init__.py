@@ -29,6 +29,7 @@ def _tabular(name: str, target: type[Target], scorer: ModelScorer, *options: str
         load_ensembler=partial(RowEnsembler, scorer),
         reader=on_demand("inputs.tabular.reader:READER"),
         writers=on_demand("writers.tabular:WRITERS"),
+        old_pool_guard=on_demand("inputs.old_pools:guard_rows"),
         takes_arrays=True,
     )
 
@@ -46,6 +47,7 @@ _TASKS = (
         load_ensembler=partial(RowEnsembler, _CLASS_SCORER),
         reader=on_demand("inputs.maps.reader:READER"),
         writers=on_demand("writers.maps:WRITERS"),
+        old_pool_guard=on_demand("inputs.old_pools:guard_rows"),
     ),
     Task(
         name="detection",
@@ -54,6 +56,7 @@ _TASKS = (
         load_ensembler=on_demand("tasks.detection.ensembler:ENSEMBLER"),
         reader=on_demand("inputs.coco.reader:READER"),
         writers=on_demand("writers.coco:WRITERS"),
+        old_pool_guard=on_demand("inputs.coco.stored:guard_boxes"),
     ),
 )
 

@@ -9,11 +9,13 @@ from typing import Any, Protocol
 from corestack_cli.core.arrays import Floats, Ints
 from corestack_cli.core.pool import Block, Pool
 from corestack_cli.core.settings.ensemble import BlendSettings, FitSettings, PruneSettings
+from corestack_cli.core.settings.oof import OofSettings
 from corestack_cli.core.settings.option import options_given
 from corestack_cli.core.settings.predict import PredictSettings
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.core.targets import Target
-from corestack_cli.inputs.reader import Reader
+from corestack_cli.inputs.reader import Reader, Reading
+from corestack_cli.storage.store import Store
 from corestack_cli.tasks.model_scorer import BlockScores, ModelScores
 from corestack_cli.tasks.rows.extra_outputs import ExtraOutput
 from corestack_cli.tasks.rows.shift_detector import ShiftDetector
@@ -101,11 +103,13 @@ class Task:
     """What `--metric` may be. The first is the default."""
     options: tuple[str, ...]
     """The settings of `predict` and `report` that it supports, beside `extra_outputs`. Others are refused."""
-    # These three are loaded on demand: they are slow to import, and a stage needs few of them.
+    # These four are loaded on demand: they are slow to import, and a stage needs few of them.
     load_ensembler: Callable[[], Ensembler]
     reader: Callable[[], Reader]
     writers: Callable[[], Mapping[str, Writer]]
     """By file suffix. The first serves stdout; the suffix "" is a folder."""
+    old_pool_guard: Callable[[], Callable[[Reading, Store, OofSettings, Runtime], Reading]]
+    """Checks a pool of format 1 as its files would be checked now."""
     extra_outputs: tuple[str, ...] = ()
     """The settings of `predict` that add columns."""
     takes_arrays: bool = False

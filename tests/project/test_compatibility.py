@@ -3,7 +3,9 @@
 import inspect
 import json
 import zipfile
+from dataclasses import replace
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -12,9 +14,14 @@ import yaml
 import corestack_cli as cs
 from corestack_cli.core.manifest import Sections
 from corestack_cli.core.records import to_plain
+from corestack_cli.core.settings.runtime import Runtime
+from corestack_cli.storage.commit import produce
+from corestack_cli.storage.pools import load_pool, write_pool
 from corestack_cli.storage.record import FORMAT
+from corestack_cli.storage.store import open_store
+from tests.memory_pool import InMemory
 from tests.project.test_docs import COMMANDS, flags_of
-from tests.support import ROOT, read_manifest, save_job
+from tests.support import ROOT, SAMPLES, read_manifest, save_job, save_models
 
 FIXTURES = ROOT / "tests/fixtures"
 ARCHIVES = sorted(FIXTURES.glob("format*.zip"))
@@ -76,6 +83,67 @@ def test_a_store_of_the_first_release_is_not_up_to_date(corestack, command):
     was_the_input = "new/oof" not in command
     assert ("from an earlier release" in finished.err) == was_the_input
     assert read_manifest(folder / "preds.yaml")["format"] == (1 if was_the_input else FORMAT)
+
+
+def save_in_format_1(address, pool, oof):
+    def build(draft):
+        write_pool(draft, pool, Runtime(jobs=1), lambda block: 0, int)
+        return {"oof": oof}
+
+    with patch("corestack_cli.storage.draft.FORMAT", 1):
+        produce(address, "pool", None, build, force=True)
+
+
+@pytest.fixture
+def old_pool():
+    """The fixture's pool and its `oof` section."""
+    store = open_store(str(unpack(FIXTURES / "format1.zip", "every_kind") / "preds.zarr"))
+    return load_pool(store), store.manifest["oof"]
+
+
+def test_a_pool_of_the_first_release_gains_the_checks_of_test_files(corestack, old_pool):
+    files = {path.stem: np.load(path) for path in Path("every_kind/test").glob("*.npy")}
+    save_models("hard", {name: np.eye(3)[values.argmax(axis=1)] for name, values in files.items()})
+    corestack("predict", "every_kind/preds.blend.zarr", "hard", "-o", "unchecked.npy")
+    corestack("run", "every_kind/preds.zarr", "--test", "every_kind/test")
+    assert "only zeros and ones" in corestack("predict", "out/preds.blend.zarr", "hard", status=2).err
+
+
+@pytest.mark.parametrize(
+    "command", ["oof old/preds.zarr -o new.zarr", "run old/preds.zarr", "run old/preds.zarr -o old"]
+)
+def test_a_leak_in_a_pool_of_the_first_release_is_refused(corestack, old_pool, command):
+    pool, oof = old_pool
+    rows = slice(0, pool.n_rows)
+    models = pool.predictions.read(range(3), rows)
+    models[1] = 0.1 * models[1] + 0.9 * np.eye(3)[pool.labels[rows]]
+    save_in_format_1("old/preds.zarr", replace(pool, predictions=InMemory(models)), oof)
+    assert "'m1' (m1.npy) may have leaked" in corestack(*command.split(), status=2).err
+    if command.startswith("oof"):
+        corestack(*command.split(), "--drop", "m1")
+        corestack(*command.split(), "--trust", "m1")
+
+
+def test_the_repairs_of_a_pool_of_the_first_release_are_kept(old_pool):
+    pool, oof = old_pool
+    repair = {"model": "m0", "fold": None, "fault": "permuted", "text": "is mixed up", "order": [1, 0, 2]}
+    save_in_format_1("old.zarr", pool, oof | {"gauge": oof["gauge"] | {"repairs": [repair]}})
+    assert cs.oof("old.zarr", "new.zarr").manifest["oof"]["gauge"]["repairs"] == [repair]
+
+
+def test_a_detection_pool_of_the_first_release_is_checked_and_profiled():
+    sample = SAMPLES / "detection"
+    fresh = cs.oof(sample / "oof", "fresh.zarr", labels=sample / "train.json")
+    pool = load_pool(open_store(fresh.output))
+    oof = read_manifest(unpack(FIXTURES / "format1.zip", "detection") / "preds.blend.yaml")["oof"]
+    save_in_format_1("old.zarr", pool, oof)
+    assert cs.oof("old.zarr", "new.zarr").manifest["oof"]["detectors"] == fresh.manifest["oof"]["detectors"]
+
+    slots = pool.predictions.read(range(len(pool.models)), slice(0, pool.n_rows))
+    slots[0, :, 5] = (slots[0, :, 5] + 1) % 3
+    save_in_format_1("old.zarr", replace(pool, predictions=InMemory(slots)), oof)
+    with pytest.raises(cs.InputError, match=r"\(large\).*category ids may be shifted"):
+        cs.oof("old.zarr", "new.zarr")
 
 
 @pytest.mark.parametrize("archive", ARCHIVES, ids=lambda archive: archive.stem)

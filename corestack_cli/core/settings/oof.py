@@ -27,6 +27,8 @@ COLUMN_SETTINGS = (
     "time_col",
     "weight_col",
 )
+FILE_SETTINGS = (*COLUMN_SETTINGS, "positive", "ignore_label")
+"""They say how to read files, and cannot change a pool."""
 
 
 @dataclass(frozen=True)
