@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from corestack_cli.formats.columns import Rows, table_of_rows
 from corestack_cli.formats.lazy import Scratch
 from corestack_cli.formats.table import Column, FileTable, array_column, unnamed
 
+_DEEPEST = 3
 _FEWEST_KEYED_ROWS = 20
 """A mapping with fewer keys is of columns, or of settings, and not of rows."""
 
@@ -54,7 +56,19 @@ def _columns(content: Any) -> dict[str, Any]:
     if width >= _FEWEST_KEYED_ROWS and _all_are(dict, values):
         index = list(values[0])
         return {"index": _as_index(index)} | {name: list(map(content[name].get, index)) for name in keys}
-    return content
+    is_nested = any(isinstance(value, dict) or _all_are(dict, value) for value in values)
+    return dict(_flattened(content)) if is_nested else content
+
+
+def _flattened(content: dict[str, Any], path: str = "") -> Iterator[tuple[str, Any]]:
+    """A mapping for each model, such as `{"lgb": {"probs": [...]}}`, gives the column `lgb/probs`."""
+    for key, value in content.items():
+        if isinstance(value, dict) and path.count("/") < _DEEPEST:
+            yield from _flattened(value, f"{path}{key}/")
+        elif _all_are(dict, value):
+            yield from ((f"{path}{key}/{name}", cells) for name, cells in _of_records(value).items())
+        else:
+            yield f"{path}{key}", value
 
 
 def _all_are(kind: type, items: Any) -> bool:

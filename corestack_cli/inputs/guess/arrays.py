@@ -1,6 +1,7 @@
 """A file of arrays as a table: which are names, which are test rows, and which axis is which."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
@@ -26,6 +27,8 @@ from corestack_cli.inputs.sampling import spread_rows
 _CLASS_KEYS = ("class", "classes", "class_names", "classnames", "class_labels", "label_names", "target_names")
 _MODEL_KEYS = ("model", "models", "model_names")
 _MODEL_AXES = (*_MODEL_KEYS, "member", "learner")
+_LAYER = re.compile(r"\.(weight|bias)")
+"""In the keys of a trained model."""
 _ALL = slice(None)
 _FEWEST_ROWS_OF_A_MODEL = 50
 
@@ -96,7 +99,7 @@ def _usable(table: FileTable) -> dict[str, Column]:
         for name, array in table.columns.items()
         if all(array.shape)
         and (array.numbers is not None or math.prod(array.shape[1:]) == 1)
-        and not name.endswith((".weight", ".bias"))
+        and not _LAYER.search(name)
     }
     if not arrays:
         raise InputError(f"{table.path} holds no real numbers that could be predictions.")

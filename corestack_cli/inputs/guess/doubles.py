@@ -51,7 +51,11 @@ class _Version:
         # Two files that each hold one model under a name of its own are copies, which the report points out.
         is_also_in_a_table = bool(own.part or theirs.part) and own.file.path != theirs.file.path
         may_be_same = own.name == theirs.name or (is_also_in_a_table and not own.file.stated)
-        if may_be_same and np.allclose(self.moments, other.moments, rtol=1e-5, atol=0):
+        # Under one name, one of the two may well have been rounded.
+        is_namesake = own.name.rpartition("/")[2] == theirs.name.rpartition("/")[2] and is_also_in_a_table
+        if may_be_same and np.allclose(
+            self.moments, other.moments, rtol=3e-3 if is_namesake else 1e-5, atol=0
+        ):
             return f"the same as {theirs.file.file.shown}"
         return None
 

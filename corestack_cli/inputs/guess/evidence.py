@@ -22,6 +22,8 @@ _SAME_UNITS = -1
 @dataclass(frozen=True)
 class Fit:
     correlation: float
+    slope: float
+    """Of the column on the predictions: 1 if they are calibrated for it."""
     rows: int
     skill: float
     """R², or for classes the Brier skill score."""
@@ -168,4 +170,6 @@ def _fit(truth: Floats, predicted: Floats, least_skill: float = -np.inf) -> Fit:
         skill = float(np.nan_to_num(1 - np.mean(errors**2) / np.mean(spread**2), nan=-np.inf))
         allowed = np.maximum(_BIAS_ERRORS * errors.std(axis=0) / len(errors) ** 0.5, _BIAS_SHARE * spread)
         is_unbiased = np.mean(np.abs(errors.mean(axis=0)) <= allowed) > 0.9
-    return Fit(float(np.nan_to_num(correlation)), len(truth), skill, bool(is_unbiased), skill > least_skill)
+        slope = covariance.sum() / predicted.var(axis=0).sum()
+    correlation, slope = np.nan_to_num([correlation, slope]).tolist()
+    return Fit(correlation, slope, len(truth), skill, bool(is_unbiased), skill > least_skill)

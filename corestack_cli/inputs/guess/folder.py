@@ -24,7 +24,7 @@ from corestack_cli.inputs.naming import (
     words_of,
 )
 from corestack_cli.inputs.open_files import OpenFiles
-from corestack_cli.inputs.plan import FilePlan, Source
+from corestack_cli.inputs.plan import Source
 
 FORMATS = "CSV, TSV, Parquet, Feather, JSON, .npy, .npz, .safetensors, .pt or Zarr"
 
@@ -102,7 +102,11 @@ def _kind_by_name(file: InputFile, stems: Counter[str]) -> Kind | None:
     is_training_table = stem.lower() == "train" and stems[stem] == 1 and suffix_of(file.path) in TABLES
     if (rank and not names.owner_words(stem)) or rank > names.LABEL or has_twin or is_training_table:
         return "labels"
-    if rank and (role_of([stem]) == "train" or words_of(stem)[0] == "y") and not names.is_learner(stem):
+    if (
+        rank
+        and (role_of([stem]) == "train" or words_of(stem)[0] == "y")
+        and not names.may_be_prediction(stem)
+    ):
         return "labels"
     if words <= _ID_WORDS | _FOLD_WORDS and (words & _FOLD_WORDS or (words and "cv" in words_of(stem))):
         return "folds"
@@ -130,7 +134,7 @@ def open_sample(
     known: KnownSizes,
     stated: Source | None = None,
 ) -> FileSample:
-    table = files.table(file.path, given.plan.files.get(file.path, FilePlan()).csv)
+    table = files.table(file.path, given.of(file.path).csv)
     if stated and stated.columns:
         sample = _with_stated_columns(file, table, files, stated)
     elif table.of_arrays:
@@ -147,7 +151,7 @@ def open_sample(
 
 def open_companion(file: InputFile, files: OpenFiles, side: Side, given: Given) -> FileSample:
     """A file of labels, folds or ids, with all its rows."""
-    table = files.table(file.path, given.plan.files.get(file.path, FilePlan()).csv)
+    table = files.table(file.path, given.of(file.path).csv)
     if table.of_arrays:
         sample = sample_label_arrays(file, table, files, side, given.plan.label_col or ())
     else:

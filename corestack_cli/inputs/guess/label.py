@@ -26,11 +26,12 @@ from corestack_cli.inputs.plan import Names
 from corestack_cli.inputs.refusal import AdvisedError
 
 _MOST_WITNESSES = 12
+_LEAST_SLOPE = 0.7
 _PAIRED = names.SURE_LABEL + 1
 
 
 @dataclass(frozen=True, eq=False)
-class Lead:
+class Witness:
     """A file of predictions by which the label is judged."""
 
     file: FileSample
@@ -51,20 +52,22 @@ class Label:
     """`None` if the files of predictions hold it themselves."""
     rank: int
     values: Sequence[Array | None]
-    """At the sampled rows of each lead, where they can be had."""
-    leads: Sequence[Lead]
+    """At the sampled rows of each witness, where they can be had."""
+    witnesses: Sequence[Witness]
 
     @cached_property
     def fits(self) -> list[Fit | None]:
         return [
             fit_of(values, group.values, group.headers)
-            for lead, values in zip(self.leads, self.values, strict=True)
+            for witness, values in zip(self.witnesses, self.values, strict=True)
             if values is not None
-            for group in self.witnesses(lead)[:_MOST_WITNESSES]
+            for group in self.groups_in(witness)[:_MOST_WITNESSES]
         ]
 
-    def witnesses(self, lead: Lead) -> list[Group]:
-        return [g for g in lead.groups if self.holder is not None or not set(g.columns) & set(self.columns)]
+    def groups_in(self, witness: Witness) -> list[Group]:
+        return [
+            g for g in witness.groups if self.holder is not None or not set(g.columns) & set(self.columns)
+        ]
 
     @property
     def is_predicted(self) -> bool:
@@ -74,6 +77,10 @@ class Label:
     def is_related(self) -> bool:
         return _for_most([fit.is_related for fit in self.fits if fit])
 
+    @property
+    def is_overstated(self) -> bool:
+        return all(fit.slope < _LEAST_SLOPE for fit in self.fits if fit)
+
     def is_same_as(self, other: "Label") -> bool:
         pairs = [
             (a, b) for a, b in zip(self.values, other.values, strict=True) if a is not None and b is not None
@@ -82,27 +89,29 @@ class Label:
 
 
 def choose_label(
-    leads: Sequence[Lead],
+    witnesses: Sequence[Witness],
     holders: Sequence[FileSample],
     stated: Names,
     named_elsewhere: Collection[str],
     is_given: bool,
 ) -> Label | None:
     """`holders` are other files that may have it. `is_given` says that the user named the only one."""
-    candidates = [label for holder in holders for label in _in_holder(holder, leads, stated, named_elsewhere)]
+    candidates = [
+        label for holder in holders for label in _in_holder(holder, witnesses, stated, named_elsewhere)
+    ]
     if any(label.values[0] is not None for label in candidates):
         candidates = [label for label in candidates if label.values[0] is not None]
     if not is_given:
-        candidates += _in_leads(leads, stated, named_elsewhere)
+        candidates += _in_witnesses(witnesses, stated, named_elsewhere)
     others = [label for label in candidates if not _is_a_decision(label)]
     if any(label.rank or label.is_predicted for label in others):
         candidates = others
 
-    best = _distinct(_best(candidates, is_given), leads[0])
+    best = _distinct(_best(candidates, is_given), witnesses[0])
     if len(best) > 1 and any(label.holder is None for label in best):
         best = [label for label in best if label.holder is None]
     if len(best) > 1 or (is_given and not best):
-        raise _undecided(best, holders, leads[0].file)
+        raise _undecided(best, holders, witnesses[0].file)
     # A file of labels may say more of the same rows, such as their order and their groups.
     same = (label for label in candidates if best and label.holder and label.is_same_as(best[0]))
     return best[0] if best and best[0].holder else next(same, next(iter(best), None))
@@ -157,7 +166,9 @@ def _best(candidates: Sequence[Label], is_given: bool) -> list[Label]:
         is_outdone = predicted and not any(fit and fit.skill > 0 for label in hinted for fit in label.fits)
         return [*hinted, *predicted] if is_outdone else _top([h for h in hinted if h in predicted] or hinted)
     if related:
-        return [label for label in related if label.is_predicted] or related
+        predicted = [label for label in related if label.is_predicted]
+        # The predictions overstate their hold on a mere feature, and not on their label.
+        return [label for label in predicted if not label.is_overstated] or predicted or related
     unjudged = [label for label in candidates if not any(label.fits) and label.values[0] is None]
     hinted = _top([label for label in candidates if label.rank])
     return hinted or (list(candidates) if is_given else unjudged if len(unjudged) == 1 else [])
@@ -167,9 +178,9 @@ def _top(labels: Sequence[Label]) -> list[Label]:
     return [label for label in labels if label.rank == max(other.rank for other in labels)]
 
 
-def _distinct(labels: Sequence[Label], lead: Lead) -> list[Label]:
+def _distinct(labels: Sequence[Label], witness: Witness) -> list[Label]:
     """One of each set that say the same: that whose values are the names of the predictions' columns."""
-    headers = next((group.headers for group in lead.groups if group.headers), ())
+    headers = next((group.headers for group in witness.groups if group.headers), ())
 
     def preference(label: Label) -> tuple[bool, bool, bool, Names]:
         values = label.values[0]
@@ -184,57 +195,69 @@ def _distinct(labels: Sequence[Label], lead: Lead) -> list[Label]:
 
 
 def _in_holder(
-    holder: FileSample, leads: Sequence[Lead], stated: Names, named_elsewhere: Collection[str]
+    holder: FileSample, witnesses: Sequence[Witness], stated: Names, named_elsewhere: Collection[str]
 ) -> Iterator[Label]:
-    rows = [rows_in(holder, lead.file) for lead in leads]
-    options = _options(holder, leads[0], stated, named_elsewhere)
+    rows = [rows_in(holder, witness.file) for witness in witnesses]
+    options = _options(holder, witnesses[0], stated, named_elsewhere)
     if len(holder.free) == 1:
         own = options[0][1] if options else 0
         options = [((holder.free[0].name,), max(own, names.label_rank(holder.stem) and names.LABEL))]
     for columns, rank in options if rows[0] is not None or not holder.is_stray else ():
-        label = Label(columns, holder, rank, [_taken(holder, columns, own) for own in rows], leads)
+        label = Label(columns, holder, rank, [_taken(holder, columns, own) for own in rows], witnesses)
         if not holder.is_stray or label.is_predicted or (rank and label.is_related) or stated:
             yield label
 
 
-def _in_leads(leads: Sequence[Lead], stated: Names, named_elsewhere: Collection[str]) -> Iterator[Label]:
-    first = leads[0]
+def _in_witnesses(
+    witnesses: Sequence[Witness], stated: Names, named_elsewhere: Collection[str]
+) -> Iterator[Label]:
+    first = witnesses[0]
     for columns, rank in _options(first.file, first, stated, named_elsewhere):
-        has_it = [set(columns) <= lead.file.columns.keys() for lead in leads]
-        values = [lead.file.matrix(columns) if has else None for lead, has in zip(leads, has_it, strict=True)]
-        label = Label(columns, None, rank, values, leads)
-        if not label.witnesses(first) or (
-            not rank and _may_be_a_model(first.file.columns[columns[0]], leads)
+        has_it = [set(columns) <= witness.file.columns.keys() for witness in witnesses]
+        values = [
+            witness.file.matrix(columns) if has else None
+            for witness, has in zip(witnesses, has_it, strict=True)
+        ]
+        label = Label(columns, None, rank, values, witnesses)
+        if not label.groups_in(first) or (
+            not rank and _may_be_a_model(first.file.columns[columns[0]], witnesses)
         ):
             continue
         # What differs from one model's file to the next is no fact about the rows.
-        if rank > names.LABEL or _is_shared(columns, leads) is not False or _is_discrete_beside_models(label):
+        if (
+            rank > names.LABEL
+            or _is_shared(columns, witnesses) is not False
+            or _is_discrete_beside_models(label)
+        ):
             yield label
 
 
 def _options(
-    file: FileSample, lead: Lead, stated: Names, named_elsewhere: Collection[str]
+    file: FileSample, witness: Witness, stated: Names, named_elsewhere: Collection[str]
 ) -> list[tuple[Names, int]]:
     """The columns that could be the label, with the rank of their names."""
     free = {column.name: column for column in file.free}
     if stated:
         found = find_columns(free, stated)
         return [(found, _PAIRED)] if found else []
-    predicted_words = [set(words_of(name)) for name in lead.predicted_columns]
+    predicted_words = [set(words_of(name)) for name in witness.predicted_columns]
 
     def rank(name: str) -> int:
         is_echoed = any(set(words_of(name)) <= words for words in predicted_words) and file.named
         is_elsewhere = name.casefold() in named_elsewhere or (is_echoed and name not in own_predictions)
         return max(names.label_rank(name), names.NAMED_ELSEWHERE * is_elsewhere)
 
-    own_predictions = lead.predicted_columns if file is lead.file else set()
+    own_predictions = witness.predicted_columns if file is witness.file else set()
     in_groups = {
-        name for group in lead.groups if len(group.columns) > 1 and group.is_evident for name in group.columns
+        name
+        for group in witness.groups
+        if len(group.columns) > 1 and group.is_evident
+        for name in group.columns
     }
     usable = [
         column
         for name, column in free.items()
-        if not (names.is_surely_prediction(name) or (file is lead.file and name in in_groups))
+        if not (names.is_surely_prediction(name) or (file is witness.file and name in in_groups))
         and (
             rank(name)
             or not (
@@ -246,17 +269,17 @@ def _options(
         and (column.width == 1 or column.discrete or rank(name))
         and (rank(name) >= names.LABEL or not file.is_constant(name))
     ]
-    several = _column_for_each_class(usable, lead, is_own=file is lead.file)
+    several = _column_for_each_class(usable, witness, is_own=file is witness.file)
     return [*several, *(((column.name,), rank(column.name)) for column in usable)]
 
 
 def _column_for_each_class(
-    columns: Sequence[ColumnSample], lead: Lead, is_own: bool
+    columns: Sequence[ColumnSample], witness: Witness, is_own: bool
 ) -> list[tuple[Names, int]]:
     """Labels in columns that pair with the predictions', as `cat` or `true_cat` with `pred_cat`."""
     flags = [column.name for column in columns if column.flags and column.width == 1]
     numeric = [column.name for column in columns if column.numeric and column.width == 1]
-    others = [c.name for c in lead.file.free if not c.discrete]
+    others = [c.name for c in witness.file.free if not c.discrete]
     for option in ([name for name in flags if names.label_rank(name)], flags, *([] if is_own else [numeric])):
         called = class_names(option, ()) if len(option) > 1 else ()
         is_paired = [
@@ -270,7 +293,7 @@ def _column_for_each_class(
         paired = tuple(name for name, has_pair in zip(option, is_paired, strict=False) if has_pair)
         if len(paired) > 1 and len(others) % len(paired) == 0:
             return [(paired, _PAIRED)]
-    widths = {group.width for group in lead.groups}
+    widths = {group.width for group in witness.groups}
     return [(tuple(flags), names.MAYBE_LABEL)] if len(flags) > 1 and len(flags) in widths else []
 
 
@@ -281,22 +304,22 @@ def _ends(name: str) -> Iterator[str]:
             yield from (name.casefold()[:at], name.casefold()[at + 1 :])
 
 
-def _may_be_a_model(column: ColumnSample, leads: Sequence[Lead]) -> bool:
+def _may_be_a_model(column: ColumnSample, witnesses: Sequence[Witness]) -> bool:
     """Among nameless models, the label is known by its few decimals, or by being in every file."""
-    file, predicted = leads[0].file, leads[0].predicted_columns
+    file, predicted = witnesses[0].file, witnesses[0].predicted_columns
     if names.is_learner(column.name):
         return True
     if column.name not in predicted:
         return False
     others = (file.columns[name] for name in predicted - {column.name})
     is_measured = column.is_rounded and not column.discrete and not all(other.is_rounded for other in others)
-    return not (is_measured or _is_shared((column.name,), leads))
+    return not (is_measured or _is_shared((column.name,), witnesses))
 
 
-def _is_shared(columns: Names, leads: Sequence[Lead]) -> bool | None:
+def _is_shared(columns: Names, witnesses: Sequence[Witness]) -> bool | None:
     """Whether the models' files agree on these columns. `None` where they cannot be compared."""
-    first = leads[0].file
-    for other in (lead.file for lead in leads[1:] if set(columns) <= lead.file.columns.keys()):
+    first = witnesses[0].file
+    for other in (witness.file for witness in witnesses[1:] if set(columns) <= witness.file.columns.keys()):
         if other.fold == first.fold and (theirs := labels_at(other, columns, first)) is not None:
             is_same = are_the_same(first.matrix(columns), theirs)
             return is_same if is_same or has_ids(first) else None
@@ -305,8 +328,8 @@ def _is_shared(columns: Names, leads: Sequence[Lead]) -> bool | None:
 
 def _is_discrete_beside_models(label: Label) -> bool:
     """Then files that disagree on it are at odds, which the loader says."""
-    file = label.leads[0].file
-    is_beside = any(group.is_marked for group in label.witnesses(label.leads[0]))
+    file = label.witnesses[0].file
+    is_beside = any(group.is_marked for group in label.groups_in(label.witnesses[0]))
     return (
         label.rank == names.LABEL
         and is_beside
@@ -319,9 +342,9 @@ def _is_a_decision(label: Label) -> bool:
     """As a model's own hard labels are, even under the name `label`."""
     if label.holder is not None or label.rank > names.LABEL or len(label.columns) > 1:
         return False
-    return not _is_shared(label.columns, label.leads) and all(
-        any(is_decision_of(values, group.values) for group in label.witnesses(lead) if not group.is_hard)
-        for lead, values in zip(label.leads, label.values, strict=True)
+    return not _is_shared(label.columns, label.witnesses) and all(
+        any(is_decision_of(values, group.values) for group in label.groups_in(witness) if not group.is_hard)
+        for witness, values in zip(label.witnesses, label.values, strict=True)
         if values is not None
     )
 
@@ -330,8 +353,8 @@ def _for_most(verdicts: Sequence[bool]) -> bool:
     return bool(verdicts) and 2 * sum(verdicts) >= len(verdicts)
 
 
-def _undecided(labels: Sequence[Label], holders: Sequence[FileSample], lead: FileSample) -> InputError:
-    files = list(dict.fromkeys(label.holder or lead for label in labels)) or holders[:1]
+def _undecided(labels: Sequence[Label], holders: Sequence[FileSample], witness: FileSample) -> InputError:
+    files = list(dict.fromkeys(label.holder or witness for label in labels)) or holders[:1]
     if len(files) > 1:
         return AdvisedError(
             f"The labels could be in {listing(file.path for file in files)}.", labels="Choose with --labels."

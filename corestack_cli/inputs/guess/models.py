@@ -1,23 +1,20 @@
-"""From groups of columns in files to named models, each with its sources."""
+"""From groups of columns in files to named models."""
 
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from corestack_cli.core.errors import InputError
-from corestack_cli.core.scales import Scale, detect_scale
-from corestack_cli.core.targets import Classes, Values
 from corestack_cli.core.wording import listing
-from corestack_cli.inputs.classes import ClassIndex
 from corestack_cli.inputs.guess.evidence import are_the_same
 from corestack_cli.inputs.guess.grouping import Group
-from corestack_cli.inputs.guess.row_keys import has_ids, rows_in
+from corestack_cli.inputs.guess.row_keys import has_ids, share_of_rows
 from corestack_cli.inputs.guess.sample import FileSample
 from corestack_cli.inputs.naming import without_fold, without_role
-from corestack_cli.inputs.plan import Combine, Source
+
+Parts = Mapping[str, tuple[FileSample, Sequence[Group]]]
+"""The rows and the groups of columns of each model that a long table names, or under "" of any other."""
 
 _NUMBERED = re.compile(r"(?:(.+)[_.\- /])?(f|k|cv|part|rank|shard)?_?(\d{1,3})", re.IGNORECASE)
 _PART_WORDS = ("part", "rank", "shard")
@@ -62,8 +59,7 @@ def with_numbered_folds(files: Sequence[FileSample], rows: Collection[int]) -> l
 def _hold_different_rows(files: Sequence[FileSample], rows: Collection[int], is_likely: bool) -> bool:
     first, second = files[:2]
     if has_ids(first) and has_ids(second):
-        shared = rows_in(second, first)
-        return shared is None or bool(np.mean(shared >= 0) < 0.25)
+        return share_of_rows(first, second) < 0.25
     if sum(file.n_rows for file in files) in rows:
         return True
     labelled = [file.beside.get("labels", file) for file in (first, second)]
@@ -72,9 +68,7 @@ def _hold_different_rows(files: Sequence[FileSample], rows: Collection[int], is_
     return not are_the_same(*(file.matrix(file.roles.labels) for file in labelled))
 
 
-def proposals_of(
-    parts: Mapping[str, tuple[FileSample, Sequence[Group]]], is_only_file: bool
-) -> list[Proposal]:
+def proposals_of(parts: Parts, is_only_file: bool) -> list[Proposal]:
     """The models of one file, from its groups in each part that a long table has."""
     file = next(iter(parts.values()))[0]
     is_long = len(parts) > 1 or (is_only_file and "" not in parts and file.model in ("", "model"))
@@ -92,9 +86,7 @@ def proposals_of(
     return found
 
 
-def stated_part(
-    parts: Mapping[str, tuple[FileSample, Sequence[Group]]], file: FileSample
-) -> Mapping[str, tuple[FileSample, Sequence[Group]]]:
+def stated_part(parts: Parts, file: FileSample) -> Parts:
     """The one model of a file that its entry in a sources YAML means."""
     found = proposals_of(parts, is_only_file=True)
     wanted = file.stated.part if file.stated else None
@@ -157,70 +149,3 @@ def by_name(proposals: Iterable[Proposal]) -> dict[str, list[Proposal]]:
     for proposal in sorted(proposals, key=lambda proposal: (proposal.name, proposal.file.fold or 0)):
         models.setdefault(proposal.name, []).append(proposal)
     return models
-
-
-def source_of(proposal: Proposal, classes: ClassIndex, scale: Scale) -> Source:
-    group, file = proposal.group, proposal.file
-    stated = file.stated.classes if file.stated else ()
-    if stated and len(stated) != group.width:
-        raise InputError(
-            f"Model {proposal.name!r} lists {len(stated)} classes, but {file.path} has "
-            "another number of columns."
-        )
-    is_hard = scale == "hard labels"
-    indices = (
-        [] if is_hard else classes.columns_of(proposal.where, group.width, stated or group.headers).tolist()
-    )
-    is_usual = indices in ([*range(len(classes.names))], [len(classes.names) - 1])
-    return Source(
-        file.path,
-        group.columns,
-        () if is_usual else tuple(classes.names[index] for index in indices),
-        scale,
-        file.where,
-        group.confidence_in or (file.stated.confidence_in if file.stated else None),
-        proposal.part,
-        **{
-            kind: companion.path
-            for kind, companion in file.beside.items()
-            if not (kind == "ids" and file.roles.ids)
-        },
-    )
-
-
-def scale_of(proposal: Proposal, classes: ClassIndex) -> Scale:
-    group, stated = proposal.group, proposal.file.stated
-    if isinstance(classes.target, Values):
-        return "values"
-    if stated and stated.scale not in (None, "values"):
-        return stated.scale or "probabilities"
-    if group.is_hard:
-        return "hard labels"
-    scale = detect_scale(group.values, isinstance(classes.target, Classes) and group.width > 1)
-    return scale or refuse_scale(proposal, "probabilities, percentages or logits")
-
-
-def refuse_scale(proposal: Proposal, expected: str) -> Scale:
-    values = proposal.group.values
-    raise InputError(
-        f"{proposal.where}: values from {np.nanmin(values):.4g} to {np.nanmax(values):.4g} are not "
-        f"{expected}. Save probabilities, or state the `scale` in a sources YAML."
-    )
-
-
-def how_to_combine(proposals: Sequence[Proposal], whole: Collection[int]) -> Combine | None:
-    """`whole` are the likely counts of all the rows."""
-    if len(proposals) == 1:
-        return None
-    first, second = (proposal.file for proposal in proposals[:2])
-    if has_ids(first) and has_ids(second):
-        shared = rows_in(second, first)
-        lists_every_row = first.n_rows == second.n_rows and shared is not None and bool((shared >= 0).all())
-    else:
-        lists_every_row = first.path == second.path or all(p.file.n_rows in whole for p in proposals)
-    if not lists_every_row or any(proposal.file.n_rows != first.n_rows for proposal in proposals):
-        return "parts" if is_part(first) else "folds"
-    filled = [
-        np.nan_to_num(p.group.values).any(axis=1) for p in proposals if p.group.values.dtype.kind == "f"
-    ]
-    return "overlay" if filled and np.sum(filled, axis=0).max() <= 1 else "average"

@@ -34,16 +34,21 @@ from corestack_cli.inputs.guess.models import (
     is_positional,
     numbered_name,
     proposals_of,
-    refuse_scale,
-    scale_of,
-    source_of,
     stated_part,
 )
 from corestack_cli.inputs.guess.order import in_order_of_labels, leaders
 from corestack_cli.inputs.guess.predictions import likely_predictions, models_in
-from corestack_cli.inputs.guess.row_keys import are_copies, has_ids, key_like, own_key, rows_in
+from corestack_cli.inputs.guess.row_keys import (
+    has_ids,
+    id_columns,
+    key_like,
+    kind_of_repeats,
+    own_key,
+    share_of_rows,
+)
 from corestack_cli.inputs.guess.rows import Given, by_model, first_model, unmarked_test_rows
 from corestack_cli.inputs.guess.sample import FileSample, Kind
+from corestack_cli.inputs.guess.sources import file_plans, refuse_scale, scale_of, source_of
 from corestack_cli.inputs.naming import files_of_side, fold_of, match_names, respelt, role_of, without_role
 from corestack_cli.inputs.oof_plan import OofPlan
 from corestack_cli.inputs.open_files import OpenFiles
@@ -116,14 +121,9 @@ def guess_new(
         models={name: Model(tuple(planned[p] for p in own), _combine(own)) for name, own in models.items()},
         id_col=(),
         label_col=(),
-        files={
-            own.path: FilePlan(own.table.csv, own.roles.ids, own.roles.labels, ())
-            for f in used
-            for own in (*f.beside.values(), f)
-        },
+        files=file_plans([file.with_roles(fold=()) for file in used]),
         rows_of=next(iter(leaders(models)), None),
-        repeats=base.repeats
-        or ("average" if not first.roles.ids or are_copies(first, first.roles.ids) else "group"),
+        repeats=base.repeats or kind_of_repeats(first),
         skipped=skipped,
     )
     labelled, fault = _with_label_file(plan, companions.get("labels", ()), first, oof)
@@ -165,11 +165,10 @@ def _stated(stated: Plan, search: _Search) -> _Found:
     )
     proposals = []
     for file in (_prepared(file, search) for file in samples):
-        is_whole = bool(file.stated and file.stated.columns and not file.stated.part)
-        parts = {"": file} if is_whole else by_model(file)
+        parts = by_model(file)
         groups = (
             _groups_of_model(file, search)
-            if not (file.stated and file.stated.part)
+            if file.has_stated_columns or not (file.stated and file.stated.part)
             else _all_groups(file, search)
         )
         chosen = stated_part(
@@ -290,7 +289,7 @@ def _prepared(file: FileSample, search: _Search) -> FileSample:
         file = file.with_roles(labels=empty) if len(empty) == 1 and free else file
     return (
         file
-        if file.where or (file.stated and file.stated.columns)
+        if file.where or file.has_stated_columns
         else file.only_where(unmarked_test_rows(file, search.oof.rows))
     )
 
@@ -410,7 +409,7 @@ def _with_ids(
         if keyed := next((file for file in ready if file.roles.ids), None) or next(
             filter(has_ids, keys), None
         ):
-            width = len(keyed.beside.get("ids", keyed).roles.ids)
+            width = len(id_columns(keyed))
             ready = [f.with_roles(ids=ids if len(ids := key_like(f, keyed)) == width else ()) for f in ready]
     changed = dict(zip(samples, ready, strict=True))
     return [replace(proposal, file=changed[proposal.file]) for proposal in proposals]
@@ -440,8 +439,7 @@ def _combine(proposals: Sequence[Proposal]) -> Combine | None:
         return None
     first, second = (proposal.file for proposal in proposals[:2])
     if has_ids(first) and has_ids(second):
-        rows = rows_in(second, first)
-        return "average" if rows is not None and np.mean(rows >= 0) > 0.5 else "parts"
+        return "average" if share_of_rows(first, second) > 0.5 else "parts"
     return "parts" if is_part(first) else "average"
 
 

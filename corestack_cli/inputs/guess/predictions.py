@@ -12,6 +12,7 @@ from corestack_cli.inputs import names
 from corestack_cli.inputs.guess.evidence import (
     Fit,
     are_alike,
+    are_the_same,
     chances_of,
     fit_of,
     is_decision_of,
@@ -56,6 +57,11 @@ def likely_predictions(file: FileSample) -> list[Group]:
     )
 
 
+def is_marked(file: FileSample) -> bool:
+    """Whether some of its columns are plainly predictions."""
+    return any(group.is_marked for group in likely_predictions(file))
+
+
 def models_in(
     file: FileSample, predicted: Predicted, truth: Truth, side: Side, is_alone: bool, is_sure: bool
 ) -> list[Group]:
@@ -89,7 +95,7 @@ def models_in(
 
 def _stated(file: FileSample, predicted: Predicted, is_alone: bool) -> list[Group]:
     columns = file.roles.predictions
-    if file.stated and file.stated.columns and (file.stated.part is None or len(columns) == 1):
+    if file.has_stated_columns:
         return [as_one_group(file, columns, predicted)]
     groups = groups_in(file, [file.columns[name] for name in columns], predicted, is_alone)
     is_whole = {name for group in groups for name in group.columns} >= set(columns) or len(groups) > len(
@@ -121,9 +127,11 @@ def _of_side(groups: Sequence[Group], side: Side) -> list[Group]:
 def _of_this_target(groups: Sequence[Group], file: FileSample) -> list[Group]:
     """Beside `true_5c` and `true_3c`, `pred_3c_svm` is no model of the former."""
     own = {word for name in file.roles.labels for word in names.owner_words(name)}
-    others = [c.name for c in file.free if names.label_rank(c.name) >= names.LABEL]
+    labels = [column.name for column in file.free if names.label_rank(column.name) >= names.LABEL]
+    truth = file.matrix(file.roles.labels) if file.roles.labels else None
+    others = [name for name in labels if truth is None or not are_the_same(file.matrix([name]), truth)]
     theirs = [words for name in others if (words := set(names.owner_words(name))) and not words <= own]
-    groups = [group for group in groups if group.name not in others or len(groups) == 1]
+    groups = [group for group in groups if group.name not in labels or len(groups) == 1]
     return [g for g in groups if not any(words <= set(words_of(g.name)) for words in theirs)] or groups
 
 

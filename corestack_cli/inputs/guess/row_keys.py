@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import chain
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
@@ -124,20 +124,37 @@ def is_index(file: FileSample) -> bool:
 
 
 def row_numbers_for(labels: FileSample, files: Sequence[FileSample]) -> Names:
-    """An index points at the rows of the label file, counted from 0 or, in R, from 1."""
-    sources = [file.beside.get("ids", file) for file in files]
-    columns = [source.cells(source.roles.ids[0]).numbers() for source in sources]
-    numbers = np.concatenate([[np.nan] if column is None else column for column in columns])
-    if not 0 <= numbers.min() <= numbers.max() <= labels.n_rows:
+    """An index of only some rows points at those of the label file, counted from 0 or, in R, from 1.
+
+    One of all the rows may as well be in the labels' own order, which only the predictions can tell.
+    """
+    columns = [file.beside.get("ids", file).cells(id_columns(file)[0]).numbers() for file in files]
+    numbers = np.unique(np.concatenate([[np.nan] if column is None else column for column in columns]))
+    if len(numbers) == labels.n_rows or not 0 <= numbers.min() <= numbers.max() <= labels.n_rows:
         return ()
     from_one = numbers.max() == labels.n_rows or (
-        numbers.min() > 0 and sources[0].roles.ids[0] in _R_ROW_NUMBERS
+        numbers.min() > 0 and id_columns(files[0])[0] in _R_ROW_NUMBERS
     )
     return (list(ROW_NUMBERS)[int(from_one)],)
 
 
+def kind_of_repeats(file: FileSample) -> Literal["average", "group"]:
+    return "average" if not file.roles.ids or are_copies(file, file.roles.ids) else "group"
+
+
+def id_columns(file: FileSample) -> Names:
+    """Its own, or those of the file of ids beside it."""
+    return file.beside.get("ids", file).roles.ids
+
+
+def share_of_rows(file: FileSample, other: FileSample) -> float:
+    """Of the file's sampled rows, the share that the other has too."""
+    rows = rows_in(other, file)
+    return 0 if rows is None else float(np.mean(rows >= 0))
+
+
 def has_ids(file: FileSample) -> bool:
-    return bool(file.beside.get("ids", file).roles.ids)
+    return bool(id_columns(file))
 
 
 def rows_in(other: FileSample, file: FileSample) -> Ints | None:
@@ -172,8 +189,7 @@ def keys_of(file: FileSample) -> "Keys":
 def _share_found(other: FileSample, file: FileSample) -> float:
     """Of the rows of whichever is shorter, the share that the other has."""
     longer, shorter = sorted((other, file), key=lambda one: -one.n_rows)
-    rows = rows_in(longer, shorter)
-    return 0 if rows is None else float(np.mean(rows >= 0))
+    return share_of_rows(shorter, longer)
 
 
 def _may_be_id(column: ColumnSample, file: FileSample) -> bool:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -33,17 +33,21 @@ class Given:
     model_col: str | None = None
     positive: str | None = None
 
+    def of(self, path: str) -> FilePlan:
+        return self.plan.files.get(path, FilePlan())
+
+    def joins_by_position(self, path: str) -> bool:
+        own = self.of(path).id_col
+        return (self.plan.id_col if own is None else own) in ((), (NONE,))
+
 
 def with_row_roles(file: FileSample, given: Given) -> FileSample:
-    plan, own = given.plan, given.plan.files.get(file.path, FilePlan())
+    plan, own = given.plan, given.of(file.path)
 
     def stated(of_file: Names | None, shared: Sequence[str | None] | None) -> Names:
         return find_columns(file.columns, of_file if of_file is not None else shared or ())
 
-    if file.stated and file.stated.columns:
-        predictions = find_columns(file.columns, file.stated.columns)
-    else:
-        predictions = stated(None, given.pred_col)
+    predictions = stated(file.stated.columns or None if file.stated else None, given.pred_col)
     file = file.with_roles(
         ids=stated(own.id_col, [name for name in plan.id_col or () if name != NONE]),
         fold=stated(own.fold_col, plan.fold_col)[:1],
@@ -143,8 +147,7 @@ def folded_rows(file: FileSample) -> Where:
 
 
 def values_of(file: FileSample, name: str, rows: Bools) -> Names:
-    coded = file.coded(name)
-    return tuple((*coded.values, "")[code] for code in np.unique(coded.codes[rows]))
+    return tuple(dict.fromkeys(file.texts_at(name, np.flatnonzero(rows))))
 
 
 def _unfolded(file: FileSample) -> Bools:
@@ -176,21 +179,19 @@ def numbered(file: FileSample, columns: Sequence[str]) -> tuple[Ints, int]:
 def by_model(file: FileSample) -> dict[str, FileSample]:
     """The rows of each model of a long table, by what it calls them. `{"": file}` for any other table."""
     columns: list[str] = []
-    for name in file.roles.models:
+    for name in _model_columns(file):
         if numbered(file, [*columns, name])[1] > numbered(file, columns)[1] > 0:
             columns = [
                 other for other in columns if numbered(file, [name, other])[1] > numbered(file, [name])[1]
             ]
             columns.append(name)
     if not columns:
-        only = [file.values_in(name)[0] for name in file.roles.models[:1]]
+        only = [file.values_in(name)[0] for name in _model_columns(file)[:1]]
         return {"".join(only): file}
     numbers, count = numbered(file, columns)
     limits.at_most(count, limits.MODELS, "models", file.path)
     firsts = np.sort(np.unique(numbers, return_index=True)[1])
-    texts = [
-        [(*coded.values, "")[code] for code in coded.codes[firsts]] for coded in map(file.coded, columns)
-    ]
+    texts = [file.texts_at(name, firsts) for name in columns]
     return {
         "/".join(filter(None, values)): file.only_where(
             {n: (v,) for n, v in zip(columns, values, strict=True)}
@@ -199,8 +200,14 @@ def by_model(file: FileSample) -> dict[str, FileSample]:
     }
 
 
+def _model_columns(file: FileSample) -> Names:
+    is_whole = file.stated is not None and file.has_stated_columns and file.stated.part is None
+    return () if is_whole else file.roles.models
+
+
 def first_model(file: FileSample) -> FileSample:
-    return file.only_where({name: file.values_in(name)[:1] for name in file.roles.models})
+    """The rows of the model that a long table starts with."""
+    return file.only_where({name: file.texts_at(name, np.arange(1)) for name in _model_columns(file)})
 
 
 def with_model_columns(file: FileSample) -> FileSample:
@@ -208,20 +215,23 @@ def with_model_columns(file: FileSample) -> FileSample:
     label = next(iter(file.roles.labels), None)
     while label is not None and file.columns[label].width == 1:
         part = first_model(file)
-        settings = (c.name for c in part.free if c.width == 1 and 1 < c.distinct <= len(c.rows) / 4)
-        name = next((name for name in sorted(settings) if _repeats_the_labels(part, name, label)), None)
+        columns = (*part.free, *(part.columns[name] for name in part.roles.ids))
+        settings = sorted(c.name for c in columns if c.width == 1 and 1 < c.distinct <= len(c.rows) / 4)
+        name = next((name for name in settings if _repeats_the_labels(part, name, label)), None)
         if name is None:
             break
-        file = replace(file, roles=replace(file.roles, models=(*file.roles.models, name)))
+        ids = tuple(other for other in file.roles.ids if other != name)
+        file = file.with_roles(models=(*file.roles.models, name), ids=ids)
     return file
 
 
 def _repeats_the_labels(file: FileSample, name: str, label: str) -> bool:
     numbers, count = numbered(file, [name])
     sizes = np.bincount(numbers)
-    if sizes.min() != sizes.max() or sizes.min() < _FEWEST_ROWS_OF_A_MODEL or names.is_id(name):
+    if sizes.min() != sizes.max() or sizes.min() < _FEWEST_ROWS_OF_A_MODEL:
         return False
-    runs = file.coded(label).codes[np.argsort(numbers, kind="stable")].reshape(count, -1)
+    others = [numbered(file, [other])[0] for other in file.roles.ids if other != name]
+    runs = file.coded(label).codes[np.lexsort((*others, numbers))].reshape(count, -1)
     return bool((runs == runs[0]).all()) and is_haphazard(runs[0])
 
 

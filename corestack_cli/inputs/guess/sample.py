@@ -124,6 +124,11 @@ class FileSample:
     def stem(self) -> str:
         return self.file.parts[-1]
 
+    @property
+    def has_stated_columns(self) -> bool:
+        """Then a column that its entry does not name changes nothing."""
+        return self.stated is not None and bool(self.stated.columns)
+
     @cached_property
     def free(self) -> list[ColumnSample]:
         """The columns that hold something, and have no role yet."""
@@ -143,9 +148,12 @@ class FileSample:
 
     def values_in(self, name: str) -> Names:
         """The distinct values of a whole column, in the order in which they first appear."""
+        firsts = np.unique(self.coded(name).codes, return_index=True)[1]
+        return self.texts_at(name, np.sort(firsts))
+
+    def texts_at(self, name: str, rows: Ints) -> Names:
         coded = self.coded(name)
-        codes, firsts = np.unique(coded.codes, return_index=True)
-        return tuple((*coded.values, "")[code] for code in codes[np.argsort(firsts)])
+        return tuple(Coded(coded.values, coded.codes[rows]).texts())
 
     def is_constant(self, name: str) -> bool:
         """A rare class may be missing from the sample."""

@@ -21,22 +21,23 @@ from corestack_cli.inputs.guess.folder import (
     says_predictions,
     with_companions,
 )
-from corestack_cli.inputs.guess.predictions import likely_predictions
+from corestack_cli.inputs.guess.predictions import is_marked, likely_predictions
 from corestack_cli.inputs.guess.rows import Given, first_model
 from corestack_cli.inputs.guess.sample import FileSample, Kind
 from corestack_cli.inputs.naming import files_of_side, model_names, role_of, words_of
 from corestack_cli.inputs.open_files import OpenFiles
-from corestack_cli.inputs.plan import FilePlan
 
 NAMED_OOF = 2
 
 _SUMMARY_ROWS = 30
-_MOST_LEADS = 6
+_MOST_LEADS = 12
 _MOST_CLUES = 3
 
 
 @dataclass(frozen=True)
 class Survey:
+    folder: Folder
+    given: Given
     candidates: Sequence[FileSample]
     """The files that may hold predictions."""
     companions: Mapping[Kind, Sequence[FileSample]]
@@ -51,30 +52,30 @@ class Survey:
     @cached_property
     def leads(self) -> list[FileSample]:
         """One file of each layout, the likeliest to hold a model's out-of-fold predictions first."""
-        layouts: dict[object, FileSample] = {}
-        for file in self.candidates:
-            layouts.setdefault((layout_of(file), file.n_rows), file)
         sizes = Counter(file.n_rows for file in self.candidates)
-        firsts = {file: first_model(file) for file in layouts.values()}
-        longest = max((first.n_rows for first in firsts.values()), default=0)
 
         def promise(file: FileSample) -> tuple[int, ...]:
-            first = firsts[file]
-            groups = likely_predictions(first)
-            is_summary = first.n_rows < min(_SUMMARY_ROWS, longest / 2) and file.fold is None
-            signs = [says_predictions(file.file), any(g.is_marked for g in groups) or not file.named]
+            first = self._first_models[file]
+            signs = [says_predictions(file.file), is_marked(first) or not file.named]
             has_label = any(names.label_rank(column.name) > names.MAYBE_LABEL for column in first.free)
-            is_of_rows = bool(groups) and not is_summary
-            return (
-                is_of_rows,
-                any(signs),
-                side_rank(file),
-                sum(signs) + has_label,
-                sizes[file.n_rows],
-                file.n_rows,
-            )
+            is_of_rows = bool(likely_predictions(first)) and not self.is_summary(file)
+            size = sizes[file.n_rows], file.n_rows
+            return is_of_rows, any(signs), side_rank(file), sum(signs) + has_label, *size
 
-        return sorted(layouts.values(), key=promise, reverse=True)[:_MOST_LEADS]
+        return sorted(self._first_models, key=promise, reverse=True)[:_MOST_LEADS]
+
+    def is_summary(self, lead: FileSample) -> bool:
+        """As a short table beside longer ones is, such as a leaderboard."""
+        longest = max(first.n_rows for first in self._first_models.values())
+        first = self._first_models[lead]
+        has_label = any(names.label_rank(c.name) in (names.LABEL, names.SURE_LABEL) for c in first.free)
+        is_short = first.n_rows < min(_SUMMARY_ROWS, longest / 2) and lead.fold is None
+        return is_short and not (has_label and is_marked(first))
+
+    @cached_property
+    def _first_models(self) -> dict[FileSample, FileSample]:
+        layouts = {(layout_of(file), file.n_rows): file for file in reversed(self.candidates)}
+        return {file: first_model(file) for file in sorted(layouts.values(), key=self.candidates.index)}
 
 
 def layout_of(file: FileSample) -> object:
@@ -101,14 +102,12 @@ def surveys(folder: Folder, given: Given, files: OpenFiles) -> Iterator[Survey]:
     if plan.models:
         known = _sizes([labels, folds])
         stated = [file for name in plan.models for file in open_stated(name, given, files, "oof", known)]
-        yield Survey(stated, {}, labels, folds)
+        yield Survey(folder, given, stated, {}, labels, folds)
         return
     models = [file for file in folder.data if file not in folder.kinds]
     own = set(files_of_side(models, "oof"))
     for side in filter(None, (own, set(models) - own)):
-        has_tests = side is own and len(own) < len(models)
-        companions = {file for file in folder.kinds if not (has_tests and role_of(file.parts[-1:]) == "test")}
-        found = [file for file in folder.data if file in side | companions]
+        found = [file for file in folder.data if file in side or file in folder.kinds]
         yield _survey(folder, found, labels, folds, given, files)
     if not models:
         yield _survey(folder, folder.data, labels, folds, given, files)
@@ -122,14 +121,16 @@ def _survey(
     given: Given,
     files: OpenFiles,
 ) -> Survey:
-    files.open_all({file.path: given.plan.files.get(file.path, FilePlan()).csv for file in found})
+    files.open_all({file.path: given.of(file.path).csv for file in found})
     faults: dict[InputFile, InputError] = {}
     kinds = open_companions(
         {f: folder.kinds[f] for f in found if f in folder.kinds}, files, "oof", given, faults
     )
     companions: dict[Kind, list[FileSample]] = {}
     for kind, sample in kinds.values():
-        companions.setdefault(kind, []).append(sample)
+        # Beside test predictions, `y_test` is theirs unless these models predict it.
+        is_theirs = len(found) < len(folder.data) and role_of([sample.stem]) == "test"
+        companions.setdefault(kind, []).append(replace(sample, is_stray=is_theirs))
 
     known = _sizes([labels, folds, *companions.get("labels", ())])
     rest = [file for file in found if file not in kinds and file not in faults]
@@ -140,7 +141,9 @@ def _survey(
         except InputError as error:
             faults[file] = error
     others = [file for file in folder.data if file not in set(found)]
-    return Survey(with_companions(candidates, companions), companions, labels, folds, others, faults)
+    return Survey(
+        folder, given, with_companions(candidates, companions), companions, labels, folds, others, faults
+    )
 
 
 def _sizes(companions: Sequence[FileSample | None]) -> KnownSizes:
@@ -149,15 +152,13 @@ def _sizes(companions: Sequence[FileSample | None]) -> KnownSizes:
     return KnownSizes({file.n_rows for file in known}, max(flags, default=0))
 
 
-def label_names_elsewhere(
-    survey: Survey, folder: Folder, lead: FileSample, holders: Sequence[FileSample]
-) -> set[str]:
+def label_names_elsewhere(survey: Survey, lead: FileSample, holders: Sequence[FileSample]) -> set[str]:
     """In lower case: what a submission fills in, the test table lacks, or a model's column is called."""
     training = [{name.casefold() for name in holder.columns} for holder in holders if holder.named]
     clues = {n.casefold() for g in likely_predictions(lead) for n in g.columns if len(g.columns) == 1}
     clues = clues if len(clues) == 1 else set()
     tests = sorted(survey.others, key=lambda file: file.parts[-1].lower() != "test")
-    for file in [file for file in (*folder.templates, *tests) if suffix_of(file.path) in TABLES][
+    for file in [file for file in (*survey.folder.templates, *tests) if suffix_of(file.path) in TABLES][
         :_MOST_CLUES
     ]:
         with suppress(InputError):

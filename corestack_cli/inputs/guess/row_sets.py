@@ -1,0 +1,272 @@
+"""Which files hold models of the same rows. A folder may have several such sets, and much else."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+import numpy as np
+
+from corestack_cli.core.arrays import Array
+from corestack_cli.core.errors import InputError
+from corestack_cli.inputs import names
+from corestack_cli.inputs.guess.anchor import Anchor, anchor_on
+from corestack_cli.inputs.guess.evidence import are_the_same
+from corestack_cli.inputs.guess.folder import says_predictions
+from corestack_cli.inputs.guess.grouping import Predicted
+from corestack_cli.inputs.guess.models import Parts, stated_part, with_numbered_folds
+from corestack_cli.inputs.guess.predictions import is_marked, likely_predictions, models_in
+from corestack_cli.inputs.guess.row_keys import has_ids, share_of_rows
+from corestack_cli.inputs.guess.rows import by_model, first_model, one_repeat
+from corestack_cli.inputs.guess.sample import FileSample
+from corestack_cli.inputs.guess.survey import NAMED_OOF, Survey, layout_of, side_rank
+from corestack_cli.inputs.guess.target import guess_target
+from corestack_cli.inputs.naming import role_of
+from corestack_cli.inputs.raw_labels import RawLabels, read_labels
+
+_FEWEST_ROWS = 30
+"""Of a model's file that is unlike the others. A shorter one is a summary."""
+_NEARLY_AS_MANY = 0.8
+
+
+@dataclass(frozen=True, eq=False)
+class RowSet:
+    anchor: Anchor
+    predicted: Predicted = Predicted()  # noqa: RUF009 (frozen)
+    truth: RawLabels | None = None
+    models: Mapping[FileSample, Parts] = field(default_factory=dict)
+    skipped: Mapping[str, str] = field(default_factory=dict)
+    misfits: Sequence[FileSample] = ()
+    """Files that seem meant for this set, but have another number of rows and no ids."""
+    fits_labels: bool = True
+    """Whether it has as many rows as a label file with no ids."""
+
+    @property
+    def lead(self) -> FileSample:
+        return self.anchor.lead
+
+    @property
+    def n_models(self) -> int:
+        """Before any that were saved twice are merged."""
+        by_file = {
+            file.model: sum(len(groups) for _, groups in own.values()) for file, own in self.models.items()
+        }
+        return sum(by_file.values())
+
+    @property
+    def merit(self) -> tuple[bool, bool, bool, int, int]:
+        """Rows that are called out-of-fold win even with no labels, lest test labels be fitted."""
+        side, is_labelled = side_rank(self.lead), self.truth is not None and self.fits_labels
+        is_called_oof = side == NAMED_OOF and self.lead.n_rows >= _FEWEST_ROWS
+        return (
+            is_called_oof,
+            is_labelled,
+            is_labelled and self.n_models > 1,
+            side,
+            self.n_models * is_labelled,
+        )
+
+
+def best_row_set(survey: Survey) -> RowSet | None:
+    found: list[RowSet] = []
+    doubt: InputError | None = None
+    for lead in survey.leads:
+        is_read = any(file.path == lead.path for row_set in found for file in row_set.models)
+        if is_read or (found and not _may_rival(lead, survey)):
+            continue
+        try:
+            row_set = _row_set_of(anchor_on(lead, survey), survey)
+        except InputError as error:
+            # What stops the likeliest file from being read is the user's to settle. A stray one's is not.
+            if not found and (lead.stated or says_predictions(lead.file) or _has_named_predictions(lead)):
+                raise
+            doubt = doubt or error
+            continue
+        found += [row_set] * any(file.path == lead.path for file in row_set.models)
+    best = max(found, key=lambda row_set: row_set.merit, default=None)
+    if doubt is not None and (best is None or (best.truth is None and not says_predictions(best.lead.file))):
+        raise doubt
+    rivals = (other for other in found if best and other is not best and _are_rivals(other, best))
+    if best is not None and (rival := next(rivals, None)):
+        raise other_rows_error(rival.lead, best.lead)
+    return best
+
+
+def other_rows_error(file: FileSample, lead: FileSample) -> InputError:
+    return InputError(
+        f"{file.path} has {file.n_rows:,} rows, and {lead.path} has {lead.n_rows:,} that no ids join to "
+        "them. All the files must be of the same rows of one data set: a glob can choose them."
+    )
+
+
+def _are_rivals(other: RowSet, best: RowSet) -> bool:
+    """Whether the user may as well have meant the other."""
+    is_as_good = other.merit[1] and other.merit[:2] == best.merit[:2]
+    is_named_alike = side_rank(other.lead) == side_rank(best.lead) and _is_named_alike(other.lead, best.lead)
+    return is_as_good and is_named_alike and 2 * other.n_models >= best.n_models
+
+
+def _may_rival(lead: FileSample, survey: Survey) -> bool:
+    """Whether a file is likely enough to hold models to be set against a likelier one."""
+    has_learners = any(names.is_learner(column.name) and not column.discrete for column in lead.free)
+    has_a_sign = says_predictions(lead.file) or is_marked(first_model(lead)) or has_learners or not lead.named
+    return has_a_sign and not survey.is_summary(lead)
+
+
+def _has_named_predictions(file: FileSample) -> bool:
+    return any(names.is_prediction(column.name) for column in file.free)
+
+
+def _row_set_of(anchor: Anchor, survey: Survey) -> RowSet:
+    files = with_numbered_folds([anchor.prepared(file) for file in survey.candidates], anchor.label_rows)
+    lead = next(file for file in files if (file.path, file.stated) == (anchor.lead.path, anchor.lead.stated))
+    folds = [file for file in files if file is lead or _are_folds(file, lead)]
+    if _are_in_sample(folds):
+        return RowSet(anchor)
+
+    totals = Counter[tuple[str, object]]()
+    for file in files:
+        totals[file.model, layout_of(file)] += file.n_rows * (file.fold is not None)
+    whole = {anchor.lead.n_rows, sum(file.n_rows for file in folds)}
+    counts = {*whole, *anchor.label_rows}
+    members, misfits, skipped = [], [], {}
+    for file in files:
+        if _is_of_rows(file, lead, anchor, counts, totals[file.model, layout_of(file)]):
+            members.append(file)
+        elif not _is_meant_for(file, lead, anchor):
+            skipped[file.path] = "not of the same rows"
+        elif file.fold is not None or (has_ids(file) and has_ids(lead)):
+            members.append(file)  # The loader says which rows are at fault.
+        else:
+            misfits.append(file)
+
+    fits_labels = not anchor.holder or has_ids(anchor.holder) or anchor.holder.n_rows in whole
+    truth, plan = _raw_labels(anchor, folds), anchor.given.plan
+    sure = [file for file in members if _is_sure(file, lead, is_only_layout=len(survey.leads) == 1)]
+    is_alone = len({file.model for file in sure}) == 1
+    predicted = guess_target(truth, _samples(sure), is_alone and len(by_model(lead)) == 1, plan.task)
+    if plan.classes and not predicted.names:
+        predicted = replace(predicted, names=plan.classes)
+
+    models: dict[FileSample, Parts] = {}
+    for file in members:
+        rows = file if predicted.task == "regression" or has_ids(file) else one_repeat(file)
+        if parts := _parts_of(rows, anchor, predicted, is_alone, file in sure):
+            models[rows] = parts
+        else:
+            skipped[file.path] = "no column of predictions"
+    return RowSet(
+        replace(anchor, lead=first_model(lead)), predicted, truth, models, skipped, misfits, fits_labels
+    )
+
+
+def _are_folds(file: FileSample, other: FileSample) -> bool:
+    is_one_model = (file.model, layout_of(file)) == (other.model, layout_of(other))
+    return is_one_model and None not in (file.fold, other.fold)
+
+
+def _are_in_sample(folds: Sequence[FileSample]) -> bool:
+    """As the `train` files of a model's folds are, if they share many of their rows though not all."""
+    trained = [f for f in folds if f.fold is not None and side_rank(f) < 0 and has_ids(f) and not f.stated]
+    return len(trained) > 1 and 0.25 < share_of_rows(*trained[:2]) < 0.97
+
+
+def _is_of_rows(
+    file: FileSample, lead: FileSample, anchor: Anchor, counts: Collection[int], total: int
+) -> bool:
+    """`counts` are the likely numbers of rows, and `total` is of all the folds of this file's model."""
+    if file.stated or (layout_of(file), file.n_rows) == (layout_of(lead), lead.n_rows):
+        return True
+    first = first_model(file)
+    if file.fold is not None or lead.fold is not None or not (has_ids(file) and has_ids(anchor.keyed)):
+        return first.n_rows in counts or total in counts
+    is_a_few = 2 * first.n_rows < anchor.lead.n_rows or side_rank(file) < side_rank(lead)
+    # Ids that merely count would match those of any other rows.
+    is_doubtful = is_a_few or (bool(lead.roles.labels) and not file.roles.labels)
+    reference = anchor.holder if anchor.holder and has_ids(anchor.holder) else anchor.keyed
+    return (first.n_rows in counts or not is_doubtful) and share_of_rows(first, reference) > 0.5
+
+
+def _is_meant_for(file: FileSample, lead: FileSample, anchor: Anchor) -> bool:
+    """Whether a file of other rows is one of the set's models all the same, and so is at fault."""
+    first = first_model(file)
+    is_alike = layout_of(file) == layout_of(lead)
+    if not (is_alike or (first.n_rows >= _FEWEST_ROWS and (is_marked(first) or not file.named))):
+        return False
+    if side_rank(file) != side_rank(lead) or not _is_named_alike(file, lead):
+        return False
+    labels = first.beside.get("labels", first)
+    if not labels.roles.labels:
+        # Without the labels that the others have, it is of rows that are yet to be labelled.
+        return not lead.roles.labels or not file.named or side_rank(file) == NAMED_OOF
+    fewer, more = sorted((first.n_rows, anchor.lead.n_rows))
+    return fewer > _NEARLY_AS_MANY * more or file.fold is not None or _is_cut_short(first, anchor)
+
+
+def _is_cut_short(file: FileSample, anchor: Anchor) -> bool:
+    lead = anchor.lead
+    if has_ids(file) and has_ids(lead):
+        return share_of_rows(file, lead) > 0.5
+    is_shorter = bool(file.roles.labels and lead.roles.labels) and file.n_rows < lead.n_rows
+    return is_shorter and are_the_same(
+        file.matrix(file.roles.labels), lead.matrix(lead.roles.labels, file.rows)
+    )
+
+
+def _is_named_alike(file: FileSample, other: FileSample) -> bool:
+    return role_of([file.stem]) == role_of([other.stem])
+
+
+def _is_sure(file: FileSample, lead: FileSample, is_only_layout: bool) -> bool:
+    """Whether it holds a model's predictions, however bad."""
+    if file.stated or file.roles.predictions or says_predictions(file.file) or is_marked(first_model(file)):
+        return True
+    if layout_of(file) == layout_of(lead):
+        is_narrow = is_only_layout or len(file.free) == 1 or not file.named
+        return is_narrow and (file.named or _is_named_alike(file, lead))
+    is_one_score = len(file.free) == 1 and not file.free[0].discrete and file.free[0].width == 1
+    return is_one_score and _is_named_alike(file, lead)
+
+
+def _parts_of(file: FileSample, anchor: Anchor, predicted: Predicted, is_alone: bool, is_sure: bool) -> Parts:
+    if anchor.given.pred_col and not (file.roles.predictions or file.stated) and file.named:
+        return {}
+    # A long table's columns are judged over all its models, and then taken part by part.
+    groups = models_in(file, predicted, partial(anchor.truth_of, file), "oof", is_alone, is_sure)
+    explained = {name for group in groups for name in group.columns}
+    has_features = any(not column.discrete and column.name not in explained for column in file.free)
+    if not groups or (has_features and not is_sure and not any(names.is_learner(g.name) for g in groups)):
+        return {}
+    parts = {}
+    for value, part in by_model(file).items():
+        own = [group.at(part) for group in groups if group.is_in(part)]
+        # One that leaves those columns empty may have saved only its hard labels.
+        parts[value] = (
+            part,
+            own or models_in(part, predicted, partial(anchor.truth_of, part), "oof", False, True),
+        )
+    return stated_part(parts, file) if file.stated else parts
+
+
+def _samples(files: Sequence[FileSample]) -> list[Array]:
+    """Of the likely predictions: a matrix for each table, or for each of its arrays."""
+    samples = []
+    for file in {layout_of(file): file for file in files}.values():
+        groups = [group for group in likely_predictions(file) if group.values.dtype.kind == "f"]
+        lone = [group.values for group in groups if group.width == 1 and not file.planes]
+        wide = [group.values for group in groups if group.width > 1 or file.planes]
+        samples += wide or ([np.hstack(lone)] if lone else [])
+    return samples
+
+
+def _raw_labels(anchor: Anchor, folds: Sequence[FileSample]) -> RawLabels | None:
+    """Those of the label file, or else of one model's `folds`."""
+    read = []
+    for file in [anchor.holder] if anchor.holder else [fold.beside.get("labels", fold) for fold in folds]:
+        if file.roles.labels:
+            labels = read_labels(file.files, file.table, file.roles.labels, anchor.given.plan.ignore_label)
+            labels = replace(labels, columns=labels.columns or file.classes)
+            read.append(labels if file.kept is None else labels.take(file.kept))
+    if len(read) < 2:
+        return next(iter(read), None)
+    return replace(read[0], cells=read[0].cells.followed_by([labels.cells for labels in read[1:]]))
