@@ -24,12 +24,13 @@ from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.guards import refuse_one_label
 from corestack_cli.inputs.tabular.from_arrays import new_pool_from_arrays, pool_from_arrays
 from corestack_cli.pipeline import steps
-from corestack_cli.pipeline.applying import Application, shift_warning
+from corestack_cli.pipeline.applying import BlendApplier, shift_warning
 from corestack_cli.pipeline.inheritance import with_recipe, with_seed
 from corestack_cli.pipeline.stores import OpenBlend
 from corestack_cli.stages.oof import summarise
 from corestack_cli.stages.refusals import refuse_lacking
-from corestack_cli.storage.commit import Draft, produce
+from corestack_cli.storage.commit import produce
+from corestack_cli.storage.draft import Draft
 from corestack_cli.storage.record import FORMAT
 from corestack_cli.tasks import task_named
 from corestack_cli.writers.tabular import array_of
@@ -88,8 +89,8 @@ class Blend:
         row_by_row = settings.on_shift == "warn" and not settings.align
         expected = Expected.by(sections, align=settings.align, trust=settings.trust, row_by_row=row_by_row)
         reading = new_pool_from_arrays(by_model(predictions), expected)
-        application = Application(self._step.task, self._predictor, self.retained, settings, Runtime())
-        blocks, shift = application.apply(reading.pool, journal=None)
+        applier = BlendApplier(self._step.task, self._predictor, self.retained, settings, Runtime())
+        blocks, shift = applier.apply(reading.pool, journal=None)
         announce(reading.understood["gauge"], filter(None, (*reading.warnings, shift_warning(shift))))
         export = Export(blocks, reading.pool, sections.oof, settings)
         return np.concatenate([array_of(block, export) for block in blocks])

@@ -204,11 +204,11 @@ def _open_zip(source: str, path: str, scratch: Scratch, csv: CsvOptions | None) 
 
 
 def _downloaded(address: str, scratch: Scratch) -> str:
-    from corestack_cli.storage.s3 import bucket_of
+    from corestack_cli.storage.s3 import Bucket
 
     target = scratch.new_file()
     with target.open("wb") as file:
-        file.writelines(bucket_of(address).stream(address))
+        file.writelines(Bucket(address).stream(address))
     return str(target)
 
 

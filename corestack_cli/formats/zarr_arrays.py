@@ -143,9 +143,9 @@ def _with_other_fill(array: Any) -> Any:
 
 def _store(address: str) -> Any:
     if "://" in address:
-        from corestack_cli.storage.s3 import bucket_of
+        from corestack_cli.storage.s3 import Bucket
 
-        return ObjectStore(bucket_of(address).store, read_only=True)
+        return ObjectStore(Bucket(address).store, read_only=True)
     return LocalStore(address, read_only=True) if Path(address).is_dir() else ZipStore(address, mode="r")
 
 

@@ -15,14 +15,7 @@ from corestack_cli.core.trust import check_trusted, is_trusted
 from corestack_cli.guards.labels import refuse_sentinel
 from corestack_cli.guards.leaks import refuse_leak
 from corestack_cli.guards.messages import Wording
-from corestack_cli.guards.outcome import (
-    Guarded,
-    enforce,
-    not_checked,
-    summary_of,
-    too_few,
-    unchecked_pool,
-)
+from corestack_cli.guards.outcome import Guarded, enforce, not_checked, summary_of, too_few, unchecked_pool
 from corestack_cli.guards.record import record_of
 from corestack_cli.guards.repaired import repaired
 from corestack_cli.guards.sample import draw_sample, rows_by_fold, scale_of, truth_of

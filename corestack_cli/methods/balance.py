@@ -30,12 +30,7 @@ class Balance:
     def of(cls, predicted: Floats, sample: Sample) -> Self:
         """From `(n, m)` cross-fitted predictions for the sample's candidates."""
         table, mass = sample.table, predicted * sample.weights[:, None]
-        ids = (
-            np.broadcast_to(np.arange(table.n_classes), mass.shape)
-            if table.class_ids is None
-            else table.class_ids
-        )
-        totals = np.bincount(ids.ravel(), mass.ravel(), minlength=table.n_classes + 1)
+        totals = np.bincount(table.candidate_classes.ravel(), mass.ravel(), minlength=table.n_classes + 1)
         # What shortlists left out is spread evenly, and no class has a share of 0.
         totals = (totals[:-1] + (totals[-1] + 1) / table.n_classes).reshape(
             -1, 2 if table.is_multilabel else table.n_classes

@@ -33,7 +33,7 @@ _DIRECTIONS = 3
 
 
 @dataclass(frozen=True)
-class _Bar:
+class _Cutoffs:
     """What a column must show to be taken for groups."""
 
     correlation: float
@@ -46,8 +46,8 @@ class _Bar:
     """The most of the correlation that may reach to the next value."""
 
 
-_USUAL = _Bar(correlation=0.05, over_groups=4, extra_variance=0.2, smoothness=0.5)
-_DOUBTFUL = _Bar(correlation=0.5, over_groups=12, extra_variance=0.8, smoothness=0.25)
+_USUAL = _Cutoffs(correlation=0.05, over_groups=4, extra_variance=0.2, smoothness=0.5)
+_DOUBTFUL = _Cutoffs(correlation=0.5, over_groups=12, extra_variance=0.8, smoothness=0.25)
 
 
 @dataclass(frozen=True)
@@ -131,16 +131,16 @@ def clustering(errors: Errors, column: Candidate, z: float, sampled: float) -> f
         return 0.0
     # Labels vary with many a feature, and so do errors with a measurement.
     is_doubtful = not column.is_in_runs and (not errors.has_models or column.kind == "real")
-    bar = _DOUBTFUL if is_doubtful else _USUAL
+    cutoffs = _DOUBTFUL if is_doubtful else _USUAL
     mates = pairs / len(codes) / sampled
-    least = max(bar.correlation, bar.over_groups / n_groups, bar.extra_variance / mates)
+    least = max(cutoffs.correlation, cutoffs.over_groups / n_groups, cutoffs.extra_variance / mates)
 
     def clusters(values: Floats) -> bool:
         return _within(values, codes) >= least and _within_z(values, codes, n_groups) >= z
 
     def is_smooth(values: Floats) -> bool:
         """Whether the next value's rows are nearly as alike as a value's own, as with a price."""
-        return _between(values, codes) > bar.smoothness * _within(values, codes)
+        return _between(values, codes) > cutoffs.smoothness * _within(values, codes)
 
     if not clusters(errors.values) or _restates_label(errors, codes):
         return 0.0

@@ -52,6 +52,17 @@ class Table:
         assert self.class_ids is not None
         return self.class_ids[:, :-1]
 
+    @property
+    def candidate_classes(self) -> Ints:
+        """`(n, m)`: `class_ids`, also where the candidates are the classes in order."""
+        if self.class_ids is not None:
+            return self.class_ids
+        return np.broadcast_to(np.arange(self.predictions.shape[2]), self.predictions.shape[1:])
+
+    def classes_at(self, positions: Ints) -> Ints:
+        """The class that each row's candidate at `positions` stands for."""
+        return self.candidate_classes[np.arange(len(positions)), positions]
+
     def take(self, rows: Ints | Bools | slice) -> "Table":
         class_ids = None if self.class_ids is None else self.class_ids[rows]
         return Table(self.predictions[:, rows], self.target, class_ids)
@@ -78,6 +89,10 @@ class Sample:
 
     def __len__(self) -> int:
         return len(self.labels)
+
+    @property
+    def true_classes(self) -> Ints:
+        return self.table.classes_at(self.labels) if self.classes is None else self.classes
 
     @property
     def targets(self) -> Array:

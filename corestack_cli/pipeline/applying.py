@@ -13,7 +13,8 @@ from corestack_cli.core.settings.predict import PredictSettings
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.methods.sampling import rows_within, sample_rows
 from corestack_cli.methods.shift import ROWS_AN_ITEM_IS_WORTH, Rebalanced, Spread, judge
-from corestack_cli.storage.blocks import Journal, map_pool
+from corestack_cli.storage.blocks import map_pool
+from corestack_cli.storage.journal import Journal
 from corestack_cli.tasks.rows.extra_outputs import ExtraOutput
 from corestack_cli.tasks.rows.shift_detector import ShiftDetector
 from corestack_cli.tasks.task import Predictor, Task
@@ -57,7 +58,7 @@ class _Blocks:
 
 
 @dataclass(frozen=True)
-class Job:
+class BlockBlender:
     """What is done to each block of `models`. Picklable, so that workers can do it."""
 
     predictor: Predictor
@@ -102,7 +103,7 @@ class Job:
 
 
 @dataclass(frozen=True)
-class Application:
+class BlendApplier:
     """Shift is judged against the pool `clean`, or else the out-of-fold rows, as `settings.on_shift` says."""
 
     task: Task
@@ -130,7 +131,7 @@ class Application:
             blocks = self._run(replace(job, hedge=shift.hedge), pool, journal, "Hedging")[0]
         return blocks, shift
 
-    def job_for(self, pool: Pool) -> tuple[Job, Shift | None]:
+    def job_for(self, pool: Pool) -> tuple[BlockBlender, Shift | None]:
         """What `apply` would do to each block of the pool, and the finding on shift that says why."""
         job = self._job(pool)
         if job.detector is None:
@@ -138,7 +139,7 @@ class Application:
         shift = self._judge(job, self._sample(job, pool), pool.classes)
         return replace(job, hedge=shift.hedge), shift
 
-    def _job(self, pool: Pool) -> Job:
+    def _job(self, pool: Pool) -> BlockBlender:
         """On all the models, where each has its file and shift can be told from them; else the retained."""
         known = self.predictor.shift_detector(pool.models) is not None
         usable = known and (self.clean or pool).models == pool.models
@@ -149,24 +150,24 @@ class Application:
                 "Give the files of all the pool's models."
             )
         retained = [models.index(name) for name in self.retained]
-        return Job(
+        return BlockBlender(
             self.predictor, models, retained, self.predictor.shift_detector(models), self.extra_outputs
         )
 
-    def _sampling(self, job: Job, pool: Pool) -> Job:
+    def _sampling(self, job: BlockBlender, pool: Pool) -> BlockBlender:
         wanted = min(_SAMPLED_ROWS, _SAMPLED_VALUES // len(pool.classes))
         if pool.n_rows <= wanted:
             return replace(job, sampled=np.arange(pool.n_rows))
         rows = sample_rows(replace(pool, weights=None), wanted / pool.n_rows, self.settings.seed or 0)
         return replace(job, sampled=rows)
 
-    def _sample(self, job: Job, pool: Pool) -> _ShiftSample:
+    def _sample(self, job: BlockBlender, pool: Pool) -> _ShiftSample:
         sample, models = self._sampling(job, pool).sample, pool.indices_of(job.models)
         parts = map_pool(sample, pool, self.runtime, "Looking for shift", models=models, labels=False)
         return _ShiftSample.joined(parts, pool)
 
     def _run(
-        self, job: Job, pool: Pool, journal: Journal | None, description: str
+        self, job: BlockBlender, pool: Pool, journal: Journal | None, description: str
     ) -> tuple[Iterable[Predicted], _ShiftSample]:
         done: Iterable[_BlockResult] = map_pool(
             job,
@@ -184,7 +185,7 @@ class Application:
         sampled = _ShiftSample.joined((block.sampled for block in done), pool)
         return _Blocks(done if journal is None else journal.entries(description, _BlockResult)), sampled
 
-    def _judge(self, job: Job, batch: _ShiftSample, classes: Sequence[str]) -> Shift:
+    def _judge(self, job: BlockBlender, batch: _ShiftSample, classes: Sequence[str]) -> Shift:
         """Raises `GateError` under `--on-shift fail`."""
         assert job.detector is not None
         reference, rebalanced = job.detector.reference.disagreement, batch.rebalanced(job.detector)

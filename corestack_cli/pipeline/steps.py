@@ -14,7 +14,7 @@ from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.core.settings.shared import Seeded
 from corestack_cli.core.targets import Target, target_of
 from corestack_cli.pipeline.inheritance import method_of_recipe, pruning_of_recipe, recorded
-from corestack_cli.storage.commit import Draft
+from corestack_cli.storage.draft import Draft
 from corestack_cli.storage.store import Store
 from corestack_cli.tasks import task_named
 from corestack_cli.tasks.limits import DROPPED

@@ -39,14 +39,14 @@ def _comparison(sections: Sections) -> RenderableType:
     prune, fit = sections.prune, sections.fit
     # The whole pool's scores are comparable only if they were taken on the same rows, by the same metric.
     whole_pool = (prune.rows, prune.metric) == (fit.rows, fit.metric)
-    rivals = prune if whole_pool else fit
-    best = rivals.best_single
+    baselines = prune if whole_pool else fit
+    best = baselines.best_single
     rows = [
         (line("blend, cross-fitted", "bold"), line(number(sections.blend.score), "bold")),
-        (f"best {'single' if whole_pool else 'retained'} model, {best}", rivals.scores[best]),
+        (f"best {'single' if whole_pool else 'retained'} model, {best}", baselines.scores[best]),
         (
-            f"mean of {'all' if whole_pool else 'the retained'} {len(rivals.scores):,}",
-            rivals.mean_score,
+            f"mean of {'all' if whole_pool else 'the retained'} {len(baselines.scores):,}",
+            baselines.mean_score,
         ),
     ]
     return table(["", fit.metric], rows, "lr")

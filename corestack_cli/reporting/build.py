@@ -29,7 +29,7 @@ from corestack_cli.reporting.held_out import HeldOutReader
 from corestack_cli.reporting.inputs import ReportInputs
 from corestack_cli.reporting.nested import needs_nesting, out_of_fold_set
 from corestack_cli.reporting.recorded import ScoreRecord
-from corestack_cli.reporting.refits import Refits, pruning_of
+from corestack_cli.reporting.tau_sweep import tau_sweep
 from corestack_cli.reporting.verdict import caveat, verdict
 
 _BaselinesFor = Callable[[Collection[Pool]], Baselines]
@@ -88,7 +88,7 @@ def _report(
     headline = next(iter(on_tests.values()), own)
     scored, comparisons = headline.scored, headline.over_baselines()
     pool, evaluator = inputs.pool, inputs.evaluator
-    allows = partial(within_limits, pool, pruning_of(inputs.blend))
+    allows = partial(within_limits, pool, inputs.pipeline.pruning)
     advice = Advice.of(comparisons | {BEST_SINGLE: scored.gain}, scored.about, allows)
     formula = None if advice.method == BLEND else test_baselines.by_key[advice.method].formula
     return Report(
@@ -153,7 +153,7 @@ def _refuse_lacking_best_single(
     inputs: ReportInputs, tests: Mapping[str, Pool], singles: Mapping[str, float]
 ) -> None:
     """A gain over a weaker model would pass for one over the best."""
-    limits = pruning_of(inputs.blend)
+    limits = inputs.pipeline.pruning
     best = next(name for name in inputs.best_first(singles) if within_limits(inputs.pool, limits, [name]))
     for name, test in tests.items():
         if best not in test.models:
@@ -190,8 +190,7 @@ def _refitted_tables(inputs: ReportInputs, baselines: Baselines) -> dict[str, Fu
     if inputs.settings.ablation and (ablation := baselines.ablation()):
         tables["ablation"] = ablation
     if inputs.settings.tau_sweep:
-        refits = Refits(inputs.blend, inputs.runtime)
-        tables["tau_sweep"] = refits.tau_sweep(inputs.pool, inputs.metric, inputs.measure)
+        tables["tau_sweep"] = tau_sweep(inputs)
     return tables
 
 

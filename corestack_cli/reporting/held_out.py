@@ -9,7 +9,7 @@ from corestack_cli.core.settings.predict import PredictSettings
 from corestack_cli.core.settings.report import ReportSettings
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.inputs.reader import Reading
-from corestack_cli.pipeline.applying import Application, shift_warning
+from corestack_cli.pipeline.applying import BlendApplier, shift_warning
 from corestack_cli.pipeline.stores import OpenBlend
 from corestack_cli.reporting import evaluator_for
 from corestack_cli.reporting.evaluation_sets import held_out_set
@@ -67,10 +67,8 @@ class HeldOutReader:
         settings = self.settings
         clean = None if settings.reference is None else self.read(blend, settings.reference).pool
         predicting = PredictSettings(settings.seed, on_shift=settings.on_shift)
-        application = Application(
-            blend.task, blend.predictor, blend.retained, predicting, self.runtime, clean
-        )
-        job, shift = application.job_for(pool)
+        applier = BlendApplier(blend.task, blend.predictor, blend.retained, predicting, self.runtime, clean)
+        job, shift = applier.job_for(pool)
         if warning := shift_warning(shift):
             self.warnings.append(f"On {name}: {warning}")
         evaluation = held_out_set(blend, pool, settings.seed or 0)

@@ -13,6 +13,7 @@ from corestack_cli.core.report import Measure
 from corestack_cli.core.settings.report import ReportSettings
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.inputs.sources_file import with_listed_files
+from corestack_cli.pipeline.steps import Pipeline
 from corestack_cli.pipeline.stores import OpenBlend, labelled_pool
 from corestack_cli.reporting import evaluator_for
 from corestack_cli.reporting.evaluator import Evaluator
@@ -45,6 +46,11 @@ class ReportInputs:
     def pool(self) -> Pool:
         """The out-of-fold rows that the blend was fitted on."""
         return labelled_pool(self.pool_store)
+
+    @cached_property
+    def pipeline(self) -> Pipeline:
+        """The steps that made the blend."""
+        return Pipeline.repeating(self.blend.store, self.runtime)
 
     @cached_property
     def evaluator(self) -> Evaluator:

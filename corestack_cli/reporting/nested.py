@@ -8,10 +8,10 @@ from corestack_cli.core.pool import Pool
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.methods.assessment.bootstrap import FEWEST_UNITS
 from corestack_cli.methods.folds import training_mask
+from corestack_cli.pipeline.steps import Pipeline
 from corestack_cli.pipeline.stores import OpenBlend
 from corestack_cli.reporting.evaluation_sets import cross_fitted_set, units_of
-from corestack_cli.reporting.evaluator import EvaluationSet
-from corestack_cli.reporting.refits import Refits
+from corestack_cli.reporting.evaluator import BlendPart, EvaluationSet
 
 _ROWS_A_DROPPED_MODEL = 100
 """With fewer for each dropped model, pruning's luck is a large part of a gain, and refits are cheap."""
@@ -34,13 +34,14 @@ def out_of_fold_set(blend: OpenBlend, pool: Pool, nested: bool, seed: int, runti
 
 def _nested_set(blend: OpenBlend, pool: Pool, seed: int, runtime: Runtime) -> EvaluationSet:
     """A fold with too little to fit on, such as the first span of time, is left out."""
-    folds, refits = blend.predictor.folds, Refits(blend, runtime)
+    folds, pipeline = blend.predictor.folds, Pipeline.repeating(blend.store, runtime)
     present = np.unique(folds[pool.counted]).tolist()
     parts, answered = [], np.zeros(pool.n_items, bool)
     for fold in track(present, "Refitting without each fold", len(present)):
-        training = training_mask(folds, fold, pool.time_ordered) & pool.counted
-        if units_of(pool.fitting_only(training), seed).count > 1:
-            parts.append(refits.without(pool, fold, training))
+        training = pool.fitting_only(training_mask(folds, fold, pool.time_ordered) & pool.counted)
+        if units_of(training, seed).count > 1:
+            refitted = pipeline.run(training)
+            parts.append(BlendPart(refitted.retained, refitted.predictor().predict, fold))
             answered |= folds == fold
     if not parts:
         raise InputError(f"{blend.store.address}: its folds are too small to refit on. Give --no-nested.")

@@ -9,7 +9,8 @@ from corestack_cli.pipeline import steps
 from corestack_cli.pipeline.inheritance import with_seed
 from corestack_cli.stages.result import Result
 from corestack_cli.storage.address import default_output
-from corestack_cli.storage.commit import Draft, produce
+from corestack_cli.storage.commit import produce
+from corestack_cli.storage.draft import Draft
 from corestack_cli.storage.memory import require_memory
 from corestack_cli.storage.store import is_store, open_store
 

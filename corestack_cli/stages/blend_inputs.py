@@ -20,7 +20,7 @@ from corestack_cli.storage.store import open_store
 _OF_THE_SETTINGS = ("labels", "folds", "costs", "template", "reference")
 
 
-def inputs_read(oof: OofSection, sources: Contents, *aids: Contents) -> list[str]:
+def inputs_read(oof: OofSection, sources: Contents, *option_files: Contents) -> list[str]:
     """The fingerprints for a pool to keep. Whatever else lay in its folders is no input."""
     names, skipped = set(_names_in(oof)), oof.skipped
     lists_files = any(source.files for source in oof.sources.values())
@@ -32,7 +32,7 @@ def inputs_read(oof: OofSection, sources: Contents, *aids: Contents) -> list[str
         return _has_ending(file, names) or _has_ending(split(file)[0], names)
 
     found = {content for file, content in sources.files.items() if was_read(file)}
-    found.update(content for aid in aids for content in aid.files.values())
+    found.update(content for contents in option_files for content in contents.files.values())
     found.update(content for store in sources.stores for content in store.record.inputs)
     return sorted(found)
 

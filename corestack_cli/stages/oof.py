@@ -27,7 +27,8 @@ from corestack_cli.stages.refusals import refuse_given
 from corestack_cli.stages.result import Result
 from corestack_cli.storage.address import store_address
 from corestack_cli.storage.blocks import map_pool
-from corestack_cli.storage.commit import Draft, produce
+from corestack_cli.storage.commit import produce
+from corestack_cli.storage.draft import Draft
 from corestack_cli.storage.files import replace_file
 from corestack_cli.storage.fingerprint import Contents
 from corestack_cli.storage.manifest import dump_yaml
@@ -53,8 +54,8 @@ def run(
     lone = lone_store(sources)
     settings = with_seed(settings, open_store(lone, ["pool"]).sections.oof if lone else None)
     paths = list(sources) if listed is None else [*sources, *listed.files]
-    aids = [path for name in PATH_SETTINGS if (path := getattr(settings, name)) is not None]
-    inputs = [*paths, *aids]
+    option_files = [path for name in PATH_SETTINGS if (path := getattr(settings, name)) is not None]
+    inputs = [*paths, *option_files]
     if dry_run:
         with working("Gathering"), _read(sources, settings, runtime) as reading:
             manifest = {"format": FORMAT, "oof": summarise(reading, settings, runtime)}
@@ -65,16 +66,16 @@ def run(
     def build(draft: Draft) -> Mapping[str, Any]:
         with working("Gathering"), _read(sources, settings, runtime) as reading:
             pool = reading.pool
-            survey = partial(task_named(pool.task).ensembler.score_block, weights=pool.weights)
-            surveys = write_pool(draft, pool, runtime, survey, BlockScores, settings.compress)
-            section = _section(reading, surveys, settings)
+            score_block = partial(task_named(pool.task).scorer.score_block, weights=pool.weights)
+            block_scores = write_pool(draft, pool, runtime, score_block, BlockScores, settings.compress)
+            section = _section(reading, block_scores, settings)
         draft.inputs = inputs_read(Sections({"oof": section}).oof, *contents)
         return {"oof": section}
 
     # A lone file may be named for a folder above those that the fingerprint sees.
     names = model_names(find_files(paths))
     with working("Looking for changes"):
-        contents = [Contents.of(group) for group in (paths, *([aid] for aid in aids))]
+        contents = [Contents.of(group) for group in (paths, *([file] for file in option_files))]
     identity = [[group.fingerprint for group in contents], names, with_file_names(settings, PATH_SETTINGS)]
     return _finish(
         Result.of(*produce(output or DEFAULT_OUTPUT, "pool", identity, build, runtime.force, inputs))
@@ -144,13 +145,13 @@ def _as_it_was_read(store: Store, settings: OofSettings, runtime: Runtime) -> Re
 def summarise(reading: Reading, settings: OofSettings, runtime: Runtime) -> dict[str, Any]:
     """The manifest's `oof` section for a pool that is not written."""
     pool = reading.pool
-    survey = partial(task_named(pool.task).ensembler.score_block, weights=pool.weights)
-    return _section(reading, list(map_pool(survey, pool, runtime, "Scoring the models")), settings)
+    score_block = partial(task_named(pool.task).scorer.score_block, weights=pool.weights)
+    return _section(reading, list(map_pool(score_block, pool, runtime, "Scoring the models")), settings)
 
 
-def _section(reading: Reading, surveys: Sequence[BlockScores], settings: OofSettings) -> dict[str, Any]:
+def _section(reading: Reading, block_scores: Sequence[BlockScores], settings: OofSettings) -> dict[str, Any]:
     pool = reading.pool
-    findings = task_named(pool.task).ensembler.score_models(pool, surveys)
+    findings = task_named(pool.task).scorer.score_models(pool, block_scores)
     understood = dict(reading.understood)
     # A copied pool keeps the settings that its files were read with, for `--like` to repeat.
     original = settings_from(as_given(understood.pop("settings", {})), OofSettings)

@@ -14,7 +14,7 @@ from corestack_cli.core.settings.predict import PredictSettings
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.inputs.reader import Reading
 from corestack_cli.inputs.sources_file import with_listed_files
-from corestack_cli.pipeline.applying import Application, shift_warning
+from corestack_cli.pipeline.applying import BlendApplier, shift_warning
 from corestack_cli.pipeline.inheritance import recorded, with_file_names, with_seed
 from corestack_cli.pipeline.stores import OpenBlend
 from corestack_cli.stages.blend_inputs import refuse_blend_inputs
@@ -27,15 +27,16 @@ from corestack_cli.stages.refusals import (
 )
 from corestack_cli.stages.result import Result
 from corestack_cli.stages.run_folder import usual_output
-from corestack_cli.storage.blocks import Journal
-from corestack_cli.storage.commit import Draft, produce
+from corestack_cli.storage.commit import produce
+from corestack_cli.storage.draft import Draft
 from corestack_cli.storage.files import produce_file
 from corestack_cli.storage.fingerprint import fingerprint_sources
+from corestack_cli.storage.journal import Journal
 from corestack_cli.storage.pools import load_pool
 from corestack_cli.writers.store import write_store
 from corestack_cli.writers.writer import Export, Writer
 
-_AIDS = ("template", "reference")
+_FILE_OPTIONS = ("template", "reference")
 _OF_NEW_PREDICTIONS = ("on_shift", "reference", "align", "trust")
 _TEXT_SUFFIXES = (".csv", ".json")
 
@@ -65,7 +66,7 @@ def run(
     writers, suffix = blend.task.writers(), _suffix_of(output, blend, settings)
     settings = with_seed(settings, blend.sections.blend)
     inputs = [blend.pool_store().address] if oof else with_listed_files(sources)
-    aids = [path for name in _AIDS if (path := getattr(settings, name)) is not None]
+    option_files = [path for name in _FILE_OPTIONS if (path := getattr(settings, name)) is not None]
 
     def export(journal: Journal, write: Callable[[Export], None]) -> dict[str, Any]:
         with _blended(blend, sources, settings, runtime, journal) as (ready, summary):
@@ -77,10 +78,11 @@ def run(
         return _finish(None, blend, summary, up_to_date=False)
 
     fingerprints = [
-        fingerprint_sources(paths) for paths in (inputs, *(with_listed_files([aid]) for aid in aids))
+        fingerprint_sources(paths)
+        for paths in (inputs, *(with_listed_files([file]) for file in option_files))
     ]
-    identity = [blend.store.fingerprint, fingerprints, oof, with_file_names(settings, _AIDS)]
-    inputs += [blend.store.address, *aids]
+    identity = [blend.store.fingerprint, fingerprints, oof, with_file_names(settings, _FILE_OPTIONS)]
+    inputs += [blend.store.address, *option_files]
     if suffix in STORE_SUFFIXES:
         if blend.was_fitted_on(output):
             raise InputError(f"-o {output} is the pool that this blend was fitted on. Give -o another name.")
@@ -141,17 +143,17 @@ def _blended(
         else:
             pool, found = load_pool(blend.pool_store()), {"cross_fitted": True}
         clean = None if settings.reference is None else read([settings.reference]).pool
-        application = Application(blend.task, blend.predictor, blend.retained, settings, runtime, clean)
-        blocks, shift = application.apply(pool, journal, cross_fitted=not sources)
+        applier = BlendApplier(blend.task, blend.predictor, blend.retained, settings, runtime, clean)
+        blocks, shift = applier.apply(pool, journal, cross_fitted=not sources)
         summary = {
             "rows": pool.n_rows,
             **({} if pool.offsets is None else {"images": pool.n_items}),
             **({} if shift is None else {"shift": shift}),
             "blend": blend.store.fingerprint,
             "labelled": pool.labels is not None,
-            "settings": recorded(with_file_names(settings, _AIDS)),
+            "settings": recorded(with_file_names(settings, _FILE_OPTIONS)),
         }
-        extras = {name: kind for output in application.extra_outputs for name, kind in output.dtypes.items()}
+        extras = {name: kind for output in applier.extra_outputs for name, kind in output.dtypes.items()}
         yield (
             Export(blocks, pool, blend.sections.oof, settings, blend.sections.fit.metric, extras),
             found | summary,

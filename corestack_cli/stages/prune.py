@@ -15,7 +15,8 @@ from corestack_cli.pipeline.stores import labelled_pool
 from corestack_cli.stages.result import Result
 from corestack_cli.storage.address import default_output
 from corestack_cli.storage.backend import backend_of
-from corestack_cli.storage.commit import Draft, produce
+from corestack_cli.storage.commit import produce
+from corestack_cli.storage.draft import Draft
 from corestack_cli.storage.store import Store, is_store, open_store
 
 

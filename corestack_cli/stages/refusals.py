@@ -1,7 +1,5 @@
 """Slips in the options that can be told at once, so that they do not cost a long run."""
 
-import glob
-import os
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
@@ -12,7 +10,7 @@ from corestack_cli.core.settings.report import ReportSettings
 from corestack_cli.core.settings.shared import Seeded
 from corestack_cli.inputs.discover import stem_of
 from corestack_cli.inputs.naming import role_of
-from corestack_cli.storage.address import is_remote, resolve
+from corestack_cli.storage.address import expand, is_remote, resolve
 from corestack_cli.storage.ownership import refuse_inputs
 from corestack_cli.storage.store import is_store
 from corestack_cli.tasks.task import Task
@@ -32,7 +30,7 @@ def refuse_missing_files(settings: PredictSettings | ReportSettings) -> None:
     for name in filter(_INPUTS.__contains__, options_given(settings)):
         given = getattr(settings, name)
         for address in [given] if isinstance(given, str) else given:
-            if not (is_remote(address) or is_store(address) or _is_there(address)):
+            if not (is_remote(address) or is_store(address) or expand(address)):
                 raise InputError(f"{flag_of(name)} {address}: there is no such file or folder.")
 
 
@@ -89,7 +87,3 @@ def refuse_spilt_glob(sources: Sequence[str], tests: Sequence[str]) -> None:
             f"--test took only {test}, and {last} was left among the out-of-fold files. "
             "Give --test a folder, or put its pattern in quotes: --test 'sub_*.csv'."
         )
-
-
-def _is_there(path: str) -> bool:
-    return os.path.lexists(path) or any(glob.iglob(path, recursive=True))  # noqa: PTH207 (it may be absolute)

@@ -22,7 +22,8 @@ from corestack_cli.stages.refusals import refuse_clashes, refuse_given, refuse_l
 from corestack_cli.stages.renderings import refuse_data_files, write_renderings
 from corestack_cli.stages.result import Result
 from corestack_cli.storage.address import default_output, manifest_address, store_address
-from corestack_cli.storage.commit import Draft, produce, publish_manifest, withdraw_manifest
+from corestack_cli.storage.commit import produce, publish_manifest, withdraw_manifest
+from corestack_cli.storage.draft import Draft
 
 _IN_THE_MANIFEST = ("verdict", "recommendation", "basis", "gain", "methods", "against")
 _LOSSES_A_CHUNK = 2**20

@@ -206,10 +206,14 @@ def _refuse_slips(sources: Sequence[str], folder: str, settings: RunSettings) ->
 
 
 def _inputs(sources: Sequence[str], settings: RunSettings) -> list[str]:
-    aids = [getattr(settings.oof, name) for name in PATH_SETTINGS]
-    aids += [settings.predict.template, settings.predict.reference, settings.like]
-    aids += [settings.report.ood, settings.report.class_counts]
-    return [*with_listed_files(sources), *with_listed_files(settings.report.test), *filter(None, aids)]
+    option_files = [getattr(settings.oof, name) for name in PATH_SETTINGS]
+    option_files += [settings.predict.template, settings.predict.reference, settings.like]
+    option_files += [settings.report.ood, settings.report.class_counts]
+    return [
+        *with_listed_files(sources),
+        *with_listed_files(settings.report.test),
+        *filter(None, option_files),
+    ]
 
 
 def _refuse_clashes(sources: Sequence[str], folder: str, predictions: str, settings: RunSettings) -> None:

@@ -71,6 +71,6 @@ class Backend(Protocol):
 def backend_of(address: str) -> Backend:
     if not is_remote(address):
         return Disk()
-    from corestack_cli.storage.s3 import bucket_of
+    from corestack_cli.storage.s3 import Bucket
 
-    return bucket_of(address)
+    return Bucket(address)

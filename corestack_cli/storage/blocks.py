@@ -18,8 +18,6 @@ from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.storage.journal import Journal
 from corestack_cli.storage.memory import affordable_jobs, require_memory
 
-__all__ = ["Journal", "map_ordered", "map_pool", "pass_bytes"]
-
 Job = TypeVar("Job")
 T = TypeVar("T")
 

@@ -20,8 +20,6 @@ from corestack_cli.storage.transaction import on_commit
 from corestack_cli.storage.verify import verify_chunks, verify_sizes
 from corestack_cli.storage.workspace import Workspace, workspace
 
-__all__ = ["Committed", "Draft", "produce", "publish_manifest", "remove_store", "withdraw_manifest"]
-
 _WORTH_DOWNLOADING = 256 * 2**20
 
 

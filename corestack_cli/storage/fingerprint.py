@@ -82,9 +82,9 @@ def fingerprint_file(address: str) -> str:
     """XXH3-128, which keeps up with a disk where SHA-256 does not."""
     hasher = xxhash.xxh3_128()
     if is_remote(address):
-        from corestack_cli.storage.s3 import bucket_of
+        from corestack_cli.storage.s3 import Bucket
 
-        for part in bucket_of(address).stream(address):
+        for part in Bucket(address).stream(address):
             hasher.update(part)
         return hasher.hexdigest()
     piece = memoryview(bytearray(_PIECE_BYTES))

@@ -68,13 +68,13 @@ def refuse_foreign_store(address: str, kind: str) -> None:
                     "Give -o another name."
                 )
     # When the record is lost, the arrays still show who wrote them.
-    strangers = [name for name in names - listed - {METADATA} if not _is_our_array(f"{address}/{name}")]
-    if strangers and committed:
+    not_ours = [name for name in names - listed - {METADATA} if not _is_our_array(f"{address}/{name}")]
+    if not_ours and committed:
         raise InputError(
-            f"{address} holds {min(strangers)}, which corestack did not write. "
+            f"{address} holds {min(not_ours)}, which corestack did not write. "
             "Move that away, or give -o another name."
         )
-    if strangers or (names == {METADATA} and not committed):
+    if not_ours or (names == {METADATA} and not committed):
         raise foreign(address)
     manifest = manifest_address(address)
     if backend.children(manifest) or not (committed or is_our_manifest(manifest)):

@@ -49,11 +49,11 @@ def write_pool(
     draft: Draft,
     pool: Pool,
     runtime: Runtime,
-    survey: Callable[[Block], T],
+    score_block: Callable[[Block], T],
     result: type[T],
     compress: bool = False,
 ) -> list[T]:
-    """Copy a pool into a draft, resuming if it can. Returns what `survey` found in each block."""
+    """Copy a pool into a draft, resuming if it can. Returns what `score_block` found in each block."""
     n_models, n_classes = len(pool.models), len(pool.classes)
     predictions = draft.create(
         "predictions",
@@ -66,7 +66,7 @@ def write_pool(
     labels = None if pool.labels is None else _create_labels(draft, pool, pool.labels)
     found = list(
         map_pool(
-            partial(_copy_block, predictions, labels, survey),
+            partial(_copy_block, predictions, labels, score_block),
             pool,
             runtime,
             "Writing the pool",
@@ -129,9 +129,9 @@ def _create_labels(draft: Draft, pool: Pool, labels: Sliceable) -> ChunkedArray:
 
 
 def _copy_block(
-    predictions: ChunkedArray, labels: ChunkedArray | None, survey: Callable[[Block], T], block: Block
+    predictions: ChunkedArray, labels: ChunkedArray | None, score_block: Callable[[Block], T], block: Block
 ) -> T:
-    found = survey(block)
+    found = score_block(block)
     for model, values in enumerate(block.predictions):
         predictions.at(model)[block.rows] = values
     if labels is not None and block.labels is not None:

@@ -181,10 +181,6 @@ class Bucket:
         send("write", address, request, part_bytes, in_parts=True)
 
 
-def bucket_of(address: str) -> Bucket:
-    return Bucket(address)
-
-
 def _read(address: str, request: Callable[[ObjectStore], T]) -> T | None:
     """`None` if the object, or the version that was asked for, is not there."""
 

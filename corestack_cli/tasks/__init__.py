@@ -1,12 +1,11 @@
 """The table of tasks: all that differs between them. No other code compares a task's name."""
 
-from functools import partial
-
 from corestack_cli.core.targets import Classes, Multilabel, Target, Values
 from corestack_cli.methods.detection.matching import AP_METRICS
 from corestack_cli.methods.metrics import fittable_names
 from corestack_cli.methods.metrics.metric import Pixels
 from corestack_cli.methods.metrics.rows import cell_log_loss, log_loss, squared_error
+from corestack_cli.tasks.detection.model_scores import DetectorScorer
 from corestack_cli.tasks.model_scorer import ModelScorer
 from corestack_cli.tasks.rows.ensembler import RowEnsembler
 from corestack_cli.tasks.rows.extra_outputs import extra_outputs_for
@@ -26,7 +25,8 @@ def _tabular(name: str, target: type[Target], scorer: ModelScorer, *options: str
         metrics=fittable_names(target),
         options=(*_FOR_ROWS, "template", "raw_text", *options),
         extra_outputs=tuple(extra_outputs_for(target)),
-        load_ensembler=partial(RowEnsembler, scorer),
+        scorer=scorer,
+        load_ensembler=RowEnsembler,
         reader=on_demand("inputs.tabular.reader:READER"),
         writers=on_demand("writers.tabular:WRITERS"),
         old_pool_guard=on_demand("inputs.old_pools:guard_rows"),
@@ -44,7 +44,8 @@ _TASKS = (
         metrics=fittable_names(Pixels),
         options=(*_FOR_ROWS, "write", "ood"),
         extra_outputs=tuple(extra_outputs_for(Classes)),
-        load_ensembler=partial(RowEnsembler, _CLASS_SCORER),
+        scorer=_CLASS_SCORER,
+        load_ensembler=RowEnsembler,
         reader=on_demand("inputs.maps.reader:READER"),
         writers=on_demand("writers.maps:WRITERS"),
         old_pool_guard=on_demand("inputs.old_pools:guard_rows"),
@@ -53,6 +54,7 @@ _TASKS = (
         name="detection",
         metrics=tuple(AP_METRICS),
         options=_ALWAYS,
+        scorer=DetectorScorer(),
         load_ensembler=on_demand("tasks.detection.ensembler:ENSEMBLER"),
         reader=on_demand("inputs.coco.reader:READER"),
         writers=on_demand("writers.coco:WRITERS"),

@@ -58,19 +58,21 @@ class Predictor(Protocol):
         ...
 
 
-class Ensembler(Protocol):
-    """Scores the models, and takes the three fitting steps. Settings arrive with nothing left to inherit."""
-
-    def spans(self, pool: Pool) -> list[slice]:
-        """The row ranges that a predictor can take."""
-        ...
+class Scorer(Protocol):
+    """Scores each model by itself on the task's default metric, in the pass that writes the pool."""
 
     def score_block(self, block: Block, weights: Floats | None) -> BlockScores:
         """`weights` has one value for each item of the pool."""
         ...
 
-    def score_models(self, pool: Pool, blocks: Sequence[BlockScores]) -> ModelScores:
-        """By the task's default metric."""
+    def score_models(self, pool: Pool, blocks: Sequence[BlockScores]) -> ModelScores: ...
+
+
+class Ensembler(Protocol):
+    """Takes the three fitting steps. Settings arrive with nothing left to inherit."""
+
+    def spans(self, pool: Pool) -> list[slice]:
+        """The row ranges that a predictor can take."""
         ...
 
     def prune(self, pool: Pool, settings: PruneSettings, runtime: Runtime) -> Outcome:
@@ -103,6 +105,7 @@ class Task:
     """What `--metric` may be. The first is the default."""
     options: tuple[str, ...]
     """The settings of `predict` and `report` that it supports, beside `extra_outputs`. Others are refused."""
+    scorer: Scorer
     # These four are loaded on demand: they are slow to import, and a stage needs few of them.
     load_ensembler: Callable[[], Ensembler]
     reader: Callable[[], Reader]

@@ -5,7 +5,7 @@ from itertools import chain
 import numpy as np
 
 from corestack_cli.core.arrays import Array
-from corestack_cli.storage.commit import Draft
+from corestack_cli.storage.draft import Draft
 from corestack_cli.storage.pools import write_row_names
 from corestack_cli.writers.writer import Export, Predicted
 

@@ -19,7 +19,7 @@ from corestack_cli.storage import cluster as dask_map
 from corestack_cli.storage.blocks import map_ordered
 from corestack_cli.storage.errors import UnavailableError
 from tests.services.servers import HOST, Cluster, Relay, wait_until
-from tests.storage.builders import Surveyor, make_pool, read_predictions, snapshot, values
+from tests.storage.builders import BlockRecorder, make_pool, read_predictions, snapshot, values
 
 pytestmark = pytest.mark.services
 
@@ -193,7 +193,7 @@ def test_a_lost_cluster_is_explained_and_the_run_resumes(doomed, tmp_path, monke
             tmp_path / "p.zarr", survey=stall_in_the_last_block, runtime=Runtime(scheduler=doomed.address)
         )
     assert "Traceback" not in capfd.readouterr().err
-    resumed = Surveyor()
+    resumed = BlockRecorder()
     make_pool(tmp_path / "p.zarr", survey=resumed)
     assert resumed.seen == [20]
     np.testing.assert_array_equal(read_predictions(tmp_path / "p.zarr"), values(0))

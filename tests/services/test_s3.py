@@ -11,7 +11,7 @@ import zarr
 
 from corestack_cli.core.errors import InputError
 from corestack_cli.storage import lease
-from corestack_cli.storage import s3 as s3_medium
+from corestack_cli.storage import s3 as s3_backend
 from corestack_cli.storage.backend import backend_of
 from tests.services.servers import BUCKET, HOST, Relay, s3_environment, use_only
 from tests.storage.builders import DAMAGE, make_pool, read_predictions, snapshot, values
@@ -25,7 +25,7 @@ def test_a_pool_is_written_replaced_and_read_by_zarr(s3, tmp_path):
     assert make_pool(f"{s3}/p.zarr", seed=1).up_to_date
     make_pool(tmp_path / "p.zarr", seed=1)
     assert snapshot(s3) == snapshot(tmp_path)
-    store = zarr.storage.ObjectStore(s3_medium.bucket_of(s3).store, read_only=True)
+    store = zarr.storage.ObjectStore(s3_backend.Bucket(s3).store, read_only=True)
     path = s3.removeprefix(f"s3://{BUCKET}/") + "/p.zarr/predictions"
     np.testing.assert_array_equal(zarr.open_array(store, path=path, mode="r")[:], values(1))
 
@@ -86,8 +86,8 @@ def test_of_writers_that_start_together_one_wins(s3, monkeypatch):
 
 
 def test_a_file_that_is_replaced_under_a_download_is_refused(s3, monkeypatch):
-    monkeypatch.setattr(s3_medium, "_PIECE_BYTES", 2)
-    bucket = s3_medium.bucket_of(s3)
+    monkeypatch.setattr(s3_backend, "_PIECE_BYTES", 2)
+    bucket = s3_backend.Bucket(s3)
     bucket.write(f"{s3}/a.csv", b"1234")
     pieces = bucket.stream(f"{s3}/a.csv")
     assert next(pieces) == b"12"
@@ -99,7 +99,7 @@ def test_a_file_that_is_replaced_under_a_download_is_refused(s3, monkeypatch):
 
 
 def test_parts_grow_with_the_file(s3, s3_server, tmp_path, monkeypatch):
-    monkeypatch.setattr(s3_medium, "_MOST_PARTS", 2)
+    monkeypatch.setattr(s3_backend, "_MOST_PARTS", 2)
     data = np.random.default_rng(0).bytes(17 * 2**20 + 1)
     (tmp_path / "big").write_bytes(data)
     with Relay(s3_server.port) as relay:

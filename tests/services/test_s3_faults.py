@@ -9,11 +9,11 @@ import pytest
 
 from corestack_cli.core.errors import InputError
 from corestack_cli.storage import lease, s3_requests
-from corestack_cli.storage import s3 as s3_medium
+from corestack_cli.storage import s3 as s3_backend
 from corestack_cli.storage.backend import backend_of
 from corestack_cli.storage.errors import OutageError
 from tests.services.servers import wait_until
-from tests.storage.builders import Surveyor, make_pool, read_predictions, snapshot, values
+from tests.storage.builders import BlockRecorder, make_pool, read_predictions, snapshot, values
 
 pytestmark = pytest.mark.services
 
@@ -40,7 +40,7 @@ def test_a_long_outage_keeps_the_old_output_and_the_finished_blocks(s3, relay):
         make_pool(f"{s3}/p.zarr", seed=1, survey=survey)
     relay.up = True
     np.testing.assert_array_equal(read_predictions(f"{s3}/p.zarr"), values(0))
-    resumed = Surveyor()
+    resumed = BlockRecorder()
     make_pool(f"{s3}/p.zarr", seed=1, survey=resumed)
     assert resumed.seen == [20]
     np.testing.assert_array_equal(read_predictions(f"{s3}/p.zarr"), values(1))
@@ -159,7 +159,7 @@ def test_a_writer_that_is_overtaken_in_its_commit_changes_nothing(s3, relay, req
 def test_an_upload_that_outlasts_its_lock_changes_nothing(
     s3, relay, tmp_path, monkeypatch, size, largest_copy, request_line
 ):
-    monkeypatch.setattr(s3_medium, "_LARGEST_COPY", largest_copy)
+    monkeypatch.setattr(s3_backend, "_LARGEST_COPY", largest_copy)
 
     def write(byte):
         (file := tmp_path / str(byte)).write_bytes(bytes([byte]) * size)

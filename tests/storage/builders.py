@@ -35,7 +35,7 @@ def first_row(block):
 
 
 @dataclass
-class Surveyor:
+class BlockRecorder:
     """Notes the blocks that it sees, and raises `error` at the row `stop`."""
 
     stop: int | None = None

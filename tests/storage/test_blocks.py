@@ -8,7 +8,8 @@ from threadpoolctl import threadpool_info
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.storage import memory
-from corestack_cli.storage.blocks import Journal, map_ordered, map_pool
+from corestack_cli.storage.blocks import map_ordered, map_pool
+from corestack_cli.storage.journal import Journal
 from tests.storage.builders import small_pool, values
 
 MB = 10**6

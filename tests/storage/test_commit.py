@@ -13,12 +13,12 @@ from corestack_cli.storage.address import default_output
 from corestack_cli.storage.backend import backend_of
 from corestack_cli.storage.commit import produce, withdraw_manifest
 from corestack_cli.storage.store import open_store
-from tests.storage.builders import Surveyor, make_linked, make_pool, read_predictions, snapshot, values
+from tests.storage.builders import BlockRecorder, make_linked, make_pool, read_predictions, snapshot, values
 
 
 def test_the_same_identity_is_up_to_date(folder):
     make_pool(f"{folder}/p.zarr")
-    survey = Surveyor()
+    survey = BlockRecorder()
     assert make_pool(f"{folder}/p.zarr", survey=survey).up_to_date
     assert survey.seen == []
 
@@ -38,7 +38,7 @@ def test_up_to_date_touches_or_restores_the_manifest(tmp_path):
 
 def test_force_recomputes_the_same_bytes(folder):
     make_pool(f"{folder}/p.zarr")
-    before, survey = snapshot(folder), Surveyor()
+    before, survey = snapshot(folder), BlockRecorder()
     assert not make_pool(f"{folder}/p.zarr", survey=survey, force=True).up_to_date
     assert survey.seen == [0, 10, 20]
     assert snapshot(folder) == before
@@ -62,12 +62,12 @@ def test_another_release_recomputes(tmp_path, monkeypatch):
 @pytest.mark.parametrize("error", [InputError("bad input"), ZeroDivisionError()])
 def test_a_failed_run_leaves_things_as_they_were(folder, error):
     with pytest.raises(type(error)):
-        make_pool(f"{folder}/p.zarr", survey=Surveyor(20, error))
+        make_pool(f"{folder}/p.zarr", survey=BlockRecorder(20, error))
     assert backend_of(folder).children(folder) == []
     make_pool(f"{folder}/p.zarr")
     before = snapshot(folder)
     with pytest.raises(type(error)):
-        make_pool(f"{folder}/p.zarr", seed=1, survey=Surveyor(20, error))
+        make_pool(f"{folder}/p.zarr", seed=1, survey=BlockRecorder(20, error))
     assert snapshot(folder) == before
 
 

@@ -16,7 +16,7 @@ from corestack_cli.storage import lease
 from corestack_cli.storage.backend import backend_of
 from corestack_cli.storage.files import produce_file
 from corestack_cli.storage.store import open_store
-from tests.storage.builders import DAMAGE, Surveyor, make_pool, read_predictions, snapshot, values
+from tests.storage.builders import DAMAGE, BlockRecorder, make_pool, read_predictions, snapshot, values
 from tests.storage.kills import in_a_child, needs_fork, remains_of_kills
 
 
@@ -82,14 +82,14 @@ def test_a_lock_on_a_disk_ends_with_its_process(tmp_path):
 
 def interrupt(address, **options):
     with pytest.raises(KeyboardInterrupt):
-        make_pool(address, survey=Surveyor(20, KeyboardInterrupt()), **options)
+        make_pool(address, survey=BlockRecorder(20, KeyboardInterrupt()), **options)
 
 
 def test_an_interrupted_pool_resumes(folder):
     interrupt(f"{folder}/a/p.zarr")
     with pytest.raises(InputError, match="is unfinished"):
         open_store(f"{folder}/a/p.zarr")
-    survey = Surveyor()
+    survey = BlockRecorder()
     make_pool(f"{folder}/a/p.zarr", survey=survey)
     make_pool(f"{folder}/b/p.zarr")
     assert survey.seen == [20]
@@ -108,7 +108,7 @@ def test_the_work_of_other_inputs_is_not_resumed(folder):
 def test_a_block_that_did_not_reach_the_disk_is_redone(tmp_path, damage, lost):
     interrupt(tmp_path / "p.zarr")
     DAMAGE[damage](str(next(tmp_path.glob(f".p.zarr.work/*/{lost}"))))
-    survey = Surveyor()
+    survey = BlockRecorder()
     make_pool(tmp_path / "p.zarr", survey=survey)
     assert survey.seen == [0, 20]
     np.testing.assert_array_equal(read_predictions(tmp_path / "p.zarr"), values(0))

@@ -10,7 +10,7 @@ from corestack_cli.storage.backend import backend_of
 from corestack_cli.storage.files import produce_file
 from corestack_cli.storage.store import open_store
 from corestack_cli.storage.transaction import transaction
-from tests.storage.builders import DAMAGE, Surveyor, make_linked, make_pool, snapshot
+from tests.storage.builders import DAMAGE, BlockRecorder, make_linked, make_pool, snapshot
 from tests.storage.kills import needs_fork, remains_of_kills
 from tests.storage.test_faults import which_pool
 
@@ -43,7 +43,7 @@ def test_a_failure_changes_nothing_and_its_work_is_not_done_again(folder):
     with pytest.raises(GateError):
         make_set(out, 1, fail)
     assert (visible(out), which_pool(f"{out}/p.zarr")) == (before, 0)
-    make_set(out, 1, survey=(survey := Surveyor()))
+    make_set(out, 1, survey=(survey := BlockRecorder()))
     assert (survey.seen, snapshot(out)) == ([], snapshot(f"{folder}/undisturbed"))
 
 

@@ -24,7 +24,7 @@ _LAST_WORD = re.compile(r"(.+)[_.\- ]([^_.\- ]+)")
 
 
 @dataclass(frozen=True)
-class Contents:
+class DecodedFiles:
     results: dict[InputFile, RawBoxes] = field(default_factory=dict)
     datasets: list[RawAnnotations] = field(default_factory=list)
     skipped: dict[str, str] = field(default_factory=dict)
@@ -38,12 +38,12 @@ def json_files(sources: Sequence[str], side: Side, labels: str | None = None) ->
     return files_of_side(files, side)
 
 
-def decode_all(files: Sequence[InputFile], runtime: Runtime) -> Contents:
+def decode_all(files: Sequence[InputFile], runtime: Runtime) -> DecodedFiles:
     """JSON cannot be read in parts, so all the boxes are held at once."""
     sizes = [Path(file.path).stat().st_size for file in files if Path(file.path).is_file()]
     needed = _HELD_PER_BYTE * sum(sizes) + _DECODING_PER_BYTE * max(sizes, default=0)
     require_memory(runtime, int(needed), "Reading the COCO files")
-    found = Contents()
+    found = DecodedFiles()
     for file in files:
         content = decode(file.path)
         if isinstance(content, RawBoxes):

@@ -19,7 +19,7 @@ from corestack_cli.inputs.names import is_fold, is_id
 
 
 @dataclass(frozen=True)
-class ImageFacts:
+class FoldFile:
     folds: Ints | None = None
     groups: Ints | None = None
     weights: Floats | None = None
@@ -27,7 +27,7 @@ class ImageFacts:
 
 def read_fold_file(
     settings: OofSettings, ids: Sequence[str] | None, n_images: int, scratch: Scratch
-) -> ImageFacts:
+) -> FoldFile:
     """Joined by id where both sides have one, else by position."""
     if settings.time_col:
         raise InputError("For segmentation, give folds that follow time and --time-ordered, not --time-col.")
@@ -36,7 +36,7 @@ def read_fold_file(
             raise InputError(
                 "For segmentation, --fold-col, --group-col and --weight-col need a --folds file."
             )
-        return ImageFacts()
+        return FoldFile()
     table = open_file(settings.folds, scratch)
 
     def named(name: str | None, option: str) -> str | None:
@@ -75,7 +75,7 @@ def read_fold_file(
             raise InputError(f"{table.path} has {len(rows):,} rows, and the maps have {n_images:,} images.")
     folds, groups = (_in_order(texts(name, rows)) if name else None for name in (fold, group))
     weights = row_weights(cells[weight], rows) if weight else None
-    return ImageFacts(folds, groups, weights)
+    return FoldFile(folds, groups, weights)
 
 
 def _in_order(texts: Sequence[str]) -> Ints:

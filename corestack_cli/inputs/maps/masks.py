@@ -12,12 +12,7 @@ from corestack_cli.formats.lazy import LazyArray, Scratch
 from corestack_cli.formats.table import FileTable
 from corestack_cli.inputs.discover import InputFile, find_files, suffix_of
 from corestack_cli.inputs.maps.image_ids import is_mask_name, mentions_masks
-from corestack_cli.inputs.maps.image_sets import (
-    ImageSet,
-    images_of_files,
-    images_of_keys,
-    images_of_stack,
-)
+from corestack_cli.inputs.maps.image_sets import ImageSet, images_of_files, images_of_keys, images_of_stack
 from corestack_cli.inputs.maps.opening import IMAGE_SUFFIXES, SUFFIXES, numeric_arrays, open_arrays
 
 _NUMBERED = re.compile(r"(.*\d)(\D*)")

@@ -60,13 +60,13 @@ class MapReader:
             joined = JoinedMaps.of(image_sets, masks)
             classes = mask_classes(joined.masks or [], list(joined.models.values()), settings.ignore_label)
             pool = joined.pool(classes)
-            facts = read_fold_file(settings, joined.ids, pool.n_items, scratch)
+            listed = read_fold_file(settings, joined.ids, pool.n_items, scratch)
             pool = replace(
                 pool,
-                folds=joined.folds if facts.folds is None else facts.folds,
+                folds=joined.folds if listed.folds is None else listed.folds,
                 time_ordered=bool(settings.time_ordered),
-                groups=facts.groups,
-                weights=facts.weights,
+                groups=listed.groups,
+                weights=listed.weights,
                 costs=None if settings.costs is None else read_costs(settings.costs, pool.models),
             )
             guarded = guard_oof(

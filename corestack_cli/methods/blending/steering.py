@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from corestack_cli.core.arrays import Floats, Ints
-from corestack_cli.methods.blending.thresholds import fit_thresholds, observed_counts, true_classes
+from corestack_cli.methods.blending.thresholds import fit_thresholds, observed_counts
 from corestack_cli.methods.metrics import metric_named
 from corestack_cli.methods.metrics.accumulators import Counts, Means
 from corestack_cli.methods.metrics.confusion import macro, sum_by
@@ -104,8 +104,7 @@ def _confusion_scorer(counts: Counts, decisions: Ints, sample: Sample) -> Scorer
 def _ranking_scorer(ranks: Ranks, predictions: Floats, sample: Sample) -> Scorer:
     """The mean over classes of one against the rest, with the rows that do not shortlist it tied last."""
     table, width = sample.table, predictions.shape[1]
-    truth = true_classes(sample)
-    ids = np.broadcast_to(np.arange(width) if table.class_ids is None else table.class_ids, predictions.shape)
+    truth, ids = sample.true_classes, table.candidate_classes
     cells = np.argsort(ids, axis=None, kind="stable")
     bounds = np.searchsorted(ids.ravel()[cells], np.arange(table.n_classes + 1))
     rankings = {}

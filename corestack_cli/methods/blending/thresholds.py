@@ -13,7 +13,7 @@ from corestack_cli.core.arrays import Floats, Ints
 from corestack_cli.methods.forward.thresholds import Thresholds
 from corestack_cli.methods.metrics import metric_named
 from corestack_cli.methods.metrics.confusion import Confusion, sum_by
-from corestack_cli.methods.table import Sample, Table
+from corestack_cli.methods.table import Sample
 
 _ROUNDS = 8
 _PRIOR_ROWS = 50.0
@@ -24,7 +24,7 @@ def fit_thresholds(predictions: Floats, sample: Sample, metric_name: str) -> Thr
     """From cross-fitted `(n, m)` probabilities. The counts are found by Frank-Wolfe steps."""
     rule_at = metric_named(metric_name, type(sample.table.target)).threshold_rule
     rule, running = Thresholds(), np.zeros(1)
-    if rule_at is None or np.ptp(true_classes(sample)) == 0:
+    if rule_at is None or np.ptp(sample.true_classes) == 0:
         return rule
     for done in range(_ROUNDS):
         counts = _smoothed_counts(rule.decide(predictions, sample.table.class_ids), predictions, sample)
@@ -34,32 +34,19 @@ def fit_thresholds(predictions: Floats, sample: Sample, metric_name: str) -> Thr
     return replace(rule, cuts=-rule.offset[1::2]) if sample.table.is_multilabel else rule
 
 
-def _classes_at(positions: Ints, table: Table) -> Ints:
-    """The class that each row's candidate at `positions` stands for."""
-    return positions if table.class_ids is None else table.class_ids[np.arange(len(positions)), positions]
-
-
-def true_classes(sample: Sample) -> Ints:
-    return _classes_at(sample.labels, sample.table) if sample.classes is None else sample.classes
-
-
 def observed_counts(decisions: Ints, sample: Sample) -> Confusion:
     """The counts of the classes, for `(n,)` chosen positions. A shortlist's tail is no class."""
     table = sample.table
-    counts = Confusion.of(
-        _classes_at(decisions, table), true_classes(sample), table.n_classes, sample.weights
-    )
+    counts = Confusion.of(table.classes_at(decisions), sample.true_classes, table.n_classes, sample.weights)
     return Confusion(*(total[: table.n_classes] for total in astuple(counts)))
 
 
 def _smoothed_counts(decisions: Ints, predictions: Floats, sample: Sample) -> Confusion:
     """The observed counts, drawn for rare classes towards those that the probabilities lead one to expect."""
     table, n_classes = sample.table, sample.table.n_classes
-    ids = np.arange(n_classes) if table.class_ids is None else table.class_ids
-    ids = np.broadcast_to(ids, predictions.shape).ravel()
     mass = predictions * sample.weights[:, None]
-    hits = sum_by(_classes_at(decisions, table), mass[np.arange(len(sample)), decisions], n_classes)
-    actual = sum_by(ids, mass.ravel(), n_classes + 1)
+    hits = sum_by(table.classes_at(decisions), mass[np.arange(len(sample)), decisions], n_classes)
+    actual = sum_by(table.candidate_classes.ravel(), mass.ravel(), n_classes + 1)
     actual = actual[:-1] + actual[-1] / n_classes
     seen = observed_counts(decisions, sample)
     size = np.maximum(seen.actual, actual)

@@ -5,16 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from corestack_cli.core.arrays import Floats, Ints
-from corestack_cli.core.pool import Block, Pool
+from corestack_cli.core.arrays import Ints
+from corestack_cli.core.pool import Block
 from corestack_cli.core.records import unpack
 from corestack_cli.core.targets import Target
 from corestack_cli.methods.detection import slots
 from corestack_cli.methods.detection.boxes import concatenate
 from corestack_cli.tasks.detection import blending, fitting, pruning
-from corestack_cli.tasks.detection.model_scores import score_detectors
 from corestack_cli.tasks.detection.state import BoxBlended
-from corestack_cli.tasks.model_scorer import BlockScores, ModelScores
 from corestack_cli.tasks.rows.extra_outputs import ExtraOutput
 from corestack_cli.tasks.task import Ensembler
 from corestack_cli.writers.writer import Predicted
@@ -55,14 +53,6 @@ class BoxEnsembler:
     prune = staticmethod(pruning.prune)
     fit = staticmethod(fitting.fit)
     blend = staticmethod(blending.blend)
-
-    def score_block(self, block: Block, weights: Floats | None) -> BlockScores:
-        """Average precision is no sum over blocks, so `score_models` does all the work."""
-        nothing, never = np.zeros(0), np.zeros(0, bool)
-        return BlockScores(0.0, nothing, nothing, never, never, np.zeros(0, np.int64))
-
-    def score_models(self, pool: Pool, blocks: Sequence[BlockScores]) -> ModelScores:
-        return score_detectors(pool)
 
     def predictor(self, blended: bytes, target: Target) -> BoxPredictor:
         return BoxPredictor(unpack(blended, BoxBlended))

@@ -12,12 +12,12 @@ from corestack_cli.core.records import pack
 from corestack_cli.core.settings.ensemble import FitSettings
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.methods.detection.boxes import concatenate
+from corestack_cli.methods.detection.cross_validation import IOUS
 from corestack_cli.methods.detection.fusion import Design, Fusion
-from corestack_cli.methods.detection.trials import IOUS
 from corestack_cli.methods.learners.spectrum import spectrum_of
 from corestack_cli.storage.blocks import map_ordered
 from corestack_cli.tasks.detection.image_sample import BYTES_A_BOX, ImageSample, draw
-from corestack_cli.tasks.detection.pruning import cluster_rows, trials_of
+from corestack_cli.tasks.detection.pruning import cluster_rows, validator_of
 from corestack_cli.tasks.detection.state import BoxFits, BoxFitted, HeldOut
 from corestack_cli.tasks.task import Outcome
 
@@ -31,15 +31,15 @@ def fit(
     drawn = draw(pool, pool.indices_of(retained), metric, seed, runtime)
     baselines = drawn.baselines(retained)
     order = tuple(np.argsort([-score for score in baselines["scores"].values()], kind="stable").tolist())
-    trials = trials_of(drawn, runtime)
+    validator = validator_of(drawn, runtime)
     designs = [Design(order, iou) for iou in (IOUS if len(order) > 1 else IOUS[:1])]
     fitter = _Fitter(drawn, recipe, runtime)
-    fits, held_out = fitter.cross_fit(max(designs, key=lambda design: trials.estimate(design).value))
+    fits, held_out = fitter.cross_fit(max(designs, key=lambda design: validator.estimate(design).value))
     if recipe == "auto" and not fitter.beats_best_detector(held_out, order[0]):
         fits, held_out = fitter.untouched(order[0])
 
     design = fits.final.design
-    spectrum = spectrum_of(cluster_rows(trials, order, seed, _SPECTRUM_ROWS))
+    spectrum = spectrum_of(cluster_rows(validator, order, seed, _SPECTRUM_ROWS))
     summary = {
         **spectrum.summary,
         "folds": len(fits.by_fold),

@@ -12,8 +12,8 @@ from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.methods.detection import slots
 from corestack_cli.methods.detection.baselines import weighted_and_plain_fusion
 from corestack_cli.methods.detection.boxes import Boxes, BoxSample, GroundTruth, concatenate
+from corestack_cli.methods.detection.cross_validation import Splits
 from corestack_cli.methods.detection.precision import PrecisionCurves
-from corestack_cli.methods.detection.trials import Splits
 from corestack_cli.methods.folds import folds_of
 from corestack_cli.storage.blocks import map_pool
 

@@ -11,9 +11,9 @@ from corestack_cli.core.arrays import Floats
 from corestack_cli.core.pool import Pool
 from corestack_cli.core.settings.ensemble import PruneSettings
 from corestack_cli.core.settings.runtime import Runtime
+from corestack_cli.methods.detection.cross_validation import IOUS, CrossValidator, cross_calibrate
 from corestack_cli.methods.detection.fusion import Design
 from corestack_cli.methods.detection.selection import Estimate, Selection, SetLimits, enough, grow
-from corestack_cli.methods.detection.trials import IOUS, Trials, cross_calibrate
 from corestack_cli.methods.numerics.probabilities import two_columns
 from corestack_cli.methods.pruning.cka import SAMPLED_ROWS
 from corestack_cli.storage.blocks import map_ordered
@@ -35,7 +35,7 @@ def prune(pool: Pool, settings: PruneSettings, runtime: Runtime) -> Outcome:
     return Outcome(summary, b"")
 
 
-def trials_of(drawn: ImageSample, runtime: Runtime) -> Trials:
+def validator_of(drawn: ImageSample, runtime: Runtime) -> CrossValidator:
     sample = drawn.sample
     calibrated = map_ordered(
         partial(cross_calibrate, sample, drawn.splits),
@@ -45,12 +45,12 @@ def trials_of(drawn: ImageSample, runtime: Runtime) -> Trials:
         job_bytes=10 * BYTES_A_BOX * max(map(len, sample.detections)),
         held_bytes=4 * BYTES_A_BOX * drawn.n_boxes,
     )
-    return Trials.of(sample, drawn.splits, list(calibrated))
+    return CrossValidator.of(sample, drawn.splits, list(calibrated))
 
 
-def cluster_rows(trials: Trials, detectors: Sequence[int], seed: int, most: int) -> Floats:
+def cluster_rows(validator: CrossValidator, detectors: Sequence[int], seed: int, most: int) -> Floats:
     """`(K, n, 2)`: the detectors as binary classifiers of at most `most` of their clusters."""
-    clusters = trials.clusters(Design(tuple(detectors), IOUS[0]))
+    clusters = validator.clusters(Design(tuple(detectors), IOUS[0]))
     rows = np.sort(np.random.default_rng(seed).permutation(len(clusters))[:most])
     return two_columns(clusters.by_detector(clusters.members.scores)[:, rows])
 
@@ -67,20 +67,20 @@ class _Chooser:
     settings: PruneSettings
 
     @cached_property
-    def trials(self) -> Trials:
-        return trials_of(self.drawn, self.runtime)
+    def validator(self) -> CrossValidator:
+        return validator_of(self.drawn, self.runtime)
 
     def score(self, detectors: Collection[int]) -> float:
         return self.estimate(detectors).value
 
     def estimate(self, detectors: Collection[int]) -> Estimate:
-        return self.trials.estimate(
+        return self.validator.estimate(
             Design(tuple(model for model in self.order if model in detectors), IOUS[0])
         )
 
     def choose(self, candidates: Sequence[int], rule: str) -> Choice:
         settings = replace(self.settings, tau=rule)
-        rows = cluster_rows(self.trials, candidates, settings.seed or 0, SAMPLED_ROWS)
+        rows = cluster_rows(self.validator, candidates, settings.seed or 0, SAMPLED_ROWS)
         tau, redundant = too_alike(rows, candidates, candidates, self.allowed.keep, self.names, settings)
         distinct = [model for model in candidates if model not in redundant]
         if rule == "auto":

@@ -40,7 +40,7 @@ class ShiftReference:
             levels = np.quantile(medians, np.arange(1, _LEVELS) / _LEVELS)
             kinds, count = np.searchsorted(levels, medians), _LEVELS
         else:
-            kinds, count = _true_classes(sample), table.n_classes
+            kinds, count = sample.true_classes, table.n_classes
         by_row = shift.disagreement(table)
         # One row of the overall mean stands in for a kind that has none.
         by_kind = (np.bincount(kinds, by_row, count) + by_row.mean()) / (
@@ -95,13 +95,6 @@ class ShiftDetector:
             predicted.values.dtype
         )
         return Predicted(values, self.layout.decide(values, self.rule.thresholds))
-
-
-def _true_classes(sample: Sample) -> Ints:
-    if sample.classes is not None:
-        return sample.classes
-    ids = sample.table.class_ids
-    return sample.labels if ids is None else ids[np.arange(len(sample)), sample.labels]
 
 
 def _disagreement(layout: Layout, predictions: Floats) -> Floats:

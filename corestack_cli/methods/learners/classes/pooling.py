@@ -3,15 +3,7 @@
 import numpy as np
 
 from corestack_cli.core.arrays import Floats
-from corestack_cli.methods.forward.pooling import (
-    Calibration,
-    Candidates,
-    LogLinear,
-    Mixture,
-    Pooling,
-    class_ids_of,
-    tilted,
-)
+from corestack_cli.methods.forward.pooling import Calibration, Candidates, LogLinear, Mixture, Pooling, tilted
 from corestack_cli.methods.numerics.likelihood import Truth
 from corestack_cli.methods.numerics.logit import combine, floored_log
 from corestack_cli.methods.numerics.newton import Evaluation, Objective, Prior, minimise
@@ -78,8 +70,7 @@ def fit_tilts(sample: Sample) -> Floats:
     A shortlist adds a mark on its last candidate, since a sum of probabilities tempers unlike a single one.
     """
     n_classes = sample.table.n_classes
-    true_ids = class_ids_of(sample.table)[sample.labels, np.arange(len(sample))]
-    counts = np.bincount(true_ids, sample.weights, n_classes + 1)[:-1]
+    counts = np.bincount(sample.table.classes_at(sample.labels), sample.weights, n_classes + 1)[:-1]
     trust = 1 - counts.mean() / max(counts.var(), counts.mean(), 1e-30)
     frequency = np.log(trust * counts + (1 - trust) * counts.mean() + 0.5)
     tilts = [np.append(frequency - frequency.mean(), 0.0)]

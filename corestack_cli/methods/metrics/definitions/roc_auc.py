@@ -6,9 +6,7 @@ import numpy as np
 
 from corestack_cli.core.arrays import Floats
 from corestack_cli.core.targets import Classes, Multilabel
-from corestack_cli.methods.metrics.confusion import (
-    ratio,
-)
+from corestack_cli.methods.metrics.confusion import ratio
 from corestack_cli.methods.metrics.metric import Metric, always
 from corestack_cli.methods.metrics.ranking import Ranks
 

@@ -49,7 +49,7 @@ class Splits:
 
 
 @dataclass(frozen=True)
-class Trials:
+class CrossValidator:
     """Each detector is calibrated once for each fold, and each design is clustered once."""
 
     sample: BoxSample
@@ -59,7 +59,9 @@ class Trials:
     _estimates: dict[Design, Estimate] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, sample: BoxSample, splits: Splits, calibrated: Sequence[tuple[Boxes, float]]) -> "Trials":
+    def of(
+        cls, sample: BoxSample, splits: Splits, calibrated: Sequence[tuple[Boxes, float]]
+    ) -> "CrossValidator":
         """`calibrated` is `cross_calibrate` of each detector."""
         floor = _FAINT * max(boxes.scores.max(initial=0) for boxes, _ in calibrated)
         detections = tuple(boxes.take(boxes.scores >= floor) for boxes, _ in calibrated)
