@@ -31,18 +31,18 @@ _MODELS = re.compile(
 )
 _DATA_SETS = re.compile(r"(data_?set|task|target|outcome|endpoint|variable|property)(_name)?")
 _REPEATS = re.compile(r"(repeat|repetition|rep|seed|run|iteration)(_id|_index)?")
-_WEIGHTS = re.compile(r"(sample_|row_|case_)?weights?|w")
 _MEASURES = frozenset(
     {"error", "errors", "err", "residual", "residuals", "resid", "loss", "logloss", "correct", "diff", "mae"}
     | {"mse", "rmse", "ape", "auc", "accuracy", "std", "stddev", "sd", "var", "variance", "entropy", "margin"}
     | {"uncertainty", "threshold", "time", "seconds", "latency", "nll", "brier", "rank", "se", "max", "top"}
 )
 _BOUNDS = frozenset({"lower", "upper", "lo", "hi", "lwr", "upr", "ci"})
+_QUANTILE = re.compile(r"(^|_)(q|quantile|pct)_(0_)?(?!50?(_|$))\d{1,3}(_|$)")
 _SCALE = re.compile(r"(?<![a-z])(log(_1_p|_10|_2|its?|probs?)?|ln|pct|percent|rounded)(?![a-z])")
 _HARD = frozenset({"y", "label", "labels", "class", "hard", "binary", "target", "idx", "id", "index"})
 
-SURE_LABEL, LABEL, NAMED_ELSEWHERE, MAYBE_LABEL = 6, 4, 3, 1
-"""Ranks of a label's name. From `NAMED_ELSEWHERE` up, the name is no feature's."""
+SURE_LABEL, PARTLY_TRUE, LABEL, NAMED_ELSEWHERE, MAYBE_LABEL = 6, 5, 4, 3, 1
+"""Ranks of a label's name: `y_true`, `true_price`, `target`, one that another file gives, and `class`."""
 
 
 def label_rank(name: str) -> int:
@@ -52,7 +52,7 @@ def label_rank(name: str) -> int:
         return 0
     is_plain = words <= _TRUTHS | _LABELS | _LOOSE_LABELS | _FILLERS | {"y", "ys"}
     if words & _TRUTHS:
-        return SURE_LABEL if is_plain else SURE_LABEL - 1
+        return SURE_LABEL if is_plain else PARTLY_TRUE
     if is_plain and (words & _LABELS or ("y" in words and words_of(name) != ["y"])):
         return LABEL
     if words in ({"y"}, {"ys"}):
@@ -79,6 +79,10 @@ def may_be_prediction(name: str) -> bool:
     return is_learner(name) or not _SCORES.isdisjoint(words_of(name))
 
 
+def is_blend(name: str) -> bool:
+    return not {"ensemble", "blend", "blended", "stacked"}.isdisjoint(words_of(name))
+
+
 def is_measure(name: str) -> bool:
     """As `abs_error` and `pred_std` are. So is the model `lgb_mae`, which only its values can tell."""
     words = set(words_of(name))
@@ -87,7 +91,7 @@ def is_measure(name: str) -> bool:
 
 def is_bound(name: str) -> bool:
     """Of an interval around a prediction."""
-    return not _BOUNDS.isdisjoint(words_of(name))
+    return not _BOUNDS.isdisjoint(words_of(name)) or _QUANTILE.search(spelt(name)) is not None
 
 
 def without_scale(name: str) -> str:
@@ -145,10 +149,6 @@ def is_data_set(name: str) -> bool:
 
 def is_repeat(name: str) -> bool:
     return _REPEATS.fullmatch(spelt(name)) is not None
-
-
-def is_weight(name: str) -> bool:
-    return _WEIGHTS.fullmatch(spelt(name)) is not None
 
 
 def spelt(name: str) -> str:

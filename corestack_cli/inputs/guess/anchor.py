@@ -8,7 +8,8 @@ from corestack_cli.core.wording import listing
 from corestack_cli.inputs import names
 from corestack_cli.inputs.guess.evidence import are_the_same
 from corestack_cli.inputs.guess.folder import as_companion
-from corestack_cli.inputs.guess.label import Label, Witness, choose_label, labels_at, own_labels
+from corestack_cli.inputs.guess.label import choose_label, own_labels
+from corestack_cli.inputs.guess.label_candidates import Label, LabelSearch, Witness, labels_at
 from corestack_cli.inputs.guess.predictions import is_marked, likely_predictions
 from corestack_cli.inputs.guess.row_keys import (
     has_ids,
@@ -129,13 +130,15 @@ def _is_sibling(file: FileSample, lead: FileSample) -> bool:
 def _label(witnesses: Sequence[Witness], holders: Sequence[FileSample], survey: Survey) -> Label | None:
     lead, plan = witnesses[0].file, survey.given.plan
     if beside := lead.beside.get("labels"):
-        return Label(beside.roles.labels, None, names.LABEL, (), ())
+        return Label(beside.roles.labels, None, names.LABEL)
     stated = survey.given.of((survey.labels or lead).path).label_col or plan.label_col
     if stated == ():
         return None
     has_a_name = any(names.label_rank(c.name) >= names.LABEL for file in (*holders, lead) for c in file.free)
     clues = set() if stated or has_a_name else label_names_elsewhere(survey, lead, holders)
-    return choose_label(witnesses, holders, stated or (), clues, is_given=survey.labels is not None)
+    return choose_label(
+        LabelSearch(witnesses, stated or (), clues), holders, is_given=survey.labels is not None
+    )
 
 
 def _holders(survey: Survey, others: Sequence[FileSample]) -> list[FileSample]:

@@ -116,7 +116,7 @@ def _kind_by_name(file: InputFile, stems: Counter[str]) -> Kind | None:
 def may_hold_a_model(file: InputFile, models: Collection[InputFile]) -> bool:
     """Whether a file that cannot be read is named as the models' files are, so that to skip it loses one."""
     stem, suffix = file.parts[-1], suffix_of(file.path)
-    if any(other.parts == file.parts for other in models):
+    if names.is_blend(stem) or any(other.parts == file.parts for other in models):
         return False
     if suffix not in _LOOSE and says_predictions(file):
         return True

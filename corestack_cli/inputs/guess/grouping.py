@@ -63,6 +63,10 @@ class Group:
         """Whether it is plainly a prediction."""
         return self.is_evident or (names.is_prediction(self.name) and not names.is_measure(self.name))
 
+    @property
+    def has_fractions(self) -> bool:
+        return bool((np.nan_to_num(self.values) % 1).any())
+
     def at(self, part: FileSample) -> "Group":
         """The same columns in part of the table."""
         return replace(self, values=part.matrix(self.columns)) if part.where else self

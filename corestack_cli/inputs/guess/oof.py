@@ -12,7 +12,7 @@ from corestack_cli.inputs.columns import NONE, find_columns
 from corestack_cli.inputs.guess.anchor import Anchor
 from corestack_cli.inputs.guess.doubles import without_doubles
 from corestack_cli.inputs.guess.evidence import fit_of
-from corestack_cli.inputs.guess.folder import FORMATS, Folder, list_folder, may_hold_a_model
+from corestack_cli.inputs.guess.folder import FORMATS, Folder, list_folder, may_hold_a_model, says_predictions
 from corestack_cli.inputs.guess.models import (
     Proposal,
     by_name,
@@ -22,7 +22,7 @@ from corestack_cli.inputs.guess.models import (
 )
 from corestack_cli.inputs.guess.order import in_order_of_labels, leaders
 from corestack_cli.inputs.guess.row_keys import has_ids, is_index, kind_of_repeats
-from corestack_cli.inputs.guess.row_sets import RowSet, best_row_set, other_rows_error
+from corestack_cli.inputs.guess.row_sets import RowSet, best_row_set, has_a_sign, other_rows_error
 from corestack_cli.inputs.guess.rows import Given, refuse_several_targets
 from corestack_cli.inputs.guess.sample import FileSample
 from corestack_cli.inputs.guess.sources import file_plans, how_to_combine, scale_of, source_of
@@ -42,23 +42,30 @@ def guess(sources: Sequence[str], given: Given, files: OpenFiles, apart: Sequenc
     if plan.models and plan.is_complete:
         return plan
     folder = Folder((), (), {}) if plan.models else list_folder(sources, [*plan.shared_files, *apart])
-    seen: list[tuple[Survey, RowSet | None]] = []
+    doubts: list[InputError] = []
+    seen: list[Survey] = []
+    found: list[tuple[RowSet, Survey]] = []
     for survey in surveys(folder, given, files):
-        if not seen:
-            _require_named_columns(survey)
-        seen.append((survey, row_set := best_row_set(survey)))
-        if row_set is not None and (row_set.truth is not None or _has_test_files(row_set, survey)):
+        _require_named_columns(survey)
+        seen.append(survey)
+        if (row_set := best_row_set(survey, doubts)) is None:
+            continue
+        is_labelled = row_set.truth is not None
+        if (is_labelled and has_a_sign(row_set.lead)) or _has_test_files(row_set, survey):
             return _plan_of(row_set, survey)
-    for survey, row_set in seen:
-        if row_set is not None:
-            return _plan_of(row_set, survey)
-    raise _nothing_found(sources, [survey for survey, _ in seen], folder)
+        found.append((row_set, survey))
+    if labelled := [(row_set, survey) for row_set, survey in found if row_set.truth is not None]:
+        return _plan_of(*labelled[0])
+    if found and (not doubts or says_predictions(found[0][0].lead.file)):
+        return _plan_of(*found[0])
+    raise doubts[0] if doubts else _nothing_found(sources, seen, folder)
 
 
 def _has_test_files(row_set: RowSet, survey: Survey) -> bool:
     """Then those are no stand-in for these, whatever labels they have."""
     models = [file.model for file in row_set.models]
-    return bool(survey.others) and not set(models).isdisjoint(match_names(survey.others, models))
+    paired = set(models).intersection(match_names(survey.others, models)) if survey.others else set()
+    return bool(paired) and has_a_sign(row_set.lead)
 
 
 def _plan_of(row_set: RowSet, survey: Survey) -> Plan:

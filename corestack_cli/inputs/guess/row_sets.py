@@ -67,29 +67,32 @@ class RowSet:
         )
 
 
-def best_row_set(survey: Survey) -> RowSet | None:
+def best_row_set(survey: Survey, doubts: list[InputError]) -> RowSet | None:
+    """`doubts` gets what stopped a file from being read that may well be a stray."""
     found: list[RowSet] = []
-    doubt: InputError | None = None
     for lead in survey.leads:
         is_read = any(file.path == lead.path for row_set in found for file in row_set.models)
-        if is_read or (found and not _may_rival(lead, survey)):
+        if is_read or (found and (survey.is_summary(lead) or not has_a_sign(lead))):
             continue
         try:
             row_set = _row_set_of(anchor_on(lead, survey), survey)
         except InputError as error:
-            # What stops the likeliest file from being read is the user's to settle. A stray one's is not.
-            if not found and (lead.stated or says_predictions(lead.file) or _has_named_predictions(lead)):
+            is_named_so = says_predictions(lead.file) or any(names.is_prediction(c.name) for c in lead.free)
+            if not found and (lead.stated or is_named_so) and not survey.is_summary(lead):
                 raise
-            doubt = doubt or error
+            doubts.append(error)
             continue
         found += [row_set] * any(file.path == lead.path for file in row_set.models)
     best = max(found, key=lambda row_set: row_set.merit, default=None)
-    if doubt is not None and (best is None or (best.truth is None and not says_predictions(best.lead.file))):
-        raise doubt
-    rivals = (other for other in found if best and other is not best and _are_rivals(other, best))
-    if best is not None and (rival := next(rivals, None)):
+    if best and (rival := next((other for other in found if _are_rivals(other, best)), None)):
         raise other_rows_error(rival.lead, best.lead)
     return best
+
+
+def has_a_sign(file: FileSample) -> bool:
+    """Whether anything but its values suggests that it holds predictions."""
+    has_learners = any(names.is_learner(column.name) for column in file.free)
+    return says_predictions(file.file) or is_marked(first_model(file)) or has_learners or not file.named
 
 
 def other_rows_error(file: FileSample, lead: FileSample) -> InputError:
@@ -101,20 +104,9 @@ def other_rows_error(file: FileSample, lead: FileSample) -> InputError:
 
 def _are_rivals(other: RowSet, best: RowSet) -> bool:
     """Whether the user may as well have meant the other."""
-    is_as_good = other.merit[1] and other.merit[:2] == best.merit[:2]
+    is_as_good = other is not best and other.merit[1] and other.merit[:2] == best.merit[:2]
     is_named_alike = side_rank(other.lead) == side_rank(best.lead) and _is_named_alike(other.lead, best.lead)
     return is_as_good and is_named_alike and 2 * other.n_models >= best.n_models
-
-
-def _may_rival(lead: FileSample, survey: Survey) -> bool:
-    """Whether a file is likely enough to hold models to be set against a likelier one."""
-    has_learners = any(names.is_learner(column.name) and not column.discrete for column in lead.free)
-    has_a_sign = says_predictions(lead.file) or is_marked(first_model(lead)) or has_learners or not lead.named
-    return has_a_sign and not survey.is_summary(lead)
-
-
-def _has_named_predictions(file: FileSample) -> bool:
-    return any(names.is_prediction(column.name) for column in file.free)
 
 
 def _row_set_of(anchor: Anchor, survey: Survey) -> RowSet:

@@ -15,13 +15,11 @@ from corestack_cli.inputs.columns import NONE, find_columns, parse_indexed
 from corestack_cli.inputs.load.joining import JoinedRows
 from corestack_cli.inputs.load.loaded_file import plan_of_file
 from corestack_cli.inputs.load.pool import LoadedPool
-from corestack_cli.inputs.naming import words_of
 from corestack_cli.inputs.open_files import OpenFiles
 from corestack_cli.inputs.plan import Model, Plan, Source
 
 _MOST_LISTED = 50
 _MOST_COLUMNS = 200
-_BLEND_WORDS = {"ensemble", "blend", "blended", "stacked"}
 
 
 def described(
@@ -175,7 +173,7 @@ def _notes_of_plan(plan: Plan, models: Sequence[str]) -> Iterator[str]:
             yield f"Model {name!r} gives the probability of {own[0]!r}, not of the positive class."
         elif lacking := [one for one in classes.names if one not in set(own)]:
             yield f"Model {name!r} has no column for {listing(lacking)}, so gives it probability 0."
-    if blends := [name for name in models if _BLEND_WORDS.intersection(words_of(name))]:
+    if blends := [name for name in models if names.is_blend(name)]:
         yield (
             f"{listing(blends)} may be a blend of the others. If it was fitted on these rows, leave it out "
             "with --drop."

@@ -1,0 +1,237 @@
+"""The columns that could be the label, each with the rank of its name and what the models say of it."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from corestack_cli.core.arrays import Array, Ints
+from corestack_cli.inputs import names
+from corestack_cli.inputs.class_names import class_names
+from corestack_cli.inputs.columns import find_columns
+from corestack_cli.inputs.guess.evidence import Fit, are_the_same, fit_of, is_decision_of
+from corestack_cli.inputs.guess.grouping import Group
+from corestack_cli.inputs.guess.predictions import likely_predictions
+from corestack_cli.inputs.guess.row_keys import has_ids, rows_in
+from corestack_cli.inputs.guess.sample import ColumnSample, FileSample
+from corestack_cli.inputs.naming import words_of
+from corestack_cli.inputs.plan import Names
+
+_MOST_GROUPS = 12
+_LEAST_SLOPE = 0.7
+_CERTAIN = names.SURE_LABEL + 1
+
+
+@dataclass(frozen=True, eq=False)
+class Witness:
+    """A file of predictions by which the label is judged."""
+
+    file: FileSample
+
+    @cached_property
+    def groups(self) -> list[Group]:
+        return likely_predictions(self.file)
+
+    @cached_property
+    def columns(self) -> set[str]:
+        """Those of its groups."""
+        return {name for group in self.groups for name in group.columns}
+
+
+@dataclass(frozen=True, eq=False)
+class Label:
+    columns: Names
+    holder: FileSample | None
+    """`None` if the files of predictions hold it themselves."""
+    rank: int
+    witnesses: Sequence[Witness] = ()
+    values: Sequence[Array | None] = ()
+    """At the sampled rows of each witness, where they can be had."""
+
+    @cached_property
+    def fits(self) -> list[Fit]:
+        fits = (
+            fit_of(values, group.values, group.headers)
+            for witness, values in self._known
+            for group in self.groups_in(witness)[:_MOST_GROUPS]
+        )
+        return list(filter(None, fits))
+
+    @property
+    def is_joined(self) -> bool:
+        return self.values[0] is not None
+
+    @property
+    def is_predicted(self) -> bool:
+        return 0 < 2 * sum(fit.predicts for fit in self.fits) >= len(self.fits)
+
+    @property
+    def is_related(self) -> bool:
+        return 0 < 2 * sum(fit.is_related for fit in self.fits) >= len(self.fits)
+
+    @property
+    def is_overstated(self) -> bool:
+        """Whether it varies with the predictions far less than they would have it, as a feature does."""
+        return all(fit.slope < _LEAST_SLOPE for fit in self.fits)
+
+    @cached_property
+    def is_a_decision(self) -> bool:
+        """As a model's own hard labels are, even under the name `label`."""
+        if self.holder or self.rank > names.LABEL or _is_shared(self.columns, self.witnesses):
+            return False
+        return all(
+            any(is_decision_of(values[:, :1], g.values) for g in self.groups_in(witness) if not g.is_hard)
+            for witness, values in self._known
+        )
+
+    def groups_in(self, witness: Witness) -> list[Group]:
+        return [
+            group for group in witness.groups if self.holder or set(group.columns).isdisjoint(self.columns)
+        ]
+
+    def is_same_as(self, other: "Label") -> bool:
+        pairs = zip(self.values, other.values, strict=True)
+        return next((are_the_same(a, b) for a, b in pairs if a is not None and b is not None), False)
+
+    @property
+    def _known(self) -> list[tuple[Witness, Array]]:
+        pairs = zip(self.witnesses, self.values, strict=True)
+        return [(witness, values) for witness, values in pairs if values is not None]
+
+
+@dataclass(frozen=True)
+class LabelSearch:
+    witnesses: Sequence[Witness]
+    stated: Names
+    named_elsewhere: Collection[str]
+    """In lower case."""
+
+    def in_holder(self, holder: FileSample) -> Iterator[Label]:
+        """In a file that is not one of the witnesses. A stray one's column counts only if it is predicted."""
+        rows = [rows_in(holder, witness.file) for witness in self.witnesses]
+        if holder.is_stray and rows[0] is None:
+            return
+        options = self._options(holder)
+        if len(holder.free) == 1:
+            rank = max([*options.values(), names.LABEL * bool(names.label_rank(holder.stem))])
+            options = {(holder.free[0].name,): rank}
+        for columns, rank in options.items():
+            label = Label(
+                columns, holder, rank, self.witnesses, [_taken(holder, columns, own) for own in rows]
+            )
+            if self.stated or not holder.is_stray or label.is_predicted or (rank and label.is_related):
+                yield label
+
+    def in_witnesses(self) -> Iterator[Label]:
+        first = self.witnesses[0]
+        for columns, rank in self._options(first.file).items():
+            files = (witness.file for witness in self.witnesses)
+            values = [file.matrix(columns) if set(columns) <= file.columns.keys() else None for file in files]
+            label = Label(columns, None, rank, self.witnesses, values)
+            is_a_model = not label.groups_in(first) or (not rank and self._may_be_a_model(columns[0]))
+            if not is_a_model and self._is_of_the_rows(label):
+                yield label
+
+    def _options(self, file: FileSample) -> dict[Names, int]:
+        """With the rank of their names."""
+        if self.stated:
+            found = find_columns([column.name for column in file.free], self.stated)
+            return {found: _CERTAIN} if found else {}
+        first = self.witnesses[0]
+        own = [group for group in first.groups if file is first.file]
+        classes = {name for g in own if g.is_evident and len(g.columns) > 1 for name in g.columns}
+        ranks = {column.name: self._rank(column.name, file) for column in file.free}
+        usable = [c for c in file.free if c.name not in classes and _may_be_label(c, ranks[c.name], file)]
+        return _column_for_each_class(usable, first, file) | {(c.name,): ranks[c.name] for c in usable}
+
+    def _rank(self, name: str, file: FileSample) -> int:
+        first = self.witnesses[0]
+        # `pred_price` is named after `price`.
+        predictions = first.columns - ({name} if file is first.file else set())
+        is_own = file is first.file and name in first.columns
+        is_echoed = (
+            file.named and not is_own and any(set(words_of(name)) <= set(words_of(n)) for n in predictions)
+        )
+        is_elsewhere = is_echoed or name.casefold() in self.named_elsewhere
+        return max(names.label_rank(name), names.NAMED_ELSEWHERE * is_elsewhere)
+
+    def _may_be_a_model(self, name: str) -> bool:
+        """Among nameless models, the label is known by its few decimals, or by being in every file."""
+        first = self.witnesses[0]
+        if names.is_learner(name) or name not in first.columns:
+            return names.is_learner(name)
+        column, others = first.file.columns[name], (first.file.columns[n] for n in first.columns - {name})
+        is_measured = column.is_rounded and not column.discrete and not all(c.is_rounded for c in others)
+        return not (is_measured or _is_shared((name,), self.witnesses))
+
+    def _is_of_the_rows(self, label: Label) -> bool:
+        """What differs between the files is not, unless it is so plainly a label that they are at odds."""
+        if label.rank > names.LABEL or _is_shared(label.columns, self.witnesses) is not False:
+            return True
+        first = self.witnesses[0]
+        is_beside_a_model = any(group.is_marked for group in label.groups_in(first))
+        is_plain = label.rank == names.LABEL and first.file.columns[label.columns[0]].discrete
+        return is_plain and is_beside_a_model and not label.is_a_decision
+
+
+def labels_at(holder: FileSample, columns: Names, file: FileSample) -> Array | None:
+    """At the sampled rows of `file`."""
+    return _taken(holder, columns, rows_in(holder, file))
+
+
+def _taken(holder: FileSample, columns: Names, rows: Ints | None) -> Array | None:
+    if rows is None:
+        return None
+    values = holder.matrix(columns, np.maximum(rows, 0))
+    values[rows < 0] = np.nan if values.dtype.kind == "f" else ""
+    return values
+
+
+def _may_be_label(column: ColumnSample, rank: int, file: FileSample) -> bool:
+    name = column.name
+    if names.is_surely_prediction(name) or (rank < names.LABEL and file.is_constant(name)):
+        return False
+    is_an_id = names.is_id(name) or names.is_row_number(name)
+    return bool(rank) or (not is_an_id and (column.width == 1 or column.discrete))
+
+
+def _column_for_each_class(
+    columns: Sequence[ColumnSample], witness: Witness, file: FileSample
+) -> dict[Names, int]:
+    """Labels in columns that pair with the predictions', as `cat` or `true_cat` with `pred_cat`."""
+    flags = [column.name for column in columns if column.flags and column.width == 1]
+    numeric = [column.name for column in columns if column.numeric and column.width == 1]
+    fractions = [column.name for column in witness.file.free if not column.discrete]
+    called = {end for name in fractions for end in _ends(name.casefold())}
+    options = [
+        [name for name in flags if names.label_rank(name)],
+        flags,
+        *[numeric] * (file is not witness.file),
+    ]
+    for option in (option for option in options if len(option) > 1):
+        pairs = zip(option, class_names(option, ()), strict=True)
+        paired = tuple(column for column, name in pairs if name.casefold() in called)
+        if len(paired) > 1 and len(fractions) % len(paired) == 0:
+            return {paired: _CERTAIN}
+    is_as_wide = len(flags) > 1 and any(group.width == len(flags) for group in witness.groups)
+    return {tuple(flags): names.MAYBE_LABEL} if is_as_wide else {}
+
+
+def _ends(name: str) -> Iterator[str]:
+    """The name, and what comes before and after each separator."""
+    yield name
+    for at, letter in enumerate(name):
+        if letter in "_.- ":
+            yield from (name[:at], name[at + 1 :])
+
+
+def _is_shared(columns: Names, witnesses: Sequence[Witness]) -> bool | None:
+    """Whether the models' files agree on these columns. `None` where they cannot be compared."""
+    first, *others = (witness.file for witness in witnesses)
+    for other in others:
+        is_comparable = set(columns) <= other.columns.keys() and other.fold == first.fold
+        if is_comparable and (theirs := labels_at(other, columns, first)) is not None:
+            # Without ids, a difference may only be one of order.
+            return are_the_same(first.matrix(columns), theirs) or (False if has_ids(first) else None)
+    return None
