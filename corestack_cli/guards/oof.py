@@ -19,6 +19,7 @@ from corestack_cli.guards.outcome import Guarded, enforce, not_checked, summary_
 from corestack_cli.guards.record import record_of
 from corestack_cli.guards.repaired import repaired
 from corestack_cli.guards.sample import draw_sample, rows_by_fold, scale_of, truth_of
+from corestack_cli.guards.unfilled import refuse_unfilled
 from corestack_cli.guards.units import check_units
 from corestack_cli.guards.wide import wide_orders
 from corestack_cli.methods.alignment.agreement import pairwise, spread
@@ -61,6 +62,7 @@ def guard_oof(
     exempt = [index for index, name in enumerate(pool.models) if is_trusted(name, trusted)]
     if scale == "values" and len(exempt) < len(pool.models):
         refuse_sentinel(pool, sample.labels, sample.predictions, given)
+        refuse_unfilled(sample.predictions, truth)
     known = wide_orders(pool, sample, exempt)
     labelled = Labelled(sample.predictions, truth, scale, fold_rows, int(units.max()) + 1, dependent, known)
     diagnosis, mended = diagnose_labelled(labelled, exempt)

@@ -30,6 +30,10 @@ class Fit:
     is_unbiased: bool
     """Whether they have the column's mean, as predictions have their label's."""
     is_in_units: bool
+    error: float
+    """The mean absolute one."""
+    error_variance: float
+    """Of that mean."""
 
     @property
     def is_related(self) -> bool:
@@ -171,5 +175,7 @@ def _fit(truth: Floats, predicted: Floats, least_skill: float = -np.inf) -> Fit:
         allowed = np.maximum(_BIAS_ERRORS * errors.std(axis=0) / len(errors) ** 0.5, _BIAS_SHARE * spread)
         is_unbiased = np.mean(np.abs(errors.mean(axis=0)) <= allowed) > 0.9
         slope = covariance.sum() / predicted.var(axis=0).sum()
+        sizes = np.abs(errors).mean(axis=1)
+        error = float(sizes.mean()), float(sizes.var() / len(sizes))
     correlation, slope = np.nan_to_num([correlation, slope]).tolist()
-    return Fit(correlation, slope, len(truth), skill, bool(is_unbiased), skill > least_skill)
+    return Fit(correlation, slope, len(truth), skill, bool(is_unbiased), skill > least_skill, *error)

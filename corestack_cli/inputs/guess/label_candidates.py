@@ -13,6 +13,7 @@ from corestack_cli.inputs.columns import find_columns
 from corestack_cli.inputs.guess.evidence import Fit, are_the_same, fit_of, is_decision_of
 from corestack_cli.inputs.guess.grouping import Group
 from corestack_cli.inputs.guess.predictions import likely_predictions
+from corestack_cli.inputs.guess.restatements import is_bound
 from corestack_cli.inputs.guess.row_keys import has_ids, rows_in
 from corestack_cli.inputs.guess.sample import ColumnSample, FileSample
 from corestack_cli.inputs.naming import words_of
@@ -159,8 +160,10 @@ class LabelSearch:
     def _may_be_a_model(self, name: str) -> bool:
         """Among nameless models, the label is known by its few decimals, or by being in every file."""
         first = self.witnesses[0]
-        if names.is_learner(name) or name not in first.columns:
-            return names.is_learner(name)
+        if names.is_learner(name) or is_bound(first.file.columns[name], first.file):
+            return True
+        if name not in first.columns:
+            return False
         column, others = first.file.columns[name], (first.file.columns[n] for n in first.columns - {name})
         is_measured = column.is_rounded and not column.discrete and not all(c.is_rounded for c in others)
         return not (is_measured or _is_shared((name,), self.witnesses))

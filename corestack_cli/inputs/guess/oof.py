@@ -1,6 +1,7 @@
 """The plan for a user's out-of-fold files."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from corestack_cli.core import limits
@@ -13,6 +14,7 @@ from corestack_cli.inputs.guess.anchor import Anchor
 from corestack_cli.inputs.guess.doubles import without_doubles
 from corestack_cli.inputs.guess.evidence import fit_of
 from corestack_cli.inputs.guess.folder import FORMATS, Folder, list_folder, may_hold_a_model, says_predictions
+from corestack_cli.inputs.guess.in_sample import share_if_in_sample
 from corestack_cli.inputs.guess.models import (
     Proposal,
     by_name,
@@ -26,7 +28,7 @@ from corestack_cli.inputs.guess.row_sets import RowSet, best_row_set, has_a_sign
 from corestack_cli.inputs.guess.rows import Given, refuse_several_targets
 from corestack_cli.inputs.guess.sample import FileSample
 from corestack_cli.inputs.guess.sources import file_plans, how_to_combine, scale_of, source_of
-from corestack_cli.inputs.guess.survey import Survey, surveys
+from corestack_cli.inputs.guess.survey import Survey, side_rank, surveys
 from corestack_cli.inputs.guess.target import Shape, with_classes
 from corestack_cli.inputs.naming import fold_of, match_names, model_names
 from corestack_cli.inputs.open_files import OpenFiles
@@ -34,6 +36,8 @@ from corestack_cli.inputs.plan import Model, Plan
 from corestack_cli.inputs.refusal import AdvisedError
 
 _MOST_WITNESSES = 12
+
+_Side = tuple[RowSet, Survey]
 
 
 def guess(sources: Sequence[str], given: Given, files: OpenFiles, apart: Sequence[str] = ()) -> Plan:
@@ -44,18 +48,21 @@ def guess(sources: Sequence[str], given: Given, files: OpenFiles, apart: Sequenc
     folder = Folder((), (), {}) if plan.models else list_folder(sources, [*plan.shared_files, *apart])
     doubts: list[InputError] = []
     seen: list[Survey] = []
-    found: list[tuple[RowSet, Survey]] = []
-    for survey in surveys(folder, given, files):
-        _require_named_columns(survey)
-        seen.append(survey)
-        if (row_set := best_row_set(survey, doubts)) is None:
-            continue
-        is_labelled = row_set.truth is not None
-        if (is_labelled and has_a_sign(row_set.lead)) or _has_test_files(row_set, survey):
-            return _plan_of(row_set, survey)
+
+    def of_each_side() -> Iterator[_Side]:
+        for survey in surveys(folder, given, files):
+            _require_named_columns(survey)
+            seen.append(survey)
+            if row_set := best_row_set(survey, doubts):
+                yield row_set, survey
+
+    sides, found = of_each_side(), []
+    for row_set, survey in sides:
+        if (row_set.truth and has_a_sign(row_set.lead)) or _has_test_files(row_set, survey):
+            return _plan_of(*_held_out(row_set, survey, sides))
         found.append((row_set, survey))
-    if labelled := [(row_set, survey) for row_set, survey in found if row_set.truth is not None]:
-        return _plan_of(*labelled[0])
+    if labelled := [(row_set, survey) for row_set, survey in found if row_set.truth]:
+        return _plan_of(*_held_out(*labelled[0], labelled[1:]))
     if found and (not doubts or says_predictions(found[0][0].lead.file)):
         return _plan_of(*found[0])
     raise doubts[0] if doubts else _nothing_found(sources, seen, folder)
@@ -66,6 +73,20 @@ def _has_test_files(row_set: RowSet, survey: Survey) -> bool:
     models = [file.model for file in row_set.models]
     paired = set(models).intersection(match_names(survey.others, models)) if survey.others else set()
     return bool(paired) and has_a_sign(row_set.lead)
+
+
+def _held_out(row_set: RowSet, survey: Survey, tests: Iterable[_Side]) -> _Side:
+    """These rows, unless nothing calls them held out and the test files show that they were trained on."""
+    if row_set.truth is None or side_rank(row_set.lead) > 0:
+        return row_set, survey
+    # Test files that cannot be read as a pool show nothing. `predict` reports their faults.
+    with suppress(InputError):
+        for tested, other in tests:
+            if (share := share_if_in_sample(row_set, tested)) is not None:
+                why = f"in-sample, with {share:.0%} of the held-out files' error"
+                skipped = dict.fromkeys((file.path for file in row_set.models), why)
+                return replace(tested, skipped={**tested.skipped, **skipped}), other
+    return row_set, survey
 
 
 def _plan_of(row_set: RowSet, survey: Survey) -> Plan:

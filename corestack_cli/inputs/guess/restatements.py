@@ -10,16 +10,16 @@ from corestack_cli.core.scales import detect_scale
 from corestack_cli.inputs import names
 from corestack_cli.inputs.guess.evidence import are_the_same, chances_of, is_decision_of, rank_alike
 from corestack_cli.inputs.guess.grouping import Group, Predicted
-from corestack_cli.inputs.guess.sample import FileSample
+from corestack_cli.inputs.guess.sample import ColumnSample, FileSample
 from corestack_cli.inputs.naming import Side, role_of, words_of
 
 _MOST_COMPARED = 100
 
 
-def is_bound(group: Group, file: FileSample) -> bool:
+def is_bound(column: Group | ColumnSample, file: FileSample) -> bool:
     """Of an interval around a prediction, or its middle."""
-    is_middle = group.name.endswith("-median") and group.name.removesuffix("-median") in file.columns
-    return group.width == 1 and (is_middle or names.is_bound(group.name))
+    is_middle = column.name.endswith("-median") and column.name.removesuffix("-median") in file.columns
+    return column.width == 1 and (is_middle or names.is_bound(column.name))
 
 
 def of_side(groups: Sequence[Group], side: Side) -> list[Group]:

@@ -16,6 +16,7 @@ from corestack_cli.inputs.guess.folder import says_predictions
 from corestack_cli.inputs.guess.grouping import Predicted
 from corestack_cli.inputs.guess.models import Parts, stated_part, with_numbered_folds
 from corestack_cli.inputs.guess.predictions import is_marked, likely_predictions, models_in
+from corestack_cli.inputs.guess.restatements import is_bound
 from corestack_cli.inputs.guess.row_keys import has_ids, share_of_rows
 from corestack_cli.inputs.guess.rows import by_model, first_model, one_repeat
 from corestack_cli.inputs.guess.sample import FileSample
@@ -56,7 +57,8 @@ class RowSet:
     @property
     def merit(self) -> tuple[bool, bool, bool, int, int]:
         """Rows that are called out-of-fold win even with no labels, lest test labels be fitted."""
-        side, is_labelled = side_rank(self.lead), self.truth is not None and self.fits_labels
+        has_one_class = len(self.predicted.names) == 1
+        side, is_labelled = side_rank(self.lead), bool(self.truth and self.fits_labels and not has_one_class)
         is_called_oof = side == NAMED_OOF and self.lead.n_rows >= _FEWEST_ROWS
         return (
             is_called_oof,
@@ -70,20 +72,25 @@ class RowSet:
 def best_row_set(survey: Survey, doubts: list[InputError]) -> RowSet | None:
     """`doubts` gets what stopped a file from being read that may well be a stray."""
     found: list[RowSet] = []
+    faults: dict[FileSample, InputError] = {}
     for lead in survey.leads:
         is_read = any(file.path == lead.path for row_set in found for file in row_set.models)
-        if is_read or (found and (survey.is_summary(lead) or not has_a_sign(lead))):
+        is_hopeful = has_a_sign(lead) or any(_is_part_of(row_set.lead, lead) for row_set in found)
+        if is_read or (found and (survey.is_summary(lead) or not is_hopeful)):
             continue
         try:
             row_set = _row_set_of(anchor_on(lead, survey), survey)
         except InputError as error:
             is_named_so = says_predictions(lead.file) or any(names.is_prediction(c.name) for c in lead.free)
             if not found and (lead.stated or is_named_so) and not survey.is_summary(lead):
-                raise
+                faults[lead] = error
             doubts.append(error)
             continue
         found += [row_set] * any(file.path == lead.path for file in row_set.models)
     best = max(found, key=lambda row_set: row_set.merit, default=None)
+    for lead, fault in faults.items():
+        if not (best and _lacks_only_labels(lead, best)):
+            raise fault
     if best and (rival := next((other for other in found if _are_rivals(other, best)), None)):
         raise other_rows_error(rival.lead, best.lead)
     return best
@@ -100,6 +107,16 @@ def other_rows_error(file: FileSample, lead: FileSample) -> InputError:
         f"{file.path} has {file.n_rows:,} rows, and {lead.path} has {lead.n_rows:,} that no ids join to "
         "them. All the files must be of the same rows of one data set: a glob can choose them."
     )
+
+
+def _lacks_only_labels(file: FileSample, row_set: RowSet) -> bool:
+    """As a forecast of the future does beside its backtest."""
+    labels = row_set.lead.roles.labels
+    return _is_part_of(file, row_set.lead) and bool(labels) and file.columns.keys().isdisjoint(labels)
+
+
+def _is_part_of(file: FileSample, other: FileSample) -> bool:
+    return file.named and not file.stated and file.columns.keys() < other.columns.keys()
 
 
 def _are_rivals(other: RowSet, best: RowSet) -> bool:
@@ -226,6 +243,7 @@ def _parts_of(file: FileSample, anchor: Anchor, predicted: Predicted, is_alone: 
     # A long table's columns are judged over all its models, and then taken part by part.
     groups = models_in(file, predicted, partial(anchor.truth_of, file), "oof", is_alone, is_sure)
     explained = {name for group in groups for name in group.columns}
+    explained |= {column.name for column in file.free if is_bound(column, file)}
     has_features = any(not column.discrete and column.name not in explained for column in file.free)
     if not groups or (has_features and not is_sure and not any(names.is_learner(g.name) for g in groups)):
         return {}

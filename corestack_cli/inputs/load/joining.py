@@ -28,6 +28,8 @@ if TYPE_CHECKING:
 SHARED = ""
 """In `JoinedRows.folds`, the folds that are no one model's."""
 
+_FEW_ROWS = 0.002
+"""Another order changes more of the labels than this share, unless a class is rarer still."""
 _OTHER_IDS = "--id-col names other ids, and `--id-col none` joins by position."
 
 
@@ -225,6 +227,8 @@ class JoinedRows:
             f"The labels of {where} differ from those of {self.labels.where} in {differing.sum():,} of "
             f"{rows_text(len(differing))}, first in row {row + 1}"
         )
+        if not self.by_id and differing.mean() < _FEW_ROWS:
+            return InputError(f"{fact}. The other rows agree, so one of these files has those labels wrong.")
         if not self.by_id:
             return RowOrderError(
                 f"{fact}. The rows are in another order, and there are no ids to join them by. Save every "

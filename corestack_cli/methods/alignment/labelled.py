@@ -199,12 +199,15 @@ class _LabelledAlignmentCheck:
     def _adopt(self, model: int, gauges: Gauges) -> None:
         if not gauges or gauges == self.gauges.get(model):
             return
-        self.gauges[model] = gauges
-        given, scale = self.sample.predictions[model], self.sample.scale
+        given, truth, scale = self.sample.predictions[model], self.sample.truth, self.sample.scale
         mended = np.array(gauges[None].apply(given, scale) if None in gauges else given)
         for fold, rows in self.sample.folds[model].items():
             if fold in gauges:
                 mended[rows] = gauges[fold].apply(given[rows], scale)
+        # Values that fall as the labels rise, but lie nearer to them than their negation, are just bad.
+        if scale == "values" and np.abs(mended - truth).mean() > np.abs(given - truth).mean():
+            return
+        self.gauges[model] = gauges
         self.consensus.replace(model, mended)
         self._weigh_by_skill(model)
 
