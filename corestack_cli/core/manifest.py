@@ -33,6 +33,7 @@ class ModelSource(Struct, frozen=True):
     part: str | None = None
     columns: Names = ()
     classes: Names = ()
+    confidence_in: str | None = None
     ids: Names = ()
     """The files that came with its own, as are the next two."""
     labels: Names = ()

@@ -130,6 +130,8 @@ def _spark_vectors(vectors: Any) -> Any:
     Vectors that are nearly all zeros are features, and are left as they are.
     """
     kinds, sizes, places, values = vectors.flatten()
+    # Where every vector is dense, pandas leaves these with no type.
+    sizes, places = sizes.cast(pa.int64()), places.cast(pa.large_list(pa.int64()))
     counts = to_numpy(pc.list_value_length(values), 0)
     sparse = to_numpy(kinds, 1) == 0
     widths = np.where(sparse, to_numpy(sizes, 0), counts).clip(0)

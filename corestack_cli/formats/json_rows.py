@@ -56,6 +56,11 @@ def _columns(content: Any) -> dict[str, Any]:
     if width >= _FEWEST_KEYED_ROWS and _all_are(dict, values):
         index = list(values[0])
         return {"index": _as_index(index)} | {name: list(map(content[name].get, index)) for name in keys}
+    tables = [value for value in values if _all_are(dict, value) and len(value) >= _FEWEST_KEYED_ROWS]
+    if len(tables) == 1:
+        # The key of the only records, such as `predictions`, says nothing about each of their fields.
+        rest = {key: value for key, value in content.items() if value is not tables[0]}
+        return dict(_flattened(rest)) | _of_records(tables[0])
     is_nested = any(isinstance(value, dict) or _all_are(dict, value) for value in values)
     return dict(_flattened(content)) if is_nested else content
 

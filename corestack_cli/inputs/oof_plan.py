@@ -69,4 +69,5 @@ class OofPlan:
 
 
 def _source(entry: ModelSource) -> Source:
-    return Source("", entry.columns, entry.classes, cast(Scale | None, entry.scale), part=entry.part)
+    scale = cast(Scale | None, entry.scale)
+    return Source("", entry.columns, entry.classes, scale, confidence_in=entry.confidence_in, part=entry.part)

@@ -95,7 +95,8 @@ def anchor_on(lead: FileSample, survey: Survey) -> Anchor:
     given, rest = survey.given, [file for file in survey.candidates if file is not lead]
     alike = [file for file in rest if layout_of(file) == layout_of(lead)]
     unlike = [file for file in rest if layout_of(file) != layout_of(lead)]
-    siblings = [*alike, *(file for file in unlike if file.n_rows == lead.n_rows and _is_sibling(file, lead))]
+    of_its_rows = [file for file in unlike if file.n_rows == lead.n_rows or file.fold is not None]
+    siblings = [*alike, *(file for file in of_its_rows if _is_sibling(file, lead))]
     firsts = [first_model(file) for file in (lead, *siblings)[:_MOST_WITNESSES]]
     holders = _holders(survey, unlike)
 

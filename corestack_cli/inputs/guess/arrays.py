@@ -45,7 +45,7 @@ class KnownSizes:
 def sample_arrays(
     file: InputFile, table: FileTable, files: OpenFiles, side: Side, known: KnownSizes
 ) -> FileSample:
-    arrays = _usable(table)
+    arrays = _usable(table, side)
     classes, models = (_take_names(arrays, keys) for keys in (_CLASS_KEYS, _MODEL_KEYS))
     arrays = _of_side(arrays, side, known.rows)
     labels = [array for name, array in arrays.items() if names.label_rank(name)]
@@ -89,10 +89,11 @@ def sample_label_arrays(
     return sample_file(file, table, alike, files)
 
 
-def _usable(table: FileTable) -> dict[str, Column]:
+def _usable(table: FileTable, side: Side) -> dict[str, Column]:
     """The arrays that could say something of each row. One that was not read matters only if it is missed."""
+    unread = [key for key in table.unread if side == "oof" or not names.label_rank(key)]
     for has_role in (names.is_prediction, names.label_rank, names.is_id):
-        if not any(map(has_role, table.columns)) and (key := next(filter(has_role, table.unread), None)):
+        if not any(map(has_role, table.columns)) and (key := next(filter(has_role, unread), None)):
             raise unread_error(table, key)
     arrays = {
         name: array

@@ -96,6 +96,7 @@ def are_alike(values: Array) -> bool:
     rows = usable_rows(values)
     with np.errstate(all="ignore"):
         rows = rows[:, rows.std(axis=0) > 0] if len(rows) > 2 else rows[:, :0]
+        rows = rows / rows.std(axis=0) if rows.size else rows
         others = rows.sum(axis=1, keepdims=True) - rows
         agreement = [np.corrcoef(rows[:, at], others[:, at])[0, 1] for at in range(min(50, rows.shape[1]))]
     return len(agreement) > 1 and bool(np.median(agreement) > 0.3)

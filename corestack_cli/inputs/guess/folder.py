@@ -24,7 +24,7 @@ from corestack_cli.inputs.naming import (
     words_of,
 )
 from corestack_cli.inputs.open_files import OpenFiles
-from corestack_cli.inputs.plan import Source
+from corestack_cli.inputs.plan import ROW_NUMBERS, Source
 
 FORMATS = "CSV, TSV, Parquet, Feather, JSON, .npy, .npz, .safetensors, .pt or Zarr"
 
@@ -157,7 +157,8 @@ def open_companion(file: InputFile, files: OpenFiles, side: Side, given: Given) 
     else:
         sample = sample_file(file, table, list(table.columns.values()), files)
     sample = with_row_roles(replace(sample, fold=fold_of(file)), given)
-    return sample.with_roles(models=(), repeats=(), predictions=())
+    row_numbers = tuple(name for name in given.of(file.path).id_col or () if name in ROW_NUMBERS)
+    return sample.with_roles(ids=row_numbers or sample.roles.ids, models=(), repeats=(), predictions=())
 
 
 def open_stated(name: str, given: Given, files: OpenFiles, side: Side, known: KnownSizes) -> list[FileSample]:

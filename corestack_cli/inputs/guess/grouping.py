@@ -87,9 +87,10 @@ def groups_in(
     ]
     single = [column for column in columns if column.width == 1]
     if predicted.task != "regression":
-        groups += _class_groups(
-            file, [column for column in single if column.numeric and column.filled.size], predicted
-        )
+        found = _class_groups(file, [c for c in single if c.numeric and c.filled.size], predicted)
+        # Columns that are merely as many as the classes are a model only where nothing else is.
+        is_last_resort = not any(group.is_evident for group in (*groups, *found))
+        groups += [replace(group, is_evident=True) for group in found if group.is_evident or is_last_resort]
     taken = {name for group in groups for name in group.columns}
     lone = (_lone(file, column, predicted) for column in single if column.name not in taken)
     place = {name: at for at, name in enumerate(file.columns)}
@@ -244,7 +245,8 @@ def _as_classes(file: FileSample, name: str, headers: dict[str, str], predicted:
     if len(columns) != count or not (are_named or are_numbered or is_all) or not is_soft:
         return None
     _refuse_ranks(file, group)
-    return None if predicted.takes_one_column and are_alike(values) else group
+    are_models = predicted.takes_one_column and are_alike(values)
+    return None if are_models else replace(group, is_evident=are_named or are_numbered)
 
 
 def _side_by_side(file: FileSample, columns: Sequence[str]) -> list[Group]:

@@ -46,7 +46,9 @@ def own_labels(file: FileSample, label: Label, holder: FileSample | None) -> Nam
     free = {column.name: column for column in file.free}
     found = find_columns(free, label.columns) if holder is None or (holder.named and file.named) else ()
     if len(found) != len(label.columns):
-        ranked = sorted((n for n in free if names.label_rank(n) > names.MAYBE_LABEL), key=names.label_rank)
+        # A column that the label file has too, and not as its label, is a feature.
+        others = [name for name in free if not (holder and holder.named and name in holder.columns)]
+        ranked = sorted((n for n in others if names.label_rank(n) > names.MAYBE_LABEL), key=names.label_rank)
         found = tuple(ranked[-1:]) if len(label.columns) == 1 else ()
     if not found or not (rest := likely_predictions(file.with_roles(labels=found))):
         return ()
@@ -62,10 +64,11 @@ def own_labels(file: FileSample, label: Label, holder: FileSample | None) -> Nam
 
 
 def _best(candidates: Sequence[Label]) -> list[Label]:
-    """A label's name holds even if no model predicts the column: the checks then say what is wrong."""
+    """A label's name holds though no model predicts the column, unless they predict another with one."""
     named = [label for label in candidates if label.rank >= names.NAMED_ELSEWHERE]
     if len(named) == 1 and named[0].rank != names.PARTLY_TRUE:
-        return named
+        is_doubtful = named[0].rank <= names.LABEL and named[0].is_joined and not named[0].is_related
+        return [one for one in candidates if one in named or (is_doubtful and one.rank and one.is_predicted)]
     vouched_for = [label for label in named if label.is_related or label.rank >= names.SURE_LABEL]
     # Such a name as `actual_weight` may be a feature's.
     if named := vouched_for or [label for label in named if label.rank != names.PARTLY_TRUE]:

@@ -110,9 +110,7 @@ def guess_new(
         return NewPlan(replace(base, models={}), clue=clue)
 
     proposals = _with_ids(proposals, companions, oof)
-    planned = {
-        p: source_of(_in_former_order(p, oof), oof.classes, _scale(p, oof, row_by_row)) for p in proposals
-    }
+    planned = {p: source_of(_as_before(p, oof), oof.classes, _scale(p, oof, row_by_row)) for p in proposals}
     models = by_name(without_doubles(planned, base, skipped))
     used = [proposal.file for own in models.values() for proposal in own]
     first = next(filter(has_ids, used), used[0])
@@ -415,9 +413,17 @@ def _with_ids(
     return [replace(proposal, file=changed[proposal.file]) for proposal in proposals]
 
 
-def _in_former_order(proposal: Proposal, oof: OofPlan) -> Proposal:
-    """Columns that do not name their classes are in the order of the model's OOF file."""
-    group, before = proposal.group, oof.source(proposal.name).classes
+def _as_before(proposal: Proposal, oof: OofPlan) -> Proposal:
+    """Columns that do not name their classes mean what they did in the model's OOF file."""
+    group, source = proposal.group, oof.source(proposal.name)
+    if source.confidence_in and group.confidence_in is None and group.columns == source.columns:
+        if source.confidence_in not in proposal.file.columns:
+            raise InputError(
+                f"{proposal.where} lacks the column {source.confidence_in!r}, which says what class "
+                f"{group.columns[0]!r} is the confidence in."
+            )
+        return replace(proposal, group=replace(group, confidence_in=source.confidence_in))
+    before = source.classes
     fits = group.headers is None and group.confidence_in is None and len(before) == group.width
     return replace(proposal, group=replace(group, headers=before)) if fits else proposal
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
 
 from corestack_cli.core import limits
 from corestack_cli.core.errors import InputError
@@ -43,6 +44,7 @@ _Side = tuple[RowSet, Survey]
 def guess(sources: Sequence[str], given: Given, files: OpenFiles, apart: Sequence[str] = ()) -> Plan:
     """Fills what `given.plan` leaves open. `apart` are other files that the user gave, such as the costs."""
     plan = given.plan
+    _refuse_idle_pred_col(given)
     if plan.models and plan.is_complete:
         return plan
     folder = Folder((), (), {}) if plan.models else list_folder(sources, [*plan.shared_files, *apart])
@@ -102,7 +104,7 @@ def _plan_of(row_set: RowSet, survey: Survey) -> Plan:
 
     proposals = _proposals(row_set)
     shapes = [Shape(p.file.path, p.group.width, p.group.headers) for p in proposals]
-    positive = given.positive or _first_class_if_predicted(proposals, row_set)
+    positive = given.positive or (None if given.align else _first_class_if_predicted(proposals, row_set))
     plan = with_classes(given.plan, row_set.predicted, row_set.truth, shapes, positive)
     classes = ClassIndex.of(plan)
     sources = {proposal: source_of(proposal, classes, scale_of(proposal, classes)) for proposal in proposals}
@@ -207,6 +209,12 @@ def _skipped(plan: Plan, skipped: Mapping[str, str], survey: Survey) -> dict[str
     reasons |= {file.path: why for file, why in survey.folder.skipped.items()}
     used = set(plan.paths)
     return {path: why for path, why in sorted({**reasons, **skipped}.items()) if path not in used}
+
+
+def _refuse_idle_pred_col(given: Given) -> None:
+    stated = [source.columns for source in given.plan.sources]
+    if given.pred_col and stated and all(stated) and not find_columns(set(chain(*stated)), given.pred_col):
+        raise InputError("--pred-col would do nothing: the sources file gives every model's `columns`.")
 
 
 def _require_named_columns(survey: Survey) -> None:

@@ -37,11 +37,12 @@ def likely_predictions(file: FileSample) -> list[Group]:
     nameless = [g for g in unlike_labels if not (g.is_hard or names.is_measure(g.name))]
 
     marked = [group for group in groups if group.is_marked]
+    learners = [group for group in unlike_labels if names.is_learner(group.name)]
     if soft := [group for group in marked if not group.is_hard]:
-        return soft
+        return [*soft, *(group for group in learners if group in nameless and group not in soft)]
     if marked:
         return [*marked, *(group for group in nameless if names.may_be_prediction(group.name))]
-    if len(learners := [group for group in unlike_labels if names.is_learner(group.name)]) > 1:
+    if len(learners) > 1:
         return learners
     lone = [name for group in nameless if group.width == 1 for name in group.columns]
     if len(lone) > 2 and not are_alike(file.matrix(lone)):
@@ -100,8 +101,9 @@ class _Choice:
     _fits: dict[Group, Fit | None] = field(default_factory=dict)
 
     def soft_models(self) -> list[Group]:
-        marked = [group for group in self.soft if group.is_marked]
-        rest = [g for g in self.soft if not g.is_marked and g.width == 1 and np.ptp(np.nan_to_num(g.values))]
+        soft = [group for group in self.soft if not self._only_has_the_name(group)]
+        marked = [group for group in soft if group.is_marked]
+        rest = [g for g in soft if not g.is_marked and g.width == 1 and np.ptp(np.nan_to_num(g.values))]
         measures = [group for group in rest if names.is_measure(group.name)]
         rest = [group for group in rest if group not in measures]
         if marked and not any(names.owner_words(group.name) for group in marked):
@@ -114,7 +116,7 @@ class _Choice:
         if marked:
             close = [group for group in nameless if _is_close(group, models)]
             models += close if hinted or len(close) > 1 else []
-        elif any(group.is_marked for group in self.hard):
+        elif any(g.is_marked for g in self.hard) and not any(names.is_learner(g.name) for g in hinted):
             models += [g for g in nameless if any(is_decision_of(h.values, g.values) for h in self.hard)]
         else:
             models += self._nameless_models(nameless, models)
@@ -148,6 +150,14 @@ class _Choice:
             return [as_one_group(self.file, fractions, self.predicted)]
         plain = [group for group in self.soft if not names.is_measure(group.name)] or list(self.soft)
         return [group for group in plain if group.has_fractions] or plain or list(self.hard)
+
+    def _only_has_the_name(self, group: Group) -> bool:
+        """As a feature called `pred` or `score` has, beside columns that do predict the label."""
+        if group.is_evident or names.owner_words(group.name) or len(self.soft) < 2:
+            return False
+        fits = {other: fit for other in self.soft if (fit := self._fit(other))}
+        best = max((fit.correlation for fit in fits.values() if fit.predicts), default=0)
+        return best > 0 and (group not in fits or 2 * abs(fits[group].correlation) < best)
 
     def _nameless_models(self, groups: Sequence[Group], models: Sequence[Group]) -> list[Group]:
         """Those that follow the label as a model does, and those that are named as one of these is."""

@@ -12,6 +12,7 @@ from corestack_cli.formats.cells import ArrayCells, ColumnCells
 from corestack_cli.formats.table import unnamed
 from corestack_cli.inputs import names
 from corestack_cli.inputs.columns import find_columns
+from corestack_cli.inputs.guess.evidence import rank_alike
 from corestack_cli.inputs.guess.rows import numbered
 from corestack_cli.inputs.guess.sample import ColumnSample, FileSample
 from corestack_cli.inputs.naming import without_fold
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 
 _PLAIN_ID, _ID, _ROW_NUMBER, _FRAME_INDEX, _NAMELESS = 4, 3, 2, 1, 0
 _MOST_COLUMNS = 5
+_FEWEST_RANKS, _MOST_SCORES = 10, 20
 _PADDED_ROWS, _PADDED_SHARE = 8, 0.1
 _R_ROW_NUMBERS = (".row", "rowIndex", "row_ids")
 
@@ -104,7 +106,7 @@ def key_like(file: FileSample, lead: FileSample) -> Names:
     alike = find_columns(free, source.roles.ids) if file.named == source.named else ()
     if alike and (file.named or _share_found(file.with_roles(ids=alike), lead) > 0.5):
         return alike
-    usable = [column for column in free.values() if _may_be_id(column, file) and len(free) > 1]
+    usable = [column for column in free.values() if _may_be_id(column, file) and len(file.free) > 1]
     for column in (
         sorted(usable, key=lambda column: -_rank(column, file)) if len(source.roles.ids) == 1 else ()
     ):
@@ -197,7 +199,17 @@ def _may_be_id(column: ColumnSample, file: FileSample) -> bool:
     is_named_otherwise = names.is_prediction(name) or names.label_rank(name) >= names.LABEL
     is_flag = column.flags and len(column.rows) > 2
     is_varied = column.distinct > 1 or file.n_rows == 1
-    return column.width == 1 and column.discrete and is_varied and not (is_named_otherwise or is_flag)
+    is_possible = column.width == 1 and column.discrete and is_varied and not (is_named_otherwise or is_flag)
+    return is_possible and len(file.columns) > 1 and not _is_a_rank(column, file)
+
+
+def _is_a_rank(column: ColumnSample, file: FileSample) -> bool:
+    """Each model's ranks of its own scores are distinct too, but pair the wrong rows."""
+    is_varied = column.distinct > max(_FEWEST_RANKS, len(column.rows) / 2)
+    if _rank(column, file) or not (column.numeric and is_varied):
+        return False
+    scores = [other.values for other in file.columns.values() if other.width == 1 and not other.discrete]
+    return any(rank_alike(sign * column.values, own) for own in scores[:_MOST_SCORES] for sign in (1, -1))
 
 
 def _rank(column: ColumnSample, file: FileSample) -> int:

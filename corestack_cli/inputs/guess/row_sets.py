@@ -153,7 +153,8 @@ def _row_set_of(anchor: Anchor, survey: Survey) -> RowSet:
     truth, plan = _raw_labels(anchor, folds), anchor.given.plan
     sure = [file for file in members if _is_sure(file, lead, is_only_layout=len(survey.leads) == 1)]
     is_alone = len({file.model for file in sure}) == 1
-    predicted = guess_target(truth, _samples(sure), is_alone and len(by_model(lead)) == 1, plan.task)
+    samples = _samples(sure or [lead])
+    predicted = guess_target(truth, samples, is_alone and len(by_model(lead)) == 1, plan.task)
     if plan.classes and not predicted.names:
         predicted = replace(predicted, names=plan.classes)
 

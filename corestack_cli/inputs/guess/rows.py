@@ -32,6 +32,8 @@ class Given:
     pred_col: Names = ()
     model_col: str | None = None
     positive: str | None = None
+    align: bool = False
+    """Then models that all predict the other class are to be flipped."""
 
     def of(self, path: str) -> FilePlan:
         return self.plan.files.get(path, FilePlan())

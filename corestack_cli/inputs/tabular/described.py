@@ -59,6 +59,7 @@ def described_model(model: Model, files: OpenFiles, shown: Mapping[str, str]) ->
         "part": first.part,
         "columns": first.columns if are_named and not parse_indexed(first.columns[0]) else (),
         "classes": first.classes,
+        "confidence_in": first.confidence_in,
         "scale": first.scale,
     }
     for kind in ("ids", "labels", "folds"):

@@ -39,7 +39,8 @@ class TabularReader:
         for oof in (store.manifest["oof"] for store in stores.values()):
             if oof.get("unnamed_columns"):  # It was made with --positive.
                 settings = replace(settings, positive=settings.positive or oof["positive"])
-        given = Given(plan_with(settings, listed), settings.pred_col, settings.model_col, settings.positive)
+        stated = plan_with(settings, listed)
+        given = Given(stated, settings.pred_col, settings.model_col, settings.positive, settings.align)
         tables = {address: table_of_pool(address, store) for address, store in stores.items()}
 
         with closing(Scratch()) as scratch, never_advising(options_given(settings)):
