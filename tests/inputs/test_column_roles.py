@@ -87,6 +87,15 @@ def test_each_models_decision_in_a_wide_table_is_no_further_model():
     read().check(BINARY, BINARY_Y)
 
 
+def test_a_label_with_its_confidence_is_a_probability_in_test_files_too():
+    for name, p in BINARY.items():
+        pair = {"predicted": np.where(p > 0.5, "spam", "ham"), "confidence": np.maximum(p, 1 - p)}
+        save_csv(f"oof/{name}.csv", {"truth": np.where(BINARY_Y, "spam", "ham")} | pair)
+        save_csv(f"test/{name}.csv", pair, slice(80))
+    read().check(BINARY, BINARY_Y)
+    read_new(understand()).check(BINARY, rows=slice(80))
+
+
 def test_the_first_class_is_positive_if_every_model_gives_its_chance():
     for name, values in BINARY.items():
         save_csv(f"oof/{name}.csv", {"target": np.where(BINARY_Y, "fraud", "genuine"), "pred": values})

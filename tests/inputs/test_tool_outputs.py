@@ -54,8 +54,22 @@ def test_test_shards_are_put_end_to_end_and_not_averaged():
     read_new(understand()).check(BINARY)
 
 
+@pytest.mark.parametrize(("models", "labels"), [(BINARY, BINARY_Y), (MULTI, MULTI_Y)], ids=["two", "three"])
+def test_what_a_hugging_face_trainer_predicts(models, labels):
+    for name, values in models.items():
+        logits = np.log(values if values.ndim == 2 else np.c_[1 - values, values]).astype(np.float32) + 2
+        np.savez(at(f"oof/{name}.npz"), predictions=logits, label_ids=labels, metrics={"test_loss": 0.4})
+        np.savez(at(f"test/{name}.npz"), predictions=logits[:50], label_ids=None, metrics={"test_runtime": 2})
+    assert read().check(models, labels).ids == {}
+    assert read_new(understand()).check(models, rows=slice(50)).labels is None
+
+
 NESTED = {
     "columns under a key": lambda y, p: {"config": {"lr": 0.1}, "results": {"labels": y, "probs": p}},
+    "records under a key": lambda y, p: {
+        "metrics": {"auc": 0.9},
+        "predictions": [{"label": one, "prob": own} for one, own in zip(y, p, strict=True)],
+    },
     "objects in records": lambda y, p: [
         {"example": {"id": key, "label": one}, "output": {"prob": own}}
         for key, one, own in zip(IDS, y, p, strict=True)
