@@ -107,8 +107,8 @@ def _is_one_column(lines: Sequence[str]) -> bool:
     return any(len(rest) > 1 and (chances or rest.startswith("0")) for _, _, rest in pairs)
 
 
-def _fit(rows: Sequence[Row], separator: str) -> int:
-    """0 if it does not split the rows alike; 1 if it does, 2 if it sets numbers apart, 3 with their name."""
+def _fit(rows: Sequence[Row], separator: str) -> float:
+    """The share of rows that it splits alike; 2 if it also sets numbers apart, and 3 with their name."""
     rows = [row for row in rows if not row.is_comment]
     width = usual_width(rows)
     alike = [row for row in rows if len(row.cells) == width]
@@ -117,7 +117,7 @@ def _fit(rows: Sequence[Row], separator: str) -> int:
     numeric = [at for at, column in enumerate(later_columns(alike[-8:])) if column.numeric]
     if separator == SPACES:  # Titles and text have spaces too, so only numbers speak for them.
         return 2 * bool(numeric)
-    return 1 + bool(numeric) + any(not is_value(alike[0].cells[at]) for at in numeric)
+    return 2 + any(not is_value(alike[0].cells[at]) for at in numeric) if numeric else len(alike) / len(rows)
 
 
 def _decimal(rows: Sequence[Row], separator: str, path: str) -> str:

@@ -11,7 +11,7 @@ _PREDICTIONS = STRONG_PREDICTION_WORDS | {"hat", "forecast", "forecasts", "estim
 _SCORES = frozenset({"score", "scores", "confidence", "conf", "output", "outputs", "p", "risk", "model"})
 _LEARNERS = re.compile(
     r"x?gb[a-z]{0,5}|lgbm?|lightgbm|cat|cb|catboost|h?gbm?|rf|et|lr|ridge|lasso|svm|sv[cr]|knn|mlp|[cdr]?nn"
-    r"|lstm|ensemble|blend|stack(ed|ing)?"
+    r"|lstm|gru|s?arimax?|ets|prophet|s?naive|persistence|ensemble|blend|stack(ed|ing)?"
 )
 _TRUTHS = frozenset({"true", "truth", "groundtruth", "gt", "gold", "actual", "actuals", "ytrue", "real"})
 _TRUTHS |= {"obs", "observed", "measured"}

@@ -11,7 +11,7 @@ from corestack_cli.inputs.discover import InputFile
 
 Side = Literal["oof", "test"]
 
-_OOF_WORDS = frozenset({"oof", "oofs", "val", "valid", "validation", "cv", "holdout", "dev"})
+_OOF_WORDS = frozenset({"oof", "oofs", "val", "valid", "validation", "cv", "holdout", "heldout", "dev"})
 _TEST_WORDS = frozenset({"test", "sub", "subs", "submission", "submissions", "submit"})
 _INNER_SIDES = {
     **dict.fromkeys(_OOF_WORDS - {"cv", "dev"}, "oof"),

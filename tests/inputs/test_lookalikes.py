@@ -250,7 +250,8 @@ def test_a_logarithm_beside_its_prediction_is_no_model_but_a_logistic_one_is(nam
 
 def test_where_no_label_is_found_the_columns_that_could_be_it_are_named():
     save_csv("oof/all.csv", {"id": IDS, "SalePrice": REGRESSION_Y, **REGRESSION})
-    assert "name one of 'SalePrice', 'm0', 'm1', 'm2' with --label-col" in read().warnings
+    refused("could be 'SalePrice', 'm0', 'm1', 'm2'", "--label-col")
+    assert list(read(pred_col=("m*",)).values) == list(REGRESSION)
     read(label_col="SalePrice").check(REGRESSION, REGRESSION_Y)
 
 

@@ -91,3 +91,66 @@ def test_zeros_for_the_folds_that_never_ran_are_named():
     for name, values in models.items():
         save_npy(f"oof/{name}.npy", np.where(np.arange(600) < 120, 100 + values, 0))
     refused("exactly 0 in 80% of the rows", labels="y.npy")
+
+
+def test_a_file_named_for_the_test_rows_joins_one_with_the_same_labels_whatever_their_ids():
+    models, labels = simulate("regression", rows=300)
+    days = np.arange("2024-01-01", 300, dtype="datetime64[D]").astype(str)
+    wide = {f"pred_{name}": models[name] for name in ("m0", "m1", "m2")}
+    save_csv("oof/test_predictions.csv", {"date": days, "actual": labels, **wide})
+    zoned = np.char.add(days, " 00:00:00+00:00")
+    save_csv("oof/m3_predictions.csv", {"date": zoned, "actual": labels, "pred": models["m3"]})
+    read().check(models, labels)
+
+
+def test_sorted_labels_do_not_make_the_test_rows_the_same_rows():
+    models, labels = simulate("binary", rows=1000)
+    negatives, positives = (np.flatnonzero(labels == label) for label in (0, 1))
+    first, second = (np.r_[negatives[half], positives[half]] for half in (slice(200), slice(200, 400)))
+    for name, values in models.items():
+        save_csv(f"oof/{name}.csv", {"y_true": labels, "prob": values}, first)
+        save_csv(f"oof/{name}_test.csv", {"y_true": labels, "prob": values}, second)
+    read().check(models, labels, first)
+
+
+def test_a_few_rows_of_another_task_are_no_rival_to_the_pool():
+    models, labels = simulate("binary", rows=300)
+    save_csv("oof/churn_predictions.csv", {"actual": labels, **{f"{n}_prob": v for n, v in models.items()}})
+    forecasts, sales = simulate("regression", rows=6)
+    for name, values in forecasts.items():
+        save_csv(f"oof/{name}_predictions.csv", {"actual": sales, "predicted": values})
+    read().check(models, labels)
+
+
+def test_a_stray_table_with_the_labels_of_some_rows_is_not_the_label_file():
+    models, labels = simulate("binary", rows=300)
+    facts = {"id": np.arange(300) + 500, "label": labels}
+    save_csv("oof/oof_predictions.csv", facts | {f"{n}_prob": v for n, v in models.items()})
+    save_csv("oof/duplicates.csv", facts | {"cluster": np.arange(300) // 6}, slice(None, None, 3))
+    read().check(models, labels)
+
+
+def test_a_grid_of_settings_is_not_held_against_the_label_file():
+    models, labels = simulate("regression", rows=300)
+    ids = np.arange(300) + 500
+    save_csv("train.csv", {"id": ids, "load": labels, "wind": np.random.default_rng(0).gamma(2, 9, 300)})
+    save_csv("oof/rolling.csv", {"id": ids, **models})
+    save_csv("oof/grid.csv", {"p": np.arange(50) % 5, "q": np.arange(50) // 5, "aic": np.linspace(1, 2, 50)})
+    read(labels="train.csv").check(models, labels)
+
+
+def test_weak_baselines_beside_the_models_are_models_too():
+    models, labels = simulate("regression", rows=300)
+    noise = np.random.default_rng(1).normal(size=300)
+    models |= {"naive": np.round(np.roll(labels, 1)), "drift": 2 * noise}
+    save_csv("oof/backtest.csv", {"y_true": labels, **models})
+    read().check(models, labels)
+
+
+def test_semicolons_in_the_text_of_most_rows_are_no_separator():
+    _, labels = simulate("binary", rows=40)
+    words = np.where(labels, "spam", "ham")
+    notes = ["plain" if row % 5 == 0 else "short; rude" for row in range(40)]
+    for name in ("a", "b"):
+        save_csv(f"oof/{name}.csv", {"truth": words, "predicted": words, "note": notes})
+    read().check({"a": labels, "b": labels}, labels)

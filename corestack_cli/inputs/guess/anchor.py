@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from corestack_cli.core.arrays import Array
 from corestack_cli.core.wording import listing
 from corestack_cli.inputs import names
@@ -53,6 +55,9 @@ class Anchor:
         if stated.label_col is not None or self.label is None:
             return file.with_roles(labels=stated.label_col or ())
         file = file.with_roles(labels=own_labels(first_model(file), self.label, self.holder))
+        is_unjoined = stated.id_col is None and has_ids(file) and not share_of_rows(file, self.keyed)
+        if is_unjoined and file.roles.labels and self.has_rows_of(file, file.matrix(file.roles.labels)):
+            file = file.with_roles(ids=(), apart=(*file.roles.apart, *file.roles.ids))
         if file.has_stated_columns:
             return file
         # Rows in no fold that the label file lacks are the test rows.
@@ -60,6 +65,17 @@ class Anchor:
         if may_lack and self.holder and share_of_rows(file, self.holder) < 1:
             file = file.only_where(folded)
         return with_model_columns(file)
+
+    def has_rows_of(self, file: FileSample, labels: Array | None) -> bool:
+        """Whether the file's sampled `labels` show it to have the same rows in the same order.
+
+        Classes cannot: stratified splits with one seed give other rows the same sequence of them.
+        """
+        is_comparable = file.n_rows == self.keyed.n_rows and np.array_equal(file.rows, self.keyed.rows)
+        own = self.truth_of(self.keyed) if is_comparable else None
+        if own is None or labels is None:
+            return False
+        return are_the_same(own, labels) and 2 * len(np.unique(own)) > len(own)
 
     def truth_of(self, file: FileSample) -> Array | None:
         """The labels of a prepared file's sampled rows."""

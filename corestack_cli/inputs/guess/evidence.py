@@ -30,6 +30,8 @@ class Fit:
     is_unbiased: bool
     """Whether they have the column's mean, as predictions have their label's."""
     is_in_units: bool
+    is_centred: bool
+    """Whether their mean is within the column's spread of its mean."""
     error: float
     """The mean absolute one."""
     error_variance: float
@@ -175,8 +177,11 @@ def _fit(truth: Floats, predicted: Floats, least_skill: float = -np.inf) -> Fit:
         skill = float(np.nan_to_num(1 - np.mean(errors**2) / np.mean(spread**2), nan=-np.inf))
         allowed = np.maximum(_BIAS_ERRORS * errors.std(axis=0) / len(errors) ** 0.5, _BIAS_SHARE * spread)
         is_unbiased = np.mean(np.abs(errors.mean(axis=0)) <= allowed) > 0.9
+        is_centred = bool((np.abs(errors.mean(axis=0)) < spread).all())
         slope = covariance.sum() / predicted.var(axis=0).sum()
         sizes = np.abs(errors).mean(axis=1)
         error = float(sizes.mean()), float(sizes.var() / len(sizes))
     correlation, slope = np.nan_to_num([correlation, slope]).tolist()
-    return Fit(correlation, slope, len(truth), skill, bool(is_unbiased), skill > least_skill, *error)
+    return Fit(
+        correlation, slope, len(truth), skill, bool(is_unbiased), skill > least_skill, is_centred, *error
+    )

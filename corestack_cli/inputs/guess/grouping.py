@@ -61,7 +61,8 @@ class Group:
     @cached_property
     def is_marked(self) -> bool:
         """Whether it is plainly a prediction."""
-        return self.is_evident or (names.is_prediction(self.name) and not names.is_measure(self.name))
+        is_named_so = names.is_prediction(self.name) and not names.is_measure(self.name)
+        return self.is_evident or (is_named_so and (self.name != "p" or self.has_fractions))
 
     @property
     def has_fractions(self) -> bool:

@@ -21,6 +21,7 @@ from corestack_cli.inputs.plan import Names
 
 _MOST_GROUPS = 12
 _LEAST_SLOPE = 0.7
+_MOST_ROWS = 0.9
 _CERTAIN = names.SURE_LABEL + 1
 
 
@@ -111,7 +112,7 @@ class LabelSearch:
     def in_holder(self, holder: FileSample) -> Iterator[Label]:
         """In a file that is not one of the witnesses. A stray one's column counts only if it is predicted."""
         rows = [rows_in(holder, witness.file) for witness in self.witnesses]
-        if holder.is_stray and rows[0] is None:
+        if holder.is_stray and (rows[0] is None or np.mean(rows[0] >= 0) < _MOST_ROWS):
             return
         options = self._options(holder)
         if len(holder.free) == 1:

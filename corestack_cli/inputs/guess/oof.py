@@ -1,7 +1,6 @@
 """The plan for a user's out-of-fold files."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
 
@@ -15,7 +14,7 @@ from corestack_cli.inputs.guess.anchor import Anchor
 from corestack_cli.inputs.guess.doubles import without_doubles
 from corestack_cli.inputs.guess.evidence import fit_of
 from corestack_cli.inputs.guess.folder import FORMATS, Folder, list_folder, may_hold_a_model, says_predictions
-from corestack_cli.inputs.guess.in_sample import share_if_in_sample
+from corestack_cli.inputs.guess.held_out import Found, held_out
 from corestack_cli.inputs.guess.models import (
     Proposal,
     by_name,
@@ -29,16 +28,15 @@ from corestack_cli.inputs.guess.row_sets import RowSet, best_row_set, has_a_sign
 from corestack_cli.inputs.guess.rows import Given, refuse_several_targets
 from corestack_cli.inputs.guess.sample import FileSample
 from corestack_cli.inputs.guess.sources import file_plans, how_to_combine, scale_of, source_of
-from corestack_cli.inputs.guess.survey import Survey, side_rank, surveys
+from corestack_cli.inputs.guess.survey import Survey, surveys
 from corestack_cli.inputs.guess.target import Shape, with_classes
+from corestack_cli.inputs.names import is_learner
 from corestack_cli.inputs.naming import fold_of, match_names, model_names
 from corestack_cli.inputs.open_files import OpenFiles
 from corestack_cli.inputs.plan import Model, Plan
 from corestack_cli.inputs.refusal import AdvisedError
 
 _MOST_WITNESSES = 12
-
-_Side = tuple[RowSet, Survey]
 
 
 def guess(sources: Sequence[str], given: Given, files: OpenFiles, apart: Sequence[str] = ()) -> Plan:
@@ -51,7 +49,7 @@ def guess(sources: Sequence[str], given: Given, files: OpenFiles, apart: Sequenc
     doubts: list[InputError] = []
     seen: list[Survey] = []
 
-    def of_each_side() -> Iterator[_Side]:
+    def of_each_side() -> Iterator[Found]:
         for survey in surveys(folder, given, files):
             _require_named_columns(survey)
             seen.append(survey)
@@ -61,10 +59,10 @@ def guess(sources: Sequence[str], given: Given, files: OpenFiles, apart: Sequenc
     sides, found = of_each_side(), []
     for row_set, survey in sides:
         if (row_set.truth and has_a_sign(row_set.lead)) or _has_test_files(row_set, survey):
-            return _plan_of(*_held_out(row_set, survey, sides))
+            return _plan_of(*held_out(row_set, survey, sides))
         found.append((row_set, survey))
     if labelled := [(row_set, survey) for row_set, survey in found if row_set.truth]:
-        return _plan_of(*_held_out(*labelled[0], labelled[1:]))
+        return _plan_of(*held_out(*labelled[0], labelled[1:]))
     if found and (not doubts or says_predictions(found[0][0].lead.file)):
         return _plan_of(*found[0])
     raise doubts[0] if doubts else _nothing_found(sources, seen, folder)
@@ -75,20 +73,6 @@ def _has_test_files(row_set: RowSet, survey: Survey) -> bool:
     models = [file.model for file in row_set.models]
     paired = set(models).intersection(match_names(survey.others, models)) if survey.others else set()
     return bool(paired) and has_a_sign(row_set.lead)
-
-
-def _held_out(row_set: RowSet, survey: Survey, tests: Iterable[_Side]) -> _Side:
-    """These rows, unless nothing calls them held out and the test files show that they were trained on."""
-    if row_set.truth is None or side_rank(row_set.lead) > 0:
-        return row_set, survey
-    # Test files that cannot be read as a pool show nothing. `predict` reports their faults.
-    with suppress(InputError):
-        for tested, other in tests:
-            if (share := share_if_in_sample(row_set, tested)) is not None:
-                why = f"in-sample, with {share:.0%} of the held-out files' error"
-                skipped = dict.fromkeys((file.path for file in row_set.models), why)
-                return replace(tested, skipped={**tested.skipped, **skipped}), other
-    return row_set, survey
 
 
 def _plan_of(row_set: RowSet, survey: Survey) -> Plan:
@@ -103,6 +87,7 @@ def _plan_of(row_set: RowSet, survey: Survey) -> Plan:
         skipped[file.path] = str(fault).replace(file.path, "it")
 
     proposals = _proposals(row_set)
+    _require_no_label_among(proposals, row_set)
     shapes = [Shape(p.file.path, p.group.width, p.group.headers) for p in proposals]
     positive = given.positive or (None if given.align else _first_class_if_predicted(proposals, row_set))
     plan = with_classes(given.plan, row_set.predicted, row_set.truth, shapes, positive)
@@ -128,6 +113,22 @@ def _plan_of(row_set: RowSet, survey: Survey) -> Plan:
     )
     plan = plan if plan.rows_of else _with_leader(plan, models, labels, anchor)
     return replace(plan, skipped=_skipped(plan, skipped, survey))
+
+
+def _require_no_label_among(proposals: Sequence[Proposal], row_set: RowSet) -> None:
+    """In one table of numbers with no telling names, the label looks like one more model."""
+    lead = row_set.lead
+    is_stated = row_set.anchor.given.of(lead.path).label_col is not None or lead.roles.predictions
+    is_one_table = lead.named and len(row_set.models) == 1 < len(proposals)
+    if row_set.truth or is_stated or not is_one_table or row_set.predicted.task != "regression":
+        return
+    if nameless := [p.group.name for p in proposals if not (p.group.is_marked or is_learner(p.group.name))]:
+        raise AdvisedError(
+            f"Which column of {lead.path} is the label? It could be {listing(nameless, 12)}.",
+            label_col="Name it with --label-col.",
+            labels="If it is in another file, give that with --labels.",
+            pred_col="If there is none, name the models with --pred-col.",
+        )
 
 
 def _proposals(row_set: RowSet) -> list[Proposal]:

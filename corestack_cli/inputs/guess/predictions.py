@@ -167,8 +167,16 @@ class _Choice:
         least = _WEAKEST_SHARE * max(map(self._correlation, (*groups, *models)), default=0)
         following = [group for group in groups if self._follows(group, least)]
         following = self._like([*following, *models], following)
+        if self._are_all_models(groups, [*following, *models]):
+            return self._like([*following, *models], groups)
         starts = {word for group in (*following, *models) for word in words_of(group.name)[:1]}
         return [g for g in groups if g in following or not starts.isdisjoint(words_of(g.name)[:1])]
+
+    def _are_all_models(self, groups: Sequence[Group], models: Sequence[Group]) -> bool:
+        """In a table that is mostly models, and all in the label's units, the rest are weak baselines."""
+        are_most = len(models) > max(1, len(set(groups) - set(models)))
+        fits = (self._fit(group) for group in groups)
+        return self.predicted.task == "regression" and are_most and all(f and f.is_centred for f in fits)
 
     def _like(self, models: Sequence[Group], groups: Sequence[Group]) -> list[Group]:
         """Beside models with many decimals, a column with few was measured, unless a learner names it."""
@@ -188,7 +196,8 @@ class _Choice:
         if least_correlation:
             is_plausible = is_skilled if is_regression else fit.is_related or is_skilled
             return is_plausible and fit.correlation > least_correlation
-        return fit.is_in_units and (fit.is_related or is_skilled or names.is_learner(group.name))
+        is_named = names.is_learner(group.name) and (fit.is_in_units or fit.is_centred)
+        return is_named or (fit.is_in_units and (fit.is_related or is_skilled))
 
     def _correlation(self, group: Group) -> float:
         """With the label, or 0 where it could be chance."""

@@ -70,6 +70,7 @@ def without_restatements(groups: Sequence[Group], predicted: Predicted) -> list[
     def may_restate(group: Group, other: Group) -> bool:
         """Two on one scale with names of their own are two models, as a raw and a calibrated one are."""
         is_rescaled = other in plain and group not in plain and len(groups) < _MOST_COMPARED
+        is_rescaled &= not (names.is_learner(group.name) and owners[group].isdisjoint(owners[other]))
         return not group.name.startswith("#") and (owners[group] == owners[other] or is_rescaled)
 
     kept: list[Group] = []

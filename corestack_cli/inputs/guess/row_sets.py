@@ -40,7 +40,7 @@ class RowSet:
     misfits: Sequence[FileSample] = ()
     """Files that seem meant for this set, but have another number of rows and no ids."""
     fits_labels: bool = True
-    """Whether it has as many rows as a label file with no ids."""
+    """Whether ids or the number of rows join it to the label file, if there is one."""
 
     @property
     def lead(self) -> FileSample:
@@ -55,18 +55,12 @@ class RowSet:
         return sum(by_file.values())
 
     @property
-    def merit(self) -> tuple[bool, bool, bool, int, int]:
+    def merit(self) -> tuple[bool, bool, bool, bool, int, int]:
         """Rows that are called out-of-fold win even with no labels, lest test labels be fitted."""
         has_one_class = len(self.predicted.names) == 1
         side, is_labelled = side_rank(self.lead), bool(self.truth and self.fits_labels and not has_one_class)
-        is_called_oof = side == NAMED_OOF and self.lead.n_rows >= _FEWEST_ROWS
-        return (
-            is_called_oof,
-            is_labelled,
-            is_labelled and self.n_models > 1,
-            side,
-            self.n_models * is_labelled,
-        )
+        is_long, models = self.lead.n_rows >= _FEWEST_ROWS, self.n_models * is_labelled
+        return side == NAMED_OOF and is_long, is_labelled, models > 1, is_long, side, models
 
 
 def best_row_set(survey: Survey, doubts: list[InputError]) -> RowSet | None:
@@ -81,7 +75,7 @@ def best_row_set(survey: Survey, doubts: list[InputError]) -> RowSet | None:
         try:
             row_set = _row_set_of(anchor_on(lead, survey), survey)
         except InputError as error:
-            is_named_so = says_predictions(lead.file) or any(names.is_prediction(c.name) for c in lead.free)
+            is_named_so = says_predictions(lead.file) or is_marked(first_model(lead))
             if not found and (lead.stated or is_named_so) and not survey.is_summary(lead):
                 faults[lead] = error
             doubts.append(error)
@@ -123,7 +117,8 @@ def _are_rivals(other: RowSet, best: RowSet) -> bool:
     """Whether the user may as well have meant the other."""
     is_as_good = other is not best and other.merit[1] and other.merit[:2] == best.merit[:2]
     is_named_alike = side_rank(other.lead) == side_rank(best.lead) and _is_named_alike(other.lead, best.lead)
-    return is_as_good and is_named_alike and 2 * other.n_models >= best.n_models
+    is_a_few_rows = other.lead.n_rows < min(_FEWEST_ROWS, best.lead.n_rows / 2)
+    return is_as_good and is_named_alike and 2 * other.n_models >= best.n_models and not is_a_few_rows
 
 
 def _row_set_of(anchor: Anchor, survey: Survey) -> RowSet:
@@ -149,7 +144,8 @@ def _row_set_of(anchor: Anchor, survey: Survey) -> RowSet:
         else:
             misfits.append(file)
 
-    fits_labels = not anchor.holder or has_ids(anchor.holder) or anchor.holder.n_rows in whole
+    holder = anchor.holder
+    fits_labels = not holder or (has_ids(holder) and has_ids(anchor.keyed)) or holder.n_rows in whole
     truth, plan = _raw_labels(anchor, folds), anchor.given.plan
     sure = [file for file in members if _is_sure(file, lead, is_only_layout=len(survey.leads) == 1)]
     is_alone = len({file.model for file in sure}) == 1

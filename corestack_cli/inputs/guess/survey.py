@@ -113,6 +113,10 @@ def surveys(folder: Folder, given: Given, files: OpenFiles) -> Iterator[Survey]:
         yield _survey(folder, folder.data, labels, folds, given, files)
 
 
+def of_both_sides(survey: Survey, files: OpenFiles) -> Survey:
+    return _survey(survey.folder, survey.folder.data, survey.labels, survey.folds, survey.given, files)
+
+
 def _survey(
     folder: Folder,
     found: Sequence[InputFile],
