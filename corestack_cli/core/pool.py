@@ -66,8 +66,8 @@ class Pool:
     offsets: Ints | None = None
     extras: Mapping[str, Array] = field(default_factory=dict)
     """Small arrays that only the task understands, such as image sizes."""
-    stored_ranks: Sliceable | None = None
-    """`rank_ids` of the ids, where a store has kept it."""
+    known_ranks: Sliceable | None = None
+    """`rank_ids` of the ids, where a store has kept it or a reader has a quicker way to it."""
 
     @property
     def target(self) -> Target:
@@ -96,8 +96,8 @@ class Pool:
         """
         if not self.is_ranked_by_id:
             return np.arange(self.n_items)
-        if self.stored_ranks is not None:
-            return self.stored_ranks[0 : self.n_items]
+        if self.known_ranks is not None:
+            return self.known_ranks[0 : self.n_items]
         return rank_ids(list(self.ids.values()), self.n_items)
 
     @cached_property

@@ -51,7 +51,8 @@ class TextCells:
 
     def coded(self) -> Coded:
         encoded = self.values.dictionary_encode()
-        return without_empty(encoded.dictionary.to_pylist(), to_numpy(encoded.indices))
+        values, codes = tuple(encoded.dictionary.to_pylist()), to_numpy(encoded.indices)
+        return without_empty(values, codes) if "" in values else Coded(values, codes)
 
     def text(self) -> Any:
         return self.values
@@ -87,6 +88,13 @@ def strings(texts: Iterable[str]) -> Any:
     encoded = [text.encode(errors="replace") for text in texts]
     offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
     return pa.StringArray.from_buffers(len(encoded), pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded)))
+
+
+def bytes_of(texts: Any) -> Array:
+    """Those of all the cells, end to end. A test of them is far quicker than one of each cell."""
+    _, offsets, data = texts.buffers()
+    start, stop = np.frombuffer(offsets, np.int32)[[texts.offset, texts.offset + len(texts)]]
+    return np.frombuffer(data or b"", np.uint8)[start:stop]
 
 
 def as_text(array: Any) -> Any:

@@ -15,6 +15,7 @@ from corestack_cli.formats.arrow import (
     TextCells,
     are_plain_numbers,
     as_text,
+    bytes_of,
     parse_flags,
     parse_numbers,
     strings,
@@ -117,7 +118,9 @@ def cells_of(arrays: Sequence[Any], decimal: str) -> ColumnCells:
 def is_integral(array: Any) -> bool:
     """Whether it is of integers, or of text with nothing but digits in every cell."""
     if pa.types.is_string(array.type) and (array[0].as_py() or "").isdigit():
-        return bool(pc.ascii_is_decimal(array).true_count == len(array))
+        characters = bytes_of(array)
+        are_digits = ord("0") <= characters.min() and characters.max() <= ord("9")
+        return bool(are_digits and not array.null_count and to_numpy(pc.binary_length(array)).all())
     return bool(pa.types.is_integer(array.type))
 
 

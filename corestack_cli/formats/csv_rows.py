@@ -16,7 +16,7 @@ import pyarrow.csv as arrow_csv
 from corestack_cli.core import limits
 from corestack_cli.core.arrays import Array
 from corestack_cli.core.errors import InputError
-from corestack_cli.formats.arrow import as_text, strings, to_arrow, to_mask
+from corestack_cli.formats.arrow import as_text, bytes_of, strings, to_arrow, to_mask
 from corestack_cli.formats.columns import Rows
 from corestack_cli.formats.csv_head import COMMENT, SPACES, head_of, is_blank, parse_options, single_spaced
 from corestack_cli.formats.csv_layout import Layout, layout_of
@@ -118,8 +118,11 @@ def _tidied(batches: Iterator[Any], layout: Layout) -> Iterator[list[Any]]:
     waiting = 0  # Blank rows, which count only if a filled row follows.
     for batch in batches:
         columns = [_unpadded(column) for column in batch.columns] if layout.padded else batch.columns
-        blank = _in_all(map(_is_blank, columns), len(batch))
-        dropped = _in_all([pc.starts_with(columns[0], COMMENT)], len(batch))
+        blank, dropped = np.zeros((2, len(batch)), bool)
+        # Both kinds of row start with an empty cell or hold white space, which most first columns rule out.
+        if columns[0].null_count or bytes_of(columns[0]).min() <= ord(" "):
+            blank = _in_all(map(_is_blank, columns), len(batch))
+            dropped = _in_all([pc.starts_with(columns[0], COMMENT)], len(batch))
         if len(header) == len(columns):
             dropped |= _in_all(map(pc.equal, map(as_text, columns), header), len(batch))
         kept = ~(blank | dropped)

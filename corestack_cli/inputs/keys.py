@@ -42,12 +42,12 @@ class Keys:
 
     def order(self) -> Ints:
         """The rows sorted by their ids: each column by value if it holds whole numbers, else as text."""
-        columns = (Keys({name: text}) for name, text in reversed(list(self.columns.items())))
-        ranks = [
-            to_numpy(pc.rank(c._text, tiebreaker="dense")) if c._integers is None else c._integers
-            for c in columns
-        ]
-        return np.lexsort(ranks)
+        columns = (Keys({name: text}) for name, text in self.columns.items())
+        values = [own._text if own._integers is None else to_arrow(own._integers) for own in columns]
+        table = pa.RecordBatch.from_arrays(values, list(self.columns))
+        return to_numpy(pc.sort_indices(table, [(at, "ascending") for at in range(len(values))])).astype(
+            np.intp
+        )
 
     def same_as(self, other: "Keys") -> bool:
         pairs = zip(self.columns.values(), other.columns.values(), strict=False)
@@ -102,7 +102,7 @@ class Keys:
 
     @cached_property
     def _integers(self) -> Ints | None:
-        if not len(self._text) or not self._text[0].as_py().isdigit():
+        if not len(self._text) or not self._text[0].as_py().removeprefix("-").isdigit():
             return None
         try:
             return to_numpy(self._text.cast(pa.int64()))

@@ -12,7 +12,7 @@ from corestack_cli.core.errors import InputError
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.core.wording import listing
 from corestack_cli.formats.array_files import unread_error
-from corestack_cli.formats.cells import Coded
+from corestack_cli.formats.cells import Coded, ColumnCells
 from corestack_cli.formats.files import open_file
 from corestack_cli.formats.lazy import LazyArray, Scratch, SideBySide, as_matrix, mapped, plane, split_columns
 from corestack_cli.formats.table import Column, CsvOptions, FileTable, array_column
@@ -21,7 +21,7 @@ from corestack_cli.inputs.plan import Where
 from corestack_cli.storage.blocks import map_ordered
 
 _MOST_THREADS = 4
-_CODED_COLUMNS_KEPT = 8
+_COLUMNS_KEPT, _CODED_COLUMNS_KEPT = 3, 8
 
 
 class OpenFiles:
@@ -30,6 +30,7 @@ class OpenFiles:
         self.scratch, self._threads = scratch, min(threads, _MOST_THREADS)
         self._tables: dict[str, FileTable | InputError] = dict(tables)
         self._splits: dict[tuple[Column, int], list[LazyArray]] = {}
+        self.cells = lru_cache(_COLUMNS_KEPT)(_cells)
         self.coded = lru_cache(_CODED_COLUMNS_KEPT)(_coded)
 
     def table(self, path: str, csv: CsvOptions | None = None) -> FileTable:
@@ -107,6 +108,10 @@ class OpenFiles:
         if index and index[0] != slice(None):
             return array[:][index]
         return mapped(array, itemgetter(index)) if index else array
+
+
+def _cells(column: Column) -> ColumnCells:
+    return column.cells()
 
 
 def _coded(column: Column) -> Coded:

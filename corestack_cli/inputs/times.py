@@ -33,9 +33,11 @@ def dates_of(cells: ColumnCells, where: str) -> Floats:
 
     from corestack_cli.formats.arrow import to_numpy
 
-    for zone in (None, "UTC"):
+    texts = cells.text()
+    for kind in (pa.timestamp("ns"), pa.timestamp("ns", "UTC")):
         with suppress(pa.ArrowInvalid):
-            return to_numpy(cells.text().cast(pa.timestamp("ns", zone)).cast(pa.int64())) / 1e9
+            texts[:1].cast(kind)  # pyarrow is slow to fail on many cells.
+            return to_numpy(texts.cast(kind).cast(pa.int64())) / 1e9
     coded = filled(cells, where, "time")
     attempts = [_read_as(form, coded.values) for form in _DAYS]
     readings = [seconds for seconds in attempts if len(seconds) == len(coded.values)]

@@ -104,7 +104,7 @@ def load_pool(store: Store) -> Pool:
         costs=costs,
         offsets=offsets,
         extras={name: store.read(f"extra_{name}") for name in about.extras},
-        stored_ranks=store.handle("id_ranks") if "id_ranks" in store else None,
+        known_ranks=store.handle("id_ranks") if "id_ranks" in store else None,
     )
 
 

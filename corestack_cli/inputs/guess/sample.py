@@ -139,7 +139,7 @@ class FileSample:
         return replace(self, roles=replace(self.roles, **changes))
 
     def cells(self, name: str) -> ColumnCells:
-        cells = self.columns[name].column.cells()
+        cells = self.files.cells(self.columns[name].column)
         return cells if self.kept is None else cells.take(self.kept)
 
     def coded(self, name: str) -> Coded:

@@ -8,7 +8,7 @@ import numpy as np
 
 from corestack_cli.core.arrays import Ints
 from corestack_cli.core.errors import InputError
-from corestack_cli.core.pool import Pool
+from corestack_cli.core.pool import Pool, inverse_order
 from corestack_cli.core.wording import listing
 from corestack_cli.formats.cells import ColumnCells
 from corestack_cli.formats.lazy import Joined, average
@@ -56,7 +56,8 @@ def pool_of(plan: Plan, joined: JoinedRows) -> LoadedPool:
     if folds is not None and folds.min() < 0 <= folds.max():
         warnings.append(f"The folds are not used, as row {folds.argmin() + 1} has none.")
 
-    labels, keys = joined.labels.values, joined.keys
+    labels = joined.labels.values
+    keys = joined.keys if joined.keys is None or kept is None else joined.keys.take(kept)
     pool = Pool(
         task=plan.task or "",
         models=names,
@@ -64,7 +65,8 @@ def pool_of(plan: Plan, joined: JoinedRows) -> LoadedPool:
         n_rows=int(coverage.rows.sum()),
         predictions=FilePredictions(coverage.models, target, kept, GAP_ADVICE),
         labels=None if labels is None else labels[rows].astype(target.label_dtype),
-        ids={} if keys is None else (keys if kept is None else keys.take(kept)).for_pool(),
+        ids={} if keys is None else keys.for_pool(),
+        known_ranks=None if keys is None else inverse_order(keys.order()),
         folds=folds if folds is not None and 0 <= folds.min() < folds.max() else None,
         groups=_groups_of_repeats(plan, joined, rows, warnings),
     )
