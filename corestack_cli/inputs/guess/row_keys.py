@@ -1,6 +1,7 @@
 """Which columns name a row, and which rows of two files are the same."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 from typing import TYPE_CHECKING, Literal
@@ -232,7 +233,7 @@ def _is_unique(file: FileSample, key: Names) -> bool:
         and not file.columns[key[0]].column.junk
     ):
         return False
-    return numbered(file, key)[1] == file.n_rows
+    return keys_of(replace(file.with_roles(ids=key), beside={})).numbered()[1] == file.n_rows
 
 
 def _without_needless(file: FileSample, key: Names) -> Names:

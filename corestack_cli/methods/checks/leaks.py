@@ -45,6 +45,7 @@ def fair_losses(predictions: Floats, truth: Floats, scale: Scale) -> Floats:
     kept = min(_WRONG_CLASSES, wrong.shape[1] - 1)
     likeliest = np.partition(wrong, -kept, axis=1)[:, -kept:]
     margins = np.log((np.hstack([of_truth, likeliest]) + FLOOR) / (of_truth + FLOOR), dtype=np.float64)
+    margins = np.asfortranarray(margins)  # NumPy is slow to sum many short rows.
     some = margins[:: 1 + len(margins) // _MOST_CELLS]
     losses = -log_softmax(inverse_temperature(some, np.ones(len(some))) * margins, axis=1)[:, 0]
     return np.asarray(losses.reshape(rows, -1).mean(axis=1))
