@@ -19,8 +19,10 @@ def find_header(rows: Sequence[Row]) -> tuple[int, bool]:
         top -= 1
     # Of one width, and above the first sound row, there may be titles, the header, and rows with a bad cell.
     if headers := [row for row in rows[top:first] if _may_be_header(row, columns)]:
-        # Titles have spaces or a single cell. The header is the first that has neither, or else the last.
-        untitled = [row for row in headers if len(row.cells) > 1 and " " not in row.text]
+        # The header is the last of them, unless that may be a row with one bad cell. It is then the first
+        # that is no title, as titles have spaces or a single cell.
+        may_be_row = _fits(headers[-1].cells, columns).count(False) < 2
+        untitled = [row for row in headers if may_be_row and len(row.cells) > 1 and " " not in row.text]
         return min([*untitled, *reversed(headers)], key=lambda row: _doubts(row, columns)).line, True
     if _values_are_names(rows[first], rows[first + 1 :]):
         return rows[first].line, True

@@ -69,6 +69,7 @@ RESAVED = {
     "old mac": lambda text: text.replace("\n", "\r"),
     "blank rows": lambda text: "\n" + text.replace("\n", "\n \n", 5).replace("\n", "\n,,,\n", 9) + ",,,\n",
     "titles": lambda text: "Predictions, run 3, of 5, final\nExported 2024-01-05,,,\n\n" + text,
+    "headings above the header": lambda text: "Key,Truth,Forest,Ridge\n" + text,
     "comments": lambda text: "# by train.py\n" * 100 + text + "# done\n# a, b, c, d\n",
     "no last line end": str.rstrip,
     "joined end to end": lambda text: text.replace("r050", "id,y,a,b\nr050"),
