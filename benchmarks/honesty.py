@@ -4,6 +4,7 @@ python -m benchmarks.honesty [--pools 100]
 """
 
 import argparse
+import logging
 import os
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
@@ -163,6 +164,7 @@ def main() -> None:
     parser.add_argument("--only", default="", help="the cases whose name holds this text")
     options = parser.parse_args()
     rows = []
+    logging.disable(logging.WARNING)  # Days that drift set off the warning of shift.
     with ProcessPoolExecutor(options.jobs) as workers:
         for case in (case for case in CASES if options.only in str(case)):
             rows += figures(case, list(workers.map(partial(judge, case), range(options.pools))))
