@@ -45,9 +45,8 @@ class Keys:
         columns = (Keys({name: text}) for name, text in self.columns.items())
         values = [own._text if own._integers is None else to_arrow(own._integers) for own in columns]
         table = pa.RecordBatch.from_arrays(values, list(self.columns))
-        return to_numpy(pc.sort_indices(table, [(at, "ascending") for at in range(len(values))])).astype(
-            np.intp
-        )
+        rows = pc.sort_indices(table, [(at, "ascending") for at in range(len(values))])
+        return to_numpy(rows).astype(np.intp)
 
     def same_as(self, other: "Keys") -> bool:
         pairs = zip(self.columns.values(), other.columns.values(), strict=False)
