@@ -16,10 +16,9 @@ from corestack_cli.inputs.columns import NONE, find_columns
 from corestack_cli.inputs.dependence import groups_of, times_of, with_time_order
 from corestack_cli.inputs.load.coverage import GAP_ADVICE, cover
 from corestack_cli.inputs.load.facts import likely_copies, row_weights, usual_folds
-from corestack_cli.inputs.load.joining import SHARED, JoinedRows, join
+from corestack_cli.inputs.load.joining import SHARED, JoinedRows
 from corestack_cli.inputs.load.loaded_file import RowColumns, columns_at
 from corestack_cli.inputs.load.values import FilePredictions, ModelValues
-from corestack_cli.inputs.open_files import OpenFiles
 from corestack_cli.inputs.plan import Plan
 
 
@@ -33,10 +32,6 @@ class LoadedPool:
     """Of the models that were trained on other folds than the rest."""
     notes: Sequence[str]
     warnings: Sequence[str]
-
-
-def load(plan: Plan, files: OpenFiles) -> LoadedPool:
-    return with_row_structure(pool_of(plan, join(plan, files)), plan)
 
 
 def pool_of(plan: Plan, joined: JoinedRows) -> LoadedPool:
