@@ -28,7 +28,7 @@ from corestack_cli.pipeline.applying import BlendApplier, shift_warning
 from corestack_cli.pipeline.inheritance import with_recipe, with_seed
 from corestack_cli.pipeline.stores import OpenBlend
 from corestack_cli.stages.oof import summarise
-from corestack_cli.stages.refusals import refuse_lacking
+from corestack_cli.stages.refusals import refuse_lacking, refuse_unwritable
 from corestack_cli.storage.commit import produce
 from corestack_cli.storage.draft import Draft
 from corestack_cli.storage.record import FORMAT
@@ -76,16 +76,18 @@ class Blend:
         on_shift: str = "warn",
         align: bool = False,
         trust: Sequence[str] = (),
+        top: int | None = None,
     ) -> Array:
-        """`(N,)` for binary and regression, else `(N, C)`. Keywords are as in `corestack predict`.
+        """`(N,)` for binary and one regression target, else `(N, C)`. Keywords are as in `corestack predict`.
 
         A row's result never depends on the others, unless `align` or `on_shift` asks for a look at the batch.
         """
         _refuse_other_tasks(self.task)
         sections = self._step.sections
-        options = {"write": write, "on_shift": on_shift or "warn", "align": align, "trust": trust}
+        options = {"write": write, "top": top, "on_shift": on_shift or "warn", "align": align, "trust": trust}
         settings = with_seed(settings_from(options, PredictSettings), sections.blend)
         refuse_lacking(self._step.task, settings)
+        refuse_unwritable(sections.oof, sections.fit.metric, settings)
         row_by_row = settings.on_shift == "warn" and not settings.align
         expected = Expected.by(sections, align=settings.align, trust=settings.trust, row_by_row=row_by_row)
         reading = new_pool_from_arrays(by_model(predictions), expected)

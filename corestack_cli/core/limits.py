@@ -8,6 +8,7 @@ from corestack_cli.core.errors import InputError
 MODELS = 10_000
 FILES = 200_000
 CLASSES = 100_000
+TARGETS = 1000
 COLUMNS = 200_000
 CELL_BYTES = 4 * 2**20
 LINE_BYTES = 16 * 2**20

@@ -194,6 +194,9 @@ class BlendSection(Section, frozen=True, kw_only=True):
     score: float
     threshold: float | None = None
     thresholds: tuple[float, ...] | None = None
+    grades: tuple[float, ...] = ()
+    cut_points: Mapping[str, tuple[float, ...]] = {}
+    """By target, the values above which it gets the next of the `grades`."""
 
 
 class ChangedBalance(Struct, frozen=True):

@@ -107,7 +107,7 @@ class FurtherTable:
     labels: Mapping[str, str] = field(default_factory=dict)
     """For the rows whose key is not what to show."""
     asked_for: bool = False
-    """Whether an option asked for it, so that it earns a place on the terminal's one screen."""
+    """Whether an option or the task asks for it, so that it earns a place on the terminal's one screen."""
 
 
 @dataclass(frozen=True)

@@ -49,7 +49,7 @@ class Multilabel(_Named):
 
 @dataclass(frozen=True)
 class Values(_Named):
-    """Each row has a real number."""
+    """Each row has a real number for each of these names."""
 
     names: tuple[str, ...] = ("value",)
     dtype: ClassVar[type[np.floating]] = np.float64

@@ -33,17 +33,20 @@ def refuse_one_label(pool: Pool) -> None:
 
 
 def refuse_sentinel(pool: Pool, sampled: Floats, predictions: Floats, given: Collection[str]) -> None:
-    """`predictions` are the models' `(K, n, 1)` for the `sampled` targets."""
+    """`predictions` are the models' `(K, n, T)` for the `(n, T)` `sampled` targets."""
     assert pool.labels is not None
-    targets = pool.labels[0 : pool.n_rows][pool.counted]
-    value = find_sentinel(targets, sampled, np.median(predictions[..., 0], axis=0))
-    if value is not None:
-        others = targets[targets != value]
+    every = pool.labels[0 : pool.n_rows][pool.counted].reshape(-1, len(pool.classes))
+    for name, targets, own, predicted in zip(
+        pool.classes, every.T, sampled.T, np.median(predictions, axis=0).T, strict=True
+    ):
+        if (value := find_sentinel(targets, own, predicted)) is None:
+            continue
+        others, label = targets[targets != value], "label" if len(pool.classes) == 1 else f"target {name!r}"
         # The option takes one whole number.
         can_ignore = value.is_integer() and "ignore_label" not in given
         remedy = f"with --ignore-label={value:.15g}" if can_ignore else "of the files"
         raise InputError(
-            f"The label is {value:.15g} in {rows_text(len(targets) - len(others))}, and otherwise from "
+            f"The {label} is {value:.15g} in {rows_text(len(targets) - len(others))}, and otherwise from "
             f"{others.min():.4g} to {others.max():.4g}, so that looks like a code for a missing value. Leave "
             f"those rows out {remedy}. If it is a real value, give --trust '{EVERY_MODEL}'."
         )

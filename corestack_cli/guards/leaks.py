@@ -3,8 +3,6 @@
 import shlex
 from collections.abc import Collection, Sequence
 
-import numpy as np
-
 from corestack_cli.core.arrays import Floats, Ints
 from corestack_cli.core.errors import InputError
 from corestack_cli.guards.messages import Wording
@@ -23,7 +21,7 @@ def refuse_leak(
 ) -> None:
     """`units` numbers each row's group or image. A `flat` model is constant, or as good as."""
     scale, names = scale_of(wording.pool), wording.pool.models
-    losses = np.array([fair_losses(model, truth, scale) for model in predictions])
+    losses = fair_losses(predictions, truth, scale)
     # A constant or hard labels say nothing of what an honest model can reach.
     peers = {m for m, model in enumerate(predictions) if m not in flat and not are_hard(model)}
     leak = find_leak(losses, units, peers, trusted)

@@ -9,7 +9,7 @@ import numpy as np
 from corestack_cli.core.pool import Pool
 from corestack_cli.core.settings.shared import EVERY_MODEL
 from corestack_cli.guards.record import Repair
-from corestack_cli.guards.sample import scale_of
+from corestack_cli.guards.sample import has_several_targets, scale_of
 from corestack_cli.methods.alignment.consensus import Fault, Finding
 
 TRUST_ADVICE = f"If a file is right as it is, pass --trust MODEL, or --trust '{EVERY_MODEL}' for all."
@@ -95,7 +95,7 @@ class Wording:
             advice.append("Every model is affected, so check how the labels are coded too.")
         if any(finding.certain and finding.doubt != "undecided" for finding in findings):
             advice.append(self._row_order_advice())
-        if faults:
+        if faults and not has_several_targets(self.pool):
             advice.append("Pass --align to mend flipped columns and permuted classes.")
         return refusal(lines, [*advice, TRUST_ADVICE])
 

@@ -23,8 +23,13 @@ from corestack_cli.guards.outcome import (
 )
 from corestack_cli.guards.record import GuardRecord
 from corestack_cli.guards.repaired import repaired
-from corestack_cli.guards.sample import draw_sample, scale_of
+from corestack_cli.guards.sample import draw_sample, has_several_targets, scale_of
 from corestack_cli.guards.slips import FileSlip, NewFile, slips_in
+from corestack_cli.guards.targets import (
+    of_one_target,
+    refuse_align,
+    refuse_moved_columns,
+)
 from corestack_cli.guards.wide import wide_orders
 from corestack_cli.methods.alignment.agreement import pairwise
 from corestack_cli.methods.alignment.limits import FEWEST_ROWS
@@ -89,6 +94,15 @@ def _checked(
         for m, name in enumerate(pool.models)
         if name in expected.trust or is_trusted(owners[m], expected.trust)
     ]
+    wording = Wording(
+        pool, {name: file.where for name, file in zip(pool.models, files, strict=True)}, labelled=False
+    )
+    if has_several_targets(pool):
+        refuse_align(expected.align)
+        usual = np.broadcast_to(record.centres, sample.predictions.shape[1:])
+        for reference in (usual, np.median(sample.predictions, axis=0)):
+            refuse_moved_columns(sample.predictions, reference, exempt, wording)
+        sample = of_one_target(sample, record.column)
     known = wide_orders(pool, sample, exempt)
     unlabelled = Unlabelled(
         sample.predictions,
@@ -99,13 +113,11 @@ def _checked(
         oof_rows=max(record.rows, 1),
         votes=np.array([1 / files_of[owner] for owner in owners]),
         repaired=[
-            known.get(m) or record.repair_of(owner, len(pool.classes)) for m, owner in enumerate(owners)
+            known.get(m) or record.repair_of(owner, sample.predictions.shape[2])
+            for m, owner in enumerate(owners)
         ],
     )
     diagnosis, mended = diagnose_unlabelled(unlabelled, exempt)
-    wording = Wording(
-        pool, {name: file.where for name, file in zip(pool.models, files, strict=True)}, labelled=False
-    )
     warnings = enforce(diagnosis, wording, expected.align)
     pairs, rows = pairwise(mended.compared), min(len(sample.items), ROWS_AN_ITEM_IS_WORTH * units)
     slips = slips_in(files, mended.predictions, pairs, rows, expected.oof, record, scale)

@@ -18,13 +18,19 @@ from corestack_cli.guards.messages import Wording
 from corestack_cli.guards.outcome import Guarded, enforce, not_checked, summary_of, too_few, unchecked_pool
 from corestack_cli.guards.record import record_of
 from corestack_cli.guards.repaired import repaired
-from corestack_cli.guards.sample import draw_sample, rows_by_fold, scale_of, truth_of
+from corestack_cli.guards.sample import draw_sample, has_several_targets, rows_by_fold, scale_of, truth_of
+from corestack_cli.guards.targets import (
+    of_one_target,
+    refuse_align,
+    refuse_moved_columns,
+)
 from corestack_cli.guards.unfilled import refuse_unfilled
 from corestack_cli.guards.units import check_units
 from corestack_cli.guards.wide import wide_orders
 from corestack_cli.methods.alignment.agreement import pairwise, spread
 from corestack_cli.methods.alignment.labelled import Labelled, diagnose_labelled
 from corestack_cli.methods.alignment.limits import FEWEST_ROWS
+from corestack_cli.methods.checks.columns import best_predicted
 
 _EMPTY: Mapping[str, Any] = MappingProxyType({})
 
@@ -60,9 +66,17 @@ def guard_oof(
     )[1]
     dependent = pool.time_ordered or pool.groups is not None or pool.offsets is not None
     exempt = [index for index, name in enumerate(pool.models) if is_trusted(name, trusted)]
+    wording = Wording(pool, files, labelled=True, joined_by_id=joined_by_id, given=given)
     if scale == "values" and len(exempt) < len(pool.models):
-        refuse_sentinel(pool, sample.labels, sample.predictions, given)
+        refuse_sentinel(pool, truth, sample.predictions, given)
         refuse_unfilled(sample.predictions, truth)
+    every, every_truth, column = sample.predictions, truth, 0
+    if several := has_several_targets(pool):
+        refuse_align(align)
+        refuse_moved_columns(every, truth, exempt, wording)
+        # One target shows the order of the rows, and another may be one that no model can predict.
+        column = best_predicted(every, truth)
+        sample, truth = of_one_target(sample, column), truth[:, column : column + 1]
     known = wide_orders(pool, sample, exempt)
     labelled = Labelled(sample.predictions, truth, scale, fold_rows, int(units.max()) + 1, dependent, known)
     diagnosis, mended = diagnose_labelled(labelled, exempt)
@@ -70,14 +84,17 @@ def guard_oof(
         findings = [replace(f, certain=f.certain and f.doubt == "chance") for f in diagnosis.findings]
         diagnosis = replace(diagnosis, findings=findings)
 
-    wording = Wording(pool, files, labelled=True, joined_by_id=joined_by_id, given=given)
     warnings = enforce(diagnosis, wording, align)
+    predictions = list(every) if several else mended.predictions
     if scale == "values":
-        warnings += check_units(np.asarray(mended.predictions), truth, exempt, wording)
-    refuse_leak(mended.predictions, truth, units, diagnosis.unchecked, exempt, wording)
+        warnings += check_units(np.asarray(predictions), every_truth, exempt, wording)
+    refuse_leak(predictions, every_truth, units, diagnosis.unchecked, exempt, wording)
     pairs = pairwise(mended.compared)
     pairs[diagnosis.unchecked] = pairs[:, diagnosis.unchecked] = 0
     record = record_of(pool.models, mended.predictions, pairs, diagnosis.unchecked, scale)
+    record = replace(
+        record, column=column, centres=np.median(every_truth, axis=0).tolist() if several else ()
+    )
     unchecked = not_checked(pool, sample, diagnosis, "all but constant")
     if pool.folds is not None and (skipped := _small_folds(pool.folds, shared)):
         unchecked.append(f"{skipped:,} of the folds had too few sampled rows to be checked by themselves.")

@@ -64,7 +64,7 @@ def not_checked(pool: Pool, sample: RowSample, diagnosis: Diagnosis, reason: str
         names = listed([repr(pool.models[model]) for model in diagnosis.unchecked])
         gaps.append(f"Row and class order were not checked for {names}: {reason}.")
     rows = len(sample.items if sample.votes is None else sample.votes.reference)
-    if len(pool.classes) > 2 and rows < ROWS_A_CLASS * len(pool.classes):
+    if scale_of(pool) != "values" and len(pool.classes) > 2 and rows < ROWS_A_CLASS * len(pool.classes):
         gaps.append(f"{rows:,} rows are too few to show a swap of two among {len(pool.classes):,} classes.")
     return gaps
 

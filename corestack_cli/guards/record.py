@@ -53,6 +53,10 @@ class GuardRecord:
     balance: Sequence[float] = ()
     """The mean prediction for each class."""
     repairs: Sequence[Repair] = ()
+    column: int = 0
+    """Of several regression targets, the one that the profiles are of."""
+    centres: Sequence[float] = ()
+    """The median label of each of them."""
 
     def profile_of(self, model: str, scale: Scale) -> OofProfile:
         profile = self.models[model]

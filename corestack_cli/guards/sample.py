@@ -53,6 +53,10 @@ def scale_of(pool: Pool) -> Scale:
     return "binary" if pool.target.is_binary else "classes"
 
 
+def has_several_targets(pool: Pool) -> bool:
+    return scale_of(pool) == "values" and len(pool.classes) > 1
+
+
 def _sample_rows(pool: Pool) -> int:
     """How many rows the sample has at most."""
     columns = len(pool.classes)

@@ -8,7 +8,7 @@ import numpy as np
 from corestack_cli.core import limits
 from corestack_cli.core.arrays import Floats, Ints
 from corestack_cli.core.errors import InputError
-from corestack_cli.core.targets import Multilabel, Target, Values, target_of
+from corestack_cli.core.targets import Classes, Multilabel, Target, Values, target_of
 from corestack_cli.core.wording import listing
 from corestack_cli.inputs.class_names import as_integers, in_class_order, positions_in
 from corestack_cli.inputs.plan import Names, Plan
@@ -43,12 +43,12 @@ class ClassIndex:
     @property
     def takes_one_column(self) -> bool:
         """Whether one number for each row is a whole prediction."""
-        return len(self.names) == 1 or (len(self.names) == 2 and not isinstance(self.target, Multilabel))
+        return len(self.names) == 1 or (len(self.names) == 2 and isinstance(self.target, Classes))
 
     def encode(self, truth: RawLabels, by_position: bool = False) -> Floats:
         """Class indices, targets, or for multilabel `(N, C)` flags; NaN where a row has no label."""
         if isinstance(self.target, Values):
-            return _as_values(truth)
+            return self._from_values(truth)
         if truth.is_matrix:
             return self._from_flags(truth)
         if isinstance(self.target, Multilabel):
@@ -79,7 +79,7 @@ class ClassIndex:
         is_lone = width == 1 and self.takes_one_column
         are_numbers = as_integers(headers) is not None
         indices = self.indices_of(headers, by_position=are_numbers and len(headers) == count)
-        may_lack = not isinstance(self.target, Multilabel) and (width > 1 or is_lone)
+        may_lack = isinstance(self.target, Classes) and (width > 1 or is_lone)
         if -1 not in indices and len(set(indices)) == width and (width == count or may_lack):
             return np.array(indices)
         if is_lone and not headers:
@@ -97,7 +97,8 @@ class ClassIndex:
         has = f"{where} has {width} column{'s' * (width > 1)} of predictions"
         has += f" ({listing(headers)})" if headers else ""
         if isinstance(self.target, Values):
-            cause = f"{has}, and several regression targets are not supported."
+            wanted = "one target" if self.target.is_scalar else f"the targets {listing(self.names)}"
+            cause = f"{has}, but the labels have {wanted}."
         else:
             cause = (
                 f"{has}, but there are {len(self.names)} classes ({listing(self.label_values)}). If it lacks "
@@ -106,6 +107,23 @@ class ClassIndex:
         return AdvisedError(
             cause, pred_col="--pred-col chooses other columns.", task="--task says what is predicted."
         )
+
+    def _from_values(self, truth: RawLabels) -> Floats:
+        """A row that lacks any of its targets has no label."""
+        numbers, count = truth.numbers, len(self.names)
+        if numbers is None or numbers.shape[1:] != (count,) * (count > 1):
+            raise AdvisedError(
+                f"{truth.where}: regression needs one number for each row{' and target' * (count > 1)}.",
+                label_col="Name the label with --label-col.",
+            )
+        limits.check_magnitude(numbers, truth.where)
+        sizes = np.abs(np.nan_to_num(numbers)).max(axis=0)
+        if ((sizes > 0) & (sizes < 1 / limits.MAGNITUDE)).any():
+            raise InputError(f"{truth.where}: every label is below {1 / limits.MAGNITUDE:g}, the limit.")
+        if count == 1:
+            return numbers
+        numbers = numbers[:, np.argsort(self.columns_of(truth.where, count, truth.columns))]
+        return np.where(np.isnan(numbers).any(axis=1, keepdims=True), np.nan, numbers)
 
     def _from_flags(self, truth: RawLabels) -> Floats:
         flags = truth.numbers
@@ -136,15 +154,3 @@ class ClassIndex:
 
 def unmatched(values: Sequence[str], positions: Sequence[int]) -> list[str]:
     return [value for value, position in zip(values, positions, strict=True) if position < 0]
-
-
-def _as_values(truth: RawLabels) -> Floats:
-    if truth.numbers is None or truth.is_matrix:
-        raise AdvisedError(
-            f"{truth.where}: regression needs one number for each row.",
-            label_col="Name the label with --label-col.",
-        )
-    limits.check_magnitude(truth.numbers, truth.where)
-    if 0 < np.abs(np.nan_to_num(truth.numbers)).max() < 1 / limits.MAGNITUDE:
-        raise InputError(f"{truth.where}: every label is below {1 / limits.MAGNITUDE:g}, the limit.")
-    return truth.numbers

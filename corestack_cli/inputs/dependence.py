@@ -199,7 +199,8 @@ def _evidence_of(pool: Pool) -> _Evidence | None:
     if usable.sum() < _FEWEST_ROWS:
         return None
     if is_regression:
-        errors = Errors.of_values(labels[usable], predicted[usable, 0])
+        # Of several targets, the first stands for all.
+        errors = Errors.of_values(labels.reshape(len(labels), -1)[usable, 0], predicted[usable, 0])
     else:
         errors = Errors.of_classes(labels[usable], predicted[usable])
     return _Evidence(rows[usable], errors, len(rows) / pool.n_rows)

@@ -36,7 +36,7 @@ class Layout:
         """From a number for each table row to their mean for each pool row."""
         return values
 
-    def decide(self, values: Floats, thresholds: Thresholds | None) -> Ints | None:
+    def decide(self, values: Floats, thresholds: Thresholds | None) -> Array | None:
         """The hard labels of `(n, C)` outputs."""
         return values.argmax(axis=1) if thresholds is None else thresholds.decide(values)
 
@@ -49,7 +49,12 @@ class Layout:
         return shortlist.positions(table, labels.astype(np.intp))
 
 
-class CellLayout(Layout):
+class _EachColumn(Layout):
+    def row_means(self, values: Floats) -> Floats:
+        return np.asarray(values.reshape(-1, len(self.target.names)).mean(axis=1))
+
+
+class CellLayout(_EachColumn):
     """Each cell of the predictions is a table row. Label c is absent as class 2c, and present as 2c + 1."""
 
     def table(self, predictions: Floats, width: int | None = None) -> Table:
@@ -62,9 +67,6 @@ class CellLayout(Layout):
         # Only presence is stored, and rounded up to 1 it would claim that absence is impossible.
         return np.minimum(values[:, 1], _NEAREST_TO_ONE).reshape(predictions.shape[1:])
 
-    def row_means(self, values: Floats) -> Floats:
-        return np.asarray(values.reshape(-1, len(self.target.names)).mean(axis=1))
-
     def decide(self, values: Floats, thresholds: Thresholds | None) -> Ints:
         cuts = None if thresholds is None else thresholds.cuts
         return np.asarray(values > (0.5 if cuts is None else cuts), dtype=np.int8)
@@ -76,20 +78,25 @@ class CellLayout(Layout):
         return labels.astype(np.intp).ravel()
 
 
-class ValueLayout(Layout):
-    """One real value for each row."""
+class ValueLayout(_EachColumn):
+    """Each real value of the predictions is a table row."""
 
     def table(self, predictions: Floats, width: int | None = None) -> Table:
-        return Table(predictions, self.target)
+        n_models, n_rows, n_targets = predictions.shape
+        targets = np.tile(np.arange(n_targets, dtype=np.int32), n_rows)[:, None] if n_targets > 1 else None
+        return Table(predictions.reshape(n_models, n_rows * n_targets, 1), self.target, targets)
 
-    def decide(self, values: Floats, thresholds: Thresholds | None) -> None:
-        return None
+    def restore(self, values: Floats, table: Table, predictions: Floats) -> Floats:
+        return values.reshape(predictions.shape[1:])
+
+    def decide(self, values: Floats, thresholds: Thresholds | None) -> Array | None:
+        return None if thresholds is None else thresholds.decide(values)
 
     def labelled(self, labels: Array) -> Bools:
-        return np.asarray(np.isfinite(labels))
+        return np.asarray(np.isfinite(labels).reshape(-1, len(self.target.names)).all(axis=1))
 
     def truth(self, table: Table, labels: Array) -> Array:
-        return labels.astype(np.float64)
+        return labels.astype(np.float64).ravel()
 
 
 def layout_of(target: Target) -> Layout:

@@ -7,6 +7,7 @@ from pkgutil import resolve_name
 from corestack_cli.core.settings.ensemble import BlendMethod, Similarity
 from corestack_cli.core.targets import Classes, Multilabel, Target, Values
 from corestack_cli.methods.learners.family import Family
+from corestack_cli.methods.learners.several_targets import for_several_targets
 from corestack_cli.methods.metrics import metric_named
 
 
@@ -24,9 +25,10 @@ class Recipe:
     """Candidates in a row when there are many classes; `None` keeps every class."""
 
     def family(self, target: Target, metric: str) -> Family:
-        name = (self.follows_metric and metric_named(metric).learners) or self.families[type(target)]
+        kind = type(target)
+        name = (self.follows_metric and metric_named(metric, kind).learners) or self.families[kind]
         family: Family = resolve_name(f"corestack_cli.methods.learners.{name}")
-        return family
+        return for_several_targets(family) if kind is Values and not target.is_scalar else family
 
 
 _PUBLISHED: tuple[type[Target], ...] = (Classes, Multilabel, Values)

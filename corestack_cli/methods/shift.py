@@ -122,20 +122,33 @@ class Fallback:
     inverse_temperature: float = 1.0
     models: tuple[int, ...] | None = None
     """For regression, those near the best. One that is far off would drag the mean with it."""
+    by_target: tuple[tuple[int, ...], ...] = ()
+    """The same for each of several targets."""
 
     @classmethod
     def fit(cls, sample: Sample) -> Self:
+        if sample.table.n_targets > 1:
+            return cls(by_target=tuple(_near_the_best(own) for _, own in sample.by_target()))
         if sample.table.is_regression:
-            errors = np.sqrt((sample.table.predictions[..., 0] - sample.labels) ** 2 @ sample.weights)
-            return cls(models=tuple(np.flatnonzero(errors <= _NEAR_THE_BEST * errors.min()).tolist()))
+            return cls(models=_near_the_best(sample))
         logs = np.log(sample.table.predictions.mean(axis=0, dtype=np.float64) + FLOOR)
         logs -= logs[np.arange(len(sample)), sample.labels][:, None]
         return cls(inverse_temperature(logs, sample.weights))
 
     def predict(self, table: Table) -> Floats:
         """`(n, m)`."""
+        if self.by_target:
+            means = np.empty(table.predictions.shape[1:])
+            for models, (rows, own) in zip(self.by_target, table.by_target(), strict=True):
+                means[rows] = own.select(models).predictions.mean(axis=0)
+            return means
         mean: Floats = (table if self.models is None else table.select(self.models)).predictions.mean(axis=0)
         return mean if table.is_regression else self.tempered(mean)
 
     def tempered(self, probabilities: Floats) -> Floats:
         return softmax(self.inverse_temperature * np.log(probabilities + FLOOR), axis=1)
+
+
+def _near_the_best(sample: Sample) -> tuple[int, ...]:
+    errors = np.sqrt((sample.table.predictions[..., 0] - sample.labels) ** 2 @ sample.weights)
+    return tuple(np.flatnonzero(errors <= _NEAR_THE_BEST * errors.min()).tolist())

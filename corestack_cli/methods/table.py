@@ -14,7 +14,8 @@ class Table:
     """K models' predictions for n rows of m candidates each. Holds nothing derived from a label.
 
     The candidates are the classes in order, unless `class_ids` names them row by row: a shortlist out of
-    many classes, or the absence and presence of one label out of many. Regression has m = 1.
+    many classes, or the absence and presence of one label out of many. Regression has m = 1, and with several
+    targets a row for each, whose class is the target.
     """
 
     predictions: Floats
@@ -31,6 +32,11 @@ class Table:
     @property
     def is_regression(self) -> bool:
         return isinstance(self.target, Values)
+
+    @property
+    def n_targets(self) -> int:
+        """So many consecutive rows are the values of one item."""
+        return len(self.target.names) if self.is_regression else 1
 
     @property
     def is_binary(self) -> bool:
@@ -62,6 +68,13 @@ class Table:
     def classes_at(self, positions: Ints) -> Ints:
         """The class that each row's candidate at `positions` stands for."""
         return self.candidate_classes[np.arange(len(positions)), positions]
+
+    def by_target(self) -> list[tuple[Ints, "Table"]]:
+        """The rows of each regression target, and a table of them alone."""
+        targets = self.candidate_classes[:, 0]
+        ends = np.bincount(targets, minlength=self.n_targets).cumsum()
+        parts = np.split(np.argsort(targets, kind="stable"), ends[:-1])
+        return [(rows, Table(self.predictions[:, rows], Values())) for rows in parts]
 
     def take(self, rows: Ints | Bools | slice) -> "Table":
         class_ids = None if self.class_ids is None else self.class_ids[rows]
@@ -99,6 +112,9 @@ class Sample:
         """`(n, m)` what a perfect model would predict: one-hot for classes."""
         labels, width = self.labels[:, None], self.table.predictions.shape[2]
         return labels if self.table.is_regression else np.asarray(labels == np.arange(width))
+
+    def by_target(self) -> list[tuple[Ints, "Sample"]]:
+        return [(rows, replace(self.take(rows), table=table)) for rows, table in self.table.by_target()]
 
     def take(self, rows: Ints | Bools | slice) -> "Sample":
         classes = None if self.classes is None else self.classes[rows]

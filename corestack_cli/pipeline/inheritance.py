@@ -10,7 +10,7 @@ from corestack_cli.core.manifest import PruneSection, Section, Sections
 from corestack_cli.core.records import to_plain
 from corestack_cli.core.settings.ensemble import BlendSettings, FitSettings, PruneSettings
 from corestack_cli.core.settings.shared import Seeded
-from corestack_cli.methods.metrics import metric_key
+from corestack_cli.methods.metrics import listed_name, metric_key
 from corestack_cli.methods.recipes import RECIPES
 from corestack_cli.tasks import task_named
 
@@ -30,7 +30,7 @@ def with_recipe(settings: F, sections: Sections) -> F:
     earlier = sections.prune if "prune" in sections else sections.oof
     typed = settings.metric or earlier.metric
     metric = metric_key(typed)
-    if metric not in task.metrics:
+    if listed_name(metric) not in task.metrics:
         raise InputError(
             f"--metric {typed} is not one for a {task.name} pool. Use {', '.join(task.metrics)}."
         )

@@ -27,6 +27,9 @@ def render_blend(manifest: Mapping[str, Any]) -> RenderableType:
         parts.append(line(f"With so few rows, {blend.mean_share:.0%} of the result is the plain mean."))
     if blend.threshold is not None:
         parts.append(line(f"Hard labels are positive above a probability of {blend.threshold:.4f}."))
+    for name, cuts in blend.cut_points.items():
+        whose = f" of {name}" * (len(blend.cut_points) > 1)
+        parts.append(line(f"The grades{whose} are cut at {', '.join(f'{cut:.4g}' for cut in cuts)}."))
     return Group(*parts)
 
 

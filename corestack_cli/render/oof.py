@@ -51,9 +51,11 @@ def _facts(oof: OofSection) -> Iterator[tuple[str, str]]:
         yield "files", listed(files, 3 if len(", ".join(files[:3])) < _SHORT_LINE else 1)
     if len(read := {_columns(source) for source in sources}) == 1 and read != {""}:
         yield "columns", read.pop()
-    if type(target_of(oof.task, oof.classes)) is not Values:
+    if type(target := target_of(oof.task, oof.classes)) is not Values:
         positive = f"; the positive class is {oof.positive}" if oof.positive is not None else ""
         yield "classes", listed(oof.classes) + positive
+    elif not target.is_scalar:
+        yield "targets", listed(oof.classes)
     if oof.joined_by:
         yield "ids", f"{_place(columns.ids, None) or 'none'}; rows joined by {oof.joined_by}"
     labels = _place(columns.labels, oof.labels_file)

@@ -31,7 +31,8 @@ Pair = tuple[RecordedScores, RecordedScores]
 
 def refuse_unlike(blend: OpenBlend, earlier: OpenBlend) -> None:
     new, old = blend.sections.oof, earlier.sections.oof
-    has_classes = not isinstance(target_of(new.task, new.classes), Values)
+    target = target_of(new.task, new.classes)
+    has_classes = not isinstance(target, Values) or len(new.classes + old.classes) > 2
     if new.task != old.task or (has_classes and new.classes != old.classes):
         raise InputError(
             f"--against {earlier.store.address}: its pool and this blend's differ in their "

@@ -102,7 +102,7 @@ def _report(
         methods=scored.methods,
         comparisons=comparisons,
         gains=headline.on_each_metric(),
-        metrics={name: evaluator.measures[name] for name in scored.methods[BLEND]},
+        metrics={name: evaluator.measure(name) for name in scored.methods[BLEND]},
         about=scored.about,
         task=pool.task,
         recipe=inputs.blend.sections.fit.recipe,

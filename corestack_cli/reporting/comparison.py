@@ -48,7 +48,7 @@ class Comparison:
             key: Method(method.label, method.models, relative_cost(inputs.pool, method.models))
             for key, method in {BLEND: Baseline(BLEND, inputs.blend.retained), **baselines.by_key}.items()
         }
-        in_order = dict.fromkeys([metric, *inputs.evaluator.measures])
+        in_order = dict.fromkeys([metric, *inputs.evaluator.measured(len(inputs.pool.classes), metric)])
         shown = [name for name in in_order if name in scores.statistics[BLEND]]
         methods = {
             key: {name: defined(scores.statistics[key][name].value) for name in shown} for key in about
@@ -76,5 +76,5 @@ class Comparison:
         adjustment = (
             replace(self.adjustment, shortfall=shortfall) if metric == self.inputs.metric else NO_ADJUSTMENT
         )
-        measure = self.inputs.evaluator.measures[metric]
+        measure = self.inputs.evaluator.measure(metric)
         return gain_over(theirs, blend, metric, measure, self.bootstrap, tests, adjustment)

@@ -117,10 +117,7 @@ class Evaluator(Protocol):
         """In the plural: rows or images."""
         ...
 
-    @property
-    def measures(self) -> Mapping[str, Measure]:
-        """Every metric that a score may be given for."""
-        ...
+    def measure(self, metric: str) -> Measure: ...
 
     @property
     def error_metric(self) -> str:
@@ -128,7 +125,7 @@ class Evaluator(Protocol):
         ...
 
     def measured(self, n_classes: int, metric: str) -> list[str]:
-        """Those of `measures` that the report of a blend fitted for `metric` can have."""
+        """The metrics that the report of a blend fitted for `metric` can have, in the order to show them."""
         ...
 
     def fit_baselines(self, data: BaselineData) -> Baselines: ...

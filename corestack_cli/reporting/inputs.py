@@ -62,7 +62,7 @@ class ReportInputs:
 
     @property
     def measure(self) -> Measure:
-        return self.evaluator.measures[self.metric]
+        return self.evaluator.measure(self.metric)
 
     @property
     def seed(self) -> int:

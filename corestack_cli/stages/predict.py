@@ -24,6 +24,7 @@ from corestack_cli.stages.refusals import (
     refuse_lacking,
     refuse_missing_files,
     refuse_output,
+    refuse_unwritable,
 )
 from corestack_cli.stages.result import Result
 from corestack_cli.stages.run_folder import usual_output
@@ -62,6 +63,7 @@ def run(
     elif any(map(blend.was_fitted_on, sources)):
         log.warning("The blend was fitted on these rows, which flatters it. --oof gives cross-fitted ones.")
     refuse_lacking(blend.task, settings)
+    refuse_unwritable(blend.sections.oof, blend.sections.fit.metric, settings)
     refuse_missing_files(settings)
     writers, suffix = blend.task.writers(), _suffix_of(output, blend, settings)
     settings = with_seed(settings, blend.sections.blend)
@@ -153,9 +155,10 @@ def _blended(
             "labelled": pool.labels is not None,
             "settings": recorded(with_file_names(settings, _FILE_OPTIONS)),
         }
+        sections = blend.sections
         extras = {name: kind for output in applier.extra_outputs for name, kind in output.dtypes.items()}
         yield (
-            Export(blocks, pool, blend.sections.oof, settings, blend.sections.fit.metric, extras),
+            Export(blocks, pool, sections.oof, settings, sections.fit.metric, sections.blend.grades, extras),
             found | summary,
         )
 

@@ -4,12 +4,15 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from corestack_cli.core.errors import InputError
+from corestack_cli.core.manifest import OofSection
 from corestack_cli.core.settings.option import flag_of, options_given
 from corestack_cli.core.settings.predict import PredictSettings
 from corestack_cli.core.settings.report import ReportSettings
 from corestack_cli.core.settings.shared import Seeded
+from corestack_cli.core.targets import Values, target_of
 from corestack_cli.inputs.discover import stem_of
 from corestack_cli.inputs.naming import role_of
+from corestack_cli.methods.metrics import metric_named
 from corestack_cli.storage.address import expand, is_remote, resolve
 from corestack_cli.storage.ownership import refuse_inputs
 from corestack_cli.storage.store import is_store
@@ -39,6 +42,17 @@ def refuse_lacking(task: Task, settings: PredictSettings | ReportSettings) -> No
     refuse_given(settings, unsupported, f"does not apply to {task.name}. Leave it out.")
 
 
+def refuse_unwritable(oof: OofSection, metric: str, settings: PredictSettings) -> None:
+    """What a blend of this pool for this metric has nothing to write for."""
+    is_regression = isinstance(target_of(oof.task, oof.classes), Values)
+    if is_regression and settings.write == "probabilities":
+        raise InputError("--write probabilities does not apply to regression. Leave it out.")
+    if is_regression and settings.write and not metric_named(metric).needs_decisions:
+        raise InputError(f"--write labels needs cut points, and {metric} has none. Fit with --metric qwk.")
+    if settings.top is not None and settings.top > len(oof.classes):
+        raise InputError(f"--top {settings.top} is more than the {len(oof.classes)} classes.")
+
+
 def refuse_output(task: Task, output: str, suffix: str, settings: PredictSettings) -> None:
     """An ending that the task cannot write, or whose format has no room for what is asked."""
     writers = task.writers()
@@ -56,6 +70,8 @@ def refuse_output(task: Task, output: str, suffix: str, settings: PredictSetting
         refuse_unless(_TABLE_SUFFIXES, "with --template")
     for name in task.extras_asked(settings):
         refuse_unless(_TABLE_SUFFIXES + STORE_SUFFIXES, f"with {flag_of(name)}")
+    if settings.top is not None:
+        refuse_unless((*_TABLE_SUFFIXES, ".npy"), "with --top")
     if settings.raw_text:
         refuse_unless((".csv",), "with --raw-text")
 

@@ -130,7 +130,7 @@ def _stages(
     if settings.like is not None:
         refuse_unlike_pool(settings.like, open_store(str(pool.output)), settings.typed)
     _refuse_for_task(task_named(gathered.task), settings)
-    _refuse_unmeasured(pool.sections, settings)
+    _refuse_for_metric(pool.sections, settings)
     _refuse_clashes(sources, folder, predictions, settings)
     pruning = for_models(settings.prune, settings.typed, gathered.models_in_files)
     pruning = _without_untested(pruning, gathered, settings.report.test)
@@ -246,8 +246,9 @@ def _refuse_for_task(task: Task, settings: RunSettings) -> None:
     refusals.refuse_lacking(task, settings.report)
 
 
-def _refuse_unmeasured(pool: Sections, settings: RunSettings) -> None:
+def _refuse_for_metric(pool: Sections, settings: RunSettings) -> None:
     metric = str(with_recipe(settings.fit, pool).metric)
+    refusals.refuse_unwritable(pool.oof, metric, settings.predict)
     for text in settings.report.require:
         Condition.parse(text, evaluator_for(pool.oof.task).measured(len(pool.oof.classes), metric))
 

@@ -36,9 +36,9 @@ def _tabular(name: str, target: type[Target], scorer: ModelScorer, *options: str
 
 _TASKS = (
     _tabular("binary", Classes, _CLASS_SCORER, "write", "ood", "class_counts"),
-    _tabular("multiclass", Classes, _CLASS_SCORER, "write", "ood", "class_counts"),
-    _tabular("multilabel", Multilabel, ModelScorer("log_loss", cell_log_loss), "write", "ood"),
-    _tabular("regression", Values, ModelScorer("rmse", squared_error, probabilities=False)),
+    _tabular("multiclass", Classes, _CLASS_SCORER, "write", "top", "ood", "class_counts"),
+    _tabular("multilabel", Multilabel, ModelScorer("log_loss", cell_log_loss), "write", "top", "ood"),
+    _tabular("regression", Values, ModelScorer("rmse", squared_error, probabilities=False), "write"),
     Task(
         name="segmentation",
         metrics=fittable_names(Pixels),

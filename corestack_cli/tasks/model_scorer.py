@@ -19,7 +19,7 @@ class BlockScores:
 
     weight: float
     losses: Floats
-    """`(K,)` weighted sums of the rows' losses."""
+    """`(K, T)` weighted sums of the rows' losses. T is 1 unless there are several regression targets."""
     first_row: Floats
     """`(K,)` a digest of the block's first row."""
     constant: Bools
@@ -44,19 +44,19 @@ class ModelScorer:
 
     metric: str
     row_losses: Callable[[Floats, Array], Floats]
-    """From one model's `(n, C)` predictions and the labels to `(n,)` losses."""
+    """From one model's `(n, C)` predictions and the labels to `(n,)` or `(n, T)` losses."""
     probabilities: bool = True
-    """If not, the score is the root of the mean loss."""
+    """If not, the score is the mean over the targets of the root of the mean loss."""
 
     def score_block(self, block: Block, weights: Floats | None) -> BlockScores:
         models = block.predictions
         row_weights = np.ones(models.shape[1]) if weights is None else weights[block.items].astype(np.float64)
-        losses = np.zeros(len(models))
+        losses = np.zeros((len(models), 1 if self.probabilities else models.shape[2]))
         if block.labels is not None:
             if self.probabilities and block.labels.ndim == 1:
                 row_weights = row_weights * (block.labels != UNLABELLED)
             for index, model in enumerate(models):
-                losses[index] = (self.row_losses(model, block.labels) * row_weights).sum()
+                losses[index] = (self.row_losses(model, block.labels).T * row_weights).sum(axis=-1)
         return BlockScores(
             weight=float(row_weights.sum()),
             losses=losses,
@@ -78,7 +78,7 @@ class ModelScorer:
         if pool.labels is None or weight == 0:
             return ModelScores(self.metric, {}, remarks, tuple(warnings))
         means = np.sum([block.losses for block in blocks], axis=0) / weight
-        scores = means if self.probabilities else np.sqrt(means)
+        scores = (means if self.probabilities else np.sqrt(means)).mean(axis=1)
         by_model = dict(zip(pool.models, scores.tolist(), strict=True))
         return ModelScores(self.metric, by_model, remarks, tuple(warnings))
 

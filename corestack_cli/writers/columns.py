@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from corestack_cli.core.arrays import Array, Ints
-from corestack_cli.core.targets import Classes, Multilabel, Target
+from corestack_cli.core.errors import InputError
+from corestack_cli.core.targets import Classes, Multilabel, Values
 from corestack_cli.writers.writer import Export, Predicted
 
 
@@ -36,7 +37,26 @@ class LabelColumn:
         return _decisions(block)
 
 
-Column = IdColumn | NumberColumn | LabelColumn
+@dataclass(frozen=True)
+class TopColumn:
+    """The likeliest classes in one cell, with spaces between."""
+
+    name: str
+    spellings: Sequence[str]
+    count: int
+
+    def __post_init__(self) -> None:
+        if self.count > 1 and (spaced := [name for name in self.spellings if len(name.split()) > 1]):
+            raise InputError(
+                f"Classes such as {spaced[0]!r} have spaces, so a cell cannot list them with spaces between. "
+                "Write .npy, or rename the classes."
+            )
+
+    def read(self, block: Predicted) -> Ints:
+        return block.likeliest(self.count)
+
+
+Column = IdColumn | NumberColumn | LabelColumn | TopColumn
 
 
 def default_columns(export: Export) -> list[Column]:
@@ -45,18 +65,24 @@ def default_columns(export: Export) -> list[Column]:
     ids = ["id" if name.startswith("#") and len(pool.ids) == 1 else name for name in pool.ids]
     columns: list[Column] = [IdColumn(name, index) for index, name in enumerate(ids)]
     label = export.oof.columns.label or "prediction"
+    if export.settings.top is not None:
+        return [*columns, TopColumn(label, export.spellings, export.settings.top)]
     if hard and isinstance(pool.target, Classes):
         return [*columns, LabelColumn(label, export.spellings)]
     outputs = pool.target.outputs(label)
-    return columns + [target_column(name, pool.target, index, hard) for name, index in outputs.items()]
+    return columns + [target_column(name, export, index, hard) for name, index in outputs.items()]
 
 
-def target_column(name: str, target: Target, index: int, hard: bool = False) -> Column:
-    """One column of the predictions or, if `hard`, whether its class is chosen."""
+def target_column(name: str, export: Export, index: int, hard: bool = False) -> Column:
+    """One column of the predictions or, if `hard`, its grade or whether its class is chosen."""
+    target = export.pool.target
     if not hard:
         return NumberColumn(name, target.dtype, lambda block: block.values[:, index])
     if isinstance(target, Multilabel):
         return NumberColumn(name, np.int8, lambda block: _decisions(block)[:, index])
+    if isinstance(target, Values):
+        dtype = np.float64 if any(grade % 1 for grade in export.grades) else np.int64
+        return NumberColumn(name, dtype, lambda block: _decisions(block)[:, index])
     return LabelColumn(name, [str(int(other == index)) for other in range(len(target.names))])
 
 

@@ -1,17 +1,19 @@
 """A table of predictions as batches of pyarrow columns, with its rows in the order asked for."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
+import pyarrow.compute as pc
 
 from corestack_cli.core.arrays import Array, Ints
 from corestack_cli.core.pool import Pool
 from corestack_cli.formats.arrow import strings, to_arrow
 from corestack_cli.formats.lazy import RowBuffer, Scratch, gather, pieces_of
-from corestack_cli.writers.columns import Column, IdColumn, LabelColumn, NumberColumn
+from corestack_cli.writers.columns import Column, IdColumn, LabelColumn, NumberColumn, TopColumn
 from corestack_cli.writers.writer import Export
 
 _BATCH_CELLS = 2**19
@@ -50,20 +52,27 @@ class TableLayout:
         columns = [column for column in self.columns if not isinstance(column, IdColumn)]
         blocks = ([column.read(block) for column in columns] for block in export.blocks)
         step = max(1, _BATCH_CELLS // len(self.columns))
-        for block in blocks if self.order is None else _reordered(blocks, len(columns), self.order):
+        for block in blocks if self.order is None else _reordered(blocks, self.order):
             for start in range(0, len(block[0]), step):
                 yield [numbers[start : start + step] for numbers in block]
 
 
-def _cells(column: NumberColumn | LabelColumn, numbers: Array) -> Any:
+def _cells(column: NumberColumn | LabelColumn | TopColumn, numbers: Array) -> Any:
+    if isinstance(column, TopColumn):
+        places = (strings(column.spellings).take(to_arrow(own.astype(np.int32))) for own in numbers.T)
+        return pc.binary_join_element_wise(*places, strings([" "])[0])
     if isinstance(column, LabelColumn):
         return strings(column.spellings).take(to_arrow(numbers.astype(np.int32)))
     return to_arrow(numbers.astype(column.dtype))
 
 
-def _reordered(blocks: Iterable[list[Array]], width: int, order: Ints) -> Iterator[list[Array]]:
+def _reordered(blocks: Iterator[list[Array]], order: Ints) -> Iterator[list[Array]]:
+    first = next(blocks)
+    edges = np.cumsum([numbers[0].size for numbers in first])
     with closing(Scratch()) as scratch:
-        buffer = RowBuffer(scratch, (width,), np.float64)
-        for block in blocks:
+        buffer = RowBuffer(scratch, (int(edges[-1]),), np.float64)
+        for block in chain([first], blocks):
             buffer.append(np.column_stack(block))
-        yield from (list(piece.T) for piece in pieces_of(gather(buffer.finish(), order, scratch)))
+        for piece in pieces_of(gather(buffer.finish(), order, scratch)):
+            columns = zip(np.split(piece, edges[:-1], axis=1), first, strict=True)
+            yield [numbers.reshape(-1, *like.shape[1:]) for numbers, like in columns]

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from corestack_cli.core.arrays import Array
-from corestack_cli.core.targets import Multilabel
+from corestack_cli.core.targets import Multilabel, Values
 from corestack_cli.writers.npy import write_pieces
 from corestack_cli.writers.writer import Export, Predicted, Writer
 
@@ -25,7 +25,7 @@ def write_parquet(export: Export, path: Path) -> None:
 
 
 def write_npy(export: Export, path: Path) -> None:
-    """`(N,)` for binary and regression, else `(N, C)`. Hard labels are as the OOF labels were spelt."""
+    """`(N,)` for a scalar target, else `(N, C)`. Hard labels are as the OOF labels were spelt."""
     blocks = (array_of(block, export) for block in export.blocks)
     first = next(blocks)
     with path.open("wb") as file:
@@ -35,10 +35,14 @@ def write_npy(export: Export, path: Path) -> None:
 def array_of(block: Predicted, export: Export) -> Array:
     """A block as `.npy` holds it."""
     target = export.pool.target
+    if export.settings.top is not None:
+        return np.asarray(_typed(export.spellings)[block.likeliest(export.settings.top)])
     if export.settings.write != "labels" or block.decisions is None:
         return block.values[:, -1] if target.is_scalar else block.values
     if isinstance(target, Multilabel):
         return block.decisions.astype(np.uint8)
+    if isinstance(target, Values):
+        return block.decisions[:, 0] if target.is_scalar else block.decisions
     spelt: Array = _typed(export.spellings)[block.decisions]
     return spelt
 

@@ -11,6 +11,7 @@ import numpy as np
 from corestack_cli.core.arrays import Ints
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.feedback import log
+from corestack_cli.core.targets import Classes, Values
 from corestack_cli.core.wording import listing, rows_text
 from corestack_cli.formats.arrow import strings
 from corestack_cli.formats.cells import ColumnCells
@@ -23,7 +24,7 @@ from corestack_cli.inputs.keys import Keys
 from corestack_cli.inputs.names import is_id, names_an_id
 from corestack_cli.inputs.oof_plan import OofPlan
 from corestack_cli.methods.metrics import metric_named
-from corestack_cli.writers.columns import Column, IdColumn, LabelColumn, target_column
+from corestack_cli.writers.columns import Column, IdColumn, LabelColumn, TopColumn, target_column
 from corestack_cli.writers.table_layout import TableLayout
 from corestack_cli.writers.writer import Export
 
@@ -102,20 +103,26 @@ def _order(export: Export, ids: Sequence[Any], rows: int, path: str) -> Ints | N
 def _target_columns(export: Export, names: Sequence[str], sample: ColumnCells, path: str) -> list[Column]:
     pool, classes = export.pool, OofPlan.of(export.oof).classes
     hard = export.settings.write == "labels"
-    if len(names) > 1 or pool.task == "multilabel":
+    shown, is_regression = sample.coded().values[:1000], isinstance(pool.target, Values)
+    if top := _top(shown, export, len(names), path):
+        return [TopColumn(names[0], _spellings(" ".join(shown).split(), export), top)]
+    if is_regression:
+        # A template of whole numbers for a blend that has cut points asks for grades.
+        hard |= bool(export.grades) and as_integers(shown) is not None
+    if len(names) > 1 or not (isinstance(pool.target, Classes) or pool.target.is_scalar):
         if len(names) != len(pool.classes):
+            has = f"the {'targets' if is_regression else 'classes'} {listing(pool.classes)}"
             raise InputError(
                 f"The template {path} has {len(names)} columns to fill ({listing(names)}), but the blend has "
-                f"{'one value' if pool.task == 'regression' else f'the classes {listing(pool.classes)}'}."
+                f"{'one value' if len(pool.classes) == 1 else has}."
             )
         indices = classes.columns_of(f"The template {path}", len(names), class_names(names, classes.names))
         return [
-            target_column(name, pool.target, index, hard)
+            target_column(name, export, index, hard)
             for name, index in zip(names, indices.tolist(), strict=True)
         ]
-    if pool.task == "regression":
-        return [target_column(names[0], pool.target, 0)]
-    shown = sample.coded().values[:1000]
+    if is_regression:
+        return [target_column(names[0], export, 0, hard)]
     spellings = _spellings(shown, export)
     if export.settings.write is None:
         hard = pool.task == "multiclass" or _wants_labels(shown, export, path)
@@ -124,10 +131,27 @@ def _target_columns(export: Export, names: Sequence[str], sample: ColumnCells, p
             f"The template {path} has one column, which cannot hold {len(pool.classes)} probabilities."
         )
     if not hard:
-        return [target_column(names[0], pool.target, _class_named(names[0], pool.classes, path))]
+        return [target_column(names[0], export, _class_named(names[0], pool.classes, path))]
     if as_integers(shown) and max(positions_in(shown, spellings)) < 0:
         log.warning(f"The template {path} holds numbers, but the labels are written as {listing(spellings)}.")
     return [LabelColumn(names[0], spellings)]
+
+
+def _top(shown: Sequence[str], export: Export, n_columns: int, path: str) -> int | None:
+    """How many classes a cell is to list: as --top says, or else as the longest cell of the template does."""
+    pool, top = export.pool, export.settings.top
+    if top is not None and n_columns > 1:
+        raise InputError(f"--top fills one column, and the template {path} has {n_columns} to fill.")
+    if top is not None or n_columns > 1 or pool.task != "multiclass":
+        return top
+    classes = OofPlan.of(export.oof).classes
+    lists = (classes.indices_of(cell.split()) for cell in shown if classes.indices_of([cell])[0] < 0)
+    longest = max((len(own) for own in lists if 2 * own.count(-1) < len(own)), default=1)
+    if longest > 1:
+        return min(longest, len(pool.classes))
+    # A placeholder shows no length, but MAP@k does.
+    listed = (export.metric or "").partition("@")[2]
+    return min(int(listed), len(pool.classes)) if listed and export.settings.write is None else None
 
 
 def _class_named(header: str, classes: Sequence[str], path: str) -> int:

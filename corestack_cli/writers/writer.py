@@ -18,10 +18,14 @@ class Predicted:
 
     values: Floats
     """`(n, C)`, laid out as one model of the pool is."""
-    decisions: Ints | None = None
-    """The hard labels, after any fitted thresholds: `(n,)` class indices, or `(n, C)` for multilabel."""
+    decisions: Array | None = None
+    """The hard labels, after any fitted thresholds: `(n,)` class indices, or `(n, C)` flags or grades."""
     columns: Mapping[str, Array] = field(default_factory=dict)
     """Further `(n,)` columns that the user asked for, such as `entropy`."""
+
+    def likeliest(self, count: int) -> Ints:
+        """`(n, count)` classes, the likeliest first. Ties go by class order."""
+        return np.argsort(-self.values, axis=1, kind="stable")[:, :count]
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,8 @@ class Export:
     settings: PredictSettings
     metric: str | None = None
     """What the blend was fitted for."""
+    grades: Sequence[float] = ()
+    """What its cut points choose among, for regression."""
     extra_columns: Mapping[str, type[np.number]] = field(default_factory=dict)
     """The type in a table of each of the blocks' `columns`."""
 

@@ -87,7 +87,7 @@ def test_keywords_that_would_do_nothing_for_arrays_are_refused():
     predictions, labels = simulate("regression", models=2, rows=60)
     with pytest.raises(TypeError, match="unknown option 'group_col'"):
         cs.ensemble(predictions, labels, group_col="patient")
-    with pytest.raises(cs.InputError, match="does not apply to regression"):
+    with pytest.raises(cs.InputError, match="needs cut points"):
         cs.ensemble(predictions, labels).predict(predictions, write="labels")
 
 

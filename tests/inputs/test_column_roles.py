@@ -149,7 +149,7 @@ def test_naming_one_of_two_targets_leaves_out_the_models_of_the_other():
     columns = {"true_rain": REGRESSION_Y, "true_wind": REGRESSION_Y + NOISE[0]}
     winds = {name: values + NOISE[0] for name, values in REGRESSION.items()}
     save_csv("oof/all.csv", columns | prefixed("pred_rain_", REGRESSION) | prefixed("pred_wind_", winds))
-    refused("true_rain", "true_wind", "--label-col")
+    assert read().pool.classes == ("rain", "wind")
     read(label_col="true_wind").check(prefixed("wind_", winds), columns["true_wind"])
 
 

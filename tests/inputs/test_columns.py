@@ -344,10 +344,9 @@ def test_other_spellings_of_multilabel_flags():
     read(labels="y.npy", ignore_label=-1).check(SCORES, FLAGS, slice(3, None))
 
 
-def test_several_regression_targets_are_refused_by_name():
+def test_one_of_several_regression_targets_can_be_chosen():
     save_csv("train.csv", {"id": IDS, "height": REGRESSION_Y, "width": -REGRESSION_Y})
     save_csv("oof/m0.csv", {"id": IDS, "height": REGRESSION["m0"], "width": -REGRESSION["m0"]})
-    refused("several regression targets", "'height', 'width'", labels="train.csv")
     read(labels="train.csv", label_col="width", pred_col=("width",)).check(
         {"m0": -REGRESSION["m0"]}, -REGRESSION_Y
     )

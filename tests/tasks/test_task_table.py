@@ -23,12 +23,12 @@ TASKS = list(map(task_named, get_args(TaskName)))
 def test_an_option_that_no_task_lists_is_refused():
     @dataclass(frozen=True)
     class Later(PredictSettings):
-        top: int | None = None
+        later: int | None = None
 
     for task in TASKS:
         refuse_lacking(task, Later(seed=1))
-        with pytest.raises(cs.InputError, match=f"--top does not apply to {task.name}"):
-            refuse_lacking(task, Later(top=3))
+        with pytest.raises(cs.InputError, match=f"--later does not apply to {task.name}"):
+            refuse_lacking(task, Later(later=3))
 
 
 def test_the_options_that_tasks_list_are_those_that_exist():

@@ -52,8 +52,7 @@ def export_of(
         pool,
         typed_oof_section(**section),
         PredictSettings(**settings),
-        None,
-        dict.fromkeys(extra, np.float32),
+        extra_columns=dict.fromkeys(extra, np.float32),
     )
 
 

@@ -34,7 +34,7 @@ FILE_SETTINGS = (*COLUMN_SETTINGS, "positive", "ignore_label")
 @dataclass(frozen=True)
 class OofSettings(Seeded):
     labels: str | None = option(None, "The true labels, if the prediction files lack them.", "FILE")
-    label_col: str | None = option(None, "The column that holds the labels; for multilabel, a,b,c.", "NAME")
+    label_col: str | None = option(None, "The column that holds the labels, or several: a,b,c.", "NAME")
     id_col: tuple[str, ...] = option((), ID_COL_HELP, "NAME")
     pred_col: tuple[str, ...] = option((), "A column that holds predictions. Repeat for more.", "NAME")
     model_col: str | None = option(None, "In a long table, the column that names the model.", "NAME")

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from corestack_cli.core.errors import InputError
 from corestack_cli.core.settings.option import option
 from corestack_cli.core.settings.shared import (
     ALIGN_HELP,
@@ -20,9 +21,17 @@ class PredictSettings(Seeded):
     write: Literal["probabilities", "labels"] | None = option(
         None, "What to write. Default: what the template holds, else probabilities."
     )
+    top: int | None = option(None, "Write the K likeliest classes in one cell, with spaces between.", "K")
     uncertainty: bool = option(False, "Add each row's entropy and the models' disagreement.")
     raw_text: bool = option(False, "In CSV, do not escape text that a spreadsheet would run.")
     on_shift: OnShift | None = option(None, ON_SHIFT_HELP)
     reference: str | None = option(None, REFERENCE_HELP, "FILES")
     align: bool = option(False, ALIGN_HELP)
     trust: tuple[str, ...] = option((), TRUST_HELP, "MODEL")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.top is not None and self.top < 1:
+            raise InputError(f"--top must be 1 or more, not {self.top}.")
+        if self.top is not None and self.write == "probabilities":
+            raise InputError("--top writes classes, and not the probabilities of --write. Leave one out.")

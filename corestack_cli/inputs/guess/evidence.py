@@ -57,6 +57,8 @@ def fit_of(truth: Array, predicted: Array, headers: Sequence[str] | None = None)
         return None
     if truth.shape[1] > 1:
         is_alike = truth.shape == predicted.shape and truth.dtype.kind == predicted.dtype.kind == "f"
+        if is_alike and not np.isin(truth, (-1, 0, 1)).all():
+            return _fit(truth, predicted, least_skill=_SAME_UNITS)
         return _of_classes(truth, predicted, exclusive=False) if is_alike else None
 
     classes, width = in_class_order(set(texts := spell(truth[:, 0]))), predicted.shape[1]

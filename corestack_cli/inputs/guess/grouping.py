@@ -36,7 +36,11 @@ class Predicted:
 
     @property
     def takes_one_column(self) -> bool:
-        return self.task in ("", "binary", "regression")
+        return self.task in ("", "binary") or self.is_one_value
+
+    @property
+    def is_one_value(self) -> bool:
+        return self.task == "regression" and len(self.names) < 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,7 +91,7 @@ def groups_in(
         for group in _in_cells(file, c, predicted, is_alone)
     ]
     single = [column for column in columns if column.width == 1]
-    if predicted.task != "regression":
+    if not predicted.is_one_value:
         found = _class_groups(file, [c for c in single if c.numeric and c.filled.size], predicted)
         # Columns that are merely as many as the classes are a model only where nothing else is.
         is_last_resort = not any(group.is_evident for group in (*groups, *found))
@@ -150,7 +154,7 @@ def _in_cells(file: FileSample, column: ColumnSample, predicted: Predicted, is_a
     """An array in each row is the classes of one model, or one number from each of several."""
     values, name = column.values, file.planes.get(column.name, column.name)
     adds_up = is_distribution(values)
-    may_be_models = predicted.task == "regression" or (predicted.task == "binary" and not adds_up)
+    may_be_models = predicted.is_one_value or (predicted.task == "binary" and not adds_up)
     is_plain = column.name in file.table.columns and len(column.column.shape) == 2
     if may_be_models and is_plain and (are_alike(values) or (is_alone and column.width > 2)):
         return [
@@ -234,18 +238,20 @@ def _as_classes(file: FileSample, name: str, headers: dict[str, str], predicted:
     columns, called = tuple(headers), tuple(headers.values())
     values = file.matrix(columns)
     group = Group(name, columns, values, called if file.named else None, is_evident=True)
-    if is_distribution(values):
+    if predicted.task != "regression" and is_distribution(values):
         _refuse_ranks(file, group)
         are_flags = all(file.columns[column].discrete for column in columns)
         return None if are_flags and not (predicted.names or names.is_prediction(name)) else group
     count = len(predicted.names) or len(columns)
     are_named = bool(predicted.names) and min(positions_in(predicted.names, called)) >= 0
     are_numbered = sorted(as_integers(called) or ()) in ([*range(count)], [*range(1, count + 1)])
-    is_all = not name and predicted.task in ("multiclass", "multilabel")
-    is_soft = not all(file.columns[column].discrete for column in columns) or predicted.task == "multilabel"
+    is_all = not name and predicted.task in ("multiclass", "multilabel", "regression")
+    is_soft = not all(file.columns[column].discrete for column in columns)
+    is_soft |= predicted.task in ("multilabel", "regression")
     if len(columns) != count or not (are_named or are_numbered or is_all) or not is_soft:
         return None
-    _refuse_ranks(file, group)
+    if predicted.task != "regression":
+        _refuse_ranks(file, group)
     are_models = predicted.takes_one_column and are_alike(values)
     return None if are_models else replace(group, is_evident=are_named or are_numbered)
 

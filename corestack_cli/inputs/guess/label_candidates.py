@@ -206,11 +206,15 @@ def _column_for_each_class(
     """Labels in columns that pair with the predictions', as `cat` or `true_cat` with `pred_cat`."""
     flags = [column.name for column in columns if column.flags and column.width == 1]
     numeric = [column.name for column in columns if column.numeric and column.width == 1]
-    fractions = [column.name for column in witness.file.free if not column.discrete]
+    measured = [column.name for column in columns if column.name in numeric and not column.discrete]
+    fractions = [
+        c.name for c in witness.file.free if not (c.discrete or _is_copied(c.name, file, witness.file))
+    ]
     called = {end for name in fractions for end in _ends(name.casefold())}
     options = [
-        [name for name in flags if names.label_rank(name)],
+        list(filter(names.label_rank, flags)),
         flags,
+        list(filter(names.label_rank, measured)),
         *[numeric] * (file is not witness.file),
     ]
     for option in (option for option in options if len(option) > 1):
@@ -220,6 +224,12 @@ def _column_for_each_class(
             return {paired: _CERTAIN}
     is_as_wide = len(flags) > 1 and any(group.width == len(flags) for group in witness.groups)
     return {tuple(flags): names.MAYBE_LABEL} if is_as_wide else {}
+
+
+def _is_copied(name: str, holder: FileSample, file: FileSample) -> bool:
+    """From the holder to a file of predictions, as a label or a feature may be."""
+    theirs = labels_at(holder, (name,), file) if holder is not file and name in holder.columns else None
+    return theirs is not None and are_the_same(file.matrix([name]), theirs)
 
 
 def _ends(name: str) -> Iterator[str]:

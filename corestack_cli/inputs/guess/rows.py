@@ -250,8 +250,8 @@ def refuse_several_targets(file: FileSample) -> None:
         if ids and numbered(file, [*ids, name])[1] > 1.5 * numbered(file, ids)[1]:
             raise InputError(
                 f"{file.path} lists its rows again for each {name!r} ({listing(file.values_in(name))}), so "
-                f"it holds several targets. Blend one at a time, chosen with `where: {{{name}: ...}}` in a "
-                "sources YAML."
+                "it holds several targets. Save a column for each, or choose one with "
+                f"`where: {{{name}: ...}}` in a sources YAML."
             )
 
 

@@ -28,7 +28,6 @@ _NUMBERS_FOR_EACH_SLIP = 20
 _RARE = 0.02
 _POSITIVE_FIRST = (("pos", "neg"), ("positive", "negative"), ("yes", "no"))
 """Whichever column comes first, the label 1 is the positive one."""
-_ONE_AT_A_TIME = "Blend one at a time, chosen with --label-col and --pred-col."
 
 
 @dataclass(frozen=True)
@@ -126,13 +125,13 @@ def _target_of_columns(truth: RawLabels, task: str | None) -> Predicted:
         )
     if task != "regression" and ((flags >= 0) & (flags <= 1)).all():
         raise InputError(
-            f"{truth.where} holds soft labels. Give zeros and ones, or blend one column at a time with "
-            "--task regression, --label-col and --pred-col."
+            f"{truth.where} may hold soft labels. For classes, give zeros and ones. To blend the columns as "
+            "numbers, give --task regression."
         )
-    raise InputError(
-        f"{truth.where} has {len(names)} targets ({listing(names)}) that are not all 0 or 1, and several "
-        f"regression targets are not supported. {_ONE_AT_A_TIME}"
-    )
+    if task not in (None, "regression"):
+        raise InputError(f"{truth.where} must hold only zeros and ones for --task {task}.")
+    limits.at_most(len(names), limits.TARGETS, "targets", truth.where)
+    return Predicted("regression", names)
 
 
 def _task_without_labels(samples: Sequence[Array], shown: int, is_alone: bool) -> str:
@@ -150,7 +149,7 @@ def with_classes(
 ) -> Plan:
     if plan.classes:
         return replace(plan, task=plan.task or predicted.task)
-    if predicted.task == "regression":
+    if predicted.is_one_value:
         return replace(plan, task=predicted.task, classes=Values().names)
     limits.at_most(max(shape.width for shape in shapes), limits.CLASSES, "classes", shapes[0].file)
     names, values = _names_and_values(predicted, truth, shapes)

@@ -62,5 +62,5 @@ class Labels:
     def differ(self, own: Floats, other: Floats) -> Bools:
         """Row by row. A missing label differs from nothing."""
         sizes = np.abs(np.nan_to_num(own))
-        slack = _TOLERANCE * (sizes + sizes.mean()) if isinstance(self.classes.target, Values) else 0
+        slack = _TOLERANCE * (sizes + sizes.mean(axis=0)) if isinstance(self.classes.target, Values) else 0
         return np.asarray((np.abs(own - other) > slack).reshape(len(own), -1).any(axis=1))

@@ -47,7 +47,10 @@ class Converted:
             return np.empty((0, width), self.dtype)
         if isinstance(self.target, Values):
             with np.errstate(invalid="ignore", over="ignore"):
-                numbers = np.where(np.isfinite(raw), raw, np.nan).astype(self.dtype, copy=False)
+                is_whole = np.isfinite(raw).all(axis=1, keepdims=True)
+                numbers = np.where(is_whole, raw[:, np.argsort(self.columns)], np.nan).astype(
+                    self.dtype, copy=False
+                )
             check_magnitude(numbers, self.where, rows.start or 0)
             return numbers
         if self.scale == "hard labels":

@@ -55,7 +55,7 @@ def table_of_pool(address: str, store: Store) -> FileTable:
         spelt = np.array(oof.get("label_values", pool.classes))
         name = called[0] if len(called) == 1 and not called[0].startswith("#") else "labels"
         arrays[name] = spelt[labels] if isinstance(pool.target, Classes) else labels
-    if isinstance(pool.target, Values):
+    if isinstance(pool.target, Values) and pool.target.is_scalar:
         del arrays["classes"]
     arrays |= {} if pool.folds is None else {"fold": pool.folds}
     columns = {name: array_column(name, array) for name, array in arrays.items()}

@@ -9,8 +9,9 @@ from corestack_cli.core.errors import InputError
 from corestack_cli.core.settings.ensemble import BlendMethod
 from corestack_cli.methods.blending.laplace import inverse_loss_weights, laplace_weights
 from corestack_cli.methods.blending.stacking import mean_share, stacking_weights
-from corestack_cli.methods.blending.steering import steer
+from corestack_cli.methods.blending.steering import aimed_at, steer
 from corestack_cli.methods.forward.equation import Mix
+from corestack_cli.methods.standardising import TargetScales
 from corestack_cli.methods.table import Sample
 
 
@@ -23,17 +24,20 @@ def mix_learners(
     seed: int,
 ) -> Mix:
     """Weight the learners that `evidence` names, given their `(L, n, m)` cross-fitted predictions."""
+    aimed = aimed_at(metric, sample)
+    scales = TargetScales.of(aimed)
+    outputs, rows = scales.of_rows(held_out, sample.table), scales.of_sample(aimed)
     if method == "stacking":
-        weights = steer(stacking_weights(held_out, sample), held_out, sample, metric, seed)
+        weights = steer(stacking_weights(outputs, rows), held_out, sample, metric, seed)
     elif method == "laplace":
         if all(value is None for value in evidence.values()):
             raise InputError("None of these learners has a Laplace evidence. Use --method stacking.")
         weights = laplace_weights([-np.inf if value is None else value for value in evidence.values()])
     elif method == "inverse-rmse":
-        weights = inverse_loss_weights([_rmse(values, sample) for values in held_out])
+        weights = inverse_loss_weights([_rmse(values, rows) for values in outputs])
     else:
         weights = np.full(len(evidence), 1 / len(evidence))
-    lean = mean_share(sample) if method == "stacking" else 0.0
+    lean = mean_share(rows) if method == "stacking" else 0.0
     return Mix(dict(zip(evidence, weights.tolist(), strict=True)), lean)
 
 

@@ -25,8 +25,12 @@ def model_shares(blend: Callable[[Table], Floats], table: Table, seed: int) -> F
     table = table.take(np.sort(rng.permutation(n_rows)[:wanted]))
     predictions = table.predictions.astype(np.float64)
     step = _STEP * rng.normal(size=predictions.shape[1:])
+    units = np.ones((len(step), 1))
     if table.is_regression:
-        moved = predictions + step * (predictions.std(axis=0).mean() or predictions.std() or 1.0)
+        for rows, own in table.by_target():
+            if len(rows):
+                units[rows] = own.predictions.std(axis=0).mean() or own.predictions.std() or 1.0
+        moved = predictions + step * units
     else:
         moved = predictions * np.exp(step)
         moved /= moved.sum(axis=2, keepdims=True)
@@ -40,5 +44,6 @@ def model_shares(blend: Callable[[Table], Floats], table: Table, seed: int) -> F
         trial = predictions.copy()
         trial[model] += change
         response = blend(replace(table, predictions=trial)) - before
+        response, change = response / units, change / units
         slopes[model] = abs(np.vdot(response, change)) / np.vdot(change, change)
     return slopes / slopes.sum() if slopes.any() else np.full(n_models, 1 / n_models)

@@ -4,14 +4,17 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
+from statistics import fmean
 
 import numpy as np
 
-from corestack_cli.core.arrays import Floats, Ints
+from corestack_cli.core.arrays import Array, Floats, Ints
 from corestack_cli.methods.blending.thresholds import fit_thresholds, observed_counts
+from corestack_cli.methods.folds import independent_weights
 from corestack_cli.methods.metrics import metric_named
-from corestack_cli.methods.metrics.accumulators import Counts, Means
+from corestack_cli.methods.metrics.accumulators import Counts, Means, TargetMeans
 from corestack_cli.methods.metrics.confusion import macro, sum_by
+from corestack_cli.methods.metrics.covariances import Covariances, Variable
 from corestack_cli.methods.metrics.metric import Metric
 from corestack_cli.methods.metrics.ranking import Ranking, Ranks
 from corestack_cli.methods.table import Sample
@@ -33,11 +36,24 @@ def loss_of(metric_name: str, predictions: Floats, sample: Sample) -> float:
     return _loss_function(metric_name, predictions, sample)(sample.weights)
 
 
-def loss_of_decisions(metric_name: str, decisions: Ints, sample: Sample) -> float:
-    """As `loss_of`, for a metric of hard labels and the `(n,)` positions that were chosen."""
+def loss_of_decisions(metric_name: str, decisions: Array, sample: Sample) -> float:
+    """As `loss_of`, for a metric of hard labels and the `(n,)` positions or grades that were chosen."""
     metric = metric_named(metric_name, type(sample.table.target))
-    assert isinstance(metric.accumulator, Counts)
-    return _as_loss(metric, _confusion_scorer(metric.accumulator, decisions, sample)(sample.weights))
+    return _as_loss(metric, _scorer(metric, decisions, sample)(sample.weights))
+
+
+def aimed_at(metric_name: str, sample: Sample) -> Sample:
+    """With the row weights under which the metric is nearly the error that its learners minimise."""
+    emphasis = metric_named(metric_name, type(sample.table.target)).emphasis
+    if emphasis is None:
+        return sample
+    weights = np.empty(len(sample))
+    for rows, own in sample.by_target():
+        emphasised = own.weights * emphasis(np.median(own.table.predictions[..., 0], axis=0), own.labels)
+        # Below 1 where the rows depend on each other.
+        worth = own.weights.sum() / independent_weights(own.weights).sum()
+        weights[rows] = worth * independent_weights(emphasised)
+    return replace(sample, weights=weights)
 
 
 def steer(weights: Floats, cross_fitted: Floats, sample: Sample, metric_name: str, seed: int) -> Floats:
@@ -46,7 +62,7 @@ def steer(weights: Floats, cross_fitted: Floats, sample: Sample, metric_name: st
     Ranks and hard labels are far noisier guides than the likelihood that chose `weights`. So a move must
     gain more than two standard errors, by a paired Bayesian bootstrap over the groups.
     """
-    if not metric_named(metric_name).steers or len(weights) == 1:
+    if not metric_named(metric_name, type(sample.table.target)).steers or len(weights) == 1:
         return weights
     loss_at = partial(_loss_function, metric_name, sample=sample)
     here = loss_at(np.tensordot(weights, cross_fitted, 1))
@@ -71,19 +87,30 @@ def _resamples(sample: Sample, seed: int) -> Iterator[Floats]:
 
 def _loss_function(metric_name: str, predictions: Floats, sample: Sample) -> Scorer:
     metric = metric_named(metric_name, type(sample.table.target))
-    match metric.accumulator:
-        case Means() as means:
-            score = _row_scorer(means, predictions, sample)
-        case Counts() as counts:
-            decisions = fit_thresholds(predictions, sample, metric_name).decide(
-                predictions, sample.table.class_ids
-            )
-            score = _confusion_scorer(counts, decisions, sample)
-        case Ranks() as ranks:
-            score = _ranking_scorer(ranks, predictions, sample)
-        case _:
-            raise TypeError(f"a blend cannot be fitted for {metric_name}")
+    if metric.needs_decisions:
+        predictions = fit_thresholds(predictions, sample, metric_name).decide(
+            predictions, sample.table.class_ids
+        )
+    elif metric.names_classes and sample.table.is_shortlist:
+        predictions = np.where(sample.table.class_ids == sample.table.n_classes, -1, predictions)
+    score = _scorer(metric, predictions, sample)
     return lambda weights: _as_loss(metric, score(weights))
+
+
+def _scorer(metric: Metric, output: Array, sample: Sample) -> Scorer:
+    """`output` is the hard labels, for a metric of those."""
+    match metric.accumulator:
+        case TargetMeans() as means:
+            return _target_scorer(means, output, sample)
+        case Means() as means:
+            return _row_scorer(means, output, sample)
+        case Counts() as counts:
+            return _confusion_scorer(counts, output, sample)
+        case Ranks() as ranks:
+            return _ranking_scorer(ranks, output, sample)
+        case Covariances() as covariances:
+            return _covariance_scorer(covariances, output, sample)
+    raise TypeError(f"a blend cannot be fitted for {metric.name}")
 
 
 def _as_loss(metric: Metric, score: float) -> float:
@@ -93,6 +120,25 @@ def _as_loss(metric: Metric, score: float) -> float:
 def _row_scorer(means: Means, predictions: Floats, sample: Sample) -> Scorer:
     terms = [term(predictions, sample.labels) for term in means.terms]
     return lambda weights: float(means.of_means(*(np.average(term, weights=weights) for term in terms)))
+
+
+def _target_scorer(means: TargetMeans, values: Floats, sample: Sample) -> Scorer:
+    shape = (-1, sample.table.n_targets)
+    terms = [term(values.reshape(shape), sample.labels.reshape(shape)) for term in means.terms]
+
+    def score(weights: Floats) -> float:
+        return float(means.of_means(*(np.average(term, 0, weights.reshape(shape)) for term in terms)).mean())
+
+    return score
+
+
+def _covariance_scorer(covariances: Covariances, values: Floats, sample: Sample) -> Scorer:
+    count = sample.table.n_targets
+    targets = [slice(first, None, count) for first in range(count)]
+    parts = [(Variable(values[rows, 0]), Variable(sample.labels[rows]), rows) for rows in targets]
+    return lambda weights: fmean(
+        covariances.of_target(own, truth, weights[rows]).value for own, truth, rows in parts
+    )
 
 
 def _confusion_scorer(counts: Counts, decisions: Ints, sample: Sample) -> Scorer:

@@ -10,6 +10,7 @@ from dataclasses import astuple, replace
 import numpy as np
 
 from corestack_cli.core.arrays import Floats, Ints
+from corestack_cli.methods.blending.cut_points import fit_cut_points
 from corestack_cli.methods.forward.thresholds import Thresholds
 from corestack_cli.methods.metrics import metric_named
 from corestack_cli.methods.metrics.confusion import Confusion, sum_by
@@ -22,6 +23,8 @@ _PRIOR_ROWS = 50.0
 
 def fit_thresholds(predictions: Floats, sample: Sample, metric_name: str) -> Thresholds:
     """From cross-fitted `(n, m)` probabilities. The counts are found by Frank-Wolfe steps."""
+    if sample.table.is_regression:
+        return fit_cut_points(predictions, sample)
     rule_at = metric_named(metric_name, type(sample.table.target)).threshold_rule
     rule, running = Thresholds(), np.zeros(1)
     if rule_at is None or np.ptp(sample.true_classes) == 0:

@@ -1,6 +1,6 @@
 """Telling a model that saw the rows it predicts from one that is merely good."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -30,13 +30,19 @@ class Leak:
     """The highest loss among `models` over that peer's."""
 
 
-def fair_losses(predictions: Floats, truth: Floats, scale: Scale) -> Floats:
-    """`(n,)` absolute errors, or log losses at the model's best temperature.
+def fair_losses(models: Sequence[Floats], truth: Floats, scale: Scale) -> Floats:
+    """`(K, n)` absolute errors over the target's usual one, or log losses at each model's best temperature.
 
     A forest is underconfident on the rows that it was trained on, which hides its leak from the plain loss.
     """
-    if scale == "values":
-        return np.asarray(np.abs(predictions - truth)[:, 0], np.float64)
+    if scale != "values":
+        return np.array([_tempered_losses(model, truth, scale) for model in models])
+    errors = np.abs(np.asarray(models) - truth)
+    usual = np.median(errors.mean(axis=1), axis=0)
+    return np.asarray((errors / np.where(usual > 0, usual, 1)).mean(axis=2), np.float64)
+
+
+def _tempered_losses(predictions: Floats, truth: Floats, scale: Scale) -> Floats:
     rows = len(predictions)
     if scale == "labels":
         predictions, truth = two_columns(predictions.ravel()), two_columns(truth.ravel())

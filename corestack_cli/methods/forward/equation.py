@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from corestack_cli.core.arrays import Floats, Ints
+from corestack_cli.core.arrays import Array, Floats
 from corestack_cli.methods.forward.learners import Basis, FittedFamily, KnowsTail
 from corestack_cli.methods.forward.thresholds import Thresholds
 from corestack_cli.methods.layout import Layout
@@ -51,8 +51,12 @@ class Rule:
     mix: Mix
     thresholds: Thresholds | None = None
     non_negative: bool = False
+    floors: Floats | None = None
+    """The least value of each target."""
 
     def bounded(self, values: Floats) -> Floats:
+        if self.floors is not None:
+            return np.maximum(values.reshape(-1, len(self.floors)), self.floors).reshape(values.shape)
         return np.maximum(values, 0) if self.non_negative else values
 
 
@@ -76,7 +80,7 @@ class Equation:
         dtype = np.float64 if len(target.names) <= 2 else target.dtype
         return self.layout.restore(mixed, table, guide).astype(dtype, copy=False)
 
-    def labels(self, values: Floats) -> Ints | None:
+    def labels(self, values: Floats) -> Array | None:
         return self.layout.decide(values, self.rule.thresholds)
 
 

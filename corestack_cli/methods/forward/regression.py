@@ -1,7 +1,7 @@
 """The learners for values: a mean of the models with fitted shares, plus a bounded correction."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar
 
@@ -78,6 +78,16 @@ class LogBasis(RegressionBasis):
     @staticmethod
     def transform(values: Array) -> Floats:
         return log_scale(values)
+
+
+@dataclass(frozen=True)
+class RelativeBasis(RegressionBasis):
+    """For errors relative to the label. Their best prediction is a share of the mean, at every level."""
+
+    factor: float = 1.0
+
+    def features(self, table: Table) -> "Features":
+        return super().features(replace(table, predictions=self.factor * table.predictions))
 
 
 @dataclass(frozen=True)

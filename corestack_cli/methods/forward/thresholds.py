@@ -1,10 +1,10 @@
-"""A rule that turns probabilities into hard labels."""
+"""A rule that turns probabilities into hard labels, or values into grades."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from corestack_cli.core.arrays import Floats, Ints
+from corestack_cli.core.arrays import Array, Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -18,10 +18,21 @@ class Thresholds:
     offset: Floats | None = None
     slope: Floats | None = None
     cuts: Floats | None = None
-    """For multilabel alone: the same rule, as the probability above which each label is given."""
+    """For multilabel: the same rule, as the probability above which each label is given.
 
-    def decide(self, probabilities: Floats, class_ids: Ints | None = None) -> Ints:
-        """`(n, m)` to the `(n,)` position of each chosen candidate. `class_ids` are as in a `Table`."""
+    For regression it is the whole rule: `(T, G − 1)` values above which each target gets the next grade.
+    """
+    grades: Array | None = None
+
+    def decide(self, probabilities: Floats, class_ids: Ints | None = None) -> Array:
+        """`(n, m)` to the `(n,)` position of each chosen candidate. `class_ids` are as in a `Table`.
+
+        Values give their grades instead, in the same shape.
+        """
+        if self.grades is not None and self.cuts is not None:
+            by_target = probabilities.reshape(-1, len(self.cuts)).T
+            places = np.column_stack(list(map(np.searchsorted, self.cuts, by_target)))
+            return np.asarray(self.grades[places].reshape(probabilities.shape))
         if self.scale is None or self.offset is None:
             # The last candidate of a shortlist is a sum of classes, and cannot be chosen.
             named = (

@@ -1,7 +1,7 @@
 """How a family of learners is fitted and stored. What it then computes is in `methods/forward`."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from corestack_cli.core.records import pack, unpack
@@ -12,6 +12,8 @@ FitBasis = Callable[[Sample, int], Basis]
 """From the rows and a seed."""
 FitLearner = Callable[[Any, Sample, int], Learner | None]
 """From the basis's features, the rows and a seed. `None` when the learner does not suit the table."""
+FitShared = Callable[[Sequence[tuple[Any, Sample]]], Sequence[Learner]]
+"""From the features and the rows of each regression target to a learner for each, or to none."""
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,8 @@ class Family:
     basis: tuple[type[Basis], FitBasis]
     learners: Mapping[str, tuple[type[Learner], FitLearner]]
     """The simplest first."""
+    shared: Mapping[str, tuple[type[Learner], FitShared]] = field(default_factory=dict)
+    """Further learners for several regression targets, by which they borrow strength from each other."""
 
     def fit(self, sample: Sample, seed: int) -> FittedFamily:
         _, fit_basis = self.basis

@@ -4,6 +4,7 @@ Each module of `definitions/` declares its own in `METRICS`, and nothing else li
 """
 
 import pkgutil
+import re
 from functools import cache
 
 from corestack_cli.methods.metrics import definitions
@@ -30,8 +31,14 @@ def fittable_names(target: type) -> tuple[str, ...]:
 
 def metric_named(name: str, target: type | None = None) -> Metric:
     """Its form for `target` if it has one, and else its usual form."""
-    forms = [metric for metric in every_metric() if metric.name == name]
-    return next((metric for metric in forms if target in metric.targets), forms[0])
+    forms = [metric for metric in every_metric() if metric.name == listed_name(name)]
+    form = next((metric for metric in forms if target in metric.targets), forms[0])
+    return form if form.at is None else form.at(int(name.partition("@")[2]))
+
+
+def listed_name(name: str) -> str:
+    """`map@k` for `map@3`. Typed as it is listed, such a name is no metric."""
+    return re.sub(r"@.*", "@k" if re.search(r"@[1-9][0-9]{0,5}$", name) else "@", name)
 
 
 def metric_key(typed: str) -> str:

@@ -17,7 +17,7 @@ class LabelledOutput:
     """One method's output for some labelled rows."""
 
     values: Floats
-    decisions: Ints | None
+    decisions: Array | None
     labels: Array
     weights: Floats
     units: Ints
@@ -87,6 +87,37 @@ class Means:
     def finish(self, totals: Floats) -> Floats:
         *sums, weight = np.moveaxis(totals, -1, 0)
         return self.of_means(*(ratio(total, weight, np.nan) for total in sums))
+
+
+class TargetMeans(Means):
+    """The mean over regression targets of such a function. Each term maps `(n, T)` arrays to one more."""
+
+    def width(self, n_columns: int) -> int:
+        return n_columns * super().width(1)
+
+    def scored(self, output: LabelledOutput) -> Floats:
+        return output.values
+
+    def sums(self, output: LabelledOutput) -> Floats:
+        values, weight = self.scored(output), output.total()
+        terms = [term(values, output.labels.reshape(values.shape)).T for term in self.terms]
+        return np.hstack(
+            [own for target in zip(*terms, strict=True) for own in (*map(output.total, target), weight)]
+        )
+
+    def by_target(self, totals: Floats) -> Floats:
+        """`(..., T)` scores."""
+        return super().finish(totals.reshape(*totals.shape[:-1], -1, super().width(1)))
+
+    def finish(self, totals: Floats) -> Floats:
+        return np.asarray(self.by_target(totals).mean(axis=-1))
+
+
+class GradeMeans(TargetMeans):
+    """The same of the grades that the values are given. Without cut points they stand for themselves."""
+
+    def scored(self, output: LabelledOutput) -> Floats:
+        return output.values if output.decisions is None else output.decisions.astype(np.float64)
 
 
 @dataclass(frozen=True)

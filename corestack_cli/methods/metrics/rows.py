@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from corestack_cli.core.arrays import Array, Floats
+from corestack_cli.core.arrays import Array, Floats, Ints
 
 SMALLEST_PROBABILITY = 1e-15
 
@@ -23,9 +23,17 @@ def surprise(likelihoods: Floats) -> Floats:
     return np.asarray(-np.log(np.clip(likelihoods.astype(np.float64), SMALLEST_PROBABILITY, 1)))
 
 
+def classes_ahead(probabilities: Floats, labels: Array) -> Ints:
+    """How many classes are likelier than the true one. Ties go by class order, as in `argmax`."""
+    truth = probabilities[np.arange(len(labels)), labels][:, None]
+    earlier = np.arange(probabilities.shape[1]) < labels[:, None]
+    return np.asarray(((probabilities > truth) | ((probabilities == truth) & earlier)).sum(axis=1))
+
+
 def squared_error(values: Floats, targets: Array) -> Floats:
+    """Regression's losses are `(n, T)`, as its values are."""
     return np.square(absolute_error(values, targets))
 
 
 def absolute_error(values: Floats, targets: Array) -> Floats:
-    return np.asarray(np.abs(values[:, 0].astype(np.float64) - targets))
+    return np.asarray(np.abs(values.astype(np.float64) - targets.reshape(values.shape)))

@@ -156,12 +156,11 @@ class BoxEvaluator:
     item_name = "images"
     error_metric = "ap"
 
-    @property
-    def measures(self) -> Mapping[str, Measure]:
-        return {metric: Measure(metric.upper(), higher_is_better=True) for metric in AP_METRICS}
+    def measure(self, metric: str) -> Measure:
+        return Measure(metric.upper(), higher_is_better=True)
 
     def measured(self, n_classes: int, metric: str) -> list[str]:
-        return list(self.measures)
+        return list(AP_METRICS)
 
     def fit_baselines(self, data: BaselineData) -> BoxBaselines:
         return BoxBaselines(data)

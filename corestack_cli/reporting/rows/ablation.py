@@ -59,7 +59,8 @@ def ablation(data: BaselineData, drawn: FitSample, ranking: Sequence[int]) -> Fu
     columns = {name: metric_named(name).label for name in metrics}
     return FurtherTable(
         "Cumulative ablation",
-        f"The paper's recipe at τ = {tau}, cross-fitted. Each row adds one component to the row above.",
+        f"The paper's recipe at τ = {tau}, cross-fitted. Each row adds one component to the row above."
+        + " Each target is in units of its median model's RMSE." * (drawn.sample.table.n_targets > 1),
         "configuration",
         columns | {"condition_number": "condition number", "models": "models"},
         rows,

@@ -23,6 +23,7 @@ from corestack_cli.methods.metrics import metric_named
 from corestack_cli.methods.numerics.least_squares import NormalEquations
 from corestack_cli.methods.sampling import pick_rows
 from corestack_cli.methods.shift import Fallback
+from corestack_cli.methods.standardising import standardised
 from corestack_cli.methods.table import Sample
 from corestack_cli.reporting.evaluator import BaselineData
 from corestack_cli.storage.blocks import map_ordered
@@ -100,7 +101,9 @@ def _fit_without(
     )
     table, n_models = whole.sample.table, len(data.pool.models)
     mean = Stack(np.full(n_models, 1 / n_models))
-    names = [name for name in _BASELINES if not (table.is_regression and name == "greedy_temperature")]
+    # One intercept cannot serve targets in different units.
+    unsuited = {"greedy_temperature": table.is_regression, "ridge": table.n_targets > 1}
+    names = [name for name in _BASELINES if not unsuited.get(name)]
     stacks = dict.fromkeys(names, mean) | {BEST_SINGLE: Stack(1.0 * (np.arange(n_models) == best_single))}
     training = equations[fold]
     if training is None or not rows.any():
@@ -113,12 +116,10 @@ def _fit_without(
 
     errors = _errors(drawn, rows, data.seed)
     greedy = Stack(greedy_weights(errors))
-    stacks |= {
-        "weighted_mean": Stack(performance_weights(errors)),
-        "ridge": ridge(training),
-        "greedy": greedy,
-    }
-    if not table.is_regression:
+    stacks |= {"weighted_mean": Stack(performance_weights(errors)), "greedy": greedy}
+    if "ridge" in names:
+        stacks["ridge"] = ridge(training)
+    if "greedy_temperature" in names:
         stacks["greedy_temperature"] = replace(greedy, temperature=Fallback.fit(outputs(greedy)[1]))
     if not metric_named(data.metric).needs_decisions:
         return {name: FittedBaseline(stack) for name, stack in stacks.items()}
@@ -129,7 +130,7 @@ def _fit_without(
 
 
 def _errors(drawn: FitSample, training: Bools, seed: int) -> Errors:
-    sample, rows = drawn.sample, np.flatnonzero(training)
+    sample, rows = standardised(drawn.sample), np.flatnonzero(training)
     predictions = sample.table.predictions
     wanted = max(_FEWEST_GREEDY_ROWS, _MOST_GREEDY_VALUES // len(predictions))
     rows = rows[pick_rows(slice(0, len(rows)), wanted / len(rows), seed)]

@@ -1,8 +1,8 @@
 """The evaluator of every task whose models predict the same rows."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import cached_property, partial
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from corestack_cli.methods.metrics.definitions.ece import ConfidenceBins
 from corestack_cli.methods.metrics.metric import Metric
 from corestack_cli.methods.numerics.probabilities import entropy
 from corestack_cli.methods.recipes import RECIPES
+from corestack_cli.methods.standardising import standardised
 from corestack_cli.reporting.evaluator import Baseline, BaselineData, EvaluationSet, Scores
 from corestack_cli.reporting.rows.baselines import LABELS, fit_baselines, fold_equations
 from corestack_cli.reporting.rows.classes import ClassScoring
@@ -28,6 +29,7 @@ from corestack_cli.reporting.rows.multilabel import LabelScoring
 from corestack_cli.reporting.rows.runner import MethodRunner
 from corestack_cli.reporting.rows.scoring import Scoring, ValueScoring
 from corestack_cli.reporting.rows.segmentation import PixelScoring
+from corestack_cli.reporting.rows.targets import by_target_table
 from corestack_cli.reporting.rows.totals import total_metrics
 from corestack_cli.storage.memory import release_freed_memory
 from corestack_cli.tasks.rows.fit_sample import draw
@@ -43,10 +45,9 @@ class RowEvaluator:
     def item_name(self) -> str:
         return self.scoring.item_name
 
-    @cached_property
-    def measures(self) -> Mapping[str, Measure]:
-        metrics = metrics_for(self.scoring.target)
-        return {metric.name: Measure(metric.label, metric.higher_is_better) for metric in metrics}
+    def measure(self, metric: str) -> Measure:
+        found = metric_named(metric, self.scoring.target)
+        return Measure(found.label, found.higher_is_better)
 
     @property
     def error_metric(self) -> str:
@@ -88,13 +89,14 @@ class RowBaselines:
         self._drawn = drawing(RECIPES["auto"].shortlist)[0]
         # A temperature, a ridge and CKA need every class of a row, though fewer rows.
         self._unabridged = self._drawn if self._drawn.true_probabilities is None else drawing(None)[0]
+        self._scaled = replace(self._unabridged, sample=standardised(self._unabridged.sample))
         self.singles = data.singles or {
             name: as_score(loss, data.metric)
             for name, loss in zip(pool.models, model_losses(self._drawn, data.metric), strict=True)
         }
         sign = -1 if metric_named(data.metric).higher_is_better else 1
         self._ranking = pool.indices_of(sorted(pool.models, key=lambda name: sign * self.singles[name]))
-        self._equations = fold_equations(data, self._unabridged)
+        self._equations = fold_equations(data, self._scaled)
         self._fitted = fit_baselines(data, self._drawn, self._unabridged, self._equations, self._ranking[0])
         self._table_sums = scoring.table_sums(data)
         self.by_key = {key: self._baseline(key) for key in self._fitted.final}
@@ -105,7 +107,10 @@ class RowBaselines:
         totals = total_metrics(runner, scoring, metrics, evaluation, data.runtime, self._table_sums)
         binned = totals.sums.get(ConfidenceBins(), {})
         calibration = {method: _reliability(total) for method, total in binned.items()}
-        return Scores(totals.statistics, totals.losses, calibration, scoring.tables(data, totals.sums))
+        tables = dict(scoring.tables(data, totals.sums))
+        if self._drawn.sample.table.n_targets > 1:
+            tables["by_target"] = by_target_table(data.pool.classes, metrics[0].label, totals.by_target)
+        return Scores(totals.statistics, totals.losses, calibration, tables)
 
     def uncertainty(self, evaluation: EvaluationSet) -> Mapping[str, Floats]:
         """The entropy of each method's output, averaged over an item's rows."""
@@ -123,13 +128,15 @@ class RowBaselines:
 
     def evidence(self) -> PaperEvidence:
         release_freed_memory()
-        whole = self._unabridged.sample.table.predictions
-        return gather_evidence(self._data, self._drawn.sample, whole, self._equations, self._ranking)
+        whole = self._scaled.sample.table.predictions
+        return gather_evidence(
+            self._data, standardised(self._drawn.sample), whole, self._equations, self._ranking
+        )
 
     def ablation(self) -> FurtherTable:
         from corestack_cli.reporting.rows.ablation import ablation
 
-        return ablation(self._data, self._unabridged, self._ranking)
+        return ablation(self._data, self._scaled, self._ranking)
 
     def _runner(self, evaluation: EvaluationSet) -> MethodRunner:
         return MethodRunner(self._layout, self._data.pool.models, evaluation.blend, self._fitted)

@@ -2,7 +2,9 @@
 
 from collections.abc import Mapping
 
-from corestack_cli.core.arrays import Array, Bools, Floats
+import numpy as np
+
+from corestack_cli.core.arrays import Array, Floats
 from corestack_cli.core.report import FurtherTable
 from corestack_cli.core.targets import Classes, Values
 from corestack_cli.methods.metrics import rows
@@ -26,8 +28,8 @@ class Scoring:
         """As the metrics' accumulators take it."""
         return output
 
-    def ranked(self, values: Floats, labels: Array) -> tuple[Floats, Bools]:
-        """The `(n, c)` columns to rank the rows by, and where they are positive."""
+    def ranked(self, values: Floats, labels: Array) -> tuple[Floats, Array]:
+        """The `(n, c)` columns to rank the rows by, and their truth: for classes, where they are positive."""
         return one_against_rest(values, labels)
 
     def loss(self, values: Floats, labels: Array) -> Floats:
@@ -43,10 +45,13 @@ class Scoring:
 
 
 class ValueScoring(Scoring):
-    """One real value for each row."""
+    """One real value for each row and target."""
 
     target = Values
     error_metric = "rmse"
 
+    def ranked(self, values: Floats, labels: Array) -> tuple[Floats, Array]:
+        return values, labels
+
     def loss(self, values: Floats, labels: Array) -> Floats:
-        return rows.squared_error(values, labels)
+        return np.asarray(rows.squared_error(values, labels).mean(axis=1))

@@ -8,13 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from corestack_cli.core.arrays import Bools, Floats, Ints
+from corestack_cli.core.arrays import Array, Floats, Ints
 from corestack_cli.core.feedback import log
 from corestack_cli.core.pool import Block, Pool
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.methods.assessment.bootstrap import RESAMPLES, Statistic
-from corestack_cli.methods.metrics.accumulators import Accumulator, LabelledOutput, Sums
+from corestack_cli.methods.metrics.accumulators import Accumulator, LabelledOutput, Sums, TargetMeans
 from corestack_cli.methods.metrics.confusion import sum_by
+from corestack_cli.methods.metrics.covariances import Covariances
 from corestack_cli.methods.metrics.metric import Metric
 from corestack_cli.methods.metrics.ranking import Ranks, linearised
 from corestack_cli.methods.sampling import pick_rows
@@ -36,10 +37,12 @@ class MetricTotals:
     sums: Totals
     losses: dict[str, Floats]
     """By method, the `(items,)` loss of each item. Not kept of a blend that is scored alone."""
+    by_target: dict[str, Floats]
+    """For regression, each method's `(T,)` scores on the first metric."""
 
 
 class _RankedRows(NamedTuple):
-    is_positive: Bools
+    truth: Array
     weights: Floats
     units: Ints
 
@@ -88,20 +91,29 @@ class _RunningTotals:
         rows = np.where(self._item_rows > 0, self._item_rows, np.nan)
         return {method: np.divide(total, rows, out=total) for method, total in self._losses.items()}
 
-    def ranked(self, metrics: Sequence[Ranks]) -> Iterable[tuple[str, list[Statistic]]]:
-        """For each method. The rows are let go of as they are used."""
+    def ranked(self, metrics: Sequence[Ranks | Covariances]) -> Iterable[tuple[str, list[Statistic], Floats]]:
+        """For each method, with the first metric's score on each target. Rows are let go of once used."""
         if not self._ranked_rows:
             return
-        is_positive, weights, units = map(np.concatenate, zip(*self._ranked_rows, strict=True))
+        truth, weights, units = map(np.concatenate, zip(*self._ranked_rows, strict=True))
         self._ranked_rows.clear()
         release_freed_memory()
         for method in list(self._ranked_scores):
             scores = np.concatenate(self._ranked_scores.pop(method))
-            statistics = [
-                Statistic.to_first_order(value, sum_by(units, weights * slopes, self._n_units))
-                for value, slopes in linearised(metrics, scores, is_positive, weights)
+            # A task has one kind or the other.
+            found: list[tuple[Floats | float, Floats]] = [
+                one.linearised(scores, truth, weights) for one in metrics if isinstance(one, Covariances)
             ]
-            yield method, statistics
+            found = found or [
+                *linearised([one for one in metrics if isinstance(one, Ranks)], scores, truth, weights)
+            ]
+            statistics = [
+                Statistic.to_first_order(
+                    float(np.mean(value)), sum_by(units, weights * slopes, self._n_units)
+                )
+                for value, slopes in found
+            ]
+            yield method, statistics, np.atleast_1d(found[0][0])
 
 
 def total_metrics(
@@ -114,12 +126,14 @@ def total_metrics(
 ) -> MetricTotals:
     """The first of `metrics` is the blend's own, and is never left out."""
     pool, n_methods = evaluation.pool, runner.n_methods
-    ranks = {one.name: one.accumulator for one in metrics if isinstance(one.accumulator, Ranks)}
-    summed = {one.name: one.accumulator for one in metrics if not isinstance(one.accumulator, Ranks)}
+    ranks = {one.name: one.accumulator for one in metrics if isinstance(one.accumulator, Ranks | Covariances)}
+    summed = {
+        one.name: one.accumulator for one in metrics if not isinstance(one.accumulator, Ranks | Covariances)
+    }
     accumulators = list(dict.fromkeys([*summed.values(), *further]))
     rate = _ranking_rate(pool, needed=metrics[0].name in ranks) if ranks else 0.0
     if n_methods > 1 and 0 < rate < 1:
-        log.info(f"Ranking metrics are measured on a random {rate:.1%} of the rows.")
+        log.info(f"Metrics of ranks and covariances are measured on a random {rate:.1%} of the rows.")
 
     n_sums = evaluation.units.count * sum(one.width(len(pool.classes)) for one in accumulators)
     bytes_a_method = 8 * (n_sums + int(rate * _ranked_values(pool))) + pool.dtype.itemsize * pool.n_items
@@ -140,13 +154,17 @@ def total_metrics(
         method: {name: _statistic(one, by_unit[one]) for name, one in summed.items()}
         for method, by_unit in running.sums.items()
     }
-    for method, found in running.ranked(list(ranks.values())):
+    by_target = {}
+    for method, found, scores in running.ranked(list(ranks.values())):
+        by_target[method] = scores
         statistics[method].update(zip(ranks, found, strict=True))
     sums = {
         one: {method: by_unit[one].sum(axis=0) for method, by_unit in running.sums.items()}
         for one in accumulators
     }
-    return MetricTotals(statistics, sums, running.mean_losses())
+    if isinstance(own := metrics[0].accumulator, TargetMeans):
+        by_target = {method: own.by_target(total) for method, total in sums[own].items()}
+    return MetricTotals(statistics, sums, running.mean_losses(), by_target)
 
 
 def _statistic(accumulator: Accumulator, by_unit: Floats) -> Statistic:
@@ -192,7 +210,7 @@ def _total_part(
         if runner.baselines:
             totals.losses[method] = sum_by(item_of_row, scoring.loss(values, labels), len(items))
         if to_rank.any():
-            scores, is_positive = scoring.ranked(values[to_rank], labels[to_rank])
+            scores, truth = scoring.ranked(values[to_rank], labels[to_rank])
             totals.ranked_scores[method] = scores.copy()
-            totals.ranked_rows = _RankedRows(is_positive, weights[to_rank], part.per_item["units"][to_rank])
+            totals.ranked_rows = _RankedRows(truth, weights[to_rank], part.per_item["units"][to_rank])
     return totals

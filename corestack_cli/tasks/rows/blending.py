@@ -1,15 +1,18 @@
 """S4 for row tasks: weight the learners, for new rows and once more without each fold."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
-from corestack_cli.core.arrays import Bools, Floats, Ints
+from corestack_cli.core.arrays import Array, Bools, Floats, Ints
 from corestack_cli.core.records import pack, unpack
 from corestack_cli.core.settings.ensemble import BlendSettings
 from corestack_cli.core.targets import Target
 from corestack_cli.methods.balance import Balance
+from corestack_cli.methods.blending.floors import fit_floors
 from corestack_cli.methods.blending.mixing import mix_learners
 from corestack_cli.methods.blending.shares import model_shares
 from corestack_cli.methods.blending.steering import loss_of_decisions
@@ -34,7 +37,7 @@ def blend(state: bytes, target: Target, settings: BlendSettings) -> Outcome:
     final = family.unpack(fits.final)
     rule = rule_for(final, np.ones(len(folds), bool))
     by_fold = tuple(
-        Rule(PLAIN_MEAN, non_negative=rule.non_negative)
+        Rule(PLAIN_MEAN, _unfitted(rule.thresholds), non_negative=rule.non_negative)
         if packed is None
         else rule_for(family.unpack(packed), training_mask(folds, fold, fits.time_ordered))
         for fold, packed in enumerate(fits.by_fold)
@@ -51,31 +54,44 @@ def blend(state: bytes, target: Target, settings: BlendSettings) -> Outcome:
         "shares": dict(zip(fits.familiar[0].models, shares.tolist(), strict=True)),
         "score": as_score(_loss(fitted, sample, blended, decisions), fits.metric),
     }
-    if rule.thresholds is not None and rule.thresholds.cut is not None:
-        summary["threshold"] = rule.thresholds.cut
-    if rule.thresholds is not None and rule.thresholds.cuts is not None:
-        summary["thresholds"] = rule.thresholds.cuts.tolist()
+    summary |= _described(rule.thresholds or Thresholds(), target)
     balance = None if table.is_regression else Balance.of(blended, sample)
     extras = {name: kind.fit(blended, sample) for name, kind in extra_outputs_for(type(target)).items()}
     return Outcome(summary, pack(Blended(fits, rule, by_fold, balance, extras)))
 
 
+def _unfitted(thresholds: Thresholds | None) -> Thresholds | None:
+    """With nothing to fit on, a value gets the nearest grade."""
+    if thresholds is None or thresholds.grades is None or thresholds.cuts is None:
+        return None
+    midpoints = (thresholds.grades[1:] + thresholds.grades[:-1]) / 2
+    return replace(thresholds, cuts=np.tile(midpoints, (len(thresholds.cuts), 1)))
+
+
+def _described(thresholds: Thresholds, target: Target) -> dict[str, Any]:
+    if thresholds.cuts is None:
+        return {} if thresholds.cut is None else {"threshold": thresholds.cut}
+    if thresholds.grades is None:
+        return {"thresholds": thresholds.cuts}
+    return {"grades": thresholds.grades, "cut_points": dict(zip(target.names, thresholds.cuts, strict=True))}
+
+
 def _cross_fitted(
     fitted: Fitted, sample: Sample, final: FittedFamily, rules: Sequence[Rule], folds: Ints
-) -> tuple[Floats, Ints]:
+) -> tuple[Floats, Array]:
     """Each fold's values and hard labels, under the rule that was chosen without it."""
-    blended, decisions = np.empty(sample.table.predictions.shape[1:]), np.empty(len(sample), np.intp)
+    blended, decisions = np.empty(sample.table.predictions.shape[1:]), np.empty_like(sample.labels)
     for fold, rule in enumerate(rules):
         rows = folds == fold
         table = sample.table.take(rows)
         blended[rows] = values = rule.bounded(
             rule.mix.apply(_by_name(final, fitted.held_out[:, rows]), table)
         )
-        decisions[rows] = (rule.thresholds or Thresholds()).decide(values, table.class_ids)
+        decisions[rows] = (rule.thresholds or Thresholds()).decide(values, table.class_ids).ravel()
     return blended, decisions
 
 
-def _loss(fitted: Fitted, sample: Sample, blended: Floats, decisions: Ints) -> float:
+def _loss(fitted: Fitted, sample: Sample, blended: Floats, decisions: Array) -> float:
     metric = fitted.fits.metric
     if metric_named(metric).needs_decisions:
         return loss_of_decisions(metric, decisions, sample)
@@ -89,8 +105,8 @@ def _rule(
     sample, held_out = whole.take(rows), fitted.held_out[:, rows]
     evidence = {name: learner.log_evidence for name, learner in learners.learners.items()}
     mix = mix_learners(settings.method or "stacking", evidence, held_out, sample, metric, seed)
-    if not metric_named(metric).needs_decisions:
-        return Rule(mix, non_negative=metric_named(metric).non_negative)
+    if not (aim := metric_named(metric)).needs_decisions:
+        return Rule(mix, non_negative=aim.non_negative, floors=fit_floors(sample) if aim.positive else None)
     return Rule(mix, fit_thresholds(mix.apply(_by_name(learners, held_out), sample.table), sample, metric))
 
 

@@ -16,6 +16,7 @@ from corestack_cli.methods.folds import independent_units, independent_weights
 from corestack_cli.methods.layout import Layout, layout_of
 from corestack_cli.methods.metrics.confusion import sum_by
 from corestack_cli.methods.sampling import class_boosts, rows_within, sample_rows, unboosted
+from corestack_cli.methods.standardising import standardised
 from corestack_cli.methods.table import Sample, Table
 from corestack_cli.storage.blocks import map_pool
 
@@ -112,7 +113,7 @@ def draw(
     )
     if pool.time_ordered and pool.offsets is None:
         # Priors must be set against independent rows, or the learners memorise a few slow swings.
-        sample = replace(sample, weights=sample.weights / design_effect(sample))
+        sample = replace(sample, weights=sample.weights / design_effect(standardised(sample)))
     return FitSample(sample, part.items, part.true_probabilities, part.rows), part.whole
 
 

@@ -9,10 +9,12 @@ from corestack_cli.core.records import pack, unpack
 from corestack_cli.core.settings.ensemble import FitSettings
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.core.targets import Target, Values
+from corestack_cli.methods.blending.steering import aimed_at
 from corestack_cli.methods.folds import folds_of
 from corestack_cli.methods.learners.crossfit import cross_fitted, fit_fold
 from corestack_cli.methods.learners.spectrum import spectrum_of
 from corestack_cli.methods.recipes import RECIPES
+from corestack_cli.methods.standardising import standardised
 from corestack_cli.storage.blocks import map_ordered
 from corestack_cli.tasks.rows.fit_sample import draw
 from corestack_cli.tasks.rows.scores import as_score, baselines, loss_on, model_losses
@@ -34,7 +36,9 @@ def fit(
     drawn, whole = draw(pool, models, recipe.shortlist, seed, runtime, fit_bytes)
     sample, table = drawn.sample, drawn.sample.table
     reference = ShiftReference.of(retained, sample, whole)
-    spectrum = spectrum_of(table.predictions if drawn.true_probabilities is None else whole)
+    spectrum = spectrum_of(
+        standardised(sample).table.predictions if drawn.true_probabilities is None else whole
+    )
     del whole  # Often larger than the table, and the fits need the room.
     folds = folds_of(pool, seed)
     n_folds, row_folds = int(folds.max()) + 1, folds[drawn.items]
@@ -43,7 +47,7 @@ def fit(
     jobs = max(1, min(runtime.threads, _MOST_BYTES // job_bytes))
     # No row is in fold `n_folds`, so holding it out gives the fit on all the rows.
     *by_fold, everything = map_ordered(
-        partial(fit_fold, family, sample, row_folds, pool.time_ordered, seed),
+        partial(fit_fold, family, aimed_at(metric, sample), row_folds, pool.time_ordered, seed),
         range(n_folds + 1),
         replace(runtime, scheduler=None, jobs=runtime.threads if runtime.memory else jobs),
         "Fitting the learners",
@@ -82,6 +86,8 @@ def fit(
 
 def _fit_bytes(n_models: int, n_classes: int, target: Target, candidates: int) -> int:
     """The most that one fit of any family holds: measured bytes for each candidate, and a few curvatures."""
-    by_candidate = 2500 + 85 * n_models if isinstance(target, Values) else max(600, 250 + 46 * n_models)
+    if isinstance(target, Values):
+        # The targets' designs are made in turn.
+        return (2500 // n_classes + 85 * n_models) * candidates + 128 * (2 * n_models + 2) ** 2
     curvatures = 32 * (n_classes + 3) * (2 * n_models + 2) ** 2
-    return by_candidate * candidates + curvatures
+    return max(600, 250 + 46 * n_models) * candidates + curvatures

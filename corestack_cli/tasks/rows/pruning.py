@@ -1,19 +1,22 @@
 """S1 for row tasks: drop the models that are too alike, then those not worth their place."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from corestack_cli.core.arrays import Array, Floats
+from corestack_cli.core.arrays import Floats
 from corestack_cli.core.pool import Pool
 from corestack_cli.core.records import pack
 from corestack_cli.core.settings.ensemble import PruneSettings
 from corestack_cli.core.settings.runtime import Runtime
-from corestack_cli.methods.blending.steering import loss_of
+from corestack_cli.methods.blending.floors import fit_floors
+from corestack_cli.methods.blending.steering import aimed_at, loss_of
+from corestack_cli.methods.forward.equation import PLAIN_MEAN, Rule
 from corestack_cli.methods.metrics import metric_named
 from corestack_cli.methods.pruning.worth import Loss, prune_by_worth, subset_loss
 from corestack_cli.methods.recipes import RECIPES
+from corestack_cli.methods.standardising import TargetScales
 from corestack_cli.methods.table import Sample
 from corestack_cli.storage.memory import require_memory
 from corestack_cli.tasks.limits import limits_of
@@ -35,9 +38,8 @@ def prune(pool: Pool, settings: PruneSettings, runtime: Runtime) -> Outcome:
     drawn, whole = draw(pool, everyone, RECIPES["auto"].shortlist, seed, runtime, needed)
     require_memory(runtime, needed(drawn.sample.table.predictions[0].size), "Pruning")
     losses = model_losses(drawn, metric)
-    chooser = _Chooser(pool, drawn.sample, whole, losses, limits.keep, settings)
-    if transform := metric_named(metric).transform:
-        chooser = chooser.transformed(transform)
+    alike = TargetScales.of(drawn.sample).of_columns(whole)
+    chooser = _Chooser(pool, *_as_judged(drawn.sample, metric), alike, losses, limits.keep, settings)
     choose, to_beat = (
         partial(chooser.choose, limits.candidates),
         baselines(drawn, pool.models, losses, metric),
@@ -50,22 +52,29 @@ def _pruning_bytes(n_models: int, candidates: int) -> int:
     return _BYTES_A_VALUE * n_models * candidates + _BYTES_A_PAIR * n_models**2
 
 
+def _as_judged(sample: Sample, metric_name: str) -> tuple[Sample, Loss]:
+    """The rows that a simple stacker is fitted on, and the loss of what it predicts for them."""
+    metric = metric_named(metric_name, type(sample.table.target))
+    if metric.transform:
+        # On the raw scale, the few largest targets would choose the models.
+        table = replace(sample.table, predictions=metric.transform(sample.table.predictions))
+        sample = replace(sample, table=table, labels=metric.transform(sample.labels))
+        return sample, partial(loss_of, "rmse", sample=sample)
+    rule = Rule(PLAIN_MEAN, floors=fit_floors(sample) if metric.positive else None)
+    return aimed_at(metric_name, sample), lambda values: loss_of(metric_name, rule.bounded(values), sample)
+
+
 @dataclass(frozen=True)
 class _Chooser:
     """Models are indices into the pool, which is in name order; so names break ties."""
 
     pool: Pool
     sample: Sample
+    loss: Loss
     whole: Floats
     losses: Floats
     keep: Sequence[int]
     settings: PruneSettings
-
-    def transformed(self, transform: Callable[[Array], Floats]) -> "_Chooser":
-        """Where the metric is RMSE. On the raw scale, the few largest targets would choose the models."""
-        table = replace(self.sample.table, predictions=transform(self.sample.table.predictions))
-        sample = replace(self.sample, table=table, labels=transform(self.sample.labels))
-        return replace(self, sample=sample, settings=replace(self.settings, metric="rmse"))
 
     def choose(self, candidates: Sequence[int], rule: str) -> Choice:
         best_first = sorted(candidates, key=self.losses.__getitem__)
@@ -76,11 +85,7 @@ class _Chooser:
 
     def score(self, models: Sequence[int]) -> float:
         """By a simple stacker."""
-        return as_score(subset_loss(self.sample, models, self._loss), str(self.settings.metric))
-
-    @property
-    def _loss(self) -> Loss:
-        return partial(loss_of, str(self.settings.metric), sample=self.sample)
+        return as_score(subset_loss(self.sample, models, self.loss), str(self.settings.metric))
 
     def _by_worth(self, tau: float, models: list[int], dropped: Dropped, stop: bool) -> Choice:
         settings = self.settings
@@ -91,7 +96,7 @@ class _Chooser:
             costs=costs,
             max_models=settings.max_models,
             budget=settings.budget,
-            loss=self._loss,
+            loss=self.loss,
             stop=stop,
         )
         left = set(range(len(models)))

@@ -23,8 +23,11 @@ def loss_on(sample: Sample, values: Floats, metric: str, true_shares: Floats | N
 
 def model_losses(drawn: FitSample, metric: str) -> Floats:
     """Each model's own loss. Refuses a metric that these labels leave undefined."""
-    if metric_named(metric).non_negative and (lowest := drawn.sample.labels.min()) < 0:
+    aim = metric_named(metric, type(drawn.sample.table.target))
+    if aim.non_negative and (lowest := drawn.sample.labels.min()) < 0:
         raise InputError(f"--metric {metric} needs targets of 0 or more, and one is {lowest:g}. Try rmse.")
+    if aim.fault_of_labels and (fault := aim.fault_of_labels(drawn.sample.labels)):
+        raise InputError(f"--metric {metric} {fault}")
     if metric == "log_loss" and drawn.true_probabilities is not None:
         return np.array([_log_loss(model, drawn.sample) for model in drawn.true_probabilities])
     return np.array([loss_of(metric, values, drawn.sample) for values in drawn.sample.table.predictions])

@@ -1,7 +1,7 @@
 """Detecting shift where the models predict the same rows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -13,6 +13,7 @@ from corestack_cli.methods.balance import Balance
 from corestack_cli.methods.forward.equation import Rule
 from corestack_cli.methods.layout import Layout, layout_of
 from corestack_cli.methods.numerics.probabilities import two_columns
+from corestack_cli.methods.standardising import TargetScales
 from corestack_cli.methods.table import Sample
 from corestack_cli.writers.writer import Predicted
 
@@ -30,10 +31,13 @@ class ShiftReference:
     """The mean disagreement on each true class, or at each level of regression. Format 1 has none."""
     levels: Floats | None = None
     """For regression, the edges that part the models' median into levels of equal size."""
+    scales: TargetScales = field(default_factory=TargetScales)
+    """By which several targets are put on one scale first."""
 
     @classmethod
     def of(cls, models: Sequence[str], sample: Sample, whole: Floats) -> Self:
-        table, levels = sample.table, None
+        scales = TargetScales.of(sample)
+        table, levels = scales.of_sample(sample).table, None
         kinds: Ints
         if table.is_regression:
             medians = np.median(table.predictions[..., 0], axis=0)
@@ -46,8 +50,8 @@ class ShiftReference:
         by_kind = (np.bincount(kinds, by_row, count) + by_row.mean()) / (
             np.bincount(kinds, minlength=count) + 1
         )
-        overall = shift.Spread.of(_disagreement(layout_of(table.target), whole))
-        return cls(tuple(models), overall, shift.Fallback.fit(sample), by_kind, levels)
+        overall = shift.Spread.of(_disagreement(layout_of(table.target), scales.of_columns(whole)))
+        return cls(tuple(models), overall, shift.Fallback.fit(sample), by_kind, levels, scales)
 
 
 @dataclass(frozen=True)
@@ -70,6 +74,7 @@ class ShiftDetector:
         if by_kind is None or not len(values):
             return None
         if levels is not None:
+            values = self.reference.scales.of_columns(values)
             now = np.bincount(np.searchsorted(levels, values.ravel()), minlength=_LEVELS) / values.size
             return shift.Rebalanced.of(np.full((1, _LEVELS), 1 / _LEVELS), now[None], by_kind[None])
         assert self.balance is not None
@@ -85,7 +90,7 @@ class ShiftDetector:
 
     def disagreement(self, predictions: Floats) -> Floats:
         """`(K, n, C)` to `(n,)`."""
-        return _disagreement(self.layout, predictions)
+        return _disagreement(self.layout, self.reference.scales.of_columns(predictions))
 
     def hedge(self, predicted: Predicted, predictions: Floats, weight: float) -> Predicted:
         """Move the blend's output towards the models' mean."""

@@ -11,6 +11,7 @@ from corestack_cli.methods.forward.regression import (
     SPREAD_FLOOR,
     WAVES,
     RegressionBasis,
+    RelativeBasis,
 )
 from corestack_cli.methods.learners.regression.solvers import TINY, fit_noise, simplex_least_squares, trusting
 from corestack_cli.methods.table import Sample
@@ -18,6 +19,7 @@ from corestack_cli.methods.table import Sample
 _MOST_LEADERS = 24
 _SHORTEST = 1e-6
 _FURTHEST = 0.98
+_FACTORS = (0.01, 2.0)
 
 
 def fit_basis(kind: type[RegressionBasis], sample: Sample, seed: int) -> RegressionBasis:
@@ -59,6 +61,18 @@ def fit_basis(kind: type[RegressionBasis], sample: Sample, seed: int) -> Regress
         pattern_scale=max(float(np.sqrt(features.pattern.var(axis=1).sum())), _SHORTEST),
         value_scales=np.maximum(value_scales, _SHORTEST),
     )
+
+
+def fit_relative_basis(sample: Sample, seed: int) -> RelativeBasis:
+    """The factor is that of least weighted absolute error for the models' median."""
+    predictions = sample.table.predictions
+    median = np.median(predictions[..., 0], axis=0)
+    rows, factor = median != 0, 1.0
+    if rows.any():
+        ratios, weights = sample.labels[rows] / median[rows], (sample.weights * np.abs(median))[rows]
+        factor = float(np.clip(np.quantile(ratios, 0.5, weights=weights, method="inverted_cdf"), *_FACTORS))
+    scaled = replace(sample, table=replace(sample.table, predictions=factor * predictions))
+    return RelativeBasis(**vars(fit_basis(RegressionBasis, scaled, seed)), factor=factor)
 
 
 def _usable_models(errors: Floats, centred_targets: Floats, weights: Floats) -> Ints:

@@ -1,7 +1,7 @@
 """The mean absolute error."""
 
 from corestack_cli.core.targets import Values
-from corestack_cli.methods.metrics.accumulators import Means
+from corestack_cli.methods.metrics.accumulators import TargetMeans
 from corestack_cli.methods.metrics.metric import Metric, always
 from corestack_cli.methods.metrics.rows import absolute_error
 
@@ -10,7 +10,7 @@ METRICS = [
         name="mae",
         label="MAE",
         targets=(Values,),
-        accumulator=Means((absolute_error,)),
+        accumulator=TargetMeans((absolute_error,)),
         reported=always,
         position=10,
         learners="regression.ABSOLUTE",

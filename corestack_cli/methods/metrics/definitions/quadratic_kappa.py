@@ -1,13 +1,18 @@
-"""Cohen's kappa with squared distances. Classes count in their order."""
+"""Cohen's kappa with squared distances. Classes count in their order, and grades by their values."""
+
+from dataclasses import replace
 
 import numpy as np
 
-from corestack_cli.core.arrays import Floats
-from corestack_cli.core.targets import Classes
+from corestack_cli.core.arrays import Array, Floats
+from corestack_cli.core.targets import Classes, Values
 from corestack_cli.methods.forward.thresholds import Thresholds
-from corestack_cli.methods.metrics.accumulators import Counts
+from corestack_cli.methods.metrics.accumulators import Counts, GradeMeans
 from corestack_cli.methods.metrics.confusion import Confusion, ratio, shares
 from corestack_cli.methods.metrics.metric import Metric
+from corestack_cli.methods.metrics.rows import squared_error
+
+_MOST_GRADES = 101
 
 
 def _kappa(counts: Confusion) -> Floats:
@@ -28,15 +33,40 @@ def _rule(counts: Confusion) -> Thresholds:
     return Thresholds(np.zeros_like(classes), offset, 2 * classes)
 
 
-METRICS = [
-    Metric(
-        name="quadratic_kappa",
-        label="quadratic kappa",
-        targets=(Classes,),
-        accumulator=Counts(_kappa),
-        higher_is_better=True,
-        aliases=("qwk",),
-        position=100,
-        threshold_rule=_rule,
-    )
-]
+def _kappa_of_grades(error: Floats, chosen: Floats, actual: Floats, product: Floats) -> Floats:
+    """From the means of `(d − y)²`, `d`, `y` and `d y`."""
+    return 1 - ratio(error, error + 2 * (product - chosen * actual), np.nan)
+
+
+def _chosen(grades: Floats, _labels: Array) -> Floats:
+    return grades.astype(np.float64)
+
+
+def _actual(_grades: Floats, labels: Array) -> Floats:
+    return labels.astype(np.float64)
+
+
+def _fault(labels: Array) -> str | None:
+    count = len(np.unique(labels))
+    return f"needs labels that are grades, and these have {count:,} values." if count > _MOST_GRADES else None
+
+
+_OF_CLASSES = Metric(
+    name="quadratic_kappa",
+    label="quadratic kappa",
+    targets=(Classes,),
+    accumulator=Counts(_kappa),
+    higher_is_better=True,
+    aliases=("qwk",),
+    position=100,
+    threshold_rule=_rule,
+)
+_OF_VALUES = replace(
+    _OF_CLASSES,
+    targets=(Values,),
+    accumulator=GradeMeans((squared_error, _chosen, _actual, np.multiply), _kappa_of_grades),
+    threshold_rule=None,
+    steers=False,
+    fault_of_labels=_fault,
+)
+METRICS = [_OF_CLASSES, _OF_VALUES]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from corestack_cli.core.targets import Values
-from corestack_cli.methods.metrics.accumulators import Means
+from corestack_cli.methods.metrics.accumulators import TargetMeans
 from corestack_cli.methods.metrics.metric import Metric, always
 from corestack_cli.methods.metrics.rows import squared_error
 
@@ -12,7 +12,7 @@ METRICS = [
         name="rmse",
         label="RMSE",
         targets=(Values,),
-        accumulator=Means((squared_error,), np.sqrt),
+        accumulator=TargetMeans((squared_error,), np.sqrt),
         reported=always,
         position=0,
         steers=False,

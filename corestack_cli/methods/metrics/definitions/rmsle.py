@@ -5,7 +5,7 @@ import numpy as np
 from corestack_cli.core.arrays import Array, Floats
 from corestack_cli.core.targets import Values
 from corestack_cli.methods.forward.regression import log_scale
-from corestack_cli.methods.metrics.accumulators import Means
+from corestack_cli.methods.metrics.accumulators import TargetMeans
 from corestack_cli.methods.metrics.metric import Metric
 from corestack_cli.methods.metrics.rows import squared_error
 
@@ -19,7 +19,7 @@ METRICS = [
         name="rmsle",
         label="RMSLE",
         targets=(Values,),
-        accumulator=Means((_squared_log_error,), np.sqrt),
+        accumulator=TargetMeans((_squared_log_error,), np.sqrt),
         position=20,
         learners="regression.LOGARITHMIC",
         transform=log_scale,

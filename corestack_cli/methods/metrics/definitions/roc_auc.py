@@ -24,15 +24,16 @@ def _slopes(value: float, positives: Floats, negatives: Floats) -> tuple[Floats,
     return (negatives_behind - value) / all_positives, (positives_ahead - value) / all_negatives
 
 
-_AUC = Metric(
+AUC = Ranks(auc_of_levels, _slopes)
+_METRIC = Metric(
     name="roc_auc",
     label="ROC AUC",
     targets=(Classes,),
-    accumulator=Ranks(auc_of_levels, _slopes),
+    accumulator=AUC,
     higher_is_better=True,
     aliases=("auc",),
     reported=always,
     position=110,
     learners="classes.RANKED",
 )
-METRICS = [_AUC, replace(_AUC, label="macro AUC", targets=(Multilabel,), position=10)]
+METRICS = [_METRIC, replace(_METRIC, label="macro AUC", targets=(Multilabel,), position=10)]

@@ -6,14 +6,11 @@ from corestack_cli.core.arrays import Array, Floats
 from corestack_cli.core.targets import Classes
 from corestack_cli.methods.metrics.accumulators import Means
 from corestack_cli.methods.metrics.metric import Metric
+from corestack_cli.methods.metrics.rows import classes_ahead
 
 
 def _in_top_five(probabilities: Floats, labels: Array) -> Floats:
-    """Ties go by class order, as in `argmax`."""
-    truth = probabilities[np.arange(len(labels)), labels][:, None]
-    earlier = np.arange(probabilities.shape[1]) < labels[:, None]
-    ahead = (probabilities > truth) | ((probabilities == truth) & earlier)
-    return np.asarray(ahead.sum(axis=1) < 5, dtype=np.float64)
+    return np.asarray(classes_ahead(probabilities, labels) < 5, dtype=np.float64)
 
 
 METRICS = [

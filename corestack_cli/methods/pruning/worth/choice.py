@@ -2,14 +2,15 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
+from statistics import fmean
 
 import numpy as np
 
 from corestack_cli.core.arrays import Floats, Ints
 from corestack_cli.methods.pruning.worth.elimination import descend
-from corestack_cli.methods.pruning.worth.probes import JointFit, Probe, probe_of
+from corestack_cli.methods.pruning.worth.probes import JointFit, Probe, TargetsProbe, probe_of
 from corestack_cli.methods.table import Sample
 
 Loss = Callable[[Floats], float]
@@ -57,6 +58,8 @@ def prune_by_worth(
     path = search.path(np.arange(n_models), keep)
     enough = stop and sample.weights.sum() >= _FEWEST_ROWS
     chosen = _smallest_acceptable(path, probe) if enough else path[0]
+    if enough and isinstance(probe, TargetsProbe):
+        chosen = max(chosen, _as_good_as_apart(path, search, probe), key=lambda subset: len(subset.models))
     if not search.allows(chosen.models):
         chosen = search.best_allowed(path)
         path = search.path(path[0].models, chosen.models.tolist()) + search.path(chosen.models, keep)
@@ -102,6 +105,14 @@ def _smallest_acceptable(path: Sequence[_Subset], probe: Probe) -> _Subset:
     cutoff = _cutoff([subset.expected_loss for subset in likely], path[-1].expected_loss)
     fewest = [subset for subset in likely if subset.expected_loss <= cutoff][-1]
     return max(fewest, _worth_averaging(path), key=lambda subset: len(subset.models))
+
+
+def _as_good_as_apart(path: Sequence[_Subset], search: "_Search", probe: TargetsProbe) -> _Subset:
+    """The smallest set that serves several targets as well as the sets that each would keep by itself."""
+    paths = (replace(search, probe=own, loss=None).path(path[0].models, search.keep) for own in probe.probes)
+    apart = fmean(_smallest_acceptable(*own).expected_fit for own in zip(paths, probe.probes, strict=True))
+    cutoff = max(apart, min(subset.expected_fit for subset in path))
+    return [subset for subset in path if subset.expected_fit <= cutoff][-1]
 
 
 def _worth_averaging(path: Sequence[_Subset]) -> _Subset:

@@ -1,6 +1,7 @@
 """Quick joint fits of a set of models, which say what each is worth beside the others."""
 
 from dataclasses import dataclass
+from statistics import fmean
 from typing import Protocol, Self
 
 import numpy as np
@@ -11,6 +12,7 @@ from corestack_cli.methods.learners.classes.pooling import fit_mixture, fit_tilt
 from corestack_cli.methods.numerics.likelihood import Truth
 from corestack_cli.methods.numerics.logit import by_row, combine
 from corestack_cli.methods.numerics.newton import Prior, minimise
+from corestack_cli.methods.standardising import TargetScales
 from corestack_cli.methods.table import Sample
 
 _CLASS_PRECISION = 10.0
@@ -23,6 +25,7 @@ _LEADERS_SHARE = 0.8
 _MOST_LEADERS = 10
 _FEWEST_REGRESSORS = 12
 _STUDENT_FREEDOM = 4
+_MOST_TARGET_SETS = 16
 _NONE = np.zeros(0, np.intp)
 
 
@@ -66,6 +69,8 @@ class Probe(Protocol):
 
 
 def probe_of(sample: Sample) -> Probe:
+    if sample.table.n_targets > 1:
+        return TargetsProbe.of(sample)
     return RegressionProbe.of(sample) if sample.table.is_regression else ClassProbe.of(sample)
 
 
@@ -184,3 +189,48 @@ class RegressionProbe:
         freedom = float(np.sum(covariance * products))
         predictions = (self.sample.labels + errors)[:, None]
         return JointFit(weights[:, None], covariance, np.zeros(0), predictions, loss, loss * freedom / total)
+
+
+@dataclass(frozen=True)
+class TargetsProbe:
+    """Weights for each target, so that a model is kept for the one that needs it. Many go in sets."""
+
+    probes: list[RegressionProbe]
+    rows: list[Ints]
+    sample: Sample
+    scales: TargetScales
+
+    @classmethod
+    def of(cls, sample: Sample) -> Self:
+        scales, table = TargetScales.of(sample), sample.table
+        count, scaled = min(table.n_targets, _MOST_TARGET_SETS), scales.of_sample(sample)
+        sets = table.candidate_classes[:, 0] * count // table.n_targets
+        rows: list[Ints] = [np.flatnonzero(sets == index) for index in range(count)]
+        return cls([RegressionProbe.of(scaled.take(own)) for own in rows], rows, sample, scales)
+
+    @property
+    def single_losses(self) -> Floats:
+        return np.asarray(np.mean([probe.single_losses for probe in self.probes], axis=0))
+
+    @property
+    def fewest(self) -> int:
+        return max(probe.fewest for probe in self.probes)
+
+    @property
+    def leaders(self) -> Ints:
+        return _NONE
+
+    def fit(self, models: Ints, start: tuple[Floats, Floats] | None = None) -> JointFit:
+        fits, predictions = [probe.fit(models) for probe in self.probes], np.empty((len(self.sample), 1))
+        covariance = np.zeros((len(models) * len(fits),) * 2)
+        for index, (fit, rows) in enumerate(zip(fits, self.rows, strict=True)):
+            covariance[index :: len(fits), index :: len(fits)] = fit.covariance
+            predictions[rows] = fit.predictions
+        return JointFit(
+            np.hstack([fit.coefficients for fit in fits]),
+            covariance,
+            np.zeros(0),
+            self.scales.restore(predictions, self.sample.table),
+            fmean(fit.loss for fit in fits),
+            fmean(fit.optimism for fit in fits),
+        )

@@ -1,0 +1,38 @@
+"""What only a pool of several regression targets is checked for."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+import numpy as np
+
+from corestack_cli.core.arrays import Floats
+from corestack_cli.core.errors import InputError
+from corestack_cli.core.wording import listing
+from corestack_cli.guards.messages import TRUST_ADVICE, Wording
+from corestack_cli.guards.outcome import MisalignedError
+from corestack_cli.guards.sample import RowSample
+from corestack_cli.methods.checks.columns import closer_order
+
+
+def of_one_target(sample: RowSample, column: int) -> RowSample:
+    labels = None if sample.labels is None else sample.labels[:, column]
+    return replace(sample, predictions=sample.predictions[..., column : column + 1], labels=labels)
+
+
+def refuse_align(align: bool) -> None:
+    if align:
+        raise InputError("--align does not apply to several targets, as a sign may be wrong in only some.")
+
+
+def refuse_moved_columns(
+    predictions: Floats, reference: Floats, trusted: Collection[int], wording: Wording
+) -> None:
+    """`(K, n, T)` predictions, against the labels or what else shows where each target lies."""
+    names = np.array(wording.pool.classes)
+    for model in (model for model in range(len(predictions)) if model not in trusted):
+        if (order := closer_order(predictions[model], reference)) is not None:
+            raise MisalignedError(
+                f"{wording.who([model])} seems to have its targets in the order "
+                f"{listing(names[np.argsort(order)], 12)}, not {listing(names, 12)}. Save them in one order, "
+                f"or in a table that names its columns. {TRUST_ADVICE}"
+            )
