@@ -22,7 +22,7 @@ from corestack_cli.core.settings.oof import COLUMN_SETTINGS, OofSettings
 from corestack_cli.core.settings.predict import PredictSettings
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.guards import refuse_one_label
-from corestack_cli.inputs.tabular.from_arrays import new_pool_from_arrays, pool_from_arrays
+from corestack_cli.inputs.reader import ArrayReader
 from corestack_cli.pipeline import steps
 from corestack_cli.pipeline.applying import BlendApplier, shift_warning
 from corestack_cli.pipeline.inheritance import with_recipe, with_seed
@@ -36,7 +36,7 @@ from corestack_cli.tasks import task_named
 from corestack_cli.writers.tabular import array_of
 from corestack_cli.writers.writer import Export
 
-_OF_FILES = (*COLUMN_SETTINGS, "compress", "force")
+_OF_FILES = (*COLUMN_SETTINGS, "hub_target", "compress", "force")
 """Options that would do nothing for arrays."""
 
 
@@ -82,15 +82,17 @@ class Blend:
 
         A row's result never depends on the others, unless `align` or `on_shift` asks for a look at the batch.
         """
-        _refuse_other_tasks(self.task)
-        sections = self._step.sections
+        reader, sections = _array_reader(self.task), self._step.sections
         options = {"write": write, "top": top, "on_shift": on_shift or "warn", "align": align, "trust": trust}
         settings = with_seed(settings_from(options, PredictSettings), sections.blend)
-        refuse_lacking(self._step.task, settings)
+        # Every task can do as the default does.
+        refuse_lacking(
+            self._step.task, replace(settings, on_shift=None) if settings.on_shift == "warn" else settings
+        )
         refuse_unwritable(sections.oof, sections.fit.metric, settings)
         row_by_row = settings.on_shift == "warn" and not settings.align
         expected = Expected.by(sections, align=settings.align, trust=settings.trust, row_by_row=row_by_row)
-        reading = new_pool_from_arrays(by_model(predictions), expected)
+        reading = reader.read_new(by_model(predictions), expected)
         applier = BlendApplier(self._step.task, self._predictor, self.retained, settings, Runtime())
         blocks, shift = applier.apply(reading.pool, journal=None)
         announce(reading.understood["gauge"], filter(None, (*reading.warnings, shift_warning(shift))))
@@ -125,9 +127,10 @@ def ensemble(
     """Prune, fit and blend `{name: out-of-fold predictions}` in memory, with those commands' options."""
     refuse_unknown(options, OofSettings, PruneSettings, BlendSettings, Runtime, but=_OF_FILES)
     runtime, gathering = settings_from(options, Runtime), with_seed(settings_from(options, OofSettings), None)
-    _refuse_other_tasks(gathering.task)
-    by_row = {"folds": unmasked(folds), "groups": unmasked(groups), "weights": unmasked(weights)}
-    reading = pool_from_arrays(by_model(predictions), unmasked(labels), gathering, **by_row)
+    reader = _array_reader(gathering.task or ("quantile" if gathering.quantiles else "regression"))
+    given = {"folds": folds, "groups": groups, "weights": weights}
+    by_row = {name: unmasked(values) for name, values in given.items() if values is not None}
+    reading = reader.read_oof(by_model(predictions), unmasked(labels), by_row, gathering)
     pool = (
         reading.pool if costs is None else replace(reading.pool, costs=costs_of(costs, reading.pool.models))
     )
@@ -150,8 +153,10 @@ def ensemble(
     return Blend(pipeline.run(pool))
 
 
-def _refuse_other_tasks(task: str | None) -> None:
-    if task is not None and not task_named(task).takes_arrays:
+def _array_reader(task: str) -> ArrayReader:
+    """Classes and regression share theirs, which tells them apart."""
+    if (load_reader := task_named(task).array_reader) is None:
         raise InputError(
             f"Arrays in memory cannot hold {task}. Use the functions on files, such as `predict`."
         )
+    return load_reader()

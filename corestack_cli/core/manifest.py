@@ -67,6 +67,20 @@ class Detector(Struct, frozen=True, kw_only=True):
     profile: Plain | None = None
 
 
+class ForecastLayout(Struct, frozen=True, omit_defaults=True):
+    """How quantile forecasts were laid out, and so how the blend's are."""
+
+    headers: Mapping[str, str] = {}
+    """With a column for each level: the level of each, in their order."""
+    columns: Names = ()
+    """With a line for each level: all the columns, among which are the next three."""
+    level: str | None = None
+    value: str | None = None
+    output_type: str | None = None
+    targets: Names = ()
+    """Those of a hub that were read."""
+
+
 class FilesSection(Section, frozen=True, kw_only=True):
     """Of a stage that reads users' files."""
 
@@ -106,6 +120,10 @@ class OofSection(FilesSection, frozen=True, kw_only=True):
     """How the labels spell each class, if not by its name."""
     unnamed_columns: tuple[int, ...] = ()
     shared_ids: bool = False
+
+    # Of quantile forecasts.
+    layout: ForecastLayout | None = None
+    rounds: int = 0
 
     # Of segmentation.
     ignore_label: int | None = None
@@ -174,9 +192,9 @@ class LearnerScore(Struct, frozen=True):
 
 
 class FitSection(ScoredSection, frozen=True, kw_only=True):
-    lambda_star: float
-    lambda_floored: bool
-    degrees_of_freedom: float
+    lambda_star: float | None = None
+    lambda_floored: bool = False
+    degrees_of_freedom: float | None = None
     folds: int
     learners: Mapping[str, LearnerScore]
     iou_threshold: float | None = None

@@ -40,9 +40,10 @@ class PredictionSource(Protocol):
 class Pool:
     """Predictions and what is known about their rows.
 
-    Classes are float32 probabilities, with two columns for binary (negative, positive). Regression is one
-    float64 column. An *item* is what has an id, a fold, a group and a weight: a row, or where `offsets` is
-    given an image, whose rows are `offsets[i]:offsets[i + 1]`.
+    Classes are float32 probabilities, with two columns for binary (negative, positive). Regression has a
+    float64 column for each target, and quantiles one for each level, with NaN where a model has no forecast.
+    An *item* is what has an id, a fold, a group and a weight: a row, or where `offsets` is given an image,
+    whose rows are `offsets[i]:offsets[i + 1]`.
     """
 
     task: str
@@ -51,13 +52,15 @@ class Pool:
     n_rows: int
     predictions: PredictionSource
     labels: Sliceable | None = None
-    """`(N,)` class indices or regression targets; `(N, C)` zeros and ones for multilabel."""
+    """`(N,)` class indices or regression targets; `(N, C)` for multilabel and for several targets."""
     ids: Mapping[str, Sliceable] = field(default_factory=dict)
     """Text for each item, by the name of its column."""
     folds: Ints | None = None
     time_ordered: bool = False
     times: Ints | None = None
     """The rank of each item's time, where a column gave it. The folds then follow these."""
+    known_from: Ints | None = None
+    """Where the folds are rounds of forecasts: the first round by which each item's label was known."""
     groups: Ints | None = None
     weights: Floats | None = None
     """An item of weight 0 takes no part in any fit."""

@@ -13,6 +13,7 @@ from corestack_cli.core.evidence import PaperEvidence
 BLEND = "blend"
 BEST_SINGLE = "best_single"
 MEAN = "mean"
+MEDIAN = "median"
 
 ScoreBasis = Literal["cross-fitted", "nested", "test"]
 GainFinding = Literal["better", "unclear", "worse"]
@@ -120,6 +121,17 @@ class ReliabilityBins:
 
 
 @dataclass(frozen=True)
+class Coverage:
+    """How often the central intervals of quantile forecasts held the label."""
+
+    intervals: list[float]
+    """The share that each should hold, rising. The other lists are in this order."""
+    by_method: dict[str, list[float]]
+    by_horizon: dict[str, list[float]]
+    """The blend's."""
+
+
+@dataclass(frozen=True)
 class Scored:
     """The scores on one set of rows."""
 
@@ -195,6 +207,7 @@ class Report:
     evidence: PaperEvidence | None
     warnings: list[str]
     against: Against | None = None
+    coverage: Coverage | None = None
     gates: list[GateCheck] = field(default_factory=list)
     """Checked on every call, and never stored."""
 

@@ -1,9 +1,12 @@
 """What is being predicted. Nothing else may infer that from the width of an array."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
+
+from corestack_cli.core.arrays import Floats
 
 
 @dataclass(frozen=True)
@@ -64,9 +67,30 @@ class Detections(Values):
     """Each row has the numbers of a box. Its label only counts the objects in its image."""
 
 
-Target = Classes | Multilabel | Values
+@dataclass(frozen=True)
+class Quantiles(_Named):
+    """Each row has one real number, and is predicted at these rising levels. A model may lack any row."""
 
-_OF_TASK: dict[str, type[Target]] = {"multilabel": Multilabel, "regression": Values, "detection": Detections}
+    dtype: ClassVar[type[np.floating]] = np.float64
+    label_dtype: ClassVar[type[np.number]] = np.float64
+
+    @classmethod
+    def at(cls, levels: Iterable[float]) -> "Quantiles":
+        return cls(tuple(f"{level:.10g}" for level in levels))
+
+    @property
+    def levels(self) -> Floats:
+        return np.array(self.names, np.float64)
+
+
+Target = Classes | Multilabel | Values | Quantiles
+
+_OF_TASK: dict[str, type[Target]] = {
+    "multilabel": Multilabel,
+    "regression": Values,
+    "quantile": Quantiles,
+    "detection": Detections,
+}
 
 
 def target_of(task: str, names: tuple[str, ...]) -> Target:

@@ -5,6 +5,7 @@ The readers that need pyarrow or Zarr are imported when a file calls for them, a
 
 import bz2
 import gzip
+import io
 import lzma
 import re
 import struct
@@ -72,6 +73,17 @@ def open_file(path: str, scratch: Scratch, csv: CsvOptions | None = None) -> Fil
     return table
 
 
+def column_names(path: str, scratch: Scratch) -> Sequence[str]:
+    """Those of a table, with as little of it read as its format allows."""
+    with reading(path):
+        local = _downloaded(path, scratch) if is_remote(path) else path
+        source = str(next(iter(parts_in(Path(local))), local)) if Path(local).is_dir() else local
+        source, start = _uncompressed(source, path, scratch, most=_COPY_BYTES)
+        if start.startswith(_ZIP) or _JSON_NAME.search(path):
+            return list(_open(local, path, scratch, None).columns)
+        return _rows(source, path, start, scratch, None).names
+
+
 @contextmanager
 def reading(path: str) -> Iterator[None]:
     """Turn the ways in which a file can be unreadable or damaged into one message."""
@@ -105,8 +117,8 @@ def _open(source: str, path: str, scratch: Scratch, csv: CsvOptions | None) -> F
     return _table(path, _rows(source, path, start, scratch, csv), scratch)
 
 
-def _uncompressed(source: str, path: str, scratch: Scratch) -> tuple[str, bytes]:
-    """The file or its unpacked copy, and the first bytes of that."""
+def _uncompressed(source: str, path: str, scratch: Scratch, most: int | None = None) -> tuple[str, bytes]:
+    """The file or an unpacked copy of its first `most` bytes, and the very first bytes of that."""
     with Path(source).open("rb") as file:
         start = file.read(_PEEK_BYTES)
     if not start:
@@ -119,7 +131,8 @@ def _uncompressed(source: str, path: str, scratch: Scratch) -> tuple[str, bytes]
     for magic, opener in _COMPRESSED.items():
         if start.startswith(magic):
             with opener(source) as packed:
-                return _uncompressed(_unpacked(packed, source, path, scratch), path, scratch)
+                wanted = packed if most is None else io.BytesIO(packed.read(most))
+                return _uncompressed(_unpacked(wanted, source, path, scratch), path, scratch)
     return source, start
 
 

@@ -1,5 +1,7 @@
 """What Python callers pass: arrays, lists, tensors, and the frames and series of pandas and polars."""
 
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -24,6 +26,16 @@ def table_in_memory(values: object, where: str) -> FileTable:
         return table_of_arrays(where, {unnamed(0): _typed(array)}, named=False)
     except (ValueError, TypeError, OverflowError, RuntimeError) as error:
         raise InputError(f"Cannot make an array of {where}: {error}") from None
+
+
+def with_columns(labels: FileTable, others: Mapping[str, Any]) -> FileTable:
+    rows, columns = next(iter(labels.columns.values())).shape[0], dict(labels.columns)
+    for name, values in others.items():
+        column = next(iter(table_in_memory(values, f"the {name}").columns.values()))
+        if column.shape[0] != rows:
+            raise InputError(f"There are {column.shape[0]:,} {name} for {rows:,} labels.")
+        columns[name] = replace(column, name=name)
+    return replace(labels, columns=columns, of_arrays=False)
 
 
 def _as_numpy(values: Any) -> Array:

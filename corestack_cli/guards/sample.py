@@ -50,6 +50,7 @@ def scale_of(pool: Pool) -> Scale:
         return "values"
     if isinstance(pool.target, Multilabel):
         return "labels"
+    assert isinstance(pool.target, Classes), "quantiles are checked by their middle level, as values"
     return "binary" if pool.target.is_binary else "classes"
 
 

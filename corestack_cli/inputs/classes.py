@@ -105,7 +105,14 @@ class ClassIndex:
                 "a class, name its columns for their classes."
             )
         return AdvisedError(
-            cause, pred_col="--pred-col chooses other columns.", task="--task says what is predicted."
+            cause,
+            pred_col="--pred-col chooses other columns.",
+            task="--task says what is predicted.",
+            **(
+                {"quantiles": "--quantiles gives the levels of quantile forecasts."}
+                if len(self.names) == 1
+                else {}
+            ),
         )
 
     def _from_values(self, truth: RawLabels) -> Floats:

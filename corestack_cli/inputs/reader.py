@@ -57,6 +57,18 @@ class Reader(Protocol):
         ...
 
 
+class ArrayReader(Protocol):
+    """Takes `{name: array}` in memory, with the checks and conversions that files get."""
+
+    def read_oof(
+        self, predictions: Mapping[str, Any], labels: Any, by_row: Mapping[str, Any], settings: OofSettings
+    ) -> Reading:
+        """`by_row` has any of `folds`, `groups` and `weights`."""
+        ...
+
+    def read_new(self, predictions: Mapping[str, Any], expected: Expected) -> Reading: ...
+
+
 def absent_by_name(found: Collection[str], oof: OofSection) -> set[str]:
     """Those that nothing `found` is named for: none, if a name that is left over could be a misspelt one."""
     return set(oof.models) - set(found) if set(found) <= set(oof.models_in_files) else set()

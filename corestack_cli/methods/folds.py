@@ -73,6 +73,8 @@ def time_folds(times: Array, n_spans: int, groups: Ints | None = None) -> Ints:
 
 def folds_of(pool: Pool, seed: int) -> Ints:
     """The `blender_folds` of a pool, which are the same in whatever order its items come."""
+    if pool.known_from is not None and pool.folds is not None:
+        return pool.folds
     groups = None if pool.groups is None else pool.group_ranks
     return blender_folds(pool.id_ranks, pool.folds, groups, pool.time_ordered, seed)
 
@@ -122,6 +124,14 @@ def training_mask(folds: Ints, fold: int, time_ordered: bool) -> Bools:
     """The items that may be fitted on to predict `fold`."""
     mask: Bools = folds < fold if time_ordered else folds != fold
     return mask
+
+
+def training_items(pool: Pool, folds: Ints, fold: int) -> Bools:
+    """Those of the pool that count. A round of forecasts has only the labels that were known by then."""
+    known = (
+        training_mask(folds, fold, pool.time_ordered) if pool.known_from is None else pool.known_from <= fold
+    )
+    return known & pool.counted
 
 
 def independent_weights(weights: Floats) -> Floats:

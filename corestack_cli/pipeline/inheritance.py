@@ -9,6 +9,7 @@ from corestack_cli.core.errors import InputError
 from corestack_cli.core.manifest import PruneSection, Section, Sections
 from corestack_cli.core.records import to_plain
 from corestack_cli.core.settings.ensemble import BlendSettings, FitSettings, PruneSettings
+from corestack_cli.core.settings.option import flag_of, options_given
 from corestack_cli.core.settings.shared import Seeded
 from corestack_cli.methods.metrics import listed_name, metric_key
 from corestack_cli.methods.recipes import RECIPES
@@ -16,6 +17,8 @@ from corestack_cli.tasks import task_named
 
 S = TypeVar("S", bound=Seeded)
 F = TypeVar("F", bound=FitSettings)
+
+_OF_RECIPES = ("recipe", "tau", "similarity", "estimator", "lsh")
 
 
 def with_seed(settings: S, earlier: Section | None) -> S:
@@ -32,7 +35,15 @@ def with_recipe(settings: F, sections: Sections) -> F:
     metric = metric_key(typed)
     if listed_name(metric) not in task.metrics:
         raise InputError(
-            f"--metric {typed} is not one for a {task.name} pool. Use {', '.join(task.metrics)}."
+            f"--metric {typed} is not one for a {task.name} pool. Use {', '.join(task.metrics)}"
+            + (", or read point forecasts with --task regression." if sections.oof.layout else ".")
+        )
+    chosen = [
+        name for name in options_given(settings) if name in _OF_RECIPES and getattr(settings, name) != "auto"
+    ]
+    if chosen and not task.follows_recipes:
+        raise InputError(
+            f"{flag_of(chosen[0])} does not apply to {task.name}, which has one method of its own."
         )
     recipe = settings.recipe or (earlier.recipe if isinstance(earlier, PruneSection) else "auto")
     return replace(with_seed(settings, earlier), recipe=recipe, metric=metric)

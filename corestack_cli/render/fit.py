@@ -21,14 +21,15 @@ def render_fit(manifest: Mapping[str, Any]) -> RenderableType:
         )
         for name, learner in fit.learners.items()
     ]
-    penalty = f"λ* = {fit.lambda_star:.4g}"
-    if fit.lambda_floored:
-        penalty += " (the floor: one side of the Marchenko-Pastur edge is empty)"
-    penalty += f", which leaves a ridge on {models} {fit.degrees_of_freedom:.2f} degrees of freedom"
-    return Group(
+    parts: list[RenderableType] = [
         line(f"Fitted {counted(len(rows), 'learner')} on {models} (recipe {fit.recipe}).", "bold"),
         "",
         table(["learner", f"cross-fitted {fit.metric}", "log evidence"], rows, "lrr"),
-        "",
-        line(f"{penalty}."),
-    )
+    ]
+    if fit.lambda_star is not None:
+        penalty = f"λ* = {fit.lambda_star:.4g}"
+        if fit.lambda_floored:
+            penalty += " (the floor: one side of the Marchenko-Pastur edge is empty)"
+        penalty += f", which leaves a ridge on {models} {fit.degrees_of_freedom:.2f} degrees of freedom"
+        parts += ["", line(f"{penalty}.")]
+    return Group(*parts)

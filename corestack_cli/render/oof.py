@@ -7,7 +7,7 @@ from rich.console import Group, RenderableType
 
 from corestack_cli.core.manifest import ModelSource, OofSection, Sections
 from corestack_cli.core.repairs import repairs_in
-from corestack_cli.core.targets import Values, target_of
+from corestack_cli.core.targets import Quantiles, Values, target_of
 from corestack_cli.render.predict import counted_items
 from corestack_cli.render.terminal import counted, line, listed, table
 
@@ -51,7 +51,9 @@ def _facts(oof: OofSection) -> Iterator[tuple[str, str]]:
         yield "files", listed(files, 3 if len(", ".join(files[:3])) < _SHORT_LINE else 1)
     if len(read := {_columns(source) for source in sources}) == 1 and read != {""}:
         yield "columns", read.pop()
-    if type(target := target_of(oof.task, oof.classes)) is not Values:
+    if isinstance(target := target_of(oof.task, oof.classes), Quantiles):
+        yield "levels", listed(oof.classes)
+    elif type(target) is not Values:
         positive = f"; the positive class is {oof.positive}" if oof.positive is not None else ""
         yield "classes", listed(oof.classes) + positive
     elif not target.is_scalar:
@@ -60,7 +62,7 @@ def _facts(oof: OofSection) -> Iterator[tuple[str, str]]:
         yield "ids", f"{_place(columns.ids, None) or 'none'}; rows joined by {oof.joined_by}"
     labels = _place(columns.labels, oof.labels_file)
     yield "labels", labels or ("given" if oof.scores else "none")
-    order = ", in time order" * oof.time_ordered
+    order = " rounds" * bool(oof.rounds) + ", in time order" * oof.time_ordered
     source = _place([columns.fold] if columns.fold else (), oof.folds_file)
     yield (
         "folds",

@@ -47,11 +47,14 @@ def _pruned(sections: Sections) -> str:
 def _fitted(sections: Sections) -> str:
     fit = sections.fit
     learners = counted(len(fit.learners), "learner")
-    return f"Fitted {learners} (recipe {fit.recipe}, λ* = {fit.lambda_star:.3g})."
+    penalty = "" if fit.lambda_star is None else f", λ* = {fit.lambda_star:.3g}"
+    return f"Fitted {learners} (recipe {fit.recipe}{penalty})."
 
 
 def _blended(sections: Sections) -> str:
     blend = sections.blend
+    if blend.method == "uniform":
+        return "Weighted them equally."
     name, weight = max(blend.weights.items(), key=lambda entry: entry[1])
     return f"Weighted them by {blend.method}, with {weight:.0%} on {name}."
 

@@ -9,6 +9,7 @@ _EVALUATORS = {
     "multiclass": "rows.evaluator:CLASS_EVALUATOR",
     "regression": "rows.evaluator:REGRESSION_EVALUATOR",
     "multilabel": "rows.evaluator:MULTILABEL_EVALUATOR",
+    "quantile": "quantiles:EVALUATOR",
     "segmentation": "rows.evaluator:SEGMENTATION_EVALUATOR",
     "detection": "detection.evaluator:EVALUATOR",
 }

@@ -1,15 +1,14 @@
 """What an out-of-fold interval must allow for, beyond the luck of the rows that it resamples."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from statistics import fmean
 
 import numpy as np
 
 from corestack_cli.methods.assessment.bootstrap import NO_ADJUSTMENT, Adjustment, Bootstrap, Units
-from corestack_cli.reporting.evaluator import BlendPart, EvaluationSet
+from corestack_cli.reporting.evaluator import Baselines, EvaluationSet
 from corestack_cli.reporting.inputs import ReportInputs
 
 _RESAMPLES = 100
@@ -22,8 +21,8 @@ _FEWEST_REFITTED_UNITS = 50
 
 
 def fitting_adjustment(inputs: ReportInputs, evaluation: EvaluationSet) -> Adjustment:
-    """For the folds' fits standing in for the final one."""
-    if evaluation.folds is None:
+    """For the folds' fits standing in for the final one. Rounds of forecasts are scored as they were made."""
+    if evaluation.folds is None or evaluation.pool.known_from is not None:
         return NO_ADJUSTMENT
     folds = np.unique(evaluation.folds[evaluation.pool.counted]).tolist()
     kept = round(fmean(len(part.models) for part in evaluation.blend))
@@ -32,20 +31,12 @@ def fitting_adjustment(inputs: ReportInputs, evaluation: EvaluationSet) -> Adjus
     return Adjustment.for_fitting(_refit_variance(inputs, evaluation, folds), len(folds), kept, offered)
 
 
-def best_single_optimism(
-    inputs: ReportInputs, evaluation: EvaluationSet, singles: Mapping[str, float]
-) -> float:
+def best_single_optimism(inputs: ReportInputs, evaluation: EvaluationSet, baselines: Baselines) -> float:
     """How much the best single model is flattered by having been picked on these rows."""
     if evaluation.folds is None:
         return 0.0
-    untouched = partial(inputs.evaluator.alone, evaluation.pool.target)
-    alone = [BlendPart((name,), untouched) for name in inputs.best_first(singles)[:_MOST_CANDIDATES]]
-    candidates = [
-        inputs.evaluator.score_blend(
-            replace(evaluation, blend=(part,), folds=None), inputs.metric, inputs.runtime
-        )
-        for part in alone
-    ]
+    models = inputs.best_first(baselines.singles)[:_MOST_CANDIDATES]
+    candidates = baselines.score_singles(replace(evaluation, folds=None), models)
     bootstrap = Bootstrap(evaluation.units.count, inputs.seed, _RESAMPLES)
     return bootstrap.optimism(candidates, inputs.measure.higher_is_better)
 

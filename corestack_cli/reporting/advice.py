@@ -4,9 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from corestack_cli.core.pool import Pool
-from corestack_cli.core.report import BEST_SINGLE, BLEND, MEAN, Gain, Method
-from corestack_cli.core.settings.ensemble import PruneSettings
+from corestack_cli.core.report import BEST_SINGLE, BLEND, MEAN, MEDIAN, Gain, Method
 
 ROUNDING = 1e-6
 """Scores that differ by less than this share of their size are equal but for float32's rounding."""
@@ -37,23 +35,14 @@ class Advice:
 def _best(gains: Mapping[str, Gain]) -> str:
     """The blend, unless a baseline is clearly ahead of it or it does not even lead the best single model.
 
-    Then it is the best of those that are clearly ahead and of the two that need no fit.
+    Then it is the best of those that are clearly ahead and of those that need no fit.
     """
     ahead = [key for key, gain in gains.items() if gain.interval[1] < 0]
     if not ahead and (BEST_SINGLE not in gains or leads(gains[BEST_SINGLE])):
         return BLEND
-    candidates = [key for key in gains if key in (BEST_SINGLE, MEAN, *ahead)]
+    candidates = [key for key in gains if key in (BEST_SINGLE, MEAN, MEDIAN, *ahead)]
     return min(candidates, key=lambda key: gains[key].estimate)
 
 
 def leads(gain: Gain) -> bool:
     return gain.estimate > 0 and (gain.relative is None or gain.relative > ROUNDING)
-
-
-def within_limits(pool: Pool, settings: PruneSettings, models: Sequence[str]) -> bool:
-    """Whether `--drop`, `--max-models` and `--budget` let these models run."""
-    if set(models) & set(settings.drop) or len(models) > (settings.max_models or len(models)):
-        return False
-    if settings.budget is None or pool.costs is None:
-        return True
-    return bool(pool.costs[pool.indices_of(models)].sum() <= settings.budget * (1 + ROUNDING))

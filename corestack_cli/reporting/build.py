@@ -20,7 +20,7 @@ from corestack_cli.core.report import (
     defined,
 )
 from corestack_cli.reporting import robustness
-from corestack_cli.reporting.advice import Advice, within_limits
+from corestack_cli.reporting.advice import Advice
 from corestack_cli.reporting.against import AgainstEarlier, refuse_unlike
 from corestack_cli.reporting.comparison import Comparison
 from corestack_cli.reporting.evaluation_sets import held_out_set, relative_cost
@@ -31,6 +31,7 @@ from corestack_cli.reporting.nested import needs_nesting, out_of_fold_set
 from corestack_cli.reporting.recorded import ScoreRecord
 from corestack_cli.reporting.tau_sweep import tau_sweep
 from corestack_cli.reporting.verdict import caveat, verdict
+from corestack_cli.tasks.limits import within_limits
 
 _BaselinesFor = Callable[[Collection[Pool]], Baselines]
 """The baselines of those models that all the given pools have too."""
@@ -98,7 +99,7 @@ def _report(
         ),
         gain=scored.gain,
         basis=scored.basis,
-        caveat=caveat(scored, evaluator.item_name, next(iter(on_tests), None), len(pool.models)),
+        caveat=caveat(scored, evaluator.item_name, next(iter(on_tests), None), pool),
         methods=scored.methods,
         comparisons=comparisons,
         gains=headline.on_each_metric(),
@@ -117,7 +118,7 @@ def _report(
         tables={},
         evidence=baselines.evidence(),
         warnings=[],
-        against=None,
+        coverage=headline.scores.coverage,
     )
 
 

@@ -37,7 +37,7 @@ class Comparison:
         scores, bootstrap = baselines.score(evaluation), Bootstrap(units, inputs.seed)
         best, blend = (scores.statistics[method][metric] for method in (BEST_SINGLE, BLEND))
         adjustment = fitting_adjustment(inputs, evaluation)
-        optimism = best_single_optimism(inputs, evaluation, baselines.singles)
+        optimism = best_single_optimism(inputs, evaluation, baselines)
         widened = replace(adjustment, shortfall=adjustment.shortfall + optimism)
         gain = gain_over(best, blend, metric, inputs.measure, bootstrap, adjustment=widened)
         if gain is None:

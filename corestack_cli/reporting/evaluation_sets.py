@@ -21,9 +21,12 @@ def units_of(pool: Pool, seed: int) -> Units:
 
 
 def cross_fitted_set(blend: OpenBlend, pool: Pool, seed: int) -> EvaluationSet:
-    """On the rows that the blend was fitted on, less a first span of time, which nothing came before."""
+    """On the rows that the blend was fitted on, less a first span of time, which nothing came before.
+
+    A first round of forecasts counts: its equal weights are what the blend would have used.
+    """
     folds = blend.predictor.folds
-    if pool.time_ordered:
+    if pool.time_ordered and pool.known_from is None:
         pool = pool.fitting_only(folds > folds[pool.counted].min())
     return EvaluationSet(
         pool, (BlendPart(blend.retained, blend.predictor.cross_fitted),), units_of(pool, seed), folds

@@ -3,16 +3,15 @@
 The rest of this package is alike for every task: nesting, intervals, the verdict, gates and renderings.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
 from corestack_cli.core.arrays import Floats, Ints
 from corestack_cli.core.evidence import PaperEvidence
 from corestack_cli.core.pool import Block, Pool
-from corestack_cli.core.report import Formula, FurtherTable, Measure, ReliabilityBins, ScoreBasis
+from corestack_cli.core.report import Coverage, Formula, FurtherTable, Measure, ReliabilityBins, ScoreBasis
 from corestack_cli.core.settings.runtime import Runtime
-from corestack_cli.core.targets import Target
 from corestack_cli.methods.assessment.bootstrap import Statistic, Units
 from corestack_cli.writers.writer import Predicted
 
@@ -79,6 +78,7 @@ class Scores:
     losses: Mapping[str, Floats] = field(default_factory=dict)
     """`(items,)` loss of each item, where the task has one."""
     calibration: Mapping[str, ReliabilityBins] = field(default_factory=dict)
+    coverage: Coverage | None = None
     tables: Mapping[str, FurtherTable] = field(default_factory=dict)
     """Whatever else the task reports, such as the IoU of each class."""
 
@@ -98,6 +98,10 @@ class Baselines(Protocol):
 
     def score(self, evaluation: EvaluationSet) -> Scores:
         """The blend and every baseline, on every metric of the task."""
+        ...
+
+    def score_singles(self, evaluation: EvaluationSet, models: Sequence[str]) -> list[Statistic]:
+        """Each of these models, untouched, on the blend's metric."""
         ...
 
     def uncertainty(self, evaluation: EvaluationSet) -> Mapping[str, Floats]:
@@ -132,10 +136,6 @@ class Evaluator(Protocol):
 
     def image_digests(self, pool: Pool) -> Floats:
         """`(items,)`, for a pool of images: a mean of each one's labels, which a correction moves little."""
-        ...
-
-    def alone(self, target: Target, block: Block) -> Predicted:
-        """A block of one model, untouched, in the form of a blend's output."""
         ...
 
     def score_blend(self, evaluation: EvaluationSet, metric: str, runtime: Runtime) -> Statistic:

@@ -7,7 +7,7 @@ from corestack_cli.core.feedback import track
 from corestack_cli.core.pool import Pool
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.methods.assessment.bootstrap import FEWEST_UNITS
-from corestack_cli.methods.folds import training_mask
+from corestack_cli.methods.folds import training_items
 from corestack_cli.pipeline.steps import Pipeline
 from corestack_cli.pipeline.stores import OpenBlend
 from corestack_cli.reporting.evaluation_sets import cross_fitted_set, units_of
@@ -20,6 +20,14 @@ _ROWS_A_DROPPED_MODEL = 100
 def needs_nesting(blend: OpenBlend, pool: Pool) -> bool:
     """Few independent rows for the models that pruning dropped, yet enough for an interval to decide."""
     counted = pool.counted
+    if pool.known_from is not None:
+        # Of rounds, labels choose the models only under a limit.
+        is_limited = not {"max_models", "budget"}.isdisjoint(blend.sections.prune.settings)
+        if not (
+            is_limited
+            and training_items(pool, blend.predictor.folds, blend.predictor.folds[counted].max()).any()
+        ):
+            return False
     ties = [own for own in (pool.groups, pool.times) if own is not None]
     # The items of one group, or of one time, count as one.
     items = min((len(np.unique(own[counted])) for own in ties), default=counted.sum())
@@ -38,7 +46,7 @@ def _nested_set(blend: OpenBlend, pool: Pool, seed: int, runtime: Runtime) -> Ev
     present = np.unique(folds[pool.counted]).tolist()
     parts, answered = [], np.zeros(pool.n_items, bool)
     for fold in track(present, "Refitting without each fold", len(present)):
-        training = pool.fitting_only(training_mask(folds, fold, pool.time_ordered) & pool.counted)
+        training = pool.fitting_only(training_items(pool, folds, fold))
         if units_of(training, seed).count > 1:
             refitted = pipeline.run(training)
             parts.append(BlendPart(refitted.retained, refitted.predictor().predict, fold))

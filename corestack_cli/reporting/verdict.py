@@ -2,6 +2,7 @@
 
 import math
 
+from corestack_cli.core.pool import Pool
 from corestack_cli.core.report import BEST_SINGLE, BLEND, MEAN, Gain, GainFinding, Measure, Scored
 from corestack_cli.methods.assessment.bootstrap import (
     FEWEST_UNITS,
@@ -76,7 +77,7 @@ def verdict_against(gain: Gain, measure: Measure) -> str:
     return f"This blend is {finding[gain.finding]} the earlier one ({_gain(gain, measure)})."
 
 
-def caveat(scored: Scored, item_name: str, test_name: str | None, n_models: int) -> str:
+def caveat(scored: Scored, item_name: str, test_name: str | None, pool: Pool) -> str:
     text = {
         "cross-fitted": (
             "Cross-fitted: each fold is scored by learners fitted without it, though pruning saw all the "
@@ -91,7 +92,9 @@ def caveat(scored: Scored, item_name: str, test_name: str | None, n_models: int)
             "you chose models or settings by looking at it."
         ),
     }[scored.basis]
-    if (given := len(scored.about[MEAN].models)) < n_models:
+    if scored.basis == "cross-fitted" and pool.known_from is not None:
+        text = "Rolling origin: each round is blended by weights fitted only on the labels that were known by then."
+    if (given := len(scored.about[MEAN].models)) < (n_models := len(pool.models)):
         text += f" The baselines choose among the {given:,} of {n_models:,} models that it has."
     if scored.units < FEWEST_UNITS:
         text += f" {scored.units} independent {item_name} or groups are too few to prove a gain or a loss."

@@ -66,7 +66,9 @@ def run(
     def build(draft: Draft) -> Mapping[str, Any]:
         with working("Gathering"), _read(sources, settings, runtime) as reading:
             pool = reading.pool
-            score_block = partial(task_named(pool.task).scorer.score_block, weights=pool.weights)
+            score_block = partial(
+                task_named(pool.task).scorer.score_block, target=pool.target, weights=pool.weights
+            )
             block_scores = write_pool(draft, pool, runtime, score_block, BlockScores, settings.compress)
             section = _section(reading, block_scores, settings)
         draft.inputs = inputs_read(Sections({"oof": section}).oof, *contents)
@@ -135,17 +137,18 @@ def _as_it_was_read(store: Store, settings: OofSettings, runtime: Runtime) -> Re
     pool = replace(pool, costs=costs, time_ordered=pool.time_ordered or bool(settings.time_ordered))
     understood = {key: value for key, value in store.manifest["oof"].items() if key not in _MEASURED}
     reading = Reading(pool, understood, oof.warnings)
-    if store.record.format == FORMAT:
+    guard = task_named(pool.task).old_pool_guard
+    if store.record.format == FORMAT or guard is None:
         return reading
     trusted = settings.trust or oof.settings.get("trust", ())
     settings = replace(settings, trust=tuple(name for name in trusted if name not in settings.drop))
-    return task_named(pool.task).old_pool_guard()(reading, store, settings, runtime)
+    return guard()(reading, store, settings, runtime)
 
 
 def summarise(reading: Reading, settings: OofSettings, runtime: Runtime) -> dict[str, Any]:
     """The manifest's `oof` section for a pool that is not written."""
     pool = reading.pool
-    score_block = partial(task_named(pool.task).scorer.score_block, weights=pool.weights)
+    score_block = partial(task_named(pool.task).scorer.score_block, target=pool.target, weights=pool.weights)
     return _section(reading, list(map_pool(score_block, pool, runtime, "Scoring the models")), settings)
 
 

@@ -84,9 +84,9 @@ def load_pool(store: Store) -> Pool:
     """Per-item arrays are read now; predictions, labels and ids when a block asks for them."""
     about = from_plain(store.record.attributes, _Description, store.address)
     predictions = store.handle("predictions")
-    folds, times, groups, weights, costs, offsets = (
+    folds, times, known_from, groups, weights, costs, offsets = (
         store.read(name) if name in store else None
-        for name in ("folds", "times", "groups", "weights", "costs", "offsets")
+        for name in ("folds", "times", "known_from", "groups", "weights", "costs", "offsets")
     )
     return Pool(
         task=about.task,
@@ -99,6 +99,7 @@ def load_pool(store: Store) -> Pool:
         folds=folds,
         time_ordered=about.time_ordered,
         times=times,
+        known_from=known_from,
         groups=groups,
         weights=weights,
         costs=costs,
@@ -162,6 +163,7 @@ def _write_description(draft: Draft, pool: Pool) -> None:
         ("id_ranks", pool.id_ranks if pool.is_ranked_by_id else None, item),
         ("folds", pool.folds, item),
         ("times", pool.times, item),
+        ("known_from", pool.known_from, item),
         ("groups", pool.groups, item),
         ("weights", pool.weights, item),
         ("costs", pool.costs, "model"),

@@ -5,13 +5,17 @@ from corestack_cli.methods.detection.matching import AP_METRICS
 from corestack_cli.methods.metrics import fittable_names
 from corestack_cli.methods.metrics.metric import Pixels
 from corestack_cli.methods.metrics.rows import cell_log_loss, log_loss, squared_error
+from corestack_cli.methods.quantiles.scores import PINBALL
 from corestack_cli.tasks.detection.model_scores import DetectorScorer
 from corestack_cli.tasks.model_scorer import ModelScorer
+from corestack_cli.tasks.quantiles.model_scores import QuantileScorer
 from corestack_cli.tasks.rows.ensembler import RowEnsembler
 from corestack_cli.tasks.rows.extra_outputs import extra_outputs_for
 from corestack_cli.tasks.task import Task, on_demand
 
-READERS = tuple(on_demand(f"inputs.{package}.reader:READER") for package in ("coco", "maps", "tabular"))
+READERS = tuple(
+    on_demand(f"inputs.{package}.reader:READER") for package in ("coco", "maps", "forecasts", "tabular")
+)
 """Without `--task`, the first that recognises the files reads them."""
 
 _ALWAYS = ("seed", "trust", "test", "nested", "tau_sweep", "pool", "html", "markdown", "against", "require")
@@ -30,7 +34,7 @@ def _tabular(name: str, target: type[Target], scorer: ModelScorer, *options: str
         reader=on_demand("inputs.tabular.reader:READER"),
         writers=on_demand("writers.tabular:WRITERS"),
         old_pool_guard=on_demand("inputs.old_pools:guard_rows"),
-        takes_arrays=True,
+        array_reader=on_demand("inputs.tabular.from_arrays:READER"),
     )
 
 
@@ -39,6 +43,17 @@ _TASKS = (
     _tabular("multiclass", Classes, _CLASS_SCORER, "write", "top", "ood", "class_counts"),
     _tabular("multilabel", Multilabel, ModelScorer("log_loss", cell_log_loss), "write", "top", "ood"),
     _tabular("regression", Values, ModelScorer("rmse", squared_error, probabilities=False), "write"),
+    Task(
+        name="quantile",
+        metrics=(PINBALL,),
+        options=(*(name for name in _ALWAYS if name != "tau_sweep"), "template", "raw_text"),
+        scorer=QuantileScorer(),
+        load_ensembler=on_demand("tasks.quantiles.ensembler:ENSEMBLER"),
+        reader=on_demand("inputs.forecasts.reader:READER"),
+        writers=on_demand("writers.tabular:WRITERS"),
+        array_reader=on_demand("inputs.forecasts.from_arrays:READER"),
+        follows_recipes=False,
+    ),
     Task(
         name="segmentation",
         metrics=fittable_names(Pixels),

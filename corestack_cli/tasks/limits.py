@@ -37,6 +37,15 @@ def limits_of(pool: Pool, settings: PruneSettings) -> Limits:
     return Limits(keep, tuple(model for model in range(len(pool.models)) if model not in excluded), excluded)
 
 
+def within_limits(pool: Pool, settings: PruneSettings, models: Sequence[str]) -> bool:
+    """Whether `--drop`, `--max-models` and `--budget` let these models run."""
+    if set(models) & set(settings.drop) or len(models) > (settings.max_models or len(models)):
+        return False
+    if settings.budget is None or pool.costs is None:
+        return True
+    return bool(pool.costs[pool.indices_of(models)].sum() <= settings.budget * (1 + 1e-9))
+
+
 def _over_budget(pool: Pool, keep: Sequence[int], drop: Sequence[int], budget: float) -> dict[int, str]:
     if pool.costs is None:
         raise InputError("--budget needs each model's cost. Give --costs FILE to oof or run.")

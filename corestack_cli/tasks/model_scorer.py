@@ -7,6 +7,7 @@ import numpy as np
 
 from corestack_cli.core.arrays import Array, Bools, Floats, Ints
 from corestack_cli.core.pool import UNLABELLED, Block, Pool
+from corestack_cli.core.targets import Target
 from corestack_cli.methods.numerics.probabilities import are_hard
 
 _FIRST_ROWS = 16
@@ -48,7 +49,7 @@ class ModelScorer:
     probabilities: bool = True
     """If not, the score is the mean over the targets of the root of the mean loss."""
 
-    def score_block(self, block: Block, weights: Floats | None) -> BlockScores:
+    def score_block(self, block: Block, target: Target, weights: Floats | None) -> BlockScores:
         models = block.predictions
         row_weights = np.ones(models.shape[1]) if weights is None else weights[block.items].astype(np.float64)
         losses = np.zeros((len(models), 1 if self.probabilities else models.shape[2]))
@@ -63,7 +64,7 @@ class ModelScorer:
             first_row=(models[:, 0] * np.sqrt(np.arange(1.0, models.shape[2] + 1))).sum(axis=1),
             constant=np.array([_holds(_is_constant, model) for model in models]),
             hard=np.array([self.probabilities and _holds(are_hard, model) for model in models]),
-            copy_of=_first_copies(models),
+            copy_of=first_copies(models),
         )
 
     def score_models(self, pool: Pool, blocks: Sequence[BlockScores]) -> ModelScores:
@@ -91,25 +92,35 @@ def _is_constant(rows: Floats) -> bool:
     return bool((rows == rows[0]).all())
 
 
-def _first_copies(models: Floats) -> Ints:
+def first_copies(models: Floats) -> Ints:
     copy_of = np.arange(len(models))
     by_start: dict[bytes, list[int]] = {}
     for index, model in enumerate(models):
         alike = by_start.setdefault(model[:_FIRST_ROWS].tobytes(), [])
-        copy_of[index] = next((other for other in alike if np.array_equal(models[other], model)), index)
+        copy_of[index] = next(
+            (other for other in alike if np.array_equal(models[other], model, equal_nan=True)), index
+        )
         if copy_of[index] == index:
             alike.append(index)
     return copy_of
 
 
-def _remarks(pool: Pool, blocks: Sequence[BlockScores]) -> dict[str, str]:
-    remarks = {}
+def copies_in(pool: Pool, blocks: Sequence[BlockScores]) -> dict[str, str]:
+    """A remark for each model that is the same as an earlier one in every block."""
     originals: dict[tuple[int, ...], str] = {}
+    found = (
+        (name, originals.setdefault(tuple(int(block.copy_of[index]) for block in blocks), name))
+        for index, name in enumerate(pool.models)
+    )
+    return {name: f"a copy of {original}" for name, original in found if original != name}
+
+
+def _remarks(pool: Pool, blocks: Sequence[BlockScores]) -> dict[str, str]:
+    remarks, copies = {}, copies_in(pool, blocks)
     for index, name in enumerate(pool.models):
-        original = originals.setdefault(tuple(int(block.copy_of[index]) for block in blocks), name)
         first = blocks[0].first_row[index]
-        if original != name:
-            remarks[name] = f"a copy of {original}"
+        if name in copies:
+            remarks[name] = copies[name]
         elif pool.n_rows > 1 and all(b.constant[index] and b.first_row[index] == first for b in blocks):
             remarks[name] = "constant"
         elif all(block.hard[index] for block in blocks):

@@ -14,7 +14,7 @@ from corestack_cli.core.settings.option import options_given
 from corestack_cli.core.settings.predict import PredictSettings
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.core.targets import Target
-from corestack_cli.inputs.reader import Reader, Reading
+from corestack_cli.inputs.reader import ArrayReader, Reader, Reading
 from corestack_cli.storage.store import Store
 from corestack_cli.tasks.model_scorer import BlockScores, ModelScores
 from corestack_cli.tasks.rows.extra_outputs import ExtraOutput
@@ -61,7 +61,7 @@ class Predictor(Protocol):
 class Scorer(Protocol):
     """Scores each model by itself on the task's default metric, in the pass that writes the pool."""
 
-    def score_block(self, block: Block, weights: Floats | None) -> BlockScores:
+    def score_block(self, block: Block, target: Target, weights: Floats | None) -> BlockScores:
         """`weights` has one value for each item of the pool."""
         ...
 
@@ -85,7 +85,7 @@ class Ensembler(Protocol):
     def fit(
         self, pool: Pool, retained: Sequence[str], settings: FitSettings, runtime: Runtime, pruned: bytes
     ) -> Outcome:
-        """The summary has `lambda_star`, `learners`, and what a blend must beat among the retained.
+        """The summary has `folds`, `learners`, and what a blend must beat among the retained.
 
         `pruned` is the state that `prune` left.
         """
@@ -111,12 +111,14 @@ class Task:
     reader: Callable[[], Reader]
     writers: Callable[[], Mapping[str, Writer]]
     """By file suffix. The first serves stdout; the suffix "" is a folder."""
-    old_pool_guard: Callable[[], Callable[[Reading, Store, OofSettings, Runtime], Reading]]
-    """Checks a pool of format 1 as its files would be checked now."""
+    old_pool_guard: Callable[[], Callable[[Reading, Store, OofSettings, Runtime], Reading]] | None = None
+    """Checks a pool of format 1 as its files would be checked now, if that format had the task."""
     extra_outputs: tuple[str, ...] = ()
     """The settings of `predict` that add columns."""
-    takes_arrays: bool = False
-    """Whether `{name: array}` in memory can hold its predictions."""
+    array_reader: Callable[[], ArrayReader] | None = None
+    """If `{name: array}` in memory can hold its predictions."""
+    follows_recipes: bool = True
+    """If not, it has one method, and the options that choose a recipe or a part of one are refused."""
 
     @property
     def ensembler(self) -> Ensembler:

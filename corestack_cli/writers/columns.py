@@ -7,6 +7,7 @@ import numpy as np
 
 from corestack_cli.core.arrays import Array, Ints
 from corestack_cli.core.errors import InputError
+from corestack_cli.core.pool import Pool
 from corestack_cli.core.targets import Classes, Multilabel, Values
 from corestack_cli.writers.writer import Export, Predicted
 
@@ -59,11 +60,15 @@ class TopColumn:
 Column = IdColumn | NumberColumn | LabelColumn | TopColumn
 
 
+def id_columns(pool: Pool) -> list[IdColumn]:
+    names = ["id" if name.startswith("#") and len(pool.ids) == 1 else name for name in pool.ids]
+    return [IdColumn(name, index) for index, name in enumerate(names)]
+
+
 def default_columns(export: Export) -> list[Column]:
     """The ids, and then the target's outputs."""
     pool, hard = export.pool, export.settings.write == "labels"
-    ids = ["id" if name.startswith("#") and len(pool.ids) == 1 else name for name in pool.ids]
-    columns: list[Column] = [IdColumn(name, index) for index, name in enumerate(ids)]
+    columns: list[Column] = [*id_columns(pool)]
     label = export.oof.columns.label or "prediction"
     if export.settings.top is not None:
         return [*columns, TopColumn(label, export.spellings, export.settings.top)]

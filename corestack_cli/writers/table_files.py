@@ -14,6 +14,7 @@ from corestack_cli.core.errors import InputError
 from corestack_cli.core.feedback import log
 from corestack_cli.formats.arrow import strings, to_numpy
 from corestack_cli.writers.columns import Column, IdColumn, LabelColumn, default_columns, extra_column
+from corestack_cli.writers.forecasts import forecast_layout
 from corestack_cli.writers.table_layout import TableLayout
 from corestack_cli.writers.template import template_layout
 from corestack_cli.writers.writer import Export
@@ -82,8 +83,12 @@ def _holds_integers(column: Column, export: Export, layout: TableLayout) -> bool
 
 
 def _layout(export: Export) -> TableLayout:
-    template = export.settings.template
-    layout = TableLayout(default_columns(export)) if template is None else template_layout(export, template)
+    if export.settings.template is not None:
+        layout = template_layout(export, export.settings.template)
+    elif export.oof.layout is not None:
+        layout = forecast_layout(export, export.oof.layout)
+    else:
+        layout = TableLayout(default_columns(export))
     layout = replace(layout, columns=[*layout.columns, *starmap(extra_column, export.extra_columns.items())])
     for header, count in Counter(layout.headers).items():
         if count > 1:

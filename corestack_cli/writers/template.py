@@ -11,7 +11,7 @@ import numpy as np
 from corestack_cli.core.arrays import Ints
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.feedback import log
-from corestack_cli.core.targets import Classes, Values
+from corestack_cli.core.targets import Classes, Quantiles, Values
 from corestack_cli.core.wording import listing, rows_text
 from corestack_cli.formats.arrow import strings
 from corestack_cli.formats.cells import ColumnCells
@@ -25,6 +25,7 @@ from corestack_cli.inputs.names import is_id, names_an_id
 from corestack_cli.inputs.oof_plan import OofPlan
 from corestack_cli.methods.metrics import metric_named
 from corestack_cli.writers.columns import Column, IdColumn, LabelColumn, TopColumn, target_column
+from corestack_cli.writers.forecasts import level_columns_of
 from corestack_cli.writers.table_layout import TableLayout
 from corestack_cli.writers.writer import Export
 
@@ -102,6 +103,8 @@ def _order(export: Export, ids: Sequence[Any], rows: int, path: str) -> Ints | N
 
 def _target_columns(export: Export, names: Sequence[str], sample: ColumnCells, path: str) -> list[Column]:
     pool, classes = export.pool, OofPlan.of(export.oof).classes
+    if isinstance(pool.target, Quantiles):
+        return level_columns_of(export, names, path)
     hard = export.settings.write == "labels"
     shown, is_regression = sample.coded().values[:1000], isinstance(pool.target, Values)
     if top := _top(shown, export, len(names), path):

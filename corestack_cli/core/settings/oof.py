@@ -1,9 +1,11 @@
 """Settings of `oof`: what cannot be guessed from the files."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from corestack_cli.core.errors import InputError
 from corestack_cli.core.settings.option import option
 from corestack_cli.core.settings.shared import (
     ALIGN_HELP,
@@ -16,7 +18,9 @@ from corestack_cli.core.settings.shared import (
     refuse_time_both_ways,
 )
 
-TaskName = Literal["binary", "multiclass", "multilabel", "regression", "segmentation", "detection"]
+TaskName = Literal[
+    "binary", "multiclass", "multilabel", "regression", "quantile", "segmentation", "detection"
+]
 COLUMN_SETTINGS = (
     "label_col",
     "id_col",
@@ -27,7 +31,7 @@ COLUMN_SETTINGS = (
     "time_col",
     "weight_col",
 )
-FILE_SETTINGS = (*COLUMN_SETTINGS, "positive", "ignore_label")
+FILE_SETTINGS = (*COLUMN_SETTINGS, "positive", "ignore_label", "quantiles", "hub_target")
 """They say how to read files, and cannot change a pool."""
 
 
@@ -51,6 +55,10 @@ class OofSettings(Seeded):
     time_ordered: bool | None = option(None, "Never fit on later rows, or ignore time. Default: found.")
     costs: str | None = option(None, "A CSV or YAML file of each model's cost to run.", "FILE")
     task: TaskName | None = option(None, "The kind of prediction. Default: guessed from the files.")
+    quantiles: str | None = option(None, "The levels of quantile forecasts, such as 0.05,0.5,0.95.", "LEVELS")
+    hub_target: tuple[str, ...] = option(
+        (), "A forecast hub's target to blend. Repeat for more. Default: that of most forecasts.", "NAME"
+    )
     ignore_label: int | None = option(None, "The label of rows or pixels that have no class.", "N")
     align: bool = option(False, ALIGN_HELP)
     trust: tuple[str, ...] = option((), TRUST_HELP, "MODEL")
@@ -63,6 +71,20 @@ class OofSettings(Seeded):
     def __post_init__(self) -> None:
         super().__post_init__()
         refuse_time_both_ways(self.time_col, self.time_ordered)
+        if (self.levels or self.hub_target) and self.task not in (None, "quantile"):
+            raise InputError(f"--quantiles and --hub-target do not apply to {self.task}. Leave them out.")
+
+    @property
+    def levels(self) -> tuple[float, ...]:
+        """Those of `quantiles`, rising."""
+        texts = [] if self.quantiles is None else self.quantiles.split(",")
+        with suppress(ValueError):
+            levels = sorted({round(float(text), 10) for text in texts})
+            if len(levels) == len(texts) and all(0 < level < 1 for level in levels):
+                return tuple(levels)
+        raise InputError(
+            f"--quantiles takes different levels between 0 and 1, such as 0.05,0.5,0.95, not {self.quantiles!r}."
+        )
 
     @property
     def named_group_col(self) -> str | None:

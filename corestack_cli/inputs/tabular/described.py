@@ -9,6 +9,7 @@ from typing import Any
 from corestack_cli.core.settings.oof import OofSettings
 from corestack_cli.core.wording import listing
 from corestack_cli.formats.table import CsvOptions, unnamed
+from corestack_cli.guards.sample import has_several_targets
 from corestack_cli.inputs import names
 from corestack_cli.inputs.classes import ClassIndex
 from corestack_cli.inputs.columns import NONE, find_columns, parse_indexed
@@ -133,6 +134,8 @@ def _columns(plan: Plan, joined: JoinedRows, loaded: LoadedPool, files: OpenFile
         c.numbers is not None and (c.name == unnamed(0) or names.is_frame_index(c.name)) for c in indices
     )
     labels = next((own.label_col for own in plans if own.label_col), ())
+    if not labels and loaded.pool.labels is not None and has_several_targets(loaded.pool):
+        labels = loaded.pool.classes
     of_models = (name for source in plan.sources for name in source.where if _names_its_model(source, name))
     columns = {
         "ids": () if is_index else joined.id_names,

@@ -11,7 +11,7 @@ from corestack_cli.core.expected import Expected
 from corestack_cli.core.settings.oof import OofSettings
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.core.wording import listing
-from corestack_cli.formats.in_memory import table_in_memory
+from corestack_cli.formats.in_memory import table_in_memory, with_columns
 from corestack_cli.formats.lazy import Scratch
 from corestack_cli.formats.table import FileTable
 from corestack_cli.inputs.columns import NONE
@@ -30,14 +30,8 @@ _LABELS = "the labels"
 _NO_ROLES = FilePlan(None, (), (), ())
 
 
-def pool_from_arrays(
-    predictions: Mapping[str, Any],
-    labels: Any,
-    settings: OofSettings,
-    *,
-    folds: Any = None,
-    groups: Any = None,
-    weights: Any = None,
+def _read_oof(
+    predictions: Mapping[str, Any], labels: Any, by_row: Mapping[str, Any], settings: OofSettings
 ) -> Reading:
     """Each model is `(N,)` or `(N, C)`. A data frame's columns are matched to the classes by name."""
     if not predictions:
@@ -48,22 +42,21 @@ def pool_from_arrays(
     )
     if labels is not None:
         table = table_in_memory(labels, _LABELS)
-        given = {"folds": folds, "groups": groups, "weights": weights}
-        tables[_LABELS] = _with_columns(table, {name: own for name, own in given.items() if own is not None})
-        own = FilePlan(None, (), tuple(table.columns), ("folds",) * (folds is not None))
+        tables[_LABELS] = with_columns(table, by_row)
+        own = FilePlan(None, (), tuple(table.columns), ("folds",) * ("folds" in by_row))
         plan = replace(
             plan,
             labels=_LABELS,
             files={**plan.files, _LABELS: own},
-            group_col=NONE if groups is None else "groups",
-            weight_col=None if weights is None else "weights",
+            group_col="groups" if "groups" in by_row else NONE,
+            weight_col="weights" if "weights" in by_row else None,
         )
     files = OpenFiles(Scratch(np.inf), tables=tables)
     plan = guess((), Given(plan, positive=settings.positive), files)
     return read_pool(plan, files, {path: path for path in tables}, settings, Runtime(jobs=1))
 
 
-def new_pool_from_arrays(predictions: Mapping[str, Any], expected: Expected) -> Reading:
+def _read_new(predictions: Mapping[str, Any], expected: Expected) -> Reading:
     """New predictions, of the models that `expected` asks for."""
     by_name = {str(name): values for name, values in predictions.items()}
 
@@ -93,11 +86,9 @@ def _plan_of(predictions: Mapping[str, Any]) -> tuple[Plan, dict[str, FileTable]
     return Plan(models, files=dict.fromkeys(by_path, _NO_ROLES)), by_path
 
 
-def _with_columns(labels: FileTable, others: Mapping[str, Any]) -> FileTable:
-    rows, columns = next(iter(labels.columns.values())).shape[0], dict(labels.columns)
-    for name, values in others.items():
-        column = next(iter(table_in_memory(values, f"the {name}").columns.values()))
-        if column.shape[0] != rows:
-            raise InputError(f"There are {column.shape[0]:,} {name} for {rows:,} labels.")
-        columns[name] = replace(column, name=name)
-    return replace(labels, columns=columns, of_arrays=False)
+class TabularArrayReader:
+    read_oof = staticmethod(_read_oof)
+    read_new = staticmethod(_read_new)
+
+
+READER = TabularArrayReader()

@@ -3,7 +3,16 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from corestack_cli.core.report import BEST_SINGLE, BLEND, Against, FurtherTable, Gain, GainFinding, Report
+from corestack_cli.core.report import (
+    BEST_SINGLE,
+    BLEND,
+    MEDIAN,
+    Against,
+    FurtherTable,
+    Gain,
+    GainFinding,
+    Report,
+)
 from corestack_cli.render.report.numbers import column, interval, intervals, p_value, percent
 from corestack_cli.render.terminal import listed
 
@@ -102,6 +111,20 @@ def models(report: Report) -> Grid:
     rows = list(zip(*columns.values(), strict=True))
     shares = bars([model.share or 0 for model in each if model.retained], list(columns).index("share"))
     return Grid("Models", note, list(columns), rows, align, bars=shares)
+
+
+def coverage(report: Report) -> Grid | None:
+    if (found := report.coverage) is None:
+        return None
+    shares = {BLEND: found.by_method[BLEND], MEDIAN: found.by_method[MEDIAN]}
+    shares |= {f"h {horizon}": own for horizon, own in found.by_horizon.items()}
+    rows = [
+        (f"{100 * interval:g}%", *(f"{own[at]:.1%}" for own in shares.values()))
+        for at, interval in enumerate(found.intervals)
+    ]
+    note = "The share of the labels that each central interval holds."
+    note += " The columns h are the blend's at each horizon." * bool(found.by_horizon)
+    return Grid("Coverage", note, ["interval", *shares], rows[::-1], "r" * (1 + len(shares)))
 
 
 def from_table(table: FurtherTable) -> Grid:

@@ -44,6 +44,8 @@ def _paragraphs(report: Report) -> Iterator[str]:
         yield f"### Against the earlier blend\n\n**{escaped(report.against.verdict)}**"
         yield escaped(report.against.rows)
         yield _explained(grids.changes(report.against))
+    if coverage := grids.coverage(report):
+        yield f"### {coverage.title}\n\n{_explained(coverage)}"
     for table in report.tables.values():
         if table.asked_for:
             yield f"### {escaped(table.title)}\n\n{_explained(grids.from_table(table))}"

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from corestack_cli.core.evidence import Penalty
-from corestack_cli.core.report import BEST_SINGLE, BLEND, MEAN, Gain, Report
+from corestack_cli.core.report import BEST_SINGLE, BLEND, MEAN, MEDIAN, Gain, Report
 from corestack_cli.render.plot import (
     Axis,
     Line,
@@ -97,6 +97,25 @@ def reliability(report: Report) -> Plot | None:
         points,
         lines,
         {_KINDS[method]: report.about[method].label for method in reversed(shown)},
+    )
+
+
+def coverage(report: Report) -> Plot | None:
+    if (found := report.coverage) is None:
+        return None
+    curves = [("dropped", f"blend at horizon {name}", own, 2.5) for name, own in found.by_horizon.items()]
+    curves += [("baseline", MEDIAN, found.by_method[MEDIAN], 4), ("blend", BLEND, found.by_method[BLEND], 4)]
+    points, lines = [], [Line((0, 0), (1, 1), "guide")]
+    for kind, name, shares, radius in curves:
+        pairs = list(zip(found.intervals, shares, strict=True))
+        lines += [Line(start, end, kind) for start, end in pairwise(pairs)]
+        points += [Point(x, y, kind, f"{name}: the {x:.0%} interval held {y:.1%}", radius) for x, y in pairs]
+    legend = {"blend": BLEND, "baseline": MEDIAN} | (
+        {"dropped": "blend at one horizon"} if found.by_horizon else {}
+    )
+    note = "Below the diagonal the intervals are too narrow."
+    return Plot(
+        "Coverage", note, share_axis("interval", 0.04), share_axis("labels held", 0.04), points, lines, legend
     )
 
 

@@ -12,9 +12,21 @@ from corestack_cli.render.report.numbers import intervals
 from corestack_cli.render.terminal import line, table
 
 _STYLES = {"better": "bold green", "unclear": "bold yellow", "worse": "bold red"}
-_HEADLINE_METRICS = ("miou", "dice", "ap50", "ap75", "accuracy", "ece", "mae", "roc_auc")
+_HEADLINE_METRICS = (
+    "miou",
+    "dice",
+    "ap50",
+    "ap75",
+    "accuracy",
+    "ece",
+    "mae",
+    "roc_auc",
+    "wis",
+    "coverage_gap",
+)
 """The first two of these that a report has are shown beside its own metric."""
 _MOST_ROWS = 12
+_MOST_INTERVALS = 4
 _MOST_NAMES = 10
 
 
@@ -29,6 +41,8 @@ def render_terminal(report: Report) -> RenderableType:
     ]
     if report.tests:
         parts += ["", _table(grids.sets_of_rows(report))]
+    if coverage := grids.coverage(report):
+        parts += ["", line(coverage.note), _table(replace(coverage, rows=coverage.rows[:_MOST_INTERVALS]))]
     for extra in report.tables.values():
         if extra.asked_for:
             parts += ["", line(extra.title, "bold"), _table(grids.from_table(extra))]

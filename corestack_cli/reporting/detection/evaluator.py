@@ -11,7 +11,6 @@ from corestack_cli.core.feedback import log
 from corestack_cli.core.pool import Block, Pool
 from corestack_cli.core.report import BEST_SINGLE, BLEND, MEAN, FurtherTable, Measure
 from corestack_cli.core.settings.runtime import Runtime
-from corestack_cli.core.targets import Target
 from corestack_cli.methods.assessment.bootstrap import Statistic
 from corestack_cli.methods.detection import slots
 from corestack_cli.methods.detection.baselines import suppress, weighted_and_plain_fusion
@@ -119,6 +118,10 @@ class BoxBaselines:
         }
         return Scores(statistics, tables={"classes": self._by_class(scored, truth, evaluation, obstacle)})
 
+    def score_singles(self, evaluation: EvaluationSet, models: Sequence[str]) -> list[Statistic]:
+        alone = (replace(evaluation, blend=(BlendPart((name,), _untouched),)) for name in models)
+        return [EVALUATOR.score_blend(each, self.data.metric, self.data.runtime) for each in alone]
+
     def uncertainty(self, evaluation: EvaluationSet) -> Mapping[str, Floats]:
         return {}
 
@@ -170,14 +173,15 @@ class BoxEvaluator:
         totals = np.bincount(objects.images, objects.corners.mean(axis=1), pool.n_items)
         return np.asarray(totals / np.maximum(np.bincount(objects.images, minlength=pool.n_items), 1))
 
-    def alone(self, target: Target, block: Block) -> Predicted:
-        return Predicted(slots.as_table(slots.detections_in(block)[0]))
-
     def score_blend(self, evaluation: EvaluationSet, metric: str, runtime: Runtime) -> Statistic:
         truth = annotations_of(evaluation.pool).within(evaluation.pool.counted)
         return _Scored.of(_blended(evaluation, runtime), truth, evaluation, by_library=False).statistic(
             metric
         )
+
+
+def _untouched(block: Block) -> Predicted:
+    return Predicted(slots.as_table(slots.detections_in(block)[0]))
 
 
 def _evaluator_note(obstacle: str | None) -> str:

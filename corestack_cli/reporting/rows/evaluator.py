@@ -1,6 +1,6 @@
 """The evaluator of every task whose models predict the same rows."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -11,9 +11,8 @@ from corestack_cli.core.evidence import PaperEvidence
 from corestack_cli.core.pool import Block, Pool
 from corestack_cli.core.report import BLEND, Formula, FurtherTable, Measure, ReliabilityBins
 from corestack_cli.core.settings.runtime import Runtime
-from corestack_cli.core.targets import Target
 from corestack_cli.methods.assessment.bootstrap import Statistic
-from corestack_cli.methods.layout import layout_of
+from corestack_cli.methods.layout import Layout, layout_of
 from corestack_cli.methods.metrics import metric_named, metrics_for
 from corestack_cli.methods.metrics.confusion import sum_by
 from corestack_cli.methods.metrics.definitions.ece import ConfidenceBins
@@ -21,7 +20,7 @@ from corestack_cli.methods.metrics.metric import Metric
 from corestack_cli.methods.numerics.probabilities import entropy
 from corestack_cli.methods.recipes import RECIPES
 from corestack_cli.methods.standardising import standardised
-from corestack_cli.reporting.evaluator import Baseline, BaselineData, EvaluationSet, Scores
+from corestack_cli.reporting.evaluator import Baseline, BaselineData, BlendPart, EvaluationSet, Scores
 from corestack_cli.reporting.rows.baselines import LABELS, fit_baselines, fold_equations
 from corestack_cli.reporting.rows.classes import ClassScoring
 from corestack_cli.reporting.rows.evidence import gather_evidence
@@ -65,9 +64,6 @@ class RowEvaluator:
         totals = sum(sum_by(pool.items_of(rows), pool.labels[rows], pool.n_items) for rows in pool.spans())
         return np.asarray(totals / np.diff(pool.offsets))
 
-    def alone(self, target: Target, block: Block) -> Predicted:
-        return Predicted(block.predictions[0], layout_of(target).decide(block.predictions[0], None))
-
     def score_blend(self, evaluation: EvaluationSet, metric: str, runtime: Runtime) -> Statistic:
         models = tuple(dict.fromkeys(name for part in evaluation.blend for name in part.models))
         runner = MethodRunner(layout_of(evaluation.pool.target), models, evaluation.blend)
@@ -110,7 +106,12 @@ class RowBaselines:
         tables = dict(scoring.tables(data, totals.sums))
         if self._drawn.sample.table.n_targets > 1:
             tables["by_target"] = by_target_table(data.pool.classes, metrics[0].label, totals.by_target)
-        return Scores(totals.statistics, totals.losses, calibration, tables)
+        return Scores(totals.statistics, totals.losses, calibration, tables=tables)
+
+    def score_singles(self, evaluation: EvaluationSet, models: Sequence[str]) -> list[Statistic]:
+        score, data = RowEvaluator(self._scoring).score_blend, self._data
+        parts = (BlendPart((name,), partial(_untouched, self._layout)) for name in models)
+        return [score(replace(evaluation, blend=(part,)), data.metric, data.runtime) for part in parts]
 
     def uncertainty(self, evaluation: EvaluationSet) -> Mapping[str, Floats]:
         """The entropy of each method's output, averaged over an item's rows."""
@@ -149,6 +150,10 @@ class RowBaselines:
         intercept = None if stack.intercept is None else float(stack.intercept)
         power = None if stack.temperature is None else stack.temperature.inverse_temperature
         return Baseline(LABELS[key], tuple(weights), Formula(weights, intercept, power))
+
+
+def _untouched(layout: Layout, block: Block) -> Predicted:
+    return Predicted(block.predictions[0], layout.decide(block.predictions[0], None))
 
 
 def _measured(scoring: Scoring, n_columns: int, fitted_for: str) -> list[Metric]:

@@ -7,13 +7,14 @@ import numpy as np
 
 from corestack_cli.core.arrays import Floats
 from corestack_cli.core.pool import Block, Pool
+from corestack_cli.core.targets import Target
 from corestack_cli.methods.detection import slots
 from corestack_cli.methods.detection.precision import PrecisionCurves
 from corestack_cli.tasks.model_scorer import BlockScores, ModelScores
 
 
 class DetectorScorer:
-    def score_block(self, block: Block, weights: Floats | None) -> BlockScores:
+    def score_block(self, block: Block, target: Target, weights: Floats | None) -> BlockScores:
         """Average precision is no sum over blocks, so `score_models` does all the work."""
         nothing, never = np.zeros(0), np.zeros(0, bool)
         return BlockScores(0.0, nothing, nothing, never, never, np.zeros(0, np.int64))
