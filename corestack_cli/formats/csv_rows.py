@@ -24,7 +24,7 @@ from corestack_cli.formats.lazy import Scratch
 from corestack_cli.formats.numerals import looks_numeric
 from corestack_cli.formats.table import CsvOptions
 
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 _ENCODING_BYTES = 4 * 2**20
 _BLOCK_BYTES = 2**20
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x19]")
@@ -35,6 +35,8 @@ def csv_rows(source: str, path: str, scratch: Scratch, options: CsvOptions | Non
     with Path(source).open("rb") as file:
         start = file.read(_ENCODING_BYTES)
     encoding = chardet.detect(start, max_bytes=_ENCODING_BYTES, include_encodings=_ENCODINGS)["encoding"]
+    # Past a start that is ASCII, a file may go on as any UTF-8.
+    encoding = "utf-8" if encoding == "ascii" else encoding
     if encoding is None or _CONTROL.search(start[:4096].decode(encoding, "replace")):
         raise InputError(
             f"{path} is not text, nor any binary format that is read (.npy, .npz, Parquet, .pt)."

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 
 MISSING = frozenset(("", "na", "n/a", "nan", "-nan", "null", "none", "<na>", "#n/a", "nat", "\\n"))
 """In lower case."""
@@ -25,6 +26,9 @@ _NUMERALS = {
     )
     for decimal, thousands in (".,", ",.")
 }
+
+_remembered = lru_cache(maxsize=256)
+"""The cells by which a column is judged repeat, within a file and from one to the next."""
 
 
 def number_in(cell: str, decimal: str = ".") -> float | None:
@@ -57,6 +61,7 @@ def is_whole(cell: str) -> bool:
     return _WHOLE.fullmatch(cell) is not None
 
 
+@_remembered
 def looks_numeric(cell: str) -> bool:
     """Whether it is a number with either decimal mark."""
     if _PLAIN.fullmatch(cell):
@@ -64,6 +69,7 @@ def looks_numeric(cell: str) -> bool:
     return not is_missing(cell) and any(number_in(cell, decimal) is not None for decimal in ".,")
 
 
+@_remembered
 def looks_listed(cell: str) -> bool:
     """Whether it is written as a list: in brackets, or as fractions with spaces between them."""
     items = cell.split()

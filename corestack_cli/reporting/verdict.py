@@ -93,7 +93,7 @@ def caveat(scored: Scored, item_name: str, test_name: str | None, pool: Pool) ->
         ),
     }[scored.basis]
     if scored.basis == "cross-fitted" and pool.known_from is not None:
-        text = "Rolling origin: each round is blended by weights fitted only on the labels that were known by then."
+        text = "Rolling origin: each round's weights are fitted only on the labels that were known by then."
     if (given := len(scored.about[MEAN].models)) < (n_models := len(pool.models)):
         text += f" The baselines choose among the {given:,} of {n_models:,} models that it has."
     if scored.units < FEWEST_UNITS:

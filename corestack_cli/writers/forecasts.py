@@ -41,7 +41,8 @@ def level_columns_of(export: Export, names: Sequence[str], path: str) -> list[Co
     spelt, known = Quantiles.at(levels.get(name, 0) for name in names).names, export.pool.classes
     if unknown := [name for name, level in zip(names, spelt, strict=True) if level not in known]:
         raise InputError(
-            f"The template {path} has the column {unknown[0]!r}, which names none of the levels {listing(known, 25)}."
+            f"The template {path} has the column {unknown[0]!r}, which names none of the "
+            f"levels {listing(known, 25)}."
         )
     return [target_column(name, export, known.index(level)) for name, level in zip(names, spelt, strict=True)]
 

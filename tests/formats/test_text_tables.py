@@ -93,6 +93,12 @@ def test_a_lone_accent_keeps_its_letter(label, encoding, opened):
     assert opened(content).columns["y"].cells().coded().values == ("cat", label)
 
 
+@pytest.mark.parametrize("start", ["fold,target", "id,p", "reference_date,location"])
+def test_a_file_that_starts_as_ascii_goes_on_as_utf8(start, opened):
+    content = f"{start}\n".encode() + (b"c" * 200 + b",0.5\n") * 21_000 + "café,0.5".encode()
+    assert next(iter(opened(content).columns.values())).cells().coded().values[-1] == "café"
+
+
 WHOLE = np.r_[[[0, 1], [1, 0]] * 2, P[:, :2]]
 TITLES = "Data,Model,train,0,made on 05/10/2022, 16:19\n{'trees': 100, 'jobs': 1}\n"
 HEADERS = {

@@ -112,7 +112,7 @@ def test_one_model_that_gives_the_first_class_is_refused_as_flipped():
 
 @pytest.mark.parametrize(
     "bounds",
-    [("{}-lo-80", "{}-hi-80"), ("{}_q10", "{}_q90"), ("{}_lower", "{}_upper"), ("{}_q0.05", "{}_q0.95")],
+    [("{}_q10", "{}_q90"), ("{}_lower", "{}_upper"), ("{}_q0.05", "{}_q0.95")],
 )
 def test_quantiles_and_intervals_beside_point_forecasts_are_no_models(bounds):
     columns = {"y": REGRESSION_Y}

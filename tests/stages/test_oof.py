@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from corestack_cli.core.settings.oof import OofSettings
-from corestack_cli.inputs.tabular.from_arrays import pool_from_arrays
+from corestack_cli.inputs.tabular.from_arrays import READER
 from tests.inputs.forms import (
     ANIMALS,
     BINARY,
@@ -104,13 +104,15 @@ def test_a_pool_is_copied_with_all_that_was_understood_and_can_take_another_mode
 
 def test_arrays_in_memory_get_the_checks_and_conversions_that_files_do():
     arrays = BINARY | {"m1": logit(BINARY["m1"]).tolist()}
-    reading = pool_from_arrays(arrays, np.array(["no", "yes"], object)[BINARY_Y], OofSettings(), folds=FOLDS)
+    reading = READER.read_oof(
+        arrays, np.array(["no", "yes"], object)[BINARY_Y], {"folds": FOLDS}, OofSettings()
+    )
     assert in_memory(reading).check(BINARY, BINARY_Y).pool.folds.tolist() == FOLDS.tolist()
     refused(
         "'m2'",
         "119",
-        action=pool_from_arrays,
-        args=[BINARY | {"m2": BINARY["m2"][1:]}, BINARY_Y, OofSettings()],
+        action=READER.read_oof,
+        args=[BINARY | {"m2": BINARY["m2"][1:]}, BINARY_Y, {}, OofSettings()],
     )
 
 

@@ -83,7 +83,7 @@ class OofSettings(Seeded):
             if len(levels) == len(texts) and all(0 < level < 1 for level in levels):
                 return tuple(levels)
         raise InputError(
-            f"--quantiles takes different levels between 0 and 1, such as 0.05,0.5,0.95, not {self.quantiles!r}."
+            f"--quantiles takes distinct levels within 0 and 1, as in 0.1,0.5,0.9, not {self.quantiles!r}."
         )
 
     @property

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import groupby
 from pathlib import PurePath
 
 import numpy as np
@@ -14,7 +15,7 @@ from corestack_cli.core.settings.oof import OofSettings
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.formats.files import column_names, open_file
 from corestack_cli.formats.lazy import Scratch
-from corestack_cli.formats.table import FileTable, NoRowsError
+from corestack_cli.formats.table import CsvOptions, FileTable, NoRowsError
 from corestack_cli.inputs import names
 from corestack_cli.inputs.discover import InputFile, suffix_of
 from corestack_cli.inputs.forecasts import roles
@@ -95,9 +96,10 @@ def read_folder(
     rest = [file for file in readable if file not in labelling]
     of_side = {*files_of_side([file for file in rest if not _is_of_a_hub(file)], side)}
     wanted = [file for file in rest if file in of_side or _is_of_a_hub(file)]
+    alike = [list(own) for _, own in groupby(wanted, lambda f: f.parts[:-1] if _is_of_a_hub(f) else f)]
     here = replace(runtime, scheduler=None)
-    read = map_ordered(partial(_read, settings), wanted, here, "Reading the files", _FILE_BYTES)
-    found = {file: own for file, own in zip(wanted, read, strict=True) if own is not None}
+    read = map_ordered(partial(_read, settings), alike, here, "Reading the files", _FILE_BYTES)
+    found = {file: own for each in read for file, own in each.items()}
     for file in wanted:
         if file not in found and (file.named or says_predictions(file) or suffix_of(file.path) in _ARRAYS):
             _refuse_if_a_model(file, found, settings)
@@ -108,15 +110,30 @@ def read_folder(
     skipped |= {file.shown: other_side for file in named if file not in files}
     if not files:
         raise InputError(
-            f"Found no quantile forecasts in {', '.join(sources[:5])}. Name each column for its level, as q05 or "
-            "0.05, or give the levels with --quantiles."
+            f"Found no quantile forecasts in {', '.join(sources[:5])}. Name each column for its level, as "
+            "q05 or 0.05, or give the levels with --quantiles."
         )
     return ForecastFolder(files, files_of_side(labelling, side) if labelling else [], skipped)
 
 
-def _read(settings: OofSettings, file: InputFile) -> ForecastFile | None:
-    with closing(Scratch()) as scratch, suppress(NoRowsError):
-        return forecasts_in(open_file(file.path, scratch), settings)
+def _read(settings: OofSettings, files: Sequence[InputFile]) -> dict[InputFile, ForecastFile]:
+    """Those with forecasts. A team writes its files alike, and finding out how is a third of a read."""
+    found: dict[InputFile, ForecastFile] = {}
+    csv, header = None, set[str]()
+    for file in files:
+        with closing(Scratch()) as scratch, suppress(NoRowsError):
+            table = _open_as(file.path, scratch, csv)
+            if table is None or table.columns.keys() != header:
+                table = open_file(file.path, scratch)
+            csv, header = table.csv, set(table.columns)
+            if (forecasts := forecasts_in(table, settings)) is not None:
+                found[file] = forecasts
+    return found
+
+
+def _open_as(path: str, scratch: Scratch, csv: CsvOptions | None) -> FileTable | None:
+    with suppress(InputError):
+        return None if csv is None else open_file(path, scratch, csv)
     return None
 
 

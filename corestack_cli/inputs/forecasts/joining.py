@@ -64,7 +64,7 @@ class JoinedForecasts:
 def with_targets(
     files: Sequence[ForecastFile], wanted: Sequence[str]
 ) -> tuple[list[ForecastFile], tuple[str, ...], list[str]]:
-    """The files less a hub's other targets; those that stay, by default that of most forecasts; and the rest."""
+    """The files with only the chosen targets of a hub, those targets, and the others."""
     counts = Counter[str]()
     for file in files:
         counts.update(file.columns[_TARGET].texts() if _TARGET in file.keys else ())
@@ -87,7 +87,7 @@ def with_targets(
 def join(
     files: Sequence[ForecastFile], levels: Sequence[float], averages_folds: bool = False
 ) -> JoinedForecasts:
-    """Without `levels`, those that most of the models have. With `averages_folds`, a model may repeat a row."""
+    """Without `levels`, those of most models. With `averages_folds`, a model's folds may repeat a row."""
     parts = [(index, model) for index, file in enumerate(files) for model in file.models if len(model.rows)]
     target = Quantiles.at(levels or _common_levels(model for _, model in parts))
     whole = [(index, _at_levels(model, target.levels)) for index, model in parts]
@@ -134,14 +134,14 @@ def _common_levels(parts: Iterable[ModelRows]) -> list[float]:
             f"{name!r} has {listing(sorted(own), 12) or 'none'}" for name, own in [*by_model.items()][:3]
         )
         raise InputError(
-            f"The models share too few quantile levels: {each or 'the files have none'}. Save the same ones, or "
-            "choose some with --quantiles."
+            f"The models share too few quantile levels: {each or 'the files have none'}. Save the same "
+            "ones, or choose some with --quantiles."
         )
     return common
 
 
 def _at_levels(model: ModelRows, levels: Floats) -> ModelRows:
-    """The forecasts that have every level. Each is sorted, which never raises the loss of one that crosses."""
+    """The forecasts that have every level, sorted. That never raises the loss of one that crosses."""
     matches = np.isclose(levels[:, None], model.levels, rtol=0, atol=1e-7)
     values = model.values[:, matches.argmax(axis=1)]
     is_whole = np.isfinite(values).all(axis=1) & matches.any(axis=1).all()
@@ -157,7 +157,8 @@ def _gaps(
         lost[before.name] += int(np.isfinite(before.values).any(axis=1).sum()) - len(after.rows)
         kept[before.name] += len(after.rows)
     gone, short = [name for name in kept if not kept[name]], [name for name in +lost if kept[name]]
-    note = f"{sum(lost[name] for name in short):,} forecasts of {listing(short)} lack some level, and count as missing."
+    count = sum(lost[name] for name in short)
+    note = f"{count:,} forecasts of {listing(short)} lack some level, and count as missing."
     warning = (
         f"Left out, as no forecast of theirs has all the levels {listing(target.names)}: {listing(gone, 12)}."
     )
@@ -237,8 +238,9 @@ def _labels(
             if (differing := differ(labels[at], given)).any():
                 row = int(at[differing.argmax()])
                 raise InputError(
-                    f"{file.path} has the label {given[differing][0]:g} for {shown(ids, row)}, where another row "
-                    f"or file has {labels[row]:g}. Save the labels once, or the rows with ids that tell them apart."
+                    f"{file.path} has the label {given[differing][0]:g} for {shown(ids, row)}, where "
+                    f"another row or file has {labels[row]:g}. Save the labels once, or the rows with ids "
+                    "that tell them apart."
                 )
     return None if np.isnan(labels).all() else labels
 

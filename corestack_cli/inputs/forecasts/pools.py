@@ -21,9 +21,9 @@ from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.core.targets import Quantiles
 from corestack_cli.core.wording import listing, rows_text
 from corestack_cli.formats.table import FileTable
-from corestack_cli.guards import NewFile, guard_new, guard_oof
+from corestack_cli.guards import guard_oof
 from corestack_cli.inputs.auxiliary.costs import read_costs
-from corestack_cli.inputs.forecasts.checks import middle_level
+from corestack_cli.inputs.forecasts.checks import guard_forecasts, middle_level
 from corestack_cli.inputs.forecasts.joining import JoinedForecasts, join, with_targets
 from corestack_cli.inputs.forecasts.one_file import ForecastFile
 from corestack_cli.inputs.forecasts.row_files import RowFile
@@ -130,8 +130,7 @@ def checked_new(pool: Pool, expected: Expected, runtime: Runtime) -> Reading:
     """With all the blend's models, those that have no file forecasting no row."""
     if expected.align:
         raise InputError(f"--align does not apply to quantile: {_INAPPLICABLE['align']}.")
-    files = [NewFile(model, model) for model in pool.models]
-    guarded = guard_new(middle_level(pool), files, expected, runtime)
+    guarded = guard_forecasts(pool, expected, runtime)
     models = expected.oof.models
     absent = [name for name in expected.required if name not in pool.models]
     source = _WithAbsent(
@@ -145,8 +144,8 @@ def checked_new(pool: Pool, expected: Expected, runtime: Runtime) -> Reading:
         int((~is_present(source.read(retained, rows)).any(axis=0)).sum()) for rows in pool.spans()
     ):
         raise InputError(
-            f"None of the retained models, {listing(expected.required, 12)}, forecasts {rows_text(lacking)}. Give "
-            "their forecasts, or fit again with --keep MODEL."
+            f"None of the retained models, {listing(expected.required, 12)}, forecasts "
+            f"{rows_text(lacking)}. Give their forecasts, or fit again with --keep MODEL."
         )
     warning = f"No forecasts of {listing(absent, 12)} were given, so the other models share their weight."
     return Reading(pool, to_plain({"gauge": guarded.summary}), (*[warning] * bool(absent), *guarded.warnings))

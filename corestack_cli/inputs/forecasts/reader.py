@@ -90,7 +90,8 @@ def _of_store(address: str, expected: Expected, runtime: Runtime) -> Reading:
     pool, oof = stored_pool(address, "quantile"), expected.oof
     if pool.classes != oof.classes:
         raise InputError(
-            f"{address} has the levels {listing(pool.classes, 25)}. Make it with --quantiles {','.join(oof.classes)}."
+            f"{address} has the levels {listing(pool.classes, 25)}. "
+            f"Make it with --quantiles {','.join(oof.classes)}."
         )
     if set(pool.models).isdisjoint(expected.required):
         raise MissingModelError(

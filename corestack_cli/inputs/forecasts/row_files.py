@@ -36,7 +36,7 @@ class RowFile:
 
     @classmethod
     def matched(cls, table: FileTable, joined: JoinedForecasts) -> "RowFile":
-        """By the keys that it shares with the forecasts, its date being their time forecast; else by position."""
+        """By the keys that it shares with the forecasts and by the time forecast, or else by position."""
         n_lines, pairs = next(iter(table.columns.values())).shape[0], _paired_keys(table, joined)
         if not pairs:
             if n_lines != joined.n_rows:
@@ -56,8 +56,8 @@ class RowFile:
             theirs = {own: table.columns[own].cells().coded() for own in pairs.values()}
             ours = {key: joined.columns[key] for key in pairs}
             raise InputError(
-                f"No row of {table.path} is one that was forecast: it starts with {shown(theirs, 0)}, and the "
-                f"forecasts with {shown(ours, 0)}."
+                f"No row of {table.path} is one that was forecast: it starts with {shown(theirs, 0)}, and "
+                f"the forecasts with {shown(ours, 0)}."
             )
         return cls(table, list(pairs.values()), lines, of_lines[lines], of_rows, joined.ids)
 
@@ -103,7 +103,7 @@ class RowFile:
         if (differing := differ(by_key[keys], given)).any():
             row = int((self.key_of_row == keys[differing.argmax()]).argmax())
             raise InputError(
-                f"{path} has several labels for {shown(self.ids, row)}, when matched by {listing(self.keys)}. "
+                f"{path} has several labels for {shown(self.ids, row)}, matched by {listing(self.keys)}. "
                 "Give its id columns the names that the forecasts give them."
             )
         return by_key[self.key_of_row]
@@ -128,7 +128,7 @@ def _paired_keys(table: FileTable, joined: JoinedForecasts) -> dict[str, str]:
     if pairs and not is_one_for_each and not any(map(roles.is_due, pairs)):
         raise InputError(
             f"{table.path} shares only {listing(pairs)} with the forecasts, whose rows also differ in "
-            f"{listing(ours)}. Both need a column of the time that is forecast, such as target_end_date or ds."
+            f"{listing(ours)}. Both need a column of the time that is forecast, as target_end_date or ds."
         )
     return pairs
 

@@ -36,7 +36,7 @@ class Structured:
 
 
 def with_structure(pool: Pool, columns: Columns, settings: OofSettings, seeks: bool = True) -> Structured:
-    """A row with no label gets no weight. Unless it `seeks` them in the errors, only names show groups and time."""
+    """A row with no label gets no weight. It `seeks` groups and time in the errors, or only in names."""
     weight, group, time, fold = (
         _stated(columns, name, flag)
         for name, flag in (
@@ -90,7 +90,8 @@ def _stated(columns: Columns, name: str | None, flag: str) -> str | None:
     found = find_columns(columns, [name])
     if name is not None and not found:
         raise InputError(
-            f"{flag} {name}: the files do not all have that column. They have {listing(columns, 12) or 'none to spare'}."
+            f"{flag} {name}: the files do not all have that column. "
+            f"They have {listing(columns, 12) or 'none to spare'}."
         )
     return next(iter(found), None)
 
@@ -132,7 +133,7 @@ def _with_rounds(
     horizons: Floats | None,
     settings: OofSettings,
 ) -> Pool | None:
-    """`None` if the rows are not forecasts in time. One round is: its rows all share that time's surprises."""
+    """`None` if the rows are not forecasts in time. One round counts, as its rows share one surprise."""
     if time is None and not settings.time_ordered:
         return None
     if time is None:

@@ -1,4 +1,4 @@
-"""Blending quantile forecasts: `(K, n, Q)`, each rising along its levels, and all NaN where a model has none."""
+"""Blending quantile forecasts: `(K, n, Q)`, each rising with its levels, or all NaN if it is missing."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -37,7 +37,7 @@ def middle_of(levels: Floats) -> int:
 
 
 def trimmed_mean(forecasts: Floats, weights: Floats) -> Floats:
-    """At each level, the mean between the weighted ranks 0.1 and 0.9. `weights` are `(K, n)`, and sum to 1."""
+    """At each level, the mean between the weighted ranks 0.1 and 0.9. The `(K, n)` weights sum to 1."""
     order = np.argsort(forecasts, axis=0)
     reached = np.take_along_axis(weights[..., None], order, axis=0).cumsum(axis=0)
     masses = np.diff(reached.clip(_TRIMMED, 1 - _TRIMMED), axis=0, prepend=_TRIMMED)
@@ -105,7 +105,7 @@ class QuantileLearners:
     stacker: Stacker | None = None
 
     def weights(self, forecasts: Floats) -> Floats:
-        """`(K, n)`. A forecast that lies absurdly far from the others has none, whatever its model's record."""
+        """`(K, n)`. A forecast absurdly far from the others has none, whatever its model's record."""
         median = median_of_present(forecasts)
         distances = np.abs(forecasts - median).max(axis=2)
         reach = _STRAY_WIDTHS * (median_of_present(distances) + width_of(median) + self.unit)

@@ -65,7 +65,7 @@ class Record:
         if rows.rounds is not None:
             a_round = counts.sum() / len(np.unique(rows.rounds[known]))
             counts = counts * 0.5 ** ((rows.rounds[known].max() - rows.rounds) / _HALF_LIFE_ROUNDS)
-        # Between the loss as it is, which the largest series would decide, and the loss relative to the width.
+        # Halfway from the plain loss, which the largest series would decide, to the loss over the width.
         emphasis = counts / np.sqrt(self._widths + (_LEAST_WIDTH * unit or 1))
         prior = _PRIOR_ROUNDS * a_round * (emphasis @ self._of_median) / counts.sum() or 1e-100
         own, beside = (

@@ -40,8 +40,10 @@ class Rounds:
         return cls(rounds, known_from.astype(np.int32))
 
     def blocks(self, labelled: Bools) -> Ints:
-        """Runs of rounds to resample whole. Rounds that forecast the same times err alike, so a run is as long
-        as a label takes to be known, if that leaves enough runs.
+        """Runs of rounds to resample whole.
+
+        Rounds that forecast the same times err alike, so a run is as long as a label takes to be known, if
+        that leaves enough runs.
         """
         labelled = labelled if labelled.any() else ~labelled
         scored = np.unique(self.of_row[labelled])

@@ -9,13 +9,13 @@ PINBALL = "pinball"
 
 
 def pinball(forecasts: Floats, labels: Floats, levels: Floats) -> Floats:
-    """From `(..., n, Q)` to `(..., n)`: the mean over the levels of `max(τ e, (τ − 1) e)`, for `e = y − q`."""
+    """`(..., n, Q)` to `(..., n)`: the mean over the levels of `max(τ e, (τ − 1) e)`, for `e = y − q`."""
     errors = labels[:, None] - forecasts
     return np.asarray((errors * (levels - (errors < 0))).mean(axis=-1))
 
 
 def model_losses(forecasts: Floats, labels: Floats, levels: Floats) -> Floats:
-    """`(K, n)`. Where a model has no forecast it gets the median model's loss, so that all can be compared."""
+    """`(K, n)`. Where a model has no forecast it gets the median model's loss, so that all compare."""
     losses = pinball(forecasts, labels, levels)
     return np.where(np.isnan(losses), median_of_present(losses), losses)
 

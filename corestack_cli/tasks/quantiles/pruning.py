@@ -39,8 +39,8 @@ def prune(pool: Pool, settings: PruneSettings, runtime: Runtime) -> Outcome:
         models = kept
     if lacking := int((~drawn.present[models].any(axis=0)).sum()):
         raise InputError(
-            f"Within --drop, --max-models and --budget, {rows_text(lacking)} would have no forecast. Allow more "
-            "models, or give --drop to `oof`, which leaves such rows out."
+            f"Within --drop, --max-models and --budget, {rows_text(lacking)} would have no forecast. Allow "
+            "more models, or give --drop to `oof`, which leaves such rows out."
         )
     to_beat = drawn.baselines(pool.models)
     best_first = pool.indices_of(sorted(pool.models, key=to_beat["scores"].get))

@@ -1,6 +1,5 @@
 """Every figure of the report, against scikit-learn or a dense formula."""
 
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +13,7 @@ from corestack_cli.core import pool as pool_module
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.reporting import evaluator_for
 from corestack_cli.reporting.evaluation_sets import units_of
-from corestack_cli.reporting.evaluator import BlendPart, EvaluationSet
+from corestack_cli.reporting.evaluator import BaselineData, EvaluationSet
 from corestack_cli.storage.pools import load_pool
 from corestack_cli.storage.store import open_store
 from corestack_cli.tasks import task_named
@@ -182,10 +181,11 @@ def test_a_model_on_its_own_scores_what_oof_measured(corestack, task, labels):
         "oof"
     ]["scores"]
     pool, evaluator = load_pool(open_store("p.zarr")), evaluator_for(task)
-    evaluation = EvaluationSet(
-        pool, (BlendPart(pool.models[:1], partial(evaluator.alone, pool.target)),), units_of(pool, seed=0)
+    data = BaselineData(
+        pool, np.arange(pool.n_items) % 2, pool.models, task_named(task).metrics[0], 0, Runtime()
     )
-    found = evaluator.score_blend(evaluation, task_named(task).metrics[0], Runtime())
+    evaluation = EvaluationSet(pool, (), units_of(pool, seed=0))
+    (found,) = evaluator.fit_baselines(data).score_singles(evaluation, pool.models[:1])
     assert found.value == pytest.approx(scores[pool.models[0]], rel=1e-4)
 
 
