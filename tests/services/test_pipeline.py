@@ -1,9 +1,11 @@
 """Every task gives the same bytes on one thread, on two, and on Dask with its stores on S3."""
 
+import numpy as np
 import pytest
 
+from tests.forecasters import MODELS, Y, backtest_lines, write
 from tests.storage.builders import run_stages, snapshot
-from tests.support import SAMPLES, save_job
+from tests.support import SAMPLES, save_job, save_models
 
 pytestmark = pytest.mark.services
 
@@ -32,6 +34,23 @@ def test_a_pool_of_several_blocks(tmp_path, s3, cluster):
 @pytest.mark.parametrize("task", ["binary", "multiclass", "regression", "multilabel"])
 def test_tables(tmp_path, s3, cluster, task):
     assert_same_bytes(SAMPLES / task, tmp_path, s3, cluster, oof=["--labels", "train.csv"])
+
+
+def test_rounds_of_forecasts(tmp_path, s3, cluster):
+    write(tmp_path / "oof/cv.csv", backtest_lines(rows=range(120)))
+    write(tmp_path / "test/future.csv", backtest_lines(rows=range(120, 144), labels=None))
+    assert_same_bytes(tmp_path, tmp_path, s3, cluster, oof=[])
+
+
+@pytest.mark.parametrize(
+    ("labels", "options"),
+    [(Y, ["--quantiles", "0.05,0.25,0.5,0.75,0.95"]), (Y[:, None] + 15 * np.arange(-2, 3), [])],
+)
+def test_arrays_of_quantiles_and_of_several_targets(tmp_path, s3, cluster, labels, options):
+    for side in ("oof", "test"):
+        save_models(tmp_path / side, MODELS)
+    np.save(tmp_path / "labels.npy", labels)
+    assert_same_bytes(tmp_path, tmp_path, s3, cluster, oof=["--labels", "labels.npy", *options])
 
 
 def test_segmentation(tmp_path, s3, cluster):
