@@ -12,7 +12,7 @@ from corestack_cli.core.targets import Quantiles
 from corestack_cli.core.wording import listing
 from corestack_cli.formats.arrow import strings, to_arrow
 from corestack_cli.inputs.forecasts.headers import level_columns
-from corestack_cli.inputs.forecasts.one_file import QUANTILE
+from corestack_cli.inputs.forecasts.long_tables import QUANTILE
 from corestack_cli.writers.columns import Column, IdColumn, id_columns, target_column
 from corestack_cli.writers.table_layout import TableLayout
 from corestack_cli.writers.writer import Export

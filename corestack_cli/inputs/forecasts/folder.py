@@ -19,8 +19,10 @@ from corestack_cli.formats.table import CsvOptions, FileTable, NoRowsError
 from corestack_cli.inputs import names
 from corestack_cli.inputs.discover import InputFile, suffix_of
 from corestack_cli.inputs.forecasts import roles
+from corestack_cli.inputs.forecasts.forecast_file import ForecastFile
 from corestack_cli.inputs.forecasts.headers import LevelColumns, level_columns
-from corestack_cli.inputs.forecasts.one_file import ForecastFile, forecasts_in, groups_in
+from corestack_cli.inputs.forecasts.one_file import forecasts_in
+from corestack_cli.inputs.forecasts.wide_tables import groups_in
 from corestack_cli.inputs.guess.folder import TABLES, list_folder, says_predictions
 from corestack_cli.inputs.naming import Side, files_of_side, match_names, model_names, respelt
 from corestack_cli.storage.blocks import map_ordered

@@ -11,8 +11,11 @@ from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.core.settings.shared import NO_GROUPS
 from corestack_cli.formats.in_memory import table_in_memory, with_columns
 from corestack_cli.inputs.columns import NONE
-from corestack_cli.inputs.forecasts.one_file import ForecastFile, forecasts_in
-from corestack_cli.inputs.forecasts.pools import Sources, new_reading, oof_reading
+from corestack_cli.inputs.forecasts.forecast_file import ForecastFile
+from corestack_cli.inputs.forecasts.new import new_reading
+from corestack_cli.inputs.forecasts.one_file import forecasts_in
+from corestack_cli.inputs.forecasts.oof import oof_reading
+from corestack_cli.inputs.forecasts.pools import Sources
 from corestack_cli.inputs.reader import Reading
 
 

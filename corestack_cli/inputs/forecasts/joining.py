@@ -14,8 +14,8 @@ from corestack_cli.core.targets import Quantiles
 from corestack_cli.core.wording import listing, rows_text
 from corestack_cli.formats.cells import Coded
 from corestack_cli.inputs.forecasts import roles
+from corestack_cli.inputs.forecasts.forecast_file import ForecastFile, ModelRows
 from corestack_cli.inputs.forecasts.keys import end_to_end, first_rows, numbered, shown, taken
-from corestack_cli.inputs.forecasts.one_file import ForecastFile, ModelRows
 from corestack_cli.inputs.naming import without_fold
 from corestack_cli.methods.folds import numbered_by_first
 

@@ -16,7 +16,9 @@ from corestack_cli.core.wording import listing
 from corestack_cli.formats.files import open_file
 from corestack_cli.formats.lazy import Scratch
 from corestack_cli.inputs.forecasts.folder import ForecastFolder, look_like_forecasts, read_folder
-from corestack_cli.inputs.forecasts.pools import Sources, checked_new, new_reading, oof_reading
+from corestack_cli.inputs.forecasts.new import checked_new, new_reading
+from corestack_cli.inputs.forecasts.oof import oof_reading
+from corestack_cli.inputs.forecasts.pools import Sources
 from corestack_cli.inputs.reader import MissingModelError, Reading, lone_store, stored_pool
 from corestack_cli.inputs.sources_file import read_sources
 from corestack_cli.storage.store import is_store, open_store

@@ -16,7 +16,7 @@ from corestack_cli.inputs.columns import named_column
 from corestack_cli.inputs.forecasts import roles
 from corestack_cli.inputs.forecasts.joining import JoinedForecasts, differ
 from corestack_cli.inputs.forecasts.keys import end_to_end, numbered, shown, taken
-from corestack_cli.inputs.forecasts.one_file import QUANTILE
+from corestack_cli.inputs.forecasts.long_tables import QUANTILE
 from corestack_cli.inputs.times import times_of
 
 _VERSION = "as_of"

@@ -1,0 +1,100 @@
+"""Reads and checks new forecasts, as the past ones were read."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from corestack_cli.core.arrays import Floats
+from corestack_cli.core.errors import InputError
+from corestack_cli.core.expected import Expected
+from corestack_cli.core.feedback import log
+from corestack_cli.core.manifest import ForecastLayout
+from corestack_cli.core.pool import Pool, PredictionSource
+from corestack_cli.core.records import to_plain
+from corestack_cli.core.settings.oof import OofSettings
+from corestack_cli.core.settings.runtime import Runtime
+from corestack_cli.core.targets import Quantiles
+from corestack_cli.core.wording import listing, rows_text
+from corestack_cli.inputs.forecasts.checks import guard_forecasts
+from corestack_cli.inputs.forecasts.joining import join, with_targets
+from corestack_cli.inputs.forecasts.pools import (
+    INAPPLICABLE,
+    Sources,
+    files_by_model,
+    pool_of,
+    skipping_notes,
+    with_models,
+)
+from corestack_cli.inputs.forecasts.structure import with_structure
+from corestack_cli.inputs.reader import MissingModelError, Reading
+from corestack_cli.methods.forward.quantiles import is_present
+
+
+def new_reading(sources: Sources, settings: OofSettings, expected: Expected, runtime: Runtime) -> Reading:
+    """`settings` are those by which the out-of-fold files were read."""
+    oof, found = expected.oof, {model.name for file in sources.forecasts.values() for model in file.models}
+    if unknown := sorted(found - set(oof.models_in_files)):
+        log.warning(f"Skipped {listing(unknown, 12)}, as the blend has no such model. Fit again to add one.")
+    if found.isdisjoint(expected.required):
+        raise MissingModelError(
+            f"The blend needs some of {listing(expected.required, 12)}, but got {listing(sorted(found), 12)}."
+        )
+    files = with_models(sources, oof.models)
+    targets = (oof.layout or ForecastLayout()).targets
+    files, _, other_targets = with_targets(files, targets)
+    joined = join(files, Quantiles(oof.classes).levels.tolist(), averages_folds=True)
+    for note in (*skipping_notes(files, targets, other_targets), *joined.notes):
+        log.info(note)
+    fault = None
+    try:
+        pool, _, columns = pool_of(joined, files, sources, settings)
+    except InputError as error:
+        (pool, _, columns), fault = pool_of(joined, files, Sources({}), settings), str(error)
+    weight, time = (name if name in columns else None for name in (oof.columns.weight, oof.columns.time))
+    as_before = (
+        OofSettings(weight_col=weight, time_col=time)
+        if oof.rounds
+        else OofSettings(weight_col=weight, time_ordered=False)
+    )
+    reading = checked_new(with_structure(pool, columns, as_before, seeks=False).pool, expected, runtime)
+    understood = {**reading.understood, "sources": files_by_model(sources, joined.models)}
+    return Reading(reading.pool, understood, (*joined.warnings, *reading.warnings), fault)
+
+
+def checked_new(pool: Pool, expected: Expected, runtime: Runtime) -> Reading:
+    """With all the blend's models, those that have no file forecasting no row."""
+    if expected.align:
+        raise InputError(f"--align does not apply to quantile: {INAPPLICABLE['align']}.")
+    guarded = guard_forecasts(pool, expected, runtime)
+    models = expected.oof.models
+    absent = [name for name in expected.required if name not in pool.models]
+    source = _WithAbsent(
+        pool.predictions,
+        [pool.models.index(n) if n in pool.models else None for n in models],
+        len(pool.classes),
+    )
+    pool = replace(pool, models=models, predictions=source, costs=None)
+    retained = pool.indices_of(expected.required)
+    if lacking := sum(
+        int((~is_present(source.read(retained, rows)).any(axis=0)).sum()) for rows in pool.spans()
+    ):
+        raise InputError(
+            f"None of the retained models, {listing(expected.required, 12)}, forecasts "
+            f"{rows_text(lacking)}. Give their forecasts, or fit again with --keep MODEL."
+        )
+    warning = f"No forecasts of {listing(absent, 12)} were given, so the other models share their weight."
+    return Reading(pool, to_plain({"gauge": guarded.summary}), (*[warning] * bool(absent), *guarded.warnings))
+
+
+@dataclass(frozen=True)
+class _WithAbsent:
+    source: PredictionSource
+    indices: Sequence[int | None]
+    n_levels: int
+
+    def read(self, models: Sequence[int], rows: slice) -> Floats:
+        there = {at: index for at, model in enumerate(models) if (index := self.indices[model]) is not None}
+        block = np.full((len(models), rows.stop - rows.start, self.n_levels), np.nan)
+        block[list(there)] = self.source.read(list(there.values()), rows)
+        return block
