@@ -96,7 +96,7 @@ def _options_of(kind: type, panel: str | None) -> Iterator[inspect.Parameter]:
     for field in dataclasses.fields(kind):
         hint, default = hints[field.name], field.default
         flag = flag_of(field.name)
-        if get_origin(hint) is tuple:
+        if get_origin(hint) is tuple or field.metadata["lists"]:
             hint, default = list[str] | None, None
         elif bool in get_args(hint):
             flag += "/--no-" + flag.removeprefix("--")
@@ -123,10 +123,10 @@ def _choices(hint: object) -> tuple[str, ...]:
 
 
 def _collect(kind: type, values: dict[str, Any]) -> object:
-    return kind(
-        **{
-            field.name: tuple(values[field.name] or ()) if field.default == () else values[field.name]
-            for field in dataclasses.fields(kind)
-            if field.name in values
-        }
-    )
+    def as_declared(field: dataclasses.Field[Any], value: Any) -> Any:
+        if field.metadata["lists"]:
+            return ",".join(value) if value else None
+        return tuple(value or ()) if field.default == () else value
+
+    fields = (field for field in dataclasses.fields(kind) if field.name in values)
+    return kind(**{field.name: as_declared(field, values[field.name]) for field in fields})

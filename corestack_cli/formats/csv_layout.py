@@ -116,7 +116,7 @@ def _fit(rows: Sequence[Row], separator: str) -> float:
         return 0
     numeric = [at for at, column in enumerate(later_columns(alike[-8:])) if column.numeric]
     if separator == SPACES:  # Titles and text have spaces too, so only numbers speak for them.
-        return 2 * bool(numeric)
+        return (2 if len(alike) == len(rows) else len(alike) / len(rows)) if numeric else 0
     return 2 + any(not is_value(alike[0].cells[at]) for at in numeric) if numeric else len(alike) / len(rows)
 
 

@@ -24,7 +24,7 @@ def refuse_leak(
     losses = fair_losses(predictions, truth, scale)
     # A constant or hard labels say nothing of what an honest model can reach.
     peers = {m for m, model in enumerate(predictions) if m not in flat and not are_hard(model)}
-    leak = find_leak(losses, units, peers, trusted)
+    leak = find_leak(losses, units, peers, trusted, may_specialise=wording.target is not None)
     if leak is None:
         return
     drop, trust = (

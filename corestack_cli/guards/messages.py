@@ -44,6 +44,8 @@ class Wording:
     joined_by_id: bool = False
     given: Collection[str] = ()
     """The names of the settings that the user gave, which no message may advise."""
+    target: str | None = None
+    """The one of several that is spoken of."""
 
     @property
     def for_manifest(self) -> "Wording":
@@ -53,6 +55,7 @@ class Wording:
     def who(self, models: Iterable[int], fold: int | None = None) -> str:
         names = [self.pool.models[model] for model in models]
         text = listed([f"{n!r} ({self.files[n]})" if n in self.files else repr(n) for n in names])
+        text += "" if self.target is None else f" for the target {self.target!r}"
         return text if fold is None else f"Fold {fold} of {text}"
 
     def repair(self, fault: Fault) -> Repair:

@@ -23,7 +23,7 @@ from corestack_cli.guards.outcome import (
 )
 from corestack_cli.guards.record import GuardRecord
 from corestack_cli.guards.repaired import repaired
-from corestack_cli.guards.sample import draw_sample, has_several_targets, scale_of
+from corestack_cli.guards.sample import RowSample, draw_sample, has_several_targets, scale_of
 from corestack_cli.guards.slips import FileSlip, NewFile, slips_in
 from corestack_cli.guards.targets import (
     of_one_target,
@@ -84,25 +84,40 @@ def _only_warned(
 def _checked(
     pool: Pool, files: Sequence[NewFile], record: GuardRecord, expected: Expected, runtime: Runtime
 ) -> Guarded:
-    sample, scale = draw_sample(pool, with_labels=False, runtime=runtime), scale_of(pool)
+    sample = draw_sample(pool, with_labels=False, runtime=runtime)
     if not len(sample.items):
         return unchecked_pool(pool, too_few(sample))
-    owners = [file.model for file in files]
-    files_of, units = Counter(owners), len(np.unique(sample.items))
     exempt = [
         m
         for m, name in enumerate(pool.models)
-        if name in expected.trust or is_trusted(owners[m], expected.trust)
+        if name in expected.trust or is_trusted(files[m].model, expected.trust)
     ]
     wording = Wording(
         pool, {name: file.where for name, file in zip(pool.models, files, strict=True)}, labelled=False
     )
-    if has_several_targets(pool):
-        refuse_align(expected.align)
-        usual = np.broadcast_to(record.centres, sample.predictions.shape[1:])
-        for reference in (usual, np.median(sample.predictions, axis=0)):
-            refuse_moved_columns(sample.predictions, reference, exempt, wording)
-        sample = of_one_target(sample, record.column)
+    if not has_several_targets(pool):
+        return _against_record(sample, wording, files, record, expected, exempt)
+    refuse_align(expected.align)
+    usual = np.broadcast_to(record.centres, sample.predictions.shape[1:])
+    for reference in (usual, np.median(sample.predictions, axis=0)):
+        refuse_moved_columns(sample.predictions, reference, exempt, wording)
+    checked = [
+        _against_record(*of_one_target(sample, wording, own.column), files, own, expected, exempt)
+        for own in (record, *record.others)
+    ]
+    return Guarded(pool, checked[0].summary, next((one.warnings for one in checked if one.warnings), ()))
+
+
+def _against_record(
+    sample: RowSample,
+    wording: Wording,
+    files: Sequence[NewFile],
+    record: GuardRecord,
+    expected: Expected,
+    exempt: Sequence[int],
+) -> Guarded:
+    pool, scale, owners = wording.pool, scale_of(wording.pool), [file.model for file in files]
+    files_of, units = Counter(owners), len(np.unique(sample.items))
     known = wide_orders(pool, sample, exempt)
     unlabelled = Unlabelled(
         sample.predictions,

@@ -55,8 +55,10 @@ class GuardRecord:
     repairs: Sequence[Repair] = ()
     column: int = 0
     """Of several regression targets, the one that the profiles are of."""
+    others: Sequence["GuardRecord"] = ()
+    """Of further targets."""
     centres: Sequence[float] = ()
-    """The median label of each of them."""
+    """The median label of every target."""
 
     def profile_of(self, model: str, scale: Scale) -> OofProfile:
         profile = self.models[model]

@@ -11,12 +11,22 @@ from corestack_cli.core.wording import listing
 from corestack_cli.guards.messages import TRUST_ADVICE, Wording
 from corestack_cli.guards.outcome import MisalignedError
 from corestack_cli.guards.sample import RowSample
-from corestack_cli.methods.checks.columns import closer_order
+from corestack_cli.methods.checks.columns import best_predicted, closer_order
+
+_MOST_CHECKED = 32
+"""Each adds a profile of every model to the manifest."""
 
 
-def of_one_target(sample: RowSample, column: int) -> RowSample:
+def targets_to_check(predictions: Floats, truth: Floats) -> list[int]:
+    """The best predicted first, and then the others that vary, evenly thinned."""
+    best, varied = best_predicted(predictions, truth), np.flatnonzero(np.ptp(truth, axis=0))
+    return list(dict.fromkeys([best, *varied[:: -(-len(varied) // _MOST_CHECKED)].tolist()]))
+
+
+def of_one_target(sample: RowSample, wording: Wording, column: int) -> tuple[RowSample, Wording]:
     labels = None if sample.labels is None else sample.labels[:, column]
-    return replace(sample, predictions=sample.predictions[..., column : column + 1], labels=labels)
+    own = replace(sample, predictions=sample.predictions[..., column : column + 1], labels=labels)
+    return own, replace(wording, target=wording.pool.classes[column])
 
 
 def refuse_align(align: bool) -> None:

@@ -16,17 +16,7 @@ _SPREAD_RATIO = 4.0
 def check_units(
     predictions: Floats, truth: Floats, trusted: Collection[int], wording: Wording
 ) -> tuple[str, ...]:
-    """Refuse `(K, n, T)` predictions if half of the models are off a target's scale; else warn of those."""
-    names = ["the labels"] if truth.shape[1] == 1 else [f"the labels of {n!r}" for n in wording.pool.classes]
-    found = [
-        _check(predictions[..., at], truth[:, at], name, trusted, wording) for at, name in enumerate(names)
-    ]
-    return next(filter(None, found), ())
-
-
-def _check(
-    predictions: Floats, truth: Floats, labels: str, trusted: Collection[int], wording: Wording
-) -> tuple[str, ...]:
+    """Refuse `(K, n)` predictions if half of the models are off the labels' scale; else warn of those."""
     means, spreads = predictions.mean(axis=1), predictions.std(axis=1)
     smaller, larger = np.minimum(spreads, truth.std()), np.maximum(spreads, truth.std())
     # A weak model has little spread too, but it is centred on the labels' mean or median.
@@ -39,7 +29,7 @@ def _check(
         return ()
     first = odd[0]
     facts = (
-        f"in other units than {labels}: {wording.pool.models[first]!r} predicts {means[first]:.4g} ± "
+        f"in other units than the labels: {wording.pool.models[first]!r} predicts {means[first]:.4g} ± "
         f"{spreads[first]:.3g}, and the labels are {truth.mean():.4g} ± {truth.std():.3g}. Undo any "
         "logarithm or scaling, or apply it to the labels and to every model."
     )

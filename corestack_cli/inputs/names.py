@@ -44,6 +44,8 @@ _HARD = frozenset({"y", "label", "labels", "class", "hard", "binary", "target", 
 
 SURE_LABEL, PARTLY_TRUE, LABEL, NAMED_ELSEWHERE, MAYBE_LABEL = 6, 5, 4, 3, 1
 """Ranks of a label's name: `y_true`, `true_price`, `target`, one that another file gives, and `class`."""
+CERTAIN_LABEL = SURE_LABEL + 1
+"""Of columns that the user named, or that pair with the predictions' one for one."""
 
 
 def label_rank(name: str) -> int:

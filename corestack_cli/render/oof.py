@@ -62,7 +62,7 @@ def _facts(oof: OofSection) -> Iterator[tuple[str, str]]:
         yield "ids", f"{_place(columns.ids, None) or 'none'}; rows joined by {oof.joined_by}"
     labels = _place(columns.labels, oof.labels_file)
     yield "labels", labels or ("given" if oof.scores else "none")
-    order = " rounds" * bool(oof.rounds) + ", in time order" * oof.time_ordered
+    order = ", one for each round" if oof.rounds else ", in time order" * oof.time_ordered
     source = _place([columns.fold] if columns.fold else (), oof.folds_file)
     yield (
         "folds",
@@ -99,7 +99,7 @@ def _columns(source: ModelSource) -> str:
 
 def _notes(oof: OofSection) -> Iterator[str]:
     yield from oof.notes
-    if len(oof.models) == 1:
+    if len(oof.models) == 1 and not oof.rounds:
         yield "With one model, the blend is that model calibrated."
     yield from repairs_in(oof.gauge)
     yield from oof.gauge.get("unchecked", ())

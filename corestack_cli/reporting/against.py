@@ -36,7 +36,7 @@ def refuse_unlike(blend: OpenBlend, earlier: OpenBlend) -> None:
     if new.task != old.task or (has_classes and new.classes != old.classes):
         raise InputError(
             f"--against {earlier.store.address}: its pool and this blend's differ in their "
-            f"{'task' if new.task != old.task else 'classes'}, so their scores cannot be compared."
+            f"{'task' if new.task != old.task else 'columns or their order'}, so they cannot be compared."
         )
 
 

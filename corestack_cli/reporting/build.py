@@ -30,7 +30,7 @@ from corestack_cli.reporting.inputs import ReportInputs
 from corestack_cli.reporting.nested import needs_nesting, out_of_fold_set
 from corestack_cli.reporting.recorded import ScoreRecord
 from corestack_cli.reporting.tau_sweep import tau_sweep
-from corestack_cli.reporting.verdict import caveat, verdict
+from corestack_cli.reporting.verdict import TOO_FEW_ROUNDS, caveat, is_mostly_unfitted, verdict
 from corestack_cli.tasks.limits import within_limits
 
 _BaselinesFor = Callable[[Collection[Pool]], Baselines]
@@ -91,9 +91,12 @@ def _report(
     pool, evaluator = inputs.pool, inputs.evaluator
     allows = partial(within_limits, pool, inputs.pipeline.pruning)
     advice = Advice.of(comparisons | {BEST_SINGLE: scored.gain}, scored.about, allows)
+    words = verdict(advice, inputs.measure)
+    if not on_tests and advice.method != BLEND and is_mostly_unfitted(pool):
+        advice, words = replace(advice, method=BLEND, proven=False, barred=None), TOO_FEW_ROUNDS
     formula = None if advice.method == BLEND else test_baselines.by_key[advice.method].formula
     return Report(
-        verdict=verdict(advice, inputs.measure),
+        verdict=words,
         recommendation=Recommendation(
             advice.method, scored.about[advice.method].models, advice.proven, formula
         ),

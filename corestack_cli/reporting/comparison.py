@@ -42,7 +42,8 @@ class Comparison:
         gain = gain_over(best, blend, metric, inputs.measure, bootstrap, adjustment=widened)
         if gain is None:
             raise InputError(
-                f"The labels {where} leave {inputs.measure.label} undefined. Score on more of them."
+                f"The labels {where} leave {inputs.measure.label} undefined, as when one is all the same. "
+                "Score on more of them, or by another --metric."
             )
         about = {
             key: Method(method.label, method.models, relative_cost(inputs.pool, method.models))

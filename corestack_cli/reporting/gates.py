@@ -69,7 +69,8 @@ class Condition:
         if self.quantity not in metrics and self.quantity not in _BESIDE_METRICS:
             known = ", ".join([*metrics, *_BESIDE_METRICS])
             raise InputError(
-                f"--require {self}: this report does not measure {self.quantity}. It has {known}."
+                f"--require {self}: this report does not measure {self.quantity}. It has {known}. "
+                "It also measures the blend's --metric."
             )
 
 

@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from corestack_cli.core.pool import Pool
 from corestack_cli.core.report import BEST_SINGLE, BLEND, MEAN, Gain, GainFinding, Measure, Scored
 from corestack_cli.methods.assessment.bootstrap import (
@@ -13,6 +15,21 @@ from corestack_cli.methods.assessment.bootstrap import (
     Statistic,
 )
 from corestack_cli.reporting.advice import ROUNDING, Advice, leads
+
+_LEAST_KNOWN = 0.2
+"""Of the labels, by the average round. In a long backtest it is a half."""
+TOO_FEW_ROUNDS = (
+    "Too few rounds to judge: hardly any label was known by each, while new forecasts get the weights of "
+    "them all. Ship the blend, or score it on later rounds with --test."
+)
+
+
+def is_mostly_unfitted(pool: Pool) -> bool:
+    """Whether the scores of a pool of rounds are mostly not those of the blend that new forecasts get."""
+    if pool.known_from is None or pool.folds is None:
+        return False
+    known = np.searchsorted(np.sort(pool.known_from[pool.counted]), pool.folds[pool.counted], side="right")
+    return bool(known.mean() < _LEAST_KNOWN * len(known))
 
 
 def gain_over(

@@ -157,10 +157,9 @@ def _blended(
         }
         sections = blend.sections
         extras = {name: kind for output in applier.extra_outputs for name, kind in output.dtypes.items()}
-        yield (
-            Export(blocks, pool, sections.oof, settings, sections.fit.metric, sections.blend.grades, extras),
-            found | summary,
-        )
+        headers = [source.get("columns", ()) for source in found.get("sources", {}).values()]
+        metric, grades = sections.fit.metric, sections.blend.grades
+        yield Export(blocks, pool, sections.oof, settings, metric, grades, extras, headers), found | summary
 
 
 def _to_stream(

@@ -75,6 +75,9 @@ def default_columns(export: Export) -> list[Column]:
     if hard and isinstance(pool.target, Classes):
         return [*columns, LabelColumn(label, export.spellings)]
     outputs = pool.target.outputs(label)
+    if isinstance(pool.target, Values) and len(export.oof.columns.labels) == len(outputs) > 1:
+        # The names of the targets leave out what they share, as `target_` in `target_1`.
+        outputs = {name: index for index, name in enumerate(export.oof.columns.labels)}
     return columns + [target_column(name, export, index, hard) for name, index in outputs.items()]
 
 

@@ -102,7 +102,7 @@ def _order(export: Export, ids: Sequence[Any], rows: int, path: str) -> Ints | N
 
 
 def _target_columns(export: Export, names: Sequence[str], sample: ColumnCells, path: str) -> list[Column]:
-    pool, classes = export.pool, OofPlan.of(export.oof).classes
+    pool = export.pool
     if isinstance(pool.target, Quantiles):
         return level_columns_of(export, names, path)
     hard = export.settings.write == "labels"
@@ -113,17 +113,8 @@ def _target_columns(export: Export, names: Sequence[str], sample: ColumnCells, p
         # A template of whole numbers for a blend that has cut points asks for grades.
         hard |= bool(export.grades) and as_integers(shown) is not None
     if len(names) > 1 or not (isinstance(pool.target, Classes) or pool.target.is_scalar):
-        if len(names) != len(pool.classes):
-            has = f"the {'targets' if is_regression else 'classes'} {listing(pool.classes)}"
-            raise InputError(
-                f"The template {path} has {len(names)} columns to fill ({listing(names)}), but the blend has "
-                f"{'one value' if len(pool.classes) == 1 else has}."
-            )
-        indices = classes.columns_of(f"The template {path}", len(names), class_names(names, classes.names))
-        return [
-            target_column(name, export, index, hard)
-            for name, index in zip(names, indices.tolist(), strict=True)
-        ]
+        indices = _classes_of(names, export, path)
+        return [target_column(name, export, index, hard) for name, index in zip(names, indices, strict=True)]
     if is_regression:
         return [target_column(names[0], export, 0, hard)]
     spellings = _spellings(shown, export)
@@ -138,6 +129,25 @@ def _target_columns(export: Export, names: Sequence[str], sample: ColumnCells, p
     if as_integers(shown) and max(positions_in(shown, spellings)) < 0:
         log.warning(f"The template {path} holds numbers, but the labels are written as {listing(spellings)}.")
     return [LabelColumn(names[0], spellings)]
+
+
+def _classes_of(names: Sequence[str], export: Export, path: str) -> list[int]:
+    """The class or target that each of the template's columns is for."""
+    pool, classes = export.pool, OofPlan.of(export.oof).classes
+    if len(names) != len(pool.classes):
+        has = f"the {'targets' if isinstance(pool.target, Values) else 'classes'} {listing(pool.classes)}"
+        raise InputError(
+            f"The template {path} has {len(names)} columns to fill ({listing(names)}), but the blend has "
+            f"{'one value' if len(pool.classes) == 1 else has}."
+        )
+    called = class_names(names, classes.names)
+    for own in export.headers if max(classes.indices_of(called)) < 0 else ():
+        if sorted(own) == sorted(names) and list(own) != list(names):
+            raise InputError(
+                f"The template {path} has the order {listing(names)}, and the predictions {listing(own)}. "
+                "The blend knows its columns only by place, so save both in the order of the OOF files."
+            )
+    return list(classes.columns_of(f"The template {path}", len(names), called).tolist())
 
 
 def _top(shown: Sequence[str], export: Export, n_columns: int, path: str) -> int | None:

@@ -1,6 +1,6 @@
 """What `predict` asks of the writer of one file format."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -42,6 +42,8 @@ class Export:
     """What its cut points choose among, for regression."""
     extra_columns: Mapping[str, type[np.number]] = field(default_factory=dict)
     """The type in a table of each of the blocks' `columns`."""
+    headers: Collection[Sequence[str]] = ()
+    """What the files of new predictions call their columns."""
 
     @property
     def spellings(self) -> Sequence[str]:

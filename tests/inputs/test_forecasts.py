@@ -76,6 +76,9 @@ Q = ["q05", "q25", "q50", "q75", "q95"]
         ("p90 p10", [0.9, 0.1]),
         ("q90 q95 q99", [0.9, 0.95, 0.99]),
         ("0.1 0.9", [0.1, 0.9]),
+        ("0.5% 50% 97.5%", [0.005, 0.5, 0.975]),
+        ("q5 q50 q975", [0.05, 0.5, 0.975]),
+        ("p2_5 p50 p97_5", [0.025, 0.5, 0.975]),
         ("5% 95%", [0.05, 0.95]),
         ("quantile_0_1 quantile_0_9", [0.1, 0.9]),
         ("q10_lgb q90_lgb", [0.1, 0.9]),
@@ -259,7 +262,7 @@ def test_a_forecast_that_lacks_a_level_is_missing_and_one_that_crosses_is_sorted
         (lambda lines: [lines[0] | {"value": "oops"}, *lines[1:]], "row 1 has 'oops'"),
         (
             lambda lines: [line | {"location": "x" + line["location"]} for line in lines],
-            "No two models forecast the same",
+            "No other model forecasts any row",
         ),
         (
             lambda lines: [line | {"output_type_id": line["output_type_id"] / 3} for line in lines],
@@ -316,3 +319,77 @@ def test_a_resubmission_and_labels_at_odds_are_refused():
 def test_options_that_cannot_apply_are_refused(options):
     write("cv.csv", backtest_lines())
     refused("does not apply", "cv.csv", **options)
+
+
+QS = ["q05", "q25", "q50", "q75", "q95"]
+_, PLACE, AHEAD = np.array(ROWS).T
+SERIES, MADE, DUE = np.array(PLACES)[PLACE], DATES[WEEK], DATES[WEEK + AHEAD + 1]
+
+
+@pytest.mark.parametrize(
+    ("columns", "options"),
+    [
+        ({"cutoff": MADE, "ds": DUE}, {"time_col": "ds"}),
+        ({"issue_time": MADE, "valid_time": DUE}, {}),
+        ({"cutoff": MADE, "month": DUE}, {}),
+        ({"id": EVERY_ROW, "cutoff": MADE, "ds": DUE}, {}),
+        ({"origin": np.array(["JFK", "LHR", "SFO", "CDG"])[PLACE], "cutoff": MADE, "ds": DUE}, {}),
+        ({"ds": DUE, "h": AHEAD + 1}, {}),
+        ({"ds": DUE, "fold": WEEK}, {}),
+    ],
+)
+def test_a_label_is_known_at_its_time_however_the_rounds_are_given(columns, options):
+    for name, values in MODELS.items():
+        write(f"oof/{name}.csv", wide(values, QS, series=SERIES, **columns, y=Y))
+    pool = load_pool(open_store(cs.oof("oof", **options).output))
+    np.testing.assert_array_equal(pool.folds, WEEK)
+    np.testing.assert_array_equal(pool.known_from, np.minimum(WEEK + AHEAD + 1, WEEK.max() + 1))
+
+
+def test_a_file_for_each_window_is_a_round():
+    for name, values in MODELS.items():
+        for week in range(4):
+            lines = wide(values, QS, np.flatnonzero(week == WEEK), item_id=SERIES, timestamp=DUE, y=Y)
+            write(f"oof/{name}_window{week}.csv", lines)
+    early = WEEK < 4
+    assert check("oof", {name: values[early] for name, values in MODELS.items()}, Y[early])["rounds"] == 4
+
+
+def test_a_model_that_spells_its_ids_in_its_own_way_is_refused():
+    for name, values in MODELS.items():
+        horizon = AHEAD + (name == "gbm")
+        write(f"oof/{name}.csv", wide(values, QS, series=SERIES, cutoff=MADE, ds=DUE, h=horizon, y=Y))
+    refused("No other model forecasts any row of 'gbm'", "oof")
+
+
+def test_features_that_are_quantiles_leave_a_regression():
+    for name, values in MODELS.items():
+        lags = [f"lag_{level}" for level in QS]
+        write(f"oof/{name}.csv", wide(np.roll(values, 1, axis=0), lags, id=EVERY_ROW, y=Y, pred=values[:, 2]))
+    assert cs.oof("oof").manifest["oof"]["task"] == "regression"
+
+
+def test_levels_are_never_read_as_models_of_the_mean():
+    for name, values in MODELS.items():
+        write(
+            f"columns/{name}.csv", wide(values[:, ::2], ["pred_5", "pred_50", "pred_95"], id=EVERY_ROW, y=Y)
+        )
+        for at, level in enumerate(QS):
+            write(f"files/{name}_{level}.csv", wide(values[:, at : at + 1], ["pred"], id=EVERY_ROW, y=Y))
+    for folder in ("columns", "files"):
+        refused("rise in nearly every row", folder)
+
+
+def test_a_row_that_no_array_forecasts_is_refused():
+    gap = np.where(np.arange(len(Y)) == 3, np.nan, 1)[:, None]
+    with pytest.raises(cs.InputError, match="No model has a whole forecast for 1 row, such as row 4"):
+        cs.ensemble({name: gap * values for name, values in MODELS.items()}, Y, quantiles=LEVELS)
+
+
+def test_a_short_backtest_does_not_condemn_the_blend():
+    models = {"ets": MODELS["ets"], "poor": MODELS["naive"] + 60}
+    write("oof/cv.csv", backtest_lines(models, np.flatnonzero(WEEK < 2)))
+    report = cs.run("oof", trust="*").manifest["report"]
+    assert report["gain"]["estimate"] < 0
+    assert report["verdict"].startswith("Too few rounds to judge")
+    assert report["recommendation"]["method"] == "blend"

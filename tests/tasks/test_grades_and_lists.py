@@ -3,6 +3,8 @@
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.csv
 import pyarrow.parquet as pq
 import pytest
 from sklearn.metrics import cohen_kappa_score, mean_absolute_percentage_error, mean_poisson_deviance
@@ -184,3 +186,19 @@ def test_a_list_that_cannot_be_written_is_refused(corestack, pets, options, mess
 def test_map_needs_its_k(metric):
     with pytest.raises(cs.InputError, match="is not one for"):
         cs.ensemble(*simulate(rows=60), metric=metric)
+
+
+def test_classes_that_start_with_true_and_a_template_of_text_ids(corestack):
+    rng = np.random.default_rng(0)
+    classes, truth = np.array(["False_a", "True_b", "True_c"]), rng.integers(3, size=200)
+    ids = [f"r{row:x}" for row in range(200)]
+    for name in ("one", "two"):
+        chances = rng.dirichlet(np.ones(3), 200) + 0.3 * np.eye(3)[truth]
+        columns = dict(zip(classes, chances.T / 1.3, strict=True))
+        Path("oof").mkdir(exist_ok=True)
+        pyarrow.csv.write_csv(pa.table({"id": ids} | columns), f"oof/{name}.csv")
+    pyarrow.csv.write_csv(pa.table({"id": ids, "target": classes[truth]}), "train.csv")
+    Path("template.csv").write_text("id,target\n" + "".join(f"{row},0 1 2\n" for row in ids))
+    cs.run("oof", labels="train.csv", test="oof", template="template.csv")
+    cells = pyarrow.csv.read_csv("out/predictions.csv")["target"].to_pylist()
+    assert {tuple(sorted(cell.split())) for cell in cells} == {tuple(classes)}

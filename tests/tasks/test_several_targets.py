@@ -186,7 +186,7 @@ def test_a_naive_forecast_of_several_horizons_is_in_order():
         ),
         (MODELS | {"m1": np.where(np.eye(250, 3, 2), np.nan, MODELS["m1"])}, Y, {}, "NaN, infinity"),
         (MODELS, np.where(np.eye(250, 3, 2), -999, Y), {}, "The target '2' is -999"),
-        (MODELS, Y * [1, 1, 50], {}, "other units than the labels of '2'"),
+        (MODELS, Y * [1, 1, 50], {}, "for the target '2' must be in other units"),
         (MODELS, Y, {"align": True}, "--align does not apply to several targets"),
     ],
 )
@@ -217,3 +217,81 @@ def test_each_target_has_cut_points_of_its_own():
         > 0.8
     )
     assert np.shape(list(blend.manifest["blend"]["cut_points"].values())) == (3, 4)
+
+
+def headed(values, headers):
+    return dict(zip(headers.split(), values.T, strict=True))
+
+
+@pytest.mark.parametrize(
+    ("labels", "predictions"), [("h1 h2 h3", "pred_h1 pred_h2 pred_h3"), ("d_14 d_15 d_16", "F1 F2 F3")]
+)
+def test_numbered_targets_keep_their_headers(corestack, labels, predictions):
+    save("train.csv", OOF, **headed(Y, labels))
+    for name, values in MODELS.items():
+        save(f"oof/{name}.csv", OOF, **headed(values, predictions))
+        save(f"test/{name}.csv", TEST, **headed(values, predictions))
+    corestack("run", "oof", "--labels", "train.csv", "--test", "test")
+    written = pyarrow.csv.read_csv("out/predictions.csv")
+    assert written.column_names == ["id", *labels.split()]
+    assert r2_score(Y[TEST], np.column_stack(written.columns[1:])) > 0.9
+
+
+def test_numbered_features_are_not_the_targets_of_logits(corestack):
+    centred = (Y - Y.mean(axis=0)) / Y.std(axis=0)
+    save("train.csv", OOF, target=centred.argmax(axis=1), **headed(centred, "0 1 2"))
+    for name, values in MODELS.items():
+        save(f"oof/{name}.csv", OOF, **headed((values - Y.mean(axis=0)) / Y.std(axis=0), "0 1 2"))
+    assert cs.oof("oof", labels="train.csv").manifest["oof"]["task"] == "multiclass"
+
+
+def test_labels_beside_their_predictions_need_no_option(corestack):
+    for name, values in MODELS.items():
+        save(f"oof/{name}.csv", OOF, **named(Y), **named(values, "pred_{}"))
+    check_pool(cs.oof("oof").manifest["oof"])
+
+
+def test_label_col_may_be_repeated_and_one_leaves_the_other_targets_out(corestack):
+    save("train.csv", OOF, **named(Y))
+    for name, values in MODELS.items():
+        save(f"oof/{name}.csv", OOF, **named(values))
+    options = [word for name in NAMES for word in ("--label-col", name)]
+    check_pool(corestack("oof", "oof", "--labels", "train.csv", *options, "--json").json["oof"])
+    scores = cs.oof("oof", labels="train.csv", label_col="rain", trust="*").manifest["oof"]["scores"]
+    assert scores == pytest.approx(
+        {n: root_mean_squared_error(Y[OOF, 0], v[OOF, 0]) for n, v in MODELS.items()}
+    )
+
+
+def test_test_labels_under_the_name_of_the_oof_predictions_are_not_blended(corestack):
+    save("train.csv", OOF, **named(Y))
+    for name, values in MODELS.items():
+        save(f"oof/{name}.csv", OOF, **named(values))
+        save(f"test/{name}.csv", TEST, **named(Y), **named(values, "pred_{}"))
+    blend = cs.run("oof", labels="train.csv", test="test")
+    written = np.column_stack(pyarrow.csv.read_csv("out/predictions.csv").columns[1:])
+    np.testing.assert_allclose(written, cs.load(blend).predict(side(TEST)))
+
+
+@pytest.mark.parametrize("column", range(3))
+def test_a_fault_in_any_one_target_is_refused(corestack, column):
+    def with_column(values, changed):
+        return np.where(np.arange(3) == column, changed, values)
+
+    with pytest.raises(cs.InputError, match=f"target '{column}' may have leaked"):
+        cs.ensemble(
+            side(OOF, MODELS | {"m1": with_column(MODELS["m1"], Y + (MODELS["m1"] - Y) / 50)}), Y[OOF]
+        )
+    cs.ensemble(side(OOF), Y[OOF], keep=list(MODELS)).save("blend.zarr")
+    save_models("test", side(TEST, MODELS | {"m1": with_column(MODELS["m1"], 5 * MODELS["m1"])}))
+    with pytest.raises(cs.InputError, match=f"'m1'.* for the target '{column}' seems to hold"):
+        cs.predict("blend.zarr", "test")
+
+
+def test_a_template_in_another_order_than_unpaired_columns_is_refused(corestack):
+    cs.ensemble(side(OOF), Y[OOF]).save("blend.zarr")
+    for name, values in MODELS.items():
+        save(f"test/{name}.csv", TEST, **named(values))
+    save("template.csv", TEST, **named(0 * Y, order=(1, 0, 2)))
+    with pytest.raises(cs.InputError, match="knows its columns only by place"):
+        cs.predict("blend.zarr", "test", template="template.csv")

@@ -36,7 +36,7 @@ def _as_declared(value: Any, field: dataclasses.Field[Any]) -> Any:
         return to_plain(value)
     if not _is_many(value):
         return _text(value)
-    if field.name in ("label_col", "quantiles"):
+    if field.metadata.get("lists"):
         return ",".join(map(_text, value))
     raise InputError(f"{field.name} takes one name or path, not {type(value).__name__}.")
 

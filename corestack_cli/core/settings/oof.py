@@ -38,7 +38,9 @@ FILE_SETTINGS = (*COLUMN_SETTINGS, "positive", "ignore_label", "quantiles", "hub
 @dataclass(frozen=True)
 class OofSettings(Seeded):
     labels: str | None = option(None, "The true labels, if the prediction files lack them.", "FILE")
-    label_col: str | None = option(None, "The column that holds the labels, or several: a,b,c.", "NAME")
+    label_col: str | None = option(
+        None, "The column that holds the labels, or several: a,b,c.", "NAME", lists=True
+    )
     id_col: tuple[str, ...] = option((), ID_COL_HELP, "NAME")
     pred_col: tuple[str, ...] = option((), "A column that holds predictions. Repeat for more.", "NAME")
     model_col: str | None = option(None, "In a long table, the column that names the model.", "NAME")
@@ -55,7 +57,9 @@ class OofSettings(Seeded):
     time_ordered: bool | None = option(None, "Never fit on later rows, or ignore time. Default: found.")
     costs: str | None = option(None, "A CSV or YAML file of each model's cost to run.", "FILE")
     task: TaskName | None = option(None, "The kind of prediction. Default: guessed from the files.")
-    quantiles: str | None = option(None, "The levels of quantile forecasts, such as 0.05,0.5,0.95.", "LEVELS")
+    quantiles: str | None = option(
+        None, "The levels of quantile forecasts, such as 0.05,0.5,0.95.", "LEVELS", lists=True
+    )
     hub_target: tuple[str, ...] = option(
         (), "A forecast hub's target to blend. Repeat for more. Default: that of most forecasts.", "NAME"
     )

@@ -6,13 +6,14 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 
 
-def option(default: T, description: str, metavar: str | None = None) -> T:
+def option(default: T, description: str, metavar: str | None = None, lists: bool = False) -> T:
     """A dataclass field that the command line offers as `--field-name`.
 
     Its type may be `bool`, `int`, `float`, `str`, a `Literal` of words, any of these `| None`, or
-    `tuple[str, ...]` for an option that can be repeated.
+    `tuple[str, ...]` for an option that can be repeated. A text that `lists` names has commas between
+    them, and they may be given one by one too.
     """
-    return field(default=default, metadata={"help": description, "metavar": metavar})
+    return field(default=default, metadata={"help": description, "metavar": metavar, "lists": lists})
 
 
 def flag_of(name: str) -> str:

@@ -56,7 +56,8 @@ def guard_forecasts(pool: Pool, expected: Expected, runtime: Runtime) -> Guarded
     )
     for at, name in enumerate(pool.models):
         if name in leaders and len(sizes) > 1 and not is_trusted(name, expected.trust):
-            others = median_of_present(np.delete(sizes, at, axis=0))
+            # With its own vote, so that of three models the odd one is blamed.
+            others = median_of_present(sizes if len(sizes) > 2 else np.delete(sizes, at, axis=0))
             own, usual = (float(each[~np.isnan(sizes[at] + others)].sum()) for each in (sizes[at], others))
             if max(own, usual) > _FAR_FACTOR * min(own, usual) > 0:
                 raise InputError(

@@ -11,8 +11,10 @@ from pathlib import PurePath
 import numpy as np
 
 from corestack_cli.core.errors import InputError
+from corestack_cli.core.scales import is_distribution
 from corestack_cli.core.settings.oof import OofSettings
 from corestack_cli.core.settings.runtime import Runtime
+from corestack_cli.formats.cells import Coded
 from corestack_cli.formats.files import column_names, open_file
 from corestack_cli.formats.lazy import Scratch
 from corestack_cli.formats.table import CsvOptions, FileTable, NoRowsError
@@ -22,13 +24,17 @@ from corestack_cli.inputs.forecasts import roles
 from corestack_cli.inputs.forecasts.forecast_file import ForecastFile
 from corestack_cli.inputs.forecasts.headers import LevelColumns, level_columns
 from corestack_cli.inputs.forecasts.one_file import forecasts_in
+from corestack_cli.inputs.forecasts.timing import times_in
 from corestack_cli.inputs.forecasts.wide_tables import groups_in
 from corestack_cli.inputs.guess.folder import TABLES, list_folder, says_predictions
 from corestack_cli.inputs.naming import Side, files_of_side, match_names, model_names, respelt
 from corestack_cli.storage.blocks import map_ordered
 
 _ARRAYS = {".npy", ".npz", ".safetensors", ".zarr"}
-_DATE = re.compile(r"[_\-]?\d{4}-\d\d-\d\d[_\-]?")
+_OF_A_ROUND = re.compile(
+    r"[_\-]?(\d{4}-\d\d-\d\d|(?<![a-z])((window|cutoff|round)_?\d+|(cv|backtest|forecasts?|future)$))[_\-]?"
+)
+_WINDOW = "window_origin"
 _HUB_LABELS = "target-data"
 _GLANCED_ROWS = 1000
 _RISING_SHARE = 0.8
@@ -64,7 +70,11 @@ def _vote(file: InputFile, settings: OofSettings) -> bool | None:
             return True
         if long or any(len(group.levels) > 1 for group in level_columns(columns)):
             table = open_file(file.path, scratch)
-            return forecasts_in(table, settings) is not None if long else _is_of_quantiles(table, settings)
+            if long is None:
+                return _is_of_quantiles(table, settings)
+            # Levels repeat, and a rank that is also called `quantile` does not.
+            levels = table.columns[long.level].cells().coded()
+            return 2 * len(levels.values) <= len(levels.codes) and forecasts_in(table, settings) is not None
         if any(map(names.is_prediction, columns)):
             return False
     return False if says_predictions(file) or suffix_of(file.path) in _ARRAYS else None
@@ -77,14 +87,22 @@ def _is_of_quantiles(table: FileTable, settings: OofSettings) -> bool:
     others = [name for name, own in table.columns.items() if name not in taken and own.numbers is not None]
     points = [name for name in others if names.is_prediction(name) or names.is_learner(name)]
     has_point = bool(points) or any(group.owner in table.columns for group in groups)
-    whole = [g for g in groups if g.are_intervals or 0.5 in g.levels.values() or not has_point]
+
+    def is_a_forecast(group: LevelColumns) -> bool:
+        """`lag_q50` is a feature."""
+        is_a_model = not group.model or names.is_prediction(group.owner) or names.is_learner(group.owner)
+        return 0.5 in group.levels.values() and (is_a_model or not points)
+
+    whole = [group for group in groups if group.are_intervals or not has_point or is_a_forecast(group)]
     return len(whole) >= max(len(points), 1)
 
 
 def _rise(table: FileTable, group: LevelColumns) -> bool:
     values = table.matrix(sorted(group.levels, key=group.levels.__getitem__))[0:_GLANCED_ROWS]
     steps = np.diff(values[np.isfinite(values).all(axis=1)], axis=1)
-    return bool(steps.any() and np.mean(steps[steps != 0] > 0) > _RISING_SHARE)
+    return bool(steps.any() and np.mean(steps[steps != 0] > 0) > _RISING_SHARE) and not is_distribution(
+        values
+    )
 
 
 def read_folder(
@@ -106,7 +124,7 @@ def read_folder(
         if file not in found and (file.named or says_predictions(file) or suffix_of(file.path) in _ARRAYS):
             _refuse_if_a_model(file, found, settings)
     named = _named(found, models)
-    files = _of_side(named, side)
+    files = _with_windows(_of_side(named, side))
     skipped |= {file.shown: "no quantile forecasts" for file in wanted if file not in found}
     other_side = "forecasts of the future" if side == "oof" else "a backtest"
     skipped |= {file.shown: other_side for file in named if file not in files}
@@ -159,15 +177,16 @@ def _is_of_a_hub(file: InputFile) -> bool:
 
 
 def _named(files: Mapping[InputFile, ForecastFile], models: Sequence[str]) -> dict[InputFile, ForecastFile]:
-    """A model that its file does not name is named by that file, less the date of its round."""
+    """A model that its file does not name is named by that file, less what it says of its round."""
 
     def undated(file: InputFile) -> InputFile:
         path, has_times = (
             PurePath(file.path),
             any(roles.is_origin(n) or roles.is_due(n) for n in files[file].keys),
         )
-        name = _DATE.sub("", file.parts[-1]) or "predictions"
-        return replace(file, path=str(path.with_name(name + suffix_of(file.path)))) if has_times else file
+        name = _OF_A_ROUND.sub("", file.parts[-1])
+        renamed = replace(file, path=str(path.with_name((name or "predictions") + suffix_of(file.path))))
+        return renamed if has_times else file
 
     plain = [file for file in files if not _is_of_a_hub(file)]
     bare = list(map(undated, plain))
@@ -189,3 +208,28 @@ def _of_side(files: Mapping[InputFile, ForecastFile], side: Side) -> dict[InputF
     if not (past and future):
         return dict(files)
     return {file: own for file, own in files.items() if (file in future) == (side == "test")}
+
+
+def _with_windows(files: dict[InputFile, ForecastFile]) -> dict[InputFile, ForecastFile]:
+    """Where nothing says when forecasts were made, a model's files that start apart are rounds."""
+    starts: dict[InputFile, str] = {}
+    for file, own in files.items():
+        times = [name for name in own.keys if roles.is_due(name)]
+        if len(times) != 1 or any(roles.is_origin(n) or roles.is_horizon(n) for n in own.columns):
+            return files
+        dates = own.columns[times[0]]
+        starts[file] = dates.values[int(times_in(dates, times[0]).argmin())]
+    by_model: dict[str, list[str]] = {}
+    for file, own in files.items():
+        for model in own.models:
+            by_model.setdefault(model.name, []).append(starts[file])
+    if not all(1 < len(set(own)) == len(own) for own in by_model.values()):
+        return files
+    return {
+        file: replace(
+            own,
+            columns={**own.columns, _WINDOW: Coded((starts[file],), np.zeros(own.n_rows, np.int32))},
+            keys=(*own.keys, _WINDOW),
+        )
+        for file, own in files.items()
+    }

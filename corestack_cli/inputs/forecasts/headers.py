@@ -6,14 +6,14 @@ from dataclasses import dataclass
 
 from corestack_cli.inputs.naming import without_role
 
-_NUMBER = r"(?P<number>0[_p]\d+|\d*\.?\d+)%?"
+_NUMBER = r"(?P<number>\d{1,2}[_p]\d+|\d*\.?\d+%?)"
 _MARK = r"(?:quantile|percentile|pctl?|ql|q|p)[_\- =]?"
 _FORMS = [
     re.compile(form, re.IGNORECASE)
     for form in (
         rf"(?:(?P<owner>.*?)[_\-. /])?{_MARK}{_NUMBER}",
         rf"{_MARK}{_NUMBER}[_\-. /](?P<owner>.+)",
-        r"(?:(?P<owner>.*?)[_\- /])?(?P<number>0\.\d+|[\d.]+(?=%))%?",
+        r"(?:(?P<owner>.*?)[_\- /])?(?P<number>0\.\d+%?|\d*\.?\d+%)",
     )
 ]
 _INTERVAL = re.compile(r"(?P<owner>.+)-(?P<side>lo|hi)-(?P<width>\d{1,2}(?:\.\d+)?)")
@@ -62,11 +62,15 @@ def _levels(numbers: dict[str, str]) -> dict[str, float]:
 
     The first reading that has levels on both sides of one half is taken, or else the first that reaches it.
     """
-    texts = [re.sub(r"[_p]", ".", text.lower()) for text in numbers.values()]
+    if all(text.endswith("%") for text in numbers.values()):
+        levels = {name: round(float(text[:-1]) / 100, 10) for name, text in numbers.items()}
+        return levels if _are_levels(levels.values()) else {}
+    texts = [re.sub(r"[_p]", ".", text.lower().rstrip("%")) for text in numbers.values()]
     readings = [
         [round(_level(text, whole), 10) for text, whole in zip(texts, wholes, strict=True)]
         for wholes in (
             [float(text) / 100 for text in texts],
+            [float(text) / 10 ** max(2, len(text)) for text in texts],
             [float("0." + text.replace(".", "")) for text in texts],
             [float(text) / 10 for text in texts],
         )

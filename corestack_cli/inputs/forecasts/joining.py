@@ -105,6 +105,12 @@ def join(
     keys, columns = _shared_columns(files)
     numbers = numbered((columns[name] for name in keys), starts[-1]) if keys else _positions(files, starts)
     used = np.unique(np.concatenate([starts[index] + model.rows for index, model in whole]))
+    listed = np.concatenate([starts[index] + model.rows for index, model in parts])
+    if len(lost := listed[~np.isin(numbers[listed], numbers[used])]):
+        text = f"No model has a whole forecast for {rows_text(len(np.unique(numbers[lost])))}"
+        if not keys:
+            raise InputError(f"{text}, such as row {numbers[lost[0]] + 1}. Leave them out of every file.")
+        notes += (f"{text}, which are left out.",)
     row_of_line = np.full(starts[-1], -1)
     row_of_line[used] = numbered_by_first(numbers[used])
     firsts = used[first_rows(row_of_line[used])]
@@ -162,7 +168,7 @@ def _gaps(
     warning = (
         f"Left out, as no forecast of theirs has all the levels {listing(target.names)}: {listing(gone, 12)}."
     )
-    return (note,) * bool(short), (warning,) * bool(gone)
+    return (note,) if short else (), (warning,) if gone else ()
 
 
 def _shared_columns(files: Sequence[ForecastFile]) -> tuple[tuple[str, ...], dict[str, Coded]]:
@@ -209,8 +215,8 @@ def _one_model(
         row = int(rows[counts.argmax()])
         where = listing(dict.fromkeys(path for path, own, _ in parts if row in own))
         raise InputError(
-            f"Model {name!r} forecasts {shown(ids, row)} more than once, in {where}. Keep one, or name the "
-            "columns that tell them apart with --id-col."
+            f"Model {name!r} forecasts {shown(ids, row)} more than once, in {where}. Keep one, or give the "
+            "columns that tell them apart one name in every file, and name them with --id-col."
         )
     totals = np.zeros((len(rows), values[0].shape[1]))
     np.add.at(totals, places, np.concatenate(values))
@@ -218,11 +224,15 @@ def _one_model(
 
 
 def _refuse_strangers(models: Sequence[str], rows: Sequence[Ints], ids: dict[str, Coded]) -> None:
-    if len(models) > 1 and np.bincount(np.concatenate(rows)).max() == 1:
-        examples = " and ".join(
-            f"{name!r} has {shown(ids, int(own[0]))}" for name, own in zip(models[:2], rows, strict=False)
-        )
-        raise InputError(f"No two models forecast the same row: {examples}. Are their ids spelt alike?")
+    """A model with many rows, of which no other model has any, has spelt its ids in its own way."""
+    forecasters, most = np.bincount(np.concatenate(rows)), max(map(len, rows))
+    for at, own in enumerate(rows if len(models) > 1 else ()):
+        if forecasters[own].max() == 1 and 4 * len(own) >= most:
+            raise InputError(
+                f"No other model forecasts any row of {models[at]!r}: it has {shown(ids, int(own[0]))}, and "
+                f"{models[at - 1]!r} has {shown(ids, int(rows[at - 1][0]))}. Are their ids spelt alike, and "
+                "their files of the same rounds?"
+            )
 
 
 def _labels(

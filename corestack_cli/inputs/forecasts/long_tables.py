@@ -33,6 +33,9 @@ def of_lines(table: FileTable, long: roles.LongColumns, settings: OofSettings) -
         types = table.columns[long.output_type].cells().coded()
         other_types = [value for value in types.values if value.lower() != QUANTILE]
         lines = np.flatnonzero(np.array([*(v not in other_types for v in types.values), False])[types.codes])
+    # A line with only a label, for a row that no model forecast, says nothing.
+    numbers = numbers_of(table, [long.value])[:, 0]
+    lines = lines[~np.isnan(numbers[lines])]
     columns = {name: Coded(own.values, own.codes[lines]) for name, own in coded.items() if not is_index(name)}
     row_of_line = numbered(columns.values(), len(lines))
     firsts = first_rows(row_of_line)
@@ -44,7 +47,7 @@ def of_lines(table: FileTable, long: roles.LongColumns, settings: OofSettings) -
             f"{table.path} has the level {levels[level_of_line[line]]:g} twice for {shown(columns, line)}."
         )
     values = np.full((len(firsts), len(levels)), np.nan)
-    values[row_of_line, level_of_line] = numbers_of(table, [long.value])[lines, 0]
+    values[row_of_line, level_of_line] = numbers[lines]
     columns = {name: taken(own, firsts) for name, own in columns.items()}
     models = by_model(columns, settings, {"": (levels, values)}, len(firsts))
     apart = find_columns(columns, [settings.weight_col, settings.fold_col])

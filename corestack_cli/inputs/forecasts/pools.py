@@ -14,7 +14,7 @@ from corestack_cli.formats.table import FileTable
 from corestack_cli.inputs.forecasts.forecast_file import ForecastFile
 from corestack_cli.inputs.forecasts.joining import JoinedForecasts
 from corestack_cli.inputs.forecasts.row_files import RowFile
-from corestack_cli.inputs.forecasts.structure import Columns
+from corestack_cli.inputs.forecasts.timing import Columns
 
 INAPPLICABLE = {
     "positive": "it has no classes",

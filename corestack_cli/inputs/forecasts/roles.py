@@ -10,6 +10,7 @@ _LEVELS = ("output_type_id", "quantile", "quantile_level")
 _VALUES = ("value", "predicted", "prediction", "pred", "forecast", "y_pred", "yhat")
 _TYPES = ("output_type", "type")
 _ORIGINS = ("cutoff", "origin", "reference_date", "forecast_date", "round_id")
+_DUE = ("time", "valid_time", "target_time")
 _OBSERVED = ("observation", "oracle_value")
 _SERIES = frozenset({"location", "series", "item", "geo", "region", "store"})
 _HORIZONS = frozenset({"horizon", "lead", "step", "h"})
@@ -38,8 +39,8 @@ def is_origin(name: str) -> bool:
 
 
 def is_due(name: str) -> bool:
-    """Whether it gives the time that is forecast."""
-    return (names.is_time(name) or names.spelt(name) == "time") and not is_origin(name)
+    """Whether it may give the time that is forecast."""
+    return (names.is_time(name) or names.spelt(name) in _DUE) and not is_origin(name)
 
 
 def is_horizon(name: str) -> bool:

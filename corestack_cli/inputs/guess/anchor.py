@@ -11,13 +11,14 @@ from corestack_cli.inputs import names
 from corestack_cli.inputs.guess.evidence import are_the_same
 from corestack_cli.inputs.guess.folder import as_companion
 from corestack_cli.inputs.guess.label import choose_label, own_labels
-from corestack_cli.inputs.guess.label_candidates import Label, LabelSearch, Witness, labels_at
+from corestack_cli.inputs.guess.label_candidates import Label, LabelSearch, Witness
 from corestack_cli.inputs.guess.predictions import is_marked, likely_predictions
 from corestack_cli.inputs.guess.row_keys import (
     has_ids,
     id_columns,
     is_index,
     key_like,
+    labels_at,
     own_key,
     row_numbers_for,
     share_of_rows,

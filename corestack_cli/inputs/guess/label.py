@@ -14,8 +14,9 @@ from corestack_cli.inputs import names
 from corestack_cli.inputs.class_names import positions_in
 from corestack_cli.inputs.columns import find_columns
 from corestack_cli.inputs.guess.evidence import are_the_same, is_decision_of
-from corestack_cli.inputs.guess.label_candidates import Label, LabelSearch, Witness, labels_at
-from corestack_cli.inputs.guess.predictions import likely_predictions
+from corestack_cli.inputs.guess.label_candidates import Label, LabelSearch, Witness
+from corestack_cli.inputs.guess.predictions import best_named_label, likely_predictions
+from corestack_cli.inputs.guess.row_keys import labels_at
 from corestack_cli.inputs.guess.sample import FileSample
 from corestack_cli.inputs.plan import Names
 from corestack_cli.inputs.refusal import AdvisedError
@@ -48,8 +49,7 @@ def own_labels(file: FileSample, label: Label, holder: FileSample | None) -> Nam
     if len(found) != len(label.columns):
         # A column that the label file has too, and not as its label, is a feature.
         others = [name for name in free if not (holder and holder.named and name in holder.columns)]
-        ranked = sorted((n for n in others if names.label_rank(n) > names.MAYBE_LABEL), key=names.label_rank)
-        found = tuple(ranked[-1:]) if len(label.columns) == 1 else ()
+        found = best_named_label(file, others) if len(label.columns) == 1 else ()
     if not found or not (rest := likely_predictions(file.with_roles(labels=found))):
         return ()
     if holder is None or names.label_rank(found[0]) > names.LABEL:
@@ -122,5 +122,5 @@ def _ambiguous(labels: Sequence[Label], holders: Sequence[FileSample], lead: Fil
     return AdvisedError(
         f"Which column of {files[0].path} is the label? It could be "
         f"{listing((name for name in files[0].columns if name in possible), 12)}.",
-        label_col="Name it with --label-col.",
+        label_col="Name it with --label-col, or several as a,b,c.",
     )

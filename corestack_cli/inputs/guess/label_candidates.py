@@ -6,15 +6,15 @@ from functools import cached_property
 
 import numpy as np
 
-from corestack_cli.core.arrays import Array, Ints
+from corestack_cli.core.arrays import Array
 from corestack_cli.inputs import names
-from corestack_cli.inputs.class_names import class_names
 from corestack_cli.inputs.columns import find_columns
 from corestack_cli.inputs.guess.evidence import Fit, are_the_same, fit_of, is_decision_of
 from corestack_cli.inputs.guess.grouping import Group
+from corestack_cli.inputs.guess.label_sets import label_sets
 from corestack_cli.inputs.guess.predictions import likely_predictions
 from corestack_cli.inputs.guess.restatements import is_bound
-from corestack_cli.inputs.guess.row_keys import has_ids, rows_in
+from corestack_cli.inputs.guess.row_keys import has_ids, labels_at, rows_in, values_at
 from corestack_cli.inputs.guess.sample import ColumnSample, FileSample
 from corestack_cli.inputs.naming import words_of
 from corestack_cli.inputs.plan import Names
@@ -22,7 +22,6 @@ from corestack_cli.inputs.plan import Names
 _MOST_GROUPS = 12
 _LEAST_SLOPE = 0.7
 _MOST_ROWS = 0.9
-_CERTAIN = names.SURE_LABEL + 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,7 +119,7 @@ class LabelSearch:
             options = {(holder.free[0].name,): rank}
         for columns, rank in options.items():
             label = Label(
-                columns, holder, rank, self.witnesses, [_taken(holder, columns, own) for own in rows]
+                columns, holder, rank, self.witnesses, [values_at(holder, columns, own) for own in rows]
             )
             if self.stated or not holder.is_stray or label.is_predicted or (rank and label.is_related):
                 yield label
@@ -139,13 +138,13 @@ class LabelSearch:
         """With the rank of their names."""
         if self.stated:
             found = find_columns([column.name for column in file.free], self.stated)
-            return {found: _CERTAIN} if found else {}
+            return {found: names.CERTAIN_LABEL} if found else {}
         first = self.witnesses[0]
         own = [group for group in first.groups if file is first.file]
         classes = {name for g in own if g.is_evident and len(g.columns) > 1 for name in g.columns}
         ranks = {column.name: self._rank(column.name, file) for column in file.free}
         usable = [c for c in file.free if c.name not in classes and _may_be_label(c, ranks[c.name], file)]
-        return _column_for_each_class(usable, first, file) | {(c.name,): ranks[c.name] for c in usable}
+        return label_sets(usable, file, first.file, first.groups) | {(c.name,): ranks[c.name] for c in usable}
 
     def _rank(self, name: str, file: FileSample) -> int:
         first = self.witnesses[0]
@@ -179,65 +178,12 @@ class LabelSearch:
         return is_plain and is_beside_a_model and not label.is_a_decision
 
 
-def labels_at(holder: FileSample, columns: Names, file: FileSample) -> Array | None:
-    """At the sampled rows of `file`."""
-    return _taken(holder, columns, rows_in(holder, file))
-
-
-def _taken(holder: FileSample, columns: Names, rows: Ints | None) -> Array | None:
-    if rows is None:
-        return None
-    values = holder.matrix(columns, np.maximum(rows, 0))
-    values[rows < 0] = np.nan if values.dtype.kind == "f" else ""
-    return values
-
-
 def _may_be_label(column: ColumnSample, rank: int, file: FileSample) -> bool:
     name = column.name
     if names.is_surely_prediction(name) or (rank < names.LABEL and file.is_constant(name)):
         return False
     is_an_id = names.is_id(name) or names.is_row_number(name)
     return bool(rank) or (not is_an_id and (column.width == 1 or column.discrete))
-
-
-def _column_for_each_class(
-    columns: Sequence[ColumnSample], witness: Witness, file: FileSample
-) -> dict[Names, int]:
-    """Labels in columns that pair with the predictions', as `cat` or `true_cat` with `pred_cat`."""
-    flags = [column.name for column in columns if column.flags and column.width == 1]
-    numeric = [column.name for column in columns if column.numeric and column.width == 1]
-    measured = [column.name for column in columns if column.name in numeric and not column.discrete]
-    fractions = [
-        c.name for c in witness.file.free if not (c.discrete or _is_copied(c.name, file, witness.file))
-    ]
-    called = {end for name in fractions for end in _ends(name.casefold())}
-    options = [
-        list(filter(names.label_rank, flags)),
-        flags,
-        list(filter(names.label_rank, measured)),
-        *[numeric] * (file is not witness.file),
-    ]
-    for option in (option for option in options if len(option) > 1):
-        pairs = zip(option, class_names(option, ()), strict=True)
-        paired = tuple(column for column, name in pairs if name.casefold() in called)
-        if len(paired) > 1 and len(fractions) % len(paired) == 0:
-            return {paired: _CERTAIN}
-    is_as_wide = len(flags) > 1 and any(group.width == len(flags) for group in witness.groups)
-    return {tuple(flags): names.MAYBE_LABEL} if is_as_wide else {}
-
-
-def _is_copied(name: str, holder: FileSample, file: FileSample) -> bool:
-    """From the holder to a file of predictions, as a label or a feature may be."""
-    theirs = labels_at(holder, (name,), file) if holder is not file and name in holder.columns else None
-    return theirs is not None and are_the_same(file.matrix([name]), theirs)
-
-
-def _ends(name: str) -> Iterator[str]:
-    """The name, and what comes before and after each separator."""
-    yield name
-    for at, letter in enumerate(name):
-        if letter in "_.- ":
-            yield from (name[:at], name[at + 1 :])
 
 
 def _is_shared(columns: Names, witnesses: Sequence[Witness]) -> bool | None:

@@ -37,7 +37,7 @@ from corestack_cli.inputs.guess.models import (
     stated_part,
 )
 from corestack_cli.inputs.guess.order import in_order_of_labels, leaders
-from corestack_cli.inputs.guess.predictions import likely_predictions, models_in
+from corestack_cli.inputs.guess.predictions import best_named_label, likely_predictions, models_in
 from corestack_cli.inputs.guess.row_keys import (
     has_ids,
     id_columns,
@@ -266,7 +266,6 @@ def _prepared(file: FileSample, search: _Search) -> FileSample:
     free = {column.name: column for column in file.free}
     before = search.oof.source(file.model).columns
     stored = find_columns(free, search.oof.plan.label_col or ()) if file.named else ()
-    ranked = sorted((n for n in free if names.label_rank(n) > names.MAYBE_LABEL), key=names.label_rank)
     if not file.named and len(free) > 1:
         label_at = (search.oof.plan.label_col or ("",))[0]
         stored = (
@@ -274,9 +273,13 @@ def _prepared(file: FileSample, search: _Search) -> FileSample:
             if label_at in free and free[label_at].discrete and free[label_at].distinct < file.n_rows
             else ()
         )
-    labels = stored or tuple(ranked[-1:])
-    is_predicted = set(labels) & {*before, *file.roles.predictions} and set(before) <= free.keys()
+    labels = stored or best_named_label(file, free)
     rest = likely_predictions(file.with_roles(labels=labels))
+    # Predictions may be named as the labels are, but not beside new columns with a name such as `pred`.
+    known = {name for model in search.oof.models for name in search.oof.source(model).columns}
+    is_displaced = any(g.is_marked and not g.is_hard and known.isdisjoint(g.columns) for g in rest)
+    is_predicted = set(labels) & {*before, *file.roles.predictions} and set(before) <= free.keys()
+    is_predicted = is_predicted and not is_displaced
     has_a_model = any(g.is_marked or not g.is_hard or set(g.columns) <= set(before) for g in rest)
     is_an_id = all(names.is_id(name) or names.is_row_number(name) for g in rest for name in g.columns)
     if labels and not is_predicted and has_a_model and not is_an_id:

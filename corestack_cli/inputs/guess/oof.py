@@ -2,9 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import chain, groupby
-
-import numpy as np
+from itertools import chain
 
 from corestack_cli.core import limits
 from corestack_cli.core.errors import InputError
@@ -17,10 +15,10 @@ from corestack_cli.inputs.guess.doubles import without_doubles
 from corestack_cli.inputs.guess.evidence import fit_of
 from corestack_cli.inputs.guess.folder import FORMATS, Folder, list_folder, may_hold_a_model, says_predictions
 from corestack_cli.inputs.guess.held_out import Found, held_out
+from corestack_cli.inputs.guess.levels import refuse_quantiles
 from corestack_cli.inputs.guess.models import (
     Proposal,
     by_name,
-    is_positional,
     named,
     proposals_of,
     with_numbered_folds,
@@ -40,8 +38,6 @@ from corestack_cli.inputs.plan import Model, Plan
 from corestack_cli.inputs.refusal import AdvisedError
 
 _MOST_WITNESSES = 12
-_FEWEST_STEPS = 20
-_RISING_SHARE = 0.9
 
 
 def guess(sources: Sequence[str], given: Given, files: OpenFiles, apart: Sequence[str] = ()) -> Plan:
@@ -94,7 +90,7 @@ def _plan_of(row_set: RowSet, survey: Survey) -> Plan:
     proposals = _proposals(row_set)
     _require_no_label_among(proposals, row_set)
     if given.plan.task is None and row_set.predicted.is_one_value:
-        _refuse_unnamed_quantiles(proposals)
+        refuse_quantiles(proposals)
     shapes = [Shape(p.file.path, p.group.width, p.group.headers) for p in proposals]
     positive = given.positive or (None if given.align else _first_class_if_predicted(proposals, row_set))
     plan = with_classes(given.plan, row_set.predicted, row_set.truth, shapes, positive)
@@ -136,20 +132,6 @@ def _require_no_label_among(proposals: Sequence[Proposal], row_set: RowSet) -> N
             labels="If it is in another file, give that with --labels.",
             pred_col="If there is none, name the models with --pred-col.",
         )
-
-
-def _refuse_unnamed_quantiles(proposals: Sequence[Proposal]) -> None:
-    """Models of the mean never keep one order in every row."""
-    for file, own in groupby(proposals, key=lambda proposal: proposal.file):
-        columns = [proposal.group.values for proposal in own if is_positional(proposal.part)]
-        steps = np.diff(np.hstack(columns), axis=1) if columns else np.zeros(0)
-        steps = steps[np.nan_to_num(steps) != 0]
-        if len(steps) >= _FEWEST_STEPS and np.mean(steps > 0) > _RISING_SHARE:
-            raise AdvisedError(
-                f"The {len(columns)} columns of {file.path} rise in nearly every row, as quantiles do.",
-                quantiles="Give their levels with --quantiles.",
-                task="If they are models of the mean, give --task regression.",
-            )
 
 
 def _proposals(row_set: RowSet) -> list[Proposal]:

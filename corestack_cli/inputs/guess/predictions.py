@@ -1,19 +1,20 @@
 """Which of a file's groups of columns are models, and which are features."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 
 import numpy as np
 
 from corestack_cli.core.arrays import Array
-from corestack_cli.core.scales import detect_scale
+from corestack_cli.core.scales import detect_scale, is_distribution
 from corestack_cli.inputs import names
 from corestack_cli.inputs.guess import restatements
 from corestack_cli.inputs.guess.evidence import Fit, are_alike, fit_of, is_decision_of
 from corestack_cli.inputs.guess.grouping import Group, Predicted, as_one_group, groups_in
 from corestack_cli.inputs.guess.sample import FileSample
 from corestack_cli.inputs.naming import Side, words_of
+from corestack_cli.inputs.plan import Names
 
 Truth = Callable[[], Array | None]
 """The labels of a file's sampled rows, if they can be had."""
@@ -49,6 +50,14 @@ def likely_predictions(file: FileSample) -> list[Group]:
         # They may be the logits of one model's classes.
         nameless.append(replace(as_one_group(file, lone, Predicted()), is_evident=False))
     return nameless or [group for group in groups if not group.is_hard] or unlike_labels or groups
+
+
+def best_named_label(file: FileSample, columns: Iterable[str]) -> Names:
+    """The one with the most label-like name, if any. A class may be called `True_Correct` too."""
+    named = [name for name in columns if names.label_rank(name) > names.MAYBE_LABEL]
+    groups = likely_predictions(file) if named else ()
+    classes = {name for g in groups if len(g.columns) > 1 and is_distribution(g.values) for name in g.columns}
+    return tuple(sorted((name for name in named if name not in classes), key=names.label_rank)[-1:])
 
 
 def is_marked(file: FileSample) -> bool:

@@ -1,6 +1,6 @@
 """Columns that look like one more model, but only say more about one that is there, or another target."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -39,6 +39,19 @@ def of_this_target(groups: Sequence[Group], file: FileSample) -> list[Group]:
     theirs = [words for name in others if not (words := set(names.owner_words(name))) <= own]
     rest = [group for group in groups if group.name not in labels] or list(groups)
     return [g for g in rest if not any(words <= set(words_of(g.name)) for words in theirs)] or rest
+
+
+def not_of_other_targets(groups: Sequence[Group], holder: FileSample | None) -> list[Group]:
+    """Beside a model that is named for the label, one named for another column of its file predicts that."""
+
+    def named_for(columns: Iterable[str]) -> set[Group]:
+        subjects = {names.owner_words(name) for name in columns} - {()}
+        return {group for group in groups if names.owner_words(group.name) in subjects}
+
+    if holder is None or not holder.named or not (own := named_for(holder.roles.labels)):
+        return list(groups)
+    others = named_for(column.name for column in holder.free) - own
+    return [group for group in groups if group not in others]
 
 
 def with_its_label(group: Group, hard: Sequence[Group]) -> Group:

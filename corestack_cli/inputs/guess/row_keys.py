@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from corestack_cli.core.arrays import Ints
+from corestack_cli.core.arrays import Array, Ints
 from corestack_cli.formats.cells import ArrayCells, ColumnCells
 from corestack_cli.formats.table import unnamed
 from corestack_cli.inputs import names
@@ -242,3 +242,16 @@ def _without_needless(file: FileSample, key: Names) -> Names:
         if numbered(file, rest := tuple(other for other in key if other != name))[1] == count:
             key = rest
     return tuple(name for name in file.columns if name in key)
+
+
+def labels_at(holder: FileSample, columns: Names, file: FileSample) -> Array | None:
+    """At the sampled rows of `file`."""
+    return values_at(holder, columns, rows_in(holder, file))
+
+
+def values_at(holder: FileSample, columns: Names, rows: Ints | None) -> Array | None:
+    if rows is None:
+        return None
+    values = holder.matrix(columns, np.maximum(rows, 0))
+    values[rows < 0] = np.nan if values.dtype.kind == "f" else ""
+    return values

@@ -16,7 +16,7 @@ from corestack_cli.inputs.guess.folder import says_predictions
 from corestack_cli.inputs.guess.grouping import Predicted
 from corestack_cli.inputs.guess.models import Parts, stated_part, with_numbered_folds
 from corestack_cli.inputs.guess.predictions import is_marked, likely_predictions, models_in
-from corestack_cli.inputs.guess.restatements import is_bound
+from corestack_cli.inputs.guess.restatements import is_bound, not_of_other_targets
 from corestack_cli.inputs.guess.row_keys import has_ids, share_of_rows
 from corestack_cli.inputs.guess.rows import by_model, first_model, one_repeat
 from corestack_cli.inputs.guess.sample import FileSample
@@ -239,6 +239,7 @@ def _parts_of(file: FileSample, anchor: Anchor, predicted: Predicted, is_alone: 
         return {}
     # A long table's columns are judged over all its models, and then taken part by part.
     groups = models_in(file, predicted, partial(anchor.truth_of, file), "oof", is_alone, is_sure)
+    groups = not_of_other_targets(groups, anchor.holder)
     explained = {name for group in groups for name in group.columns}
     explained |= {column.name for column in file.free if is_bound(column, file)}
     has_features = any(not column.discrete and column.name not in explained for column in file.free)

@@ -15,7 +15,7 @@ _HONEST_RATIO = 0.66
 _LEAK_RATIO = 0.55
 """A forest that is scored on its training rows has 0.45 or less."""
 _LEAK_RATIO_OF_MANY = 0.2
-"""A whole family of models can be honestly far ahead, and so can one model of two."""
+"""A family of models can be honestly far ahead, as can one model of two, or on one target of many."""
 _STANDARD_ERRORS = 3.5
 _WRONG_CLASSES = 8
 _MOST_CELLS = 2**15
@@ -57,7 +57,13 @@ def _tempered_losses(predictions: Floats, truth: Floats, scale: Scale) -> Floats
     return np.asarray(losses.reshape(rows, -1).mean(axis=1))
 
 
-def find_leak(losses: Floats, units: Ints, peers: Collection[int], trusted: Collection[int]) -> Leak | None:
+def find_leak(
+    losses: Floats,
+    units: Ints,
+    peers: Collection[int],
+    trusted: Collection[int],
+    may_specialise: bool = False,
+) -> Leak | None:
     """The models, up to half of the pool, that lead the rest by more than honest ones do or chance could.
 
     `losses` is `(K, n)`, and `units` numbers each row's group or image from 0. Only `peers` show what an
@@ -69,7 +75,7 @@ def find_leak(losses: Floats, units: Ints, peers: Collection[int], trusted: Coll
     ranked = list({means[model]: model for model in order if model in peers}.values())
     for place, best_peer in reversed(list(enumerate(ranked[: len(ranked) // 2 + 1]))):
         ahead = [model for model in order if means[model] < means[best_peer] and model not in trusted]
-        are_few = len(ranked) - place >= 3 * max(place, 1) - 1
+        are_few = not may_specialise and len(ranked) - place >= 3 * max(place, 1) - 1
         if (
             not ahead
             or means[ahead[-1]] >= (_LEAK_RATIO if are_few else _LEAK_RATIO_OF_MANY) * means[best_peer]
