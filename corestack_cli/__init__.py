@@ -12,17 +12,20 @@ from corestack_cli.stages.result import Result
 
 if TYPE_CHECKING:
     from corestack_cli.api.blend import Blend, ensemble, load
-    from corestack_cli.api.stages import blend, fit, folds, oof, predict, prune, report, run
+    from corestack_cli.api.cascade import Cascade
+    from corestack_cli.api.stages import blend, cascade, fit, folds, oof, predict, prune, report, run
 
 __version__ = VERSION
 __all__ = [
     "Blend",
+    "Cascade",
     "ConvergenceWarning",
     "CorestackError",
     "GateError",
     "InputError",
     "Result",
     "blend",
+    "cascade",
     "ensemble",
     "fit",
     "folds",
@@ -39,7 +42,7 @@ def __getattr__(name: str) -> Any:
     """Load the functions on first use, so that the command's `--help` does not pay for them."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    module = "blend" if name in ("Blend", "ensemble", "load") else "stages"
+    module = "blend" if name in ("Blend", "Cascade", "ensemble", "load") else "stages"
     return getattr(import_module(f"{__name__}.api.{module}"), name)
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from corestack_cli.api.arguments import by_model, costs_of, unmasked
+from corestack_cli.api.cascade import Cascade
 from corestack_cli.core.arrays import Array
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.expected import Expected
@@ -25,6 +26,7 @@ from corestack_cli.guards import refuse_one_label
 from corestack_cli.inputs.reader import ArrayReader
 from corestack_cli.pipeline import steps
 from corestack_cli.pipeline.applying import BlendApplier, shift_warning
+from corestack_cli.pipeline.cascade import OpenCascade
 from corestack_cli.pipeline.inheritance import with_recipe, with_seed
 from corestack_cli.pipeline.stores import OpenBlend
 from corestack_cli.stages.oof import summarise
@@ -109,9 +111,14 @@ class Blend:
         produce(os.fspath(path), "blend", None, build, force=True)
 
 
-def load(path: str | os.PathLike[str]) -> Blend:
-    """Open a blend's store. It is read whole, so the files are not needed afterwards."""
-    return Blend(steps.Step.stored_in(OpenBlend.at(os.fspath(path)).store))
+def load(path: str | os.PathLike[str]) -> Blend | Cascade:
+    """Open a blend's store, or a cascade's. It is read whole, so the files are not needed afterwards."""
+    opened = OpenBlend.at(os.fspath(path), or_cascade=True)
+    return (
+        Cascade(OpenCascade.of(opened.store))
+        if opened.is_cascade
+        else Blend(steps.Step.stored_in(opened.store))
+    )
 
 
 def ensemble(

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, TypeVar
 
 from corestack_cli.core.errors import InputError
+from corestack_cli.core.settings.cascade import CascadeSettings
 from corestack_cli.core.settings.ensemble import BlendSettings, FitSettings, PruneSettings
 from corestack_cli.core.settings.folds import FoldsSettings
 from corestack_cli.core.settings.keywords import refuse_unknown, settings_from
@@ -13,6 +14,7 @@ from corestack_cli.core.settings.predict import PredictSettings
 from corestack_cli.core.settings.report import ReportSettings
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.stages import blend as blend_stage
+from corestack_cli.stages import cascade as cascade_stage
 from corestack_cli.stages import fit as fit_stage
 from corestack_cli.stages import folds as folds_stage
 from corestack_cli.stages import oof as oof_stage
@@ -55,12 +57,18 @@ def blend(fitted: Address, output: Address | None = None, **options: Any) -> Res
     return blend_stage.run(os.fspath(fitted), _optional(output), *_split(options, BlendSettings))
 
 
+def cascade(blend: Address, output: Address | None = None, **options: Any) -> Result:
+    """Order a blend's models, so that easy rows need only the first few."""
+    return cascade_stage.run(os.fspath(blend), _optional(output), *_split(options, CascadeSettings))
+
+
 def predict(
     blend: Address,
     sources: Addresses = (),
     output: Address | None = None,
     *,
     oof: bool = False,
+    pending: Address | None = None,
     **options: Any,
 ) -> Result:
     """Blend files of new predictions or, with `oof`, write the cross-fitted ones.
@@ -70,7 +78,14 @@ def predict(
     settings, runtime = _split(options, PredictSettings)
     address = "predictions.csv" if output is None else os.fspath(output)
     return predict_stage.run(
-        os.fspath(blend), _many(sources), address, settings, runtime, oof, overwrite=output is not None
+        os.fspath(blend),
+        _many(sources),
+        address,
+        settings,
+        runtime,
+        oof,
+        output is not None,
+        _optional(pending),
     )
 
 

@@ -3,10 +3,12 @@
 from typing import Annotated
 
 import typer
+from rich.console import Group
 
 from corestack_cli.cli.options import examples, output_option, with_settings, without
 from corestack_cli.cli.output import Display, print_json, replacements_as_one
 from corestack_cli.core.feedback import log
+from corestack_cli.core.manifest import Sections
 from corestack_cli.core.settings.ensemble import BlendSettings, PruneSettings
 from corestack_cli.core.settings.oof import OofSettings
 from corestack_cli.core.settings.predict import PredictSettings
@@ -52,10 +54,12 @@ def command(
     """Do it all: gather, prune, fit, blend, predict and report."""
     from corestack_cli.render.run import render_stage
     from corestack_cli.stages import report, run
+    from corestack_cli.stages.run_folder import earlier_blend
 
     typed = {name: value for name, value in context.params.items() if _was_typed(context, name)}
     settings = run.RunSettings.of(typed, sources, like)
     results: dict[str, Result] = {}
+    earlier = earlier_blend(output)
 
     def finished(stage: str, result: Result) -> None:
         results[stage] = result
@@ -70,11 +74,11 @@ def command(
             whole = run.run(sources, output, settings, runtime, finished)
     except report.FailedGateError as failure:
         finished("report", failure.result)
-        _conclude(results, run.combined(list(results.values()), None), display)
+        _conclude(results, run.combined(list(results.values()), None), earlier, display)
         log.info(f"Report: {settings.html_in(output)}")
         log.info(f"No blend or predictions in {output} were written or replaced.")
         raise
-    _conclude(results, whole, display)
+    _conclude(results, whole, earlier, display)
     if "predict" in results:
         log.info(f"Predictions: {results['predict'].output}")
     log.info(f"Report: {settings.html_in(output)}")
@@ -87,8 +91,9 @@ def _was_typed(context: typer.Context, name: str) -> bool:
     return source is not None and source.name != "DEFAULT"
 
 
-def _conclude(results: dict[str, Result], whole: Result, display: Display) -> None:
-    from corestack_cli.render.report.terminal import render_terminal
+def _conclude(results: dict[str, Result], whole: Result, earlier: Sections | None, display: Display) -> None:
+    from corestack_cli.render.report.terminal import render_models, render_terminal
+    from corestack_cli.render.run import render_new_models
     from corestack_cli.stages.report import ReportResult
 
     last = results["report"]
@@ -99,4 +104,6 @@ def _conclude(results: dict[str, Result], whole: Result, display: Display) -> No
         outputs = {stage: result.output for stage, result in results.items()}
         print_json({"outputs": outputs, "up_to_date": whole.up_to_date, **whole.manifest})
     elif not display.quiet:
-        console().print("", render_terminal(last.report))
+        console().print(Group("", render_models(last.report), "", render_terminal(last.report)))
+        if earlier and (news := list(render_new_models(earlier, last.sections, last.report))):
+            console().print(Group("", *news))

@@ -17,6 +17,9 @@ from corestack_cli.core.settings.ensemble import RecipeName
 Names = tuple[str, ...]
 Plain = Mapping[str, Any]
 
+ADDS_TOO_LITTLE = "adds too little to the others"
+"""The reason for dropping a model that neither is a copy nor breaks a limit."""
+
 
 class Section(Struct, frozen=True, kw_only=True):
     settings: Plain
@@ -197,6 +200,8 @@ class FitSection(ScoredSection, frozen=True, kw_only=True):
     degrees_of_freedom: float | None = None
     folds: int
     learners: Mapping[str, LearnerScore]
+    auto_score: float | None = None
+    """Of `--recipe auto` on the same models, where the recipe gives up some of that to be plain."""
     iou_threshold: float | None = None
     untouched: str | None = None
     """The detector whose boxes are kept as they are."""
@@ -215,6 +220,30 @@ class BlendSection(Section, frozen=True, kw_only=True):
     grades: tuple[float, ...] = ()
     cut_points: Mapping[str, tuple[float, ...]] = {}
     """By target, the values above which it gets the next of the `grades`."""
+
+
+class CascadeStage(Struct, frozen=True):
+    model: str
+    """The one that is run for the rows that have not stopped."""
+    threshold: float
+    """A row stops if one less its highest probability is below this."""
+    rows: float
+    """The share of the rows that need the model."""
+    cost: float
+    """The model's own."""
+
+
+class CascadeScores(Struct, frozen=True):
+    cost: float
+    log_loss: float
+    accuracy: float
+
+
+class CascadeSection(Section, frozen=True, kw_only=True):
+    stages: tuple[CascadeStage, ...]
+    has_costs: bool
+    cascade: CascadeScores
+    blend: CascadeScores
 
 
 class ChangedBalance(Struct, frozen=True):
@@ -239,6 +268,8 @@ class PredictSection(FilesSection, frozen=True, kw_only=True):
     label_fault: str | None = None
     cross_fitted: bool = False
     shift: Shift | None = None
+    cost: float | None = None
+    """What a cascade spent on these rows, as a share of the full blend's."""
 
 
 S = TypeVar("S", bound=Section)
@@ -269,6 +300,10 @@ class Sections:
     @cached_property
     def blend(self) -> BlendSection:
         return self._read("blend", BlendSection)
+
+    @cached_property
+    def cascade(self) -> CascadeSection:
+        return self._read("cascade", CascadeSection)
 
     @cached_property
     def predict(self) -> PredictSection:

@@ -77,6 +77,18 @@ class Method:
 
 
 @dataclass(frozen=True)
+class Worth:
+    """How much better the blend is with a model than without it, out of fold, on the report's metric."""
+
+    estimate: float
+    interval: tuple[float, float]
+    score: float
+    """The blend's without it or, for a dropped one, with it."""
+    stand_ins: tuple[str, ...]
+    """The retained models that make up most of its predictions."""
+
+
+@dataclass(frozen=True)
 class Model:
     score: float | None
     """Out of fold, on the report's metric."""
@@ -86,6 +98,7 @@ class Model:
     """Its part in the blend."""
     reason: str | None = None
     """Why it was dropped."""
+    worth: Worth | None = None
 
 
 @dataclass(frozen=True)

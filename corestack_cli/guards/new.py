@@ -56,6 +56,8 @@ def guard_new(pool: Pool, files: Sequence[NewFile], expected: Expected, runtime:
     record = from_plain(expected.oof.gauge, GuardRecord, "oof.gauge in the manifest")
     if not {file.model for file in files} <= record.models.keys():
         return unchecked_pool(pool, "how the models agreed out of fold is not known")
+    if expected.are_hard:
+        return unchecked_pool(pool, "the rows were chosen for being hard")
     if expected.row_by_row:
         return _only_warned(pool, files, record, expected, runtime)
     return _checked(pool, files, record, expected, runtime)

@@ -6,6 +6,7 @@ from pkgutil import resolve_name
 
 from corestack_cli.core.settings.ensemble import BlendMethod, Similarity
 from corestack_cli.core.targets import Classes, Multilabel, Target, Values
+from corestack_cli.methods.learners import weighted_mean
 from corestack_cli.methods.learners.family import Family
 from corestack_cli.methods.learners.several_targets import for_several_targets
 from corestack_cli.methods.metrics import metric_named
@@ -24,7 +25,14 @@ class Recipe:
     shortlist: int | None = None
     """Candidates in a row when there are many classes; `None` keeps every class."""
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether it has no families, and is a weighted mean of the models."""
+        return not self.families
+
     def family(self, target: Target, metric: str) -> Family:
+        if self.is_plain:
+            return weighted_mean.family_for(metric)
         kind = type(target)
         name = (self.follows_metric and metric_named(metric, kind).learners) or self.families[kind]
         family: Family = resolve_name(f"corestack_cli.methods.learners.{name}")
@@ -42,6 +50,7 @@ RECIPES: Mapping[str, Recipe] = {
         follows_metric=True,
         shortlist=10,
     ),
+    "weights": Recipe("cka", "auto", "uniform", {}, shortlist=10),
     "paper": Recipe("cka", "0.85", "laplace", dict.fromkeys(_PUBLISHED, "paper.PAPER")),
     "prototype": Recipe("pearson", "0.85", "inverse-rmse", dict.fromkeys(_PUBLISHED, "paper.PROTOTYPE")),
 }

@@ -41,11 +41,13 @@ def with_recipe(settings: F, sections: Sections) -> F:
     chosen = [
         name for name in options_given(settings) if name in _OF_RECIPES and getattr(settings, name) != "auto"
     ]
-    if chosen and not task.follows_recipes:
+    if chosen and len(task.recipes) == 1:
         raise InputError(
             f"{flag_of(chosen[0])} does not apply to {task.name}, which has one method of its own."
         )
     recipe = settings.recipe or (earlier.recipe if isinstance(earlier, PruneSection) else "auto")
+    if recipe not in task.recipes:
+        raise InputError(f"--recipe {recipe} does not apply to {task.name}. Use {', '.join(task.recipes)}.")
     return replace(with_seed(settings, earlier), recipe=recipe, metric=metric)
 
 

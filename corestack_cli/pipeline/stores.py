@@ -41,9 +41,14 @@ class OpenBlend:
     store: Store
 
     @classmethod
-    def at(cls, address: str) -> "OpenBlend":
+    def at(cls, address: str, or_cascade: bool = False) -> "OpenBlend":
         refuse_run_folder(address)
-        return cls(open_store(address, ["blend"]))
+        return cls(open_store(address, ["blend", "cascade"] if or_cascade else ["blend"]))
+
+    @property
+    def is_cascade(self) -> bool:
+        """Then it has all that a blend has but the `predictor`."""
+        return self.store.kind == "cascade"
 
     @property
     def sections(self) -> Sections:

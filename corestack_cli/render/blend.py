@@ -17,12 +17,14 @@ def render_blend(manifest: Mapping[str, Any]) -> RenderableType:
     parts: list[RenderableType] = [
         line(f"Blended {counted(len(blend.weights), 'learner')} (method {blend.method}).", "bold"),
         "",
-        _fractions(["learner", "weight"], blend.weights),
-        "",
         _fractions(["model", "share"], blend.shares),
         "",
         _comparison(sections),
+        "",
+        _fractions(["learner", "weight"], blend.weights),
     ]
+    if cost := cost_of_recipe(sections):
+        parts.append(line(cost))
     if blend.mean_share >= _WORTH_MENTIONING:
         parts.append(line(f"With so few rows, {blend.mean_share:.0%} of the result is the plain mean."))
     if blend.threshold is not None:
@@ -31,6 +33,17 @@ def render_blend(manifest: Mapping[str, Any]) -> RenderableType:
         whose = f" of {name}" * (len(blend.cut_points) > 1)
         parts.append(line(f"The grades{whose} are cut at {', '.join(f'{cut:.4g}' for cut in cuts)}."))
     return Group(*parts)
+
+
+def cost_of_recipe(sections: Sections) -> str | None:
+    score, auto = sections.blend.score, sections.fit.auto_score
+    if auto is None:
+        return None
+    change = f" ({score / auto - 1:+.1%})" if auto > 0 else ""
+    return (
+        f"The shares are the weights. Their {sections.fit.metric} is {number(score)}{change}, against "
+        f"{number(auto)} for --recipe auto."
+    )
 
 
 def _fractions(headers: list[str], by_name: Mapping[str, float]) -> RenderableType:

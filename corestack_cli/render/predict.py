@@ -10,6 +10,9 @@ from corestack_cli.render.terminal import counted, line
 
 
 def render_predict(manifest: Mapping[str, Any]) -> RenderableType:
+    if pending := manifest.get("pending"):
+        rows = "every row" if pending["rows"] is None else counted(pending["rows"], "row")
+        return line(f"Run {pending['model']} on {rows}, and then predict again.")
     return line(predicted(Sections(manifest)))
 
 
@@ -19,6 +22,8 @@ def counted_items(section: FilesSection) -> str:
 
 def predicted(sections: Sections) -> str:
     predict = sections.predict
+    if predict.cost is not None:
+        return f"Blended {counted_items(predict)} at {predict.cost:.0%} of the full blend's cost."
     verb = "Cross-fitted" if predict.cross_fitted else "Blended"
     text = f"{verb} {counted_items(predict)} from {counted(len(sections.prune.retained), 'model')}."
     shift = predict.shift

@@ -113,7 +113,7 @@ def _report(
         items=scored.items,
         item_name=evaluator.item_name,
         has_costs=pool.costs is not None,
-        models=_models(inputs, baselines.singles),
+        models=_models(inputs, baselines, own.scored.methods[BLEND][inputs.metric]),
         learners=_learners(inputs.blend.sections),
         calibration=dict(headline.scores.calibration),
         out_of_fold=own.scored,
@@ -198,7 +198,8 @@ def _refitted_tables(inputs: ReportInputs, baselines: Baselines) -> dict[str, Fu
     return tables
 
 
-def _models(inputs: ReportInputs, singles: Mapping[str, float]) -> dict[str, Model]:
+def _models(inputs: ReportInputs, baselines: Baselines, score: float | None) -> dict[str, Model]:
+    singles, worth = baselines.singles, {} if score is None else baselines.worth(score)
     shares, dropped = inputs.blend.sections.blend.shares, inputs.blend.sections.prune.dropped
     return {
         name: Model(
@@ -207,6 +208,7 @@ def _models(inputs: ReportInputs, singles: Mapping[str, float]) -> dict[str, Mod
             relative_cost=relative_cost(inputs.pool, [name]),
             share=shares.get(name),
             reason=dropped[name].reason if name in dropped else None,
+            worth=worth.get(name),
         )
         for name in inputs.best_first(singles)
     }

@@ -10,7 +10,15 @@ from typing import Protocol
 from corestack_cli.core.arrays import Floats, Ints
 from corestack_cli.core.evidence import PaperEvidence
 from corestack_cli.core.pool import Block, Pool
-from corestack_cli.core.report import Coverage, Formula, FurtherTable, Measure, ReliabilityBins, ScoreBasis
+from corestack_cli.core.report import (
+    Coverage,
+    Formula,
+    FurtherTable,
+    Measure,
+    ReliabilityBins,
+    ScoreBasis,
+    Worth,
+)
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.methods.assessment.bootstrap import Statistic, Units
 from corestack_cli.writers.writer import Predicted
@@ -106,6 +114,10 @@ class Baselines(Protocol):
 
     def uncertainty(self, evaluation: EvaluationSet) -> Mapping[str, Floats]:
         """By method, how unsure it is of each item. Needs no labels; empty if the task has no measure."""
+        ...
+
+    def worth(self, score: float) -> Mapping[str, Worth]:
+        """By model, given the blend's out-of-fold `score`. Empty if the task has no measure."""
         ...
 
     def evidence(self) -> PaperEvidence | None: ...

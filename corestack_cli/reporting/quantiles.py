@@ -8,7 +8,7 @@ import numpy as np
 
 from corestack_cli.core.arrays import Array, Floats, Ints
 from corestack_cli.core.pool import Block, Pool
-from corestack_cli.core.report import BEST_SINGLE, BLEND, MEAN, MEDIAN, Coverage, Measure
+from corestack_cli.core.report import BEST_SINGLE, BLEND, MEAN, MEDIAN, Coverage, Measure, Worth
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.core.targets import Quantiles
 from corestack_cli.methods.assessment.bootstrap import Statistic
@@ -105,6 +105,9 @@ class QuantileBaselines:
         return [Statistic.of_sums(sums[:, [at, -1]], _mean_loss) for at in range(len(models))]
 
     def uncertainty(self, evaluation: EvaluationSet) -> Mapping[str, Floats]:
+        return {}
+
+    def worth(self, score: float) -> Mapping[str, Worth]:
         return {}
 
     def evidence(self) -> None:

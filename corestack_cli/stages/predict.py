@@ -1,7 +1,7 @@
 """The `predict` stage: a blend and new predictions in, one file or store of blended predictions out."""
 
 import shutil
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path, PurePath
 from typing import Any, BinaryIO
@@ -28,6 +28,7 @@ from corestack_cli.stages.refusals import (
 )
 from corestack_cli.stages.result import Result
 from corestack_cli.stages.run_folder import usual_output
+from corestack_cli.storage.address import resolve
 from corestack_cli.storage.commit import produce
 from corestack_cli.storage.draft import Draft
 from corestack_cli.storage.files import produce_file
@@ -35,10 +36,11 @@ from corestack_cli.storage.fingerprint import fingerprint_sources
 from corestack_cli.storage.journal import Journal
 from corestack_cli.storage.pools import load_pool
 from corestack_cli.writers.store import write_store
-from corestack_cli.writers.writer import Export, Writer
+from corestack_cli.writers.writer import Export, Predicted, Writer
 
 _FILE_OPTIONS = ("template", "reference")
 _OF_NEW_PREDICTIONS = ("on_shift", "reference", "align", "trust")
+_OF_ALL_THE_MODELS = ("on_shift", "reference", "align", "uncertainty")
 _TEXT_SUFFIXES = (".csv", ".json")
 
 
@@ -50,15 +52,50 @@ def run(
     runtime: Runtime,
     oof: bool = False,
     overwrite: bool = False,
+    pending: str | None = None,
 ) -> Result:
     """Blend the files `sources` or, with `oof`, cross-fit the blend's own pool. `output` may be a stream.
 
     `overwrite` is for a name that the user chose: it may replace their own file, unless that is an input.
+    While a cascade lacks a model, the result is the file `pending`, which lists the rows that need it.
     """
     if oof == bool(sources):
         raise InputError("Give either the models' test predictions, or --oof for the cross-fitted ones.")
-    blend = OpenBlend.at(source)
+    blend = OpenBlend.at(source, or_cascade=True)
+    if not blend.is_cascade:
+        if pending is not None:
+            raise InputError(f"--pending applies to a cascade. Make one with `corestack cascade {source}`.")
+        return _predict(blend, sources, output, settings, runtime, overwrite)
+
+    from corestack_cli.stages.cascade_files import PendingError, remove_pending
+
     if oof:
+        raise InputError("--oof applies to a blend. A cascade's cross-fitted scores are in its manifest.")
+    refuse_given(settings, _OF_ALL_THE_MODELS, "needs every model for every row, unlike a cascade.")
+    if pending is not None and isinstance(output, str) and resolve(pending) == resolve(output):
+        raise InputError(f"--pending and -o both name {output}.")
+    try:
+        result = _predict(blend, sources, output, settings, runtime, overwrite)
+    except PendingError as error:
+        if pending is None:
+            raise
+        error.write(pending, [*with_listed_files(sources), blend.store.address], settings.raw_text)
+        next_model = {"model": error.model, "rows": None if error.rows is None else len(error.rows)}
+        return Result(pending, {**blend.store.manifest, "pending": next_model})
+    if pending is not None:
+        remove_pending(pending)
+    return result
+
+
+def _predict(
+    blend: OpenBlend,
+    sources: Sequence[str],
+    output: str | BinaryIO,
+    settings: PredictSettings,
+    runtime: Runtime,
+    overwrite: bool,
+) -> Result:
+    if oof := not sources:
         refuse_given(settings, _OF_NEW_PREDICTIONS, "applies to new predictions, not to --oof.")
     elif any(map(blend.was_fitted_on, sources)):
         log.warning("The blend was fitted on these rows, which flatters it. --oof gives cross-fitted ones.")
@@ -138,25 +175,32 @@ def _blended(
                 blend.read_new(paths, runtime, align=settings.align, trust=settings.trust)
             )
 
-        if sources:
-            reading = read(sources)
-            pool, found = reading.pool, {**reading.understood, "warnings": list(reading.warnings)}
-            found |= {"label_fault": reading.label_fault} if reading.label_fault else {}
+        blocks: Iterable[Predicted]
+        extras: dict[str, Any] = {}
+        if blend.is_cascade:
+            from corestack_cli.stages.cascade_files import cascaded
+
+            reading, blocks, cost = stack.enter_context(cascaded(blend, sources, settings, runtime))
+            found: dict[str, Any] = {"cost": cost}
         else:
-            pool, found = load_pool(blend.pool_store()), {"cross_fitted": True}
-        clean = None if settings.reference is None else read([settings.reference]).pool
-        applier = BlendApplier(blend.task, blend.predictor, blend.retained, settings, runtime, clean)
-        blocks, shift = applier.apply(pool, journal, cross_fitted=not sources)
+            reading = (
+                read(sources) if sources else Reading(load_pool(blend.pool_store()), {"cross_fitted": True})
+            )
+            clean = None if settings.reference is None else read([settings.reference]).pool
+            applier = BlendApplier(blend.task, blend.predictor, blend.retained, settings, runtime, clean)
+            blocks, shift = applier.apply(reading.pool, journal, cross_fitted=not sources)
+            found = {} if shift is None else {"shift": shift}
+            extras = {name: kind for output in applier.extra_outputs for name, kind in output.dtypes.items()}
+        pool, found = reading.pool, {**reading.understood, "warnings": list(reading.warnings), **found}
+        found |= {"label_fault": reading.label_fault} if reading.label_fault else {}
         summary = {
             "rows": pool.n_rows,
             **({} if pool.offsets is None else {"images": pool.n_items}),
-            **({} if shift is None else {"shift": shift}),
             "blend": blend.store.fingerprint,
             "labelled": pool.labels is not None,
             "settings": recorded(with_file_names(settings, _FILE_OPTIONS)),
         }
         sections = blend.sections
-        extras = {name: kind for output in applier.extra_outputs for name, kind in output.dtypes.items()}
         headers = [source.get("columns", ()) for source in found.get("sources", {}).values()]
         metric, grades = sections.fit.metric, sections.blend.grades
         yield Export(blocks, pool, sections.oof, settings, metric, grades, extras, headers), found | summary

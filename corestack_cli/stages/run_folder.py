@@ -43,6 +43,13 @@ def usual_output(oof: OofSection, settings: PredictSettings | None = None) -> st
     return _PREDICTIONS + (".zarr" if settings and task.extras_asked(settings) else oof.write_as)
 
 
+def earlier_blend(folder: str) -> Sections | None:
+    """The manifest of the blend that a run would replace."""
+    with suppress(InputError):
+        return open_store(join(folder, RUN_BLEND), ["blend"]).sections
+    return None
+
+
 def predictions_in(folder: str) -> list[Predictions]:
     """Those that corestack wrote under a name of its own choice, in any format."""
     names = (name for name in backend_of(folder).children(folder) if PurePath(name).stem == _PREDICTIONS)

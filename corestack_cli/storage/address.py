@@ -10,7 +10,7 @@ from corestack_cli.core.errors import InputError
 RUN_POOL, RUN_BLEND = "preds.zarr", "preds.blend.zarr"
 """Their names in the folder of a run."""
 _S3 = "s3://"
-_STAGE_SUFFIXES = (".pruned", ".fit", ".blend", ".report")
+_STAGE_SUFFIXES = (".pruned", ".fit", ".blend", ".cascade", ".report")
 
 
 def is_remote(address: str) -> bool:

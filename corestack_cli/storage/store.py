@@ -24,6 +24,7 @@ _MADE_BY = {
     "pruned": "prune",
     "fit": "fit",
     "blend": "blend",
+    "cascade": "cascade",
     "report": "report",
     "predictions": "predict",
 }

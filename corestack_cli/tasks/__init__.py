@@ -35,6 +35,7 @@ def _tabular(name: str, target: type[Target], scorer: ModelScorer, *options: str
         writers=on_demand("writers.tabular:WRITERS"),
         old_pool_guard=on_demand("inputs.old_pools:guard_rows"),
         array_reader=on_demand("inputs.tabular.from_arrays:READER"),
+        has_cascades=target is Classes,
     )
 
 
@@ -52,7 +53,7 @@ _TASKS = (
         reader=on_demand("inputs.forecasts.reader:READER"),
         writers=on_demand("writers.tabular:WRITERS"),
         array_reader=on_demand("inputs.forecasts.from_arrays:READER"),
-        follows_recipes=False,
+        recipes=("auto",),
     ),
     Task(
         name="segmentation",
@@ -74,6 +75,7 @@ _TASKS = (
         reader=on_demand("inputs.coco.reader:READER"),
         writers=on_demand("writers.coco:WRITERS"),
         old_pool_guard=on_demand("inputs.coco.stored:guard_boxes"),
+        recipes=("auto", "paper", "prototype"),
     ),
 )
 

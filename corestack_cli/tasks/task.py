@@ -4,11 +4,11 @@ import pkgutil
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Protocol
+from typing import Any, Protocol, get_args
 
 from corestack_cli.core.arrays import Floats, Ints
 from corestack_cli.core.pool import Block, Pool
-from corestack_cli.core.settings.ensemble import BlendSettings, FitSettings, PruneSettings
+from corestack_cli.core.settings.ensemble import BlendSettings, FitSettings, PruneSettings, RecipeName
 from corestack_cli.core.settings.oof import OofSettings
 from corestack_cli.core.settings.option import options_given
 from corestack_cli.core.settings.predict import PredictSettings
@@ -117,8 +117,9 @@ class Task:
     """The settings of `predict` that add columns."""
     array_reader: Callable[[], ArrayReader] | None = None
     """If `{name: array}` in memory can hold its predictions."""
-    follows_recipes: bool = True
-    """If not, it has one method, and the options that choose a recipe or a part of one are refused."""
+    has_cascades: bool = False
+    recipes: tuple[str, ...] = get_args(RecipeName)
+    """With only one, the options that choose a part of a recipe are refused too."""
 
     @property
     def ensembler(self) -> Ensembler:

@@ -1,7 +1,7 @@
 """A table of predictions, encoded as CSV or Parquet."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain, starmap
 from pathlib import Path
@@ -25,30 +25,23 @@ _INTEGER = r"^(0|-?[1-9][0-9]{0,17})$"
 
 
 def write_csv(export: Export, path: Path) -> None:
-    layout = _layout(export)
-    escaped = 0
-
-    def line_of(columns: Sequence[Any]) -> Any:
-        nonlocal escaped
-        cells = []
-        for column in columns:
-            if pa.types.is_string(column.type):
-                column, count = _as_cells(column, escape=not export.settings.raw_text)
-                escaped += count
-            cells.append(column.cast(pa.string()))
-        comma, nothing, newline = strings([",", "", "\n"])
-        return pc.binary_join_element_wise(pc.binary_join_element_wise(*cells, comma), nothing, newline)
-
+    layout, escaped = _layout(export), 0
     with path.open("wb") as file:
         for columns in chain([[strings([header]) for header in layout.headers]], layout.batches(export)):
-            lines = line_of(columns)
-            size = int(to_numpy(pc.binary_length(lines)).sum())
-            file.write(memoryview(lines.buffers()[2])[:size])
+            lines, count = _as_lines(columns, escape=not export.settings.raw_text)
+            file.write(lines)
+            escaped += count
     if escaped:
         log.warning(
             f"{escaped:,} ids or names look like formulas that a spreadsheet would run, so each has a ' "
             "before it. --raw-text writes them as they came."
         )
+
+
+def csv_of(columns: Mapping[str, Any], escape: bool) -> bytes:
+    """A small table of pyarrow columns."""
+    parts = ([strings([header]) for header in columns], list(columns.values()))
+    return b"".join(_as_lines(part, escape)[0] for part in parts)
 
 
 def write_parquet(export: Export, path: Path) -> None:
@@ -96,6 +89,16 @@ def _layout(export: Export) -> TableLayout:
                 f"Two columns would both be named {header!r}. Name them in a --template, or write .npy."
             )
     return layout
+
+
+def _as_lines(columns: Sequence[Any], escape: bool) -> tuple[memoryview, int]:
+    """CSV lines, and how many cells were escaped."""
+    quoted = [_as_cells(own, escape) if pa.types.is_string(own.type) else (own, 0) for own in columns]
+    comma, nothing, newline = strings([",", "", "\n"])
+    cells = (own.cast(pa.string()) for own, _ in quoted)
+    lines = pc.binary_join_element_wise(pc.binary_join_element_wise(*cells, comma), nothing, newline)
+    size = int(to_numpy(pc.binary_length(lines)).sum())
+    return memoryview(lines.buffers()[2])[:size], sum(count for _, count in quoted)
 
 
 def _as_cells(texts: Any, escape: bool) -> tuple[Any, int]:

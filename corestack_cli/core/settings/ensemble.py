@@ -7,7 +7,7 @@ from corestack_cli.core.errors import InputError
 from corestack_cli.core.settings.option import option
 from corestack_cli.core.settings.shared import DROP_HELP, Seeded
 
-RecipeName = Literal["auto", "paper", "prototype"]
+RecipeName = Literal["auto", "weights", "paper", "prototype"]
 Similarity = Literal["cka", "pearson"]
 Estimator = Literal["block", "nystrom", "exact"]
 BlendMethod = Literal["stacking", "laplace", "inverse-rmse", "uniform"]

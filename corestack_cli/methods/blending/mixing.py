@@ -37,7 +37,7 @@ def mix_learners(
         weights = inverse_loss_weights([_rmse(values, rows) for values in outputs])
     else:
         weights = np.full(len(evidence), 1 / len(evidence))
-    lean = mean_share(rows) if method == "stacking" else 0.0
+    lean = mean_share(np.tensordot(weights, outputs, 1), rows) if method == "stacking" else 0.0
     return Mix(dict(zip(evidence, weights.tolist(), strict=True)), lean)
 
 

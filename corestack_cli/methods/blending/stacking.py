@@ -10,6 +10,9 @@ _CLASS_PSEUDO_ROWS = 1.5
 _REGRESSION_PSEUDO_ROWS = 3.0
 _SIMPLEST_PSEUDO_ROWS = 4.0
 _ROWS_FOR_HALF_TRUST = 40.0
+_MEAN_PSEUDO_ROWS = 4.0
+_MEAN_SHARES = np.geomspace(1e-3, 1, 40)
+"""Of the usual one."""
 _NEGLIGIBLE_SHARE = 0.02
 
 
@@ -30,20 +33,32 @@ def stacking_weights(cross_fitted: Floats, sample: Sample) -> Floats:
     return np.asarray(weights / weights.sum())
 
 
-def mean_share(sample: Sample) -> float:
-    """The plain mean's share of the result, 1 / (1 + (N / 40)²) for N independent rows.
+def likeliest_shares(probabilities: Floats, sample: Sample) -> Floats:
+    """`(K,)` of a mixture of `(K, n, m)`, which one pseudo-row pulls towards equal."""
+    weights = minimise(_categorical(probabilities, sample), Prior.gamma(len(probabilities), 1.0)).mode
+    return np.asarray(weights / weights.sum())
 
-    One poor model can spoil a mean of values without limit. So for regression the share also falls with the
-    fourth power of the best model's squared error over the mean's.
+
+def mean_share(stacked: Floats, sample: Sample) -> float:
+    """The plain mean's likeliest share of the result, beside the `(n, m)` held-out `stacked` predictions.
+
+    It is at most 1 / (1 + (N / 40)²) for N independent rows, and four pseudo-rows pull it towards that.
     """
-    share = 1 / (1 + (float(sample.weights.sum()) / _ROWS_FOR_HALF_TRUST) ** 2)
-    if not sample.table.is_regression:
-        return share
-    errors = sample.table.predictions[..., 0] - sample.labels
-    of_best, of_mean = (errors**2 @ sample.weights).min(), errors.mean(axis=0) ** 2 @ sample.weights
-    share *= 1.0 if of_mean <= of_best else float(of_best / of_mean) ** 4
+    total, mean = float(sample.weights.sum()), sample.table.predictions.mean(axis=0, dtype=np.float64)
+    usual = 1 / (1 + (total / _ROWS_FOR_HALF_TRUST) ** 2)
+    shares = usual * _MEAN_SHARES
+    if sample.table.is_regression:
+        errors = np.array([stacked[:, 0], mean[:, 0]]) - sample.labels
+        mixes = np.column_stack([1 - shares, shares])
+        squares = np.einsum("si,ij,sj->s", mixes, (errors * sample.weights) @ errors.T, mixes)
+        fits = -total / 2 * np.log(np.maximum(squares, np.finfo(float).tiny))
+    else:
+        own, other = (values[np.arange(len(sample)), sample.labels] for values in (stacked, mean))
+        fits = np.array([sample.weights @ np.log(own + share * (other - own) + 1e-15) for share in shares])
+    priors = _MEAN_PSEUDO_ROWS * (usual * np.log(shares) + (1 - usual) * np.log1p(-shares))
+    share = float(shares[np.argmax(fits + priors)])
     # A share too small to help would still let one model's freak value through.
-    return share if share >= _NEGLIGIBLE_SHARE else 0.0
+    return share if share >= _NEGLIGIBLE_SHARE or not sample.table.is_regression else 0.0
 
 
 def _categorical(cross_fitted: Floats, sample: Sample) -> Objective:

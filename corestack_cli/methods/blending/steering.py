@@ -33,7 +33,7 @@ def loss_of(metric_name: str, predictions: Floats, sample: Sample) -> float:
 
     Hard labels are taken after fitted thresholds. A metric that the labels leave undefined gives 1.
     """
-    return _loss_function(metric_name, predictions, sample)(sample.weights)
+    return loss_function(metric_name, predictions, sample)(sample.weights)
 
 
 def loss_of_decisions(metric_name: str, decisions: Array, sample: Sample) -> float:
@@ -64,20 +64,20 @@ def steer(weights: Floats, cross_fitted: Floats, sample: Sample, metric_name: st
     """
     if not metric_named(metric_name, type(sample.table.target)).steers or len(weights) == 1:
         return weights
-    loss_at = partial(_loss_function, metric_name, sample=sample)
+    loss_at = partial(loss_function, metric_name, sample=sample)
     here = loss_at(np.tensordot(weights, cross_fitted, 1))
     for _ in range(_MOVES):
         moves = [weights + step * (learner - weights) for step in _STEPS for learner in np.eye(len(weights))]
         best = min(moves, key=lambda move: loss_of(metric_name, np.tensordot(move, cross_fitted, 1), sample))
         there = loss_at(np.tensordot(best, cross_fitted, 1))
-        gains = [here(resampled) - there(resampled) for resampled in _resamples(sample, seed)]
+        gains = [here(resampled) - there(resampled) for resampled in resampled_weights(sample, seed)]
         if here(sample.weights) - there(sample.weights) <= _STANDARD_ERRORS * np.std(gains, ddof=1):
             break
         weights, here = best, there
     return weights
 
 
-def _resamples(sample: Sample, seed: int) -> Iterator[Floats]:
+def resampled_weights(sample: Sample, seed: int) -> Iterator[Floats]:
     """Row weights that are never 0, so that no resample loses a rare class."""
     groups, group_of_row = np.unique(sample.groups, return_inverse=True)
     rng = np.random.default_rng(seed)
@@ -85,7 +85,8 @@ def _resamples(sample: Sample, seed: int) -> Iterator[Floats]:
         yield sample.weights * rng.standard_exponential(len(groups))[group_of_row]
 
 
-def _loss_function(metric_name: str, predictions: Floats, sample: Sample) -> Scorer:
+def loss_function(metric_name: str, predictions: Floats, sample: Sample) -> Scorer:
+    """`loss_of`, under any row weights."""
     metric = metric_named(metric_name, type(sample.table.target))
     if metric.needs_decisions:
         predictions = fit_thresholds(predictions, sample, metric_name).decide(

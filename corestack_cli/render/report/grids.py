@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from corestack_cli.core.manifest import ADDS_TOO_LITTLE
 from corestack_cli.core.report import (
     BEST_SINGLE,
     BLEND,
@@ -11,6 +12,7 @@ from corestack_cli.core.report import (
     FurtherTable,
     Gain,
     GainFinding,
+    Model,
     Report,
 )
 from corestack_cli.render.report.numbers import column, interval, intervals, p_value, percent
@@ -104,13 +106,25 @@ def models(report: Report) -> Grid:
         **({"cost": [percent(model.relative_cost) for model in each]} if report.has_costs else {}),
         "share": [percent(model.share) if model.retained else "dropped" for model in each],
     }
-    align = _numeric(list(columns))
-    if not all(model.retained for model in each):
-        columns["why"], align = [model.reason or "" for model in each], align + "l"
     note = "Scores are out of fold. A share is how much of the blend follows that model."
+    if worths := {name: model.worth for name, model in ranked if model.worth}:
+        texts = intervals(worths)
+        columns["worth"], columns["95% interval"] = (
+            [texts.get(n, ("", ""))[at] for n in names] for at in (0, 1)
+        )
+        note += " Its worth is how much better the blend is with it than without it."
+    align = _numeric(list(columns))
+    if any(remarks := list(map(_remark, each))):
+        columns[""], align = remarks, align + "l"
     rows = list(zip(*columns.values(), strict=True))
     shares = bars([model.share or 0 for model in each if model.retained], list(columns).index("share"))
     return Grid("Models", note, list(columns), rows, align, bars=shares)
+
+
+def _remark(model: Model) -> str:
+    """Why it went or, failing a more particular reason, which models stand in for it."""
+    stand_ins = model.worth.stand_ins if model.worth and model.reason in (None, ADDS_TOO_LITTLE) else ()
+    return f"like {', '.join(stand_ins)}" if stand_ins else model.reason or ""
 
 
 def coverage(report: Report) -> Grid | None:

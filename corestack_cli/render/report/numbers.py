@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 
-from corestack_cli.core.report import Gain
+from corestack_cli.core.report import Gain, Worth
 
 UNDEFINED = "n/a"
 
@@ -36,14 +36,14 @@ def percent(share: float | None) -> str:
     return f"{share:.0%}" if share >= 0.095 or share == 0 else f"{share:.1%}"
 
 
-def intervals(gains: Mapping[str, Gain]) -> dict[str, tuple[str, str]]:
+def intervals(gains: Mapping[str, Gain | Worth]) -> dict[str, tuple[str, str]]:
     """Each estimate and its interval with their signs, all to the same digits."""
     texts = column([float(value) for gain in gains.values() for value in (gain.estimate, *gain.interval)])
     signed = iter(text if text.startswith("-") else f"+{text}" for text in texts)
     return {name: (next(signed), f"{next(signed)} to {next(signed)}") for name in gains}
 
 
-def interval(gain: Gain) -> tuple[str, str]:
+def interval(gain: Gain | Worth) -> tuple[str, str]:
     return intervals({"": gain})[""]
 
 

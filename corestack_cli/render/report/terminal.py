@@ -58,6 +58,10 @@ def render_terminal(report: Report) -> RenderableType:
     return Group(*parts)
 
 
+def render_models(report: Report) -> RenderableType:
+    return _table(grids.models(report))
+
+
 def _summary(report: Report) -> Grid:
     """The scores that fit a narrow terminal, with the blend's gain over each baseline."""
     others = [name for name in _HEADLINE_METRICS if name in report.metrics and name != report.gain.metric]

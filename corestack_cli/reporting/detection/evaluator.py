@@ -9,7 +9,7 @@ import numpy as np
 from corestack_cli.core.arrays import Floats, Ints
 from corestack_cli.core.feedback import log
 from corestack_cli.core.pool import Block, Pool
-from corestack_cli.core.report import BEST_SINGLE, BLEND, MEAN, FurtherTable, Measure
+from corestack_cli.core.report import BEST_SINGLE, BLEND, MEAN, FurtherTable, Measure, Worth
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.methods.assessment.bootstrap import Statistic
 from corestack_cli.methods.detection import slots
@@ -123,6 +123,9 @@ class BoxBaselines:
         return [EVALUATOR.score_blend(each, self.data.metric, self.data.runtime) for each in alone]
 
     def uncertainty(self, evaluation: EvaluationSet) -> Mapping[str, Floats]:
+        return {}
+
+    def worth(self, score: float) -> Mapping[str, Worth]:
         return {}
 
     def evidence(self) -> None:

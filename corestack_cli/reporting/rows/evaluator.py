@@ -9,7 +9,7 @@ import numpy as np
 from corestack_cli.core.arrays import Floats, Ints
 from corestack_cli.core.evidence import PaperEvidence
 from corestack_cli.core.pool import Block, Pool
-from corestack_cli.core.report import BLEND, Formula, FurtherTable, Measure, ReliabilityBins
+from corestack_cli.core.report import BLEND, Formula, FurtherTable, Measure, ReliabilityBins, Worth
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.methods.assessment.bootstrap import Statistic
 from corestack_cli.methods.layout import Layout, layout_of
@@ -30,6 +30,7 @@ from corestack_cli.reporting.rows.scoring import Scoring, ValueScoring
 from corestack_cli.reporting.rows.segmentation import PixelScoring
 from corestack_cli.reporting.rows.targets import by_target_table
 from corestack_cli.reporting.rows.totals import total_metrics
+from corestack_cli.reporting.rows.worth import worth_by_name
 from corestack_cli.storage.memory import release_freed_memory
 from corestack_cli.tasks.rows.fit_sample import draw
 from corestack_cli.tasks.rows.scores import as_score, model_losses
@@ -126,6 +127,9 @@ class RowBaselines:
                 totals[method][items] += sums
         sizes = 1 if pool.offsets is None else np.diff(pool.offsets)
         return {method: total / sizes for method, total in totals.items()}
+
+    def worth(self, score: float) -> Mapping[str, Worth]:
+        return worth_by_name(self._data, self._drawn, self._ranking, score)
 
     def evidence(self) -> PaperEvidence:
         release_freed_memory()

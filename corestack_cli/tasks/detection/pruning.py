@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from corestack_cli.core.arrays import Floats
+from corestack_cli.core.manifest import ADDS_TOO_LITTLE
 from corestack_cli.core.pool import Pool
 from corestack_cli.core.settings.ensemble import PruneSettings
 from corestack_cli.core.settings.runtime import Runtime
@@ -97,7 +98,7 @@ class _Chooser:
     def _why(self, retained: Sequence[int], model: int) -> str:
         if option := self.allowed.exceeded((*retained, model)):
             return f"least worth, to meet {option}"
-        return "adds too little to the others"
+        return ADDS_TOO_LITTLE
 
 
 def _curve(path: Sequence[Selection], names: Sequence[str], allowed: SetLimits) -> list[dict[str, Any]]:

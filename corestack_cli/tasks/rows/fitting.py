@@ -6,7 +6,7 @@ from functools import partial
 
 from corestack_cli.core.pool import Pool
 from corestack_cli.core.records import pack, unpack
-from corestack_cli.core.settings.ensemble import FitSettings
+from corestack_cli.core.settings.ensemble import BlendSettings, FitSettings
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.core.targets import Target, Values
 from corestack_cli.methods.blending.steering import aimed_at
@@ -16,6 +16,7 @@ from corestack_cli.methods.learners.spectrum import spectrum_of
 from corestack_cli.methods.recipes import RECIPES
 from corestack_cli.methods.standardising import standardised
 from corestack_cli.storage.blocks import map_ordered
+from corestack_cli.tasks.rows.blending import blend
 from corestack_cli.tasks.rows.fit_sample import draw
 from corestack_cli.tasks.rows.scores import as_score, baselines, loss_on, model_losses
 from corestack_cli.tasks.rows.shift_detector import ShiftReference
@@ -47,7 +48,14 @@ def fit(
     jobs = max(1, min(runtime.threads, _MOST_BYTES // job_bytes))
     # No row is in fold `n_folds`, so holding it out gives the fit on all the rows.
     *by_fold, everything = map_ordered(
-        partial(fit_fold, family, aimed_at(metric, sample), row_folds, pool.time_ordered, seed),
+        partial(
+            fit_fold,
+            family,
+            sample if recipe.is_plain else aimed_at(metric, sample),
+            row_folds,
+            pool.time_ordered,
+            seed,
+        ),
         range(n_folds + 1),
         replace(runtime, scheduler=None, jobs=runtime.threads if runtime.memory else jobs),
         "Fitting the learners",
@@ -81,6 +89,9 @@ def fit(
         },
         **baselines(drawn, retained, model_losses(drawn, metric), metric),
     }
+    if recipe.is_plain:
+        auto = fit(pool, retained, replace(settings, recipe="auto"), runtime, pruned).state
+        summary["auto_score"] = blend(auto, pool.target, BlendSettings(seed, "stacking")).summary["score"]
     return Outcome(summary, pack(Fitted(fits, without_target(drawn), held_out, shares)))
 
 

@@ -1,25 +1,26 @@
-"""S1 for row tasks: drop the models that are too alike, then those not worth their place."""
+"""S1 for row tasks: drop the models that are too alike, then those that the blend can do without."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
+import numpy as np
+
 from corestack_cli.core.arrays import Floats
+from corestack_cli.core.manifest import ADDS_TOO_LITTLE
 from corestack_cli.core.pool import Pool
 from corestack_cli.core.records import pack
 from corestack_cli.core.settings.ensemble import PruneSettings
 from corestack_cli.core.settings.runtime import Runtime
-from corestack_cli.methods.blending.floors import fit_floors
-from corestack_cli.methods.blending.steering import aimed_at, loss_of
-from corestack_cli.methods.forward.equation import PLAIN_MEAN, Rule
-from corestack_cli.methods.metrics import metric_named
-from corestack_cli.methods.pruning.worth import Loss, prune_by_worth, subset_loss
+from corestack_cli.methods.pruning.imitation import Imitation
+from corestack_cli.methods.pruning.selection import Selection
 from corestack_cli.methods.recipes import RECIPES
+from corestack_cli.methods.simple_stacker.judged import Judged
 from corestack_cli.methods.standardising import TargetScales
 from corestack_cli.methods.table import Sample
 from corestack_cli.storage.memory import require_memory
-from corestack_cli.tasks.limits import limits_of
+from corestack_cli.tasks.limits import Limits, limits_of
 from corestack_cli.tasks.pruning import Choice, Dropped, choose_models, too_alike
 from corestack_cli.tasks.rows.fit_sample import draw
 from corestack_cli.tasks.rows.scores import as_score, baselines, model_losses
@@ -28,7 +29,7 @@ from corestack_cli.tasks.task import Outcome
 
 _BYTES_A_VALUE = 32
 _BYTES_A_PAIR = 160
-"""What pruning by worth holds, for each value of its table and for each pair of models."""
+"""What the imitation holds, for each value of its table and for each pair of models."""
 
 
 def prune(pool: Pool, settings: PruneSettings, runtime: Runtime) -> Outcome:
@@ -39,29 +40,16 @@ def prune(pool: Pool, settings: PruneSettings, runtime: Runtime) -> Outcome:
     require_memory(runtime, needed(drawn.sample.table.predictions[0].size), "Pruning")
     losses = model_losses(drawn, metric)
     alike = TargetScales.of(drawn.sample).of_columns(whole)
-    chooser = _Chooser(pool, *_as_judged(drawn.sample, metric), alike, losses, limits.keep, settings)
-    choose, to_beat = (
-        partial(chooser.choose, limits.candidates),
-        baselines(drawn, pool.models, losses, metric),
+    chooser = _Chooser(pool, drawn.sample, alike, losses, limits, settings)
+    to_beat = baselines(drawn, pool.models, losses, metric)
+    summary = choose_models(
+        pool, limits, str(settings.tau), chooser.choose, chooser.score, losses.item, to_beat
     )
-    summary = choose_models(pool, limits, str(settings.tau), choose, chooser.score, losses.item, to_beat)
     return Outcome(summary, pack(ShiftReference.of(pool.models, drawn.sample, whole)))
 
 
 def _pruning_bytes(n_models: int, candidates: int) -> int:
     return _BYTES_A_VALUE * n_models * candidates + _BYTES_A_PAIR * n_models**2
-
-
-def _as_judged(sample: Sample, metric_name: str) -> tuple[Sample, Loss]:
-    """The rows that a simple stacker is fitted on, and the loss of what it predicts for them."""
-    metric = metric_named(metric_name, type(sample.table.target))
-    if metric.transform:
-        # On the raw scale, the few largest targets would choose the models.
-        table = replace(sample.table, predictions=metric.transform(sample.table.predictions))
-        sample = replace(sample, table=table, labels=metric.transform(sample.labels))
-        return sample, partial(loss_of, "rmse", sample=sample)
-    rule = Rule(PLAIN_MEAN, floors=fit_floors(sample) if metric.positive else None)
-    return aimed_at(metric_name, sample), lambda values: loss_of(metric_name, rule.bounded(values), sample)
 
 
 @dataclass(frozen=True)
@@ -70,52 +58,68 @@ class _Chooser:
 
     pool: Pool
     sample: Sample
-    loss: Loss
     whole: Floats
     losses: Floats
-    keep: Sequence[int]
+    limits: Limits
     settings: PruneSettings
 
-    def choose(self, candidates: Sequence[int], rule: str) -> Choice:
-        best_first = sorted(candidates, key=self.losses.__getitem__)
-        predictions, settings = self.whole[list(candidates)], replace(self.settings, tau=rule)
-        tau, redundant = too_alike(predictions, candidates, best_first, self.keep, self.pool.models, settings)
-        distinct = [model for model in candidates if model not in redundant]
-        return self._by_worth(tau, distinct, redundant, stop=rule == "auto")
+    def choose(self, rule: str) -> Choice:
+        tau, dropped = self._copies if rule == "auto" else self._too_alike(rule)
+        models = [model for model in self.limits.candidates if model not in dropped]
+        unlimited = Selection.of(
+            self._imitation.subsets, self._imitation.tolerances, self.limits.keep, models
+        )
+        wanted = unlimited.fewest() if rule == "auto" else models
+        retained = self._within_limits(unlimited, wanted)
+        limit = "--budget" if len(retained) < (self.settings.max_models or np.inf) else "--max-models"
+        for model in set(models) - set(retained):
+            reason = f"left out to meet {limit}" if model in wanted else ADDS_TOO_LITTLE
+            dropped = dropped | {model: {"reason": reason}}
+        return Choice(tau, retained, dropped, list(self._curve(unlimited.order(retained))))
 
     def score(self, models: Sequence[int]) -> float:
-        """By a simple stacker."""
-        return as_score(subset_loss(self.sample, models, self.loss), str(self.settings.metric))
+        """By the simple stacker."""
+        return as_score(self._imitation.loss(models), str(self.settings.metric))
 
-    def _by_worth(self, tau: float, models: list[int], dropped: Dropped, stop: bool) -> Choice:
-        settings = self.settings
-        costs = None if self.pool.costs is None else self.pool.costs[models]
-        worth = prune_by_worth(
-            self.sample.select(models),
-            keep=[models.index(model) for model in self.keep],
-            costs=costs,
-            max_models=settings.max_models,
-            budget=settings.budget,
-            loss=self.loss,
-            stop=stop,
-        )
-        left = set(range(len(models)))
-        curve: list[dict[str, Any]] = []
-        for removed, loss in [(None, worth.full_loss), *worth.steps]:
-            if removed is not None:
-                if removed not in worth.retained:
-                    dropped[models[removed]] = {"reason": self._why([models[index] for index in left])}
-                left.remove(removed)
-            point = {"models": len(left), "loss": float(loss)}
-            point |= {} if costs is None else {"cost": float(costs[sorted(left)].sum())}
-            curve.append(point | ({} if removed is None else {"removed": self.pool.models[models[removed]]}))
-        return Choice(tau, [models[index] for index in worth.retained], dropped, curve)
+    @cached_property
+    def _copies(self) -> tuple[float, Dropped]:
+        return self._too_alike("auto")
 
-    def _why(self, models: Sequence[int]) -> str:
-        """Why one of `models` had to go."""
-        limit, budget, costs = self.settings.max_models, self.settings.budget, self.pool.costs
-        if limit is not None and len(models) > limit:
-            return "least worth, to meet --max-models"
-        if budget is not None and costs is not None and costs[sorted(models)].sum() > budget:
-            return "least worth for its cost, to meet --budget"
-        return "adds too little to the others"
+    @cached_property
+    def _imitation(self) -> Imitation:
+        seed = self.settings.seed or 0
+        distinct = [model for model in self._best_first if model not in self._copies[1]]
+        return Imitation.of(Judged.of(self.sample, str(self.settings.metric), seed), distinct, seed)
+
+    @property
+    def _best_first(self) -> list[int]:
+        return sorted(self.limits.candidates, key=self.losses.__getitem__)
+
+    def _too_alike(self, rule: str) -> tuple[float, Dropped]:
+        models, settings = self.limits.candidates, replace(self.settings, tau=rule)
+        predictions = self.whole[list(models)]
+        return too_alike(predictions, models, self._best_first, self.limits.keep, self.pool.models, settings)
+
+    def _within_limits(self, unlimited: Selection, wanted: list[int]) -> list[int]:
+        selection = replace(unlimited, max_models=self.settings.max_models or np.inf)
+        if self.settings.budget is not None and self.pool.costs is not None:
+            selection = replace(selection, costs=self.pool.costs, budget=self.settings.budget)
+        if selection.allows(wanted):
+            return wanted
+        best = next(model for model in self._best_first if selection.candidates[model])
+        return min(selection.within_limits(best), key=self._imitation.loss)
+
+    def _curve(self, sets: Iterator[list[int]]) -> Iterator[dict[str, Any]]:
+        """A point for each model that goes. Those that go together share a loss."""
+        left, costs = next(sets), self.pool.costs
+
+        def point(loss: float) -> dict[str, Any]:
+            cost = {} if costs is None else {"cost": float(costs[sorted(left)].sum())}
+            return {"models": len(left), "loss": loss, **cost}
+
+        yield point(self._imitation.loss(left))
+        for models in sets:
+            loss = self._imitation.loss(models)
+            for removed in sorted(set(left) - set(models)):
+                left = [model for model in left if model != removed]
+                yield point(loss) | {"removed": self.pool.models[removed]}

@@ -33,12 +33,18 @@ def test_with_two_classes_a_tie_goes_mostly_to_the_simplest_learner():
     assert stacking_weights(sample.table.predictions, sample) == pytest.approx(np.array([9, 1, 1]) / 11)
 
 
-def test_the_fewer_the_rows_the_nearer_the_plain_mean():
-    shares = [mean_share(simulated(rows=rows)) for rows in (5, 40, 2000)]
+def test_where_the_rows_cannot_tell_the_fewer_they_are_the_nearer_the_plain_mean():
+    samples = [simulated(rows=rows) for rows in (5, 40, 2000)]
+    shares = [mean_share(sample.table.predictions.mean(axis=0), sample) for sample in samples]
     assert shares == pytest.approx([1, 0.5, 0], abs=0.02)
+
+
+def test_the_plain_mean_yields_to_a_model_that_is_far_better():
+    sample = simulated(rows=120)
+    assert mean_share(0.997 * sample.targets + 0.001, sample) < 0.02
 
 
 def test_a_diverged_model_does_not_come_back_through_the_plain_mean():
     sample = simulated("regression", rows=30)
     sample.table.predictions[0] *= 1e6
-    assert mean_share(sample) < 1e-20
+    assert mean_share(sample.table.predictions[1], sample) == 0

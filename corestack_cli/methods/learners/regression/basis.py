@@ -28,7 +28,7 @@ def fit_basis(kind: type[RegressionBasis], sample: Sample, seed: int) -> Regress
     centre = float(np.average(targets, weights=weights))
     scale = float(np.abs(targets - centre).max() or np.abs(values - centre).max() or 1)
     errors = (values - targets) / scale
-    order = _usable_models(errors, (targets - centre) / scale, weights)
+    order = usable_models(errors, (targets - centre) / scale, weights)
     errors, spread = errors[order], errors[order].std(axis=0)
     mean_spread = max(float(np.average(spread, weights=weights)), TINY)
     trust = 1 / (spread + SPREAD_FLOOR * mean_spread)
@@ -75,7 +75,7 @@ def fit_relative_basis(sample: Sample, seed: int) -> RelativeBasis:
     return RelativeBasis(**vars(fit_basis(RegressionBasis, scaled, seed)), factor=factor)
 
 
-def _usable_models(errors: Floats, centred_targets: Floats, weights: Floats) -> Ints:
+def usable_models(errors: Floats, centred_targets: Floats, weights: Floats) -> Ints:
     """From the best model down, less any that has diverged: it would swamp the spread and every feature."""
     squares = errors**2 @ weights
     order = np.argsort(squares, kind="stable")

@@ -1,0 +1,1 @@
+"""A linear stacker that is refitted to any subset of the models without another look at the rows."""
