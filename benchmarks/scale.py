@@ -151,12 +151,28 @@ def imagenet(jobs: Jobs) -> Iterator[Row]:
     job = jobs(IMAGENET)
     read = job.read_seconds
     yield f"{job.shape}: a read", f"{read:.2f} s (corestack's own: {job.own_read_seconds:.2f} s)", "", ""
-    for names, most in ((_FITTING, 20), (("predict",), 6), (("report",), 20)):
+    for names, most in ((_FITTING, 8), (("predict",), 6), (("report",), 20)):
         seconds = job.stages(*names).seconds
         figure = f"{seconds / read:.1f} reads ({seconds:.1f} s)"
         yield f"{job.shape}: {', '.join(names)}", figure, f"≤ {most}", verdict(seconds <= most * read)
     yield _memory(job)
     yield from _against_greedy(job, speed_up=10)
+
+
+def ten_retained(jobs: Jobs) -> Iterator[Row]:
+    """Pruning keeps fewer than ten of these models, so ten are named."""
+    job = jobs(IMAGENET)
+    read, keep = job.read_seconds, [f"--keep=m{model:04}" for model in range(10)]
+    stages = (
+        ("prune", "preds.zarr", *keep, "-o", "ten.pruned.zarr"),
+        ("fit", "ten.pruned.zarr"),
+        ("blend", "ten.fit.zarr"),
+    )
+    usage = total([corestack(*stage, "--force", cwd=job.folder) for stage in stages])
+    retained = len(open_store(str(job.folder / "ten.blend.zarr")).manifest["prune"]["retained"])
+    what, reads = f"{job.shape}, {retained} retained: {', '.join(_FITTING)}", usage.seconds / read
+    yield what, f"{reads:.1f} reads ({usage.seconds:.1f} s)", "≤ 8", verdict(reads <= 8)
+    yield what, f"{usage.peak_mb:.0f} MB", "< 600", verdict(usage.peak_mb < 600)
 
 
 def binary(jobs: Jobs) -> Iterator[Row]:
@@ -215,7 +231,7 @@ def memory(jobs: Jobs) -> Iterator[Row]:
             )
 
 
-CASES = {case.__name__: case for case in (imagenet, binary, wide, rows, classes, memory)}
+CASES = {case.__name__: case for case in (imagenet, ten_retained, binary, wide, rows, classes, memory)}
 
 
 def _memory(job: Job, *names: str) -> Row:

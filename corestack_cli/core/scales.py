@@ -18,6 +18,7 @@ Scale = Literal[
 ]
 """`unnormalised` rows are divided by their sum, `clipped` scores leave [0, 1], `values` is regression."""
 
+_SHORT_ROW = 64
 _SLACK = 0.02
 _ROUNDING_PER_CLASS = 0.005
 _MOST_SLACK = 0.1
@@ -96,7 +97,7 @@ def to_probabilities(values: Array, scale: Scale, exclusive: bool) -> Floats | N
     """Convert `(n, C)` values, or give `None` if any is missing or not on that scale."""
     exact = np.float32 if exclusive and values.dtype.itemsize <= 4 else np.float64
     with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
-        numbers: Floats = np.ascontiguousarray(values, exact)
+        numbers: Floats = np.asarray(values, exact, "K" if scale == "logits" else "C")
         if scale == "logits":
             numbers = _softmax(numbers) if exclusive else 1 / (1 + np.exp(-_finite_or_nan(numbers)))
         elif scale == "log-probabilities":
@@ -164,6 +165,8 @@ def _finite_or_nan(values: Floats) -> Floats:
 
 def _softmax(logits: Floats) -> Floats:
     """Not yet divided by the row's sum, apart from rounding."""
+    # NumPy is slow along short rows.
+    logits = np.asfortranarray(logits) if logits.shape[1] <= _SHORT_ROW else np.ascontiguousarray(logits)
     powers: Floats = logits - logits.max(axis=1, keepdims=True)
     np.exp(powers, out=powers)
     powers /= np.einsum("nc->n", powers)[:, None]

@@ -2,11 +2,14 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from statistics import fmean
 
 import numpy as np
 
+from corestack_cli.core.arrays import Array
+from corestack_cli.core.pool import UNLABELLED, Pool, Sliceable
+from corestack_cli.core.targets import Classes
 from corestack_cli.methods.assessment.bootstrap import NO_ADJUSTMENT, Adjustment, Bootstrap, Units
 from corestack_cli.reporting.evaluator import Baselines, EvaluationSet
 from corestack_cli.reporting.inputs import ReportInputs
@@ -16,6 +19,7 @@ _RESAMPLES = 100
 _MOST_CANDIDATES = 64
 """Only the best models have a chance to be picked as the best single one."""
 _MOST_REFITTED_VALUES = 50_000
+_PIXELS_AN_IMAGE = 4096
 _FEWEST_REFITTED_UNITS = 50
 """Every fold's fit is applied to the same units: enough for this many predictions, and at least so many."""
 
@@ -36,7 +40,9 @@ def best_single_optimism(inputs: ReportInputs, evaluation: EvaluationSet, baseli
     if evaluation.folds is None:
         return 0.0
     models = inputs.best_first(baselines.singles)[:_MOST_CANDIDATES]
-    candidates = baselines.score_singles(replace(evaluation, folds=None), models)
+    candidates = baselines.score_singles(
+        replace(evaluation, folds=None, pool=_few_pixels(evaluation.pool)), models
+    )
     bootstrap = Bootstrap(evaluation.units.count, inputs.seed, _RESAMPLES)
     return bootstrap.optimism(candidates, inputs.measure.higher_is_better)
 
@@ -59,4 +65,26 @@ def _thinned(evaluation: EvaluationSet) -> EvaluationSet:
     affordable = math.ceil(units.count * _MOST_REFITTED_VALUES / (pool.n_rows * len(pool.classes)))
     count = min(units.count, max(affordable, _FEWEST_REFITTED_UNITS))
     kept = units.of_item < count
-    return replace(evaluation, pool=pool.fitting_only(kept), units=Units(units.of_item * kept, count))
+    return replace(
+        evaluation, pool=_few_pixels(pool).fitting_only(kept), units=Units(units.of_item * kept, count)
+    )
+
+
+def _few_pixels(pool: Pool) -> Pool:
+    """An image's score is known well enough from some of its pixels."""
+    if pool.labels is None or pool.offsets is None or not isinstance(pool.target, Classes):
+        return pool
+    # Odd, so that it does not keep to a few columns of the image.
+    return replace(pool, labels=_EveryNth(pool.labels, pool.n_rows // (pool.n_items * _PIXELS_AN_IMAGE) | 1))
+
+
+@dataclass(frozen=True)
+class _EveryNth:
+    labels: Sliceable
+    step: int
+
+    def __getitem__(self, rows: slice, /) -> Array:
+        own, first = self.labels[rows], -rows.start % self.step
+        thinned = np.full_like(own, UNLABELLED)
+        thinned[first :: self.step] = own[first :: self.step]
+        return thinned

@@ -202,3 +202,12 @@ def test_classes_that_start_with_true_and_a_template_of_text_ids(corestack):
     cs.run("oof", labels="train.csv", test="oof", template="template.csv")
     cells = pyarrow.csv.read_csv("out/predictions.csv")["target"].to_pylist()
     assert {tuple(sorted(cell.split())) for cell in cells} == {tuple(classes)}
+
+
+def test_smape_keeps_the_zeros_that_the_models_agree_on():
+    models, labels = simulate("regression", rows=600)
+    sold = labels > 0
+    models = {name: sold * np.exp(own / 3) for name, own in models.items()}
+    blend = cs.ensemble(models, sold * np.exp(labels / 3), metric="smape")
+    assert not blend.predict(models)[~sold].any()
+    assert blend.manifest["blend"]["score"] < blend.manifest["fit"]["mean_score"] * 1.02

@@ -80,7 +80,7 @@ class ModelMaps:
             out[:, 0] = 1 - out[:, 1]
 
     def _probabilities(self, array: ImageArray, start: int, stop: int) -> Floats:
-        values = np.ascontiguousarray(array.pixels(start, stop))
+        values = array.pixels(start, stop)
         values = values if self.full_scale == 1 else values / self.full_scale
         probabilities = to_probabilities(values, self.scale, exclusive=array.n_channels > 1)
         if probabilities is not None:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from corestack_cli.core.arrays import Floats
+from corestack_cli.methods.metrics.rows import surprise
 from corestack_cli.methods.numerics.newton import Evaluation, Objective, Prior, minimise, quadratic_in_shares
 from corestack_cli.methods.table import Sample
 
@@ -10,6 +11,8 @@ _CLASS_PSEUDO_ROWS = 1.5
 _REGRESSION_PSEUDO_ROWS = 3.0
 _SIMPLEST_PSEUDO_ROWS = 4.0
 _ROWS_FOR_HALF_TRUST = 40.0
+_MANY_ROWS = 20_000
+_IDLE_LOSS = 0.001
 _MEAN_PSEUDO_ROWS = 4.0
 _MEAN_SHARES = np.geomspace(1e-3, 1, 40)
 """Of the usual one."""
@@ -31,6 +34,28 @@ def stacking_weights(cross_fitted: Floats, sample: Sample) -> Floats:
     counts[0] += _SIMPLEST_PSEUDO_ROWS if sample.table.is_binary else 0.0
     weights = minimise(objective, Prior.shares(counts)).mode
     return np.asarray(weights / weights.sum())
+
+
+def useful_learners(cross_fitted: Floats, sample: Sample) -> list[int]:
+    """All but those that a large sample shows to add next to nothing, tried from the last.
+
+    The later ones in a family take many times as long to apply, which matters once there are many rows.
+    """
+
+    def loss(learners: list[int]) -> float:
+        own = cross_fitted[learners]
+        values = np.tensordot(stacking_weights(own, sample), own, 1)
+        if sample.table.is_regression:
+            return float(np.sqrt(sample.weights @ (values[:, 0] - sample.labels) ** 2))
+        return float(sample.weights @ surprise(values[np.arange(len(sample)), sample.labels]))
+
+    used = list(range(len(cross_fitted)))
+    if len(sample) >= _MANY_ROWS and sample.table.n_targets == 1:
+        most = (1 + _IDLE_LOSS) * loss(used)
+        for learner in used[::-1]:
+            fewer = [other for other in used if other != learner]
+            used = fewer if fewer and loss(fewer) <= most else used
+    return used
 
 
 def likeliest_shares(probabilities: Floats, sample: Sample) -> Floats:

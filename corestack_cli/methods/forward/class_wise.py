@@ -23,7 +23,7 @@ class Terms:
     whole: Floats
     """`(n, V)`. V is 0 unless the candidates are the classes in order."""
     class_ids: Ints
-    """`(m, n)`."""
+    """As in `Candidates`."""
 
     def logits(self, coefficients: Floats) -> Floats:
         """`(m, n)` from `(C, D)`."""

@@ -70,8 +70,7 @@ class ClassBasis:
         return self.correction.evidence.after(self.pooling.complexity)
 
     def features(self, table: Table) -> "Forecasts":
-        candidates = Candidates.of(table, self.class_tilts)
-        return Forecasts(candidates, self.pooling.logits(candidates), self)
+        return Forecasts(Candidates.of(table, self.class_tilts), self)
 
     def tail_logits(self, predictions: Floats) -> Floats:
         """`(n, C)` logits of the log-linear pool on whole rows, `(K, n, C)`."""
@@ -89,14 +88,12 @@ class Forecasts:
     """A table's rows under a fitted basis."""
 
     candidates: Candidates
-    pooled: Floats
-    """`(3, m, n)` log-probabilities, as from `Pooling.logits`."""
     basis: ClassBasis
 
     @cached_property
     def corrected(self) -> Floats:
         """`(m, n)` log-probabilities."""
-        return self.basis.correction.logits(self.candidates, self.pooled)
+        return self.basis.correction.logits(self.candidates, self.basis.pooling.logits(self.candidates))
 
 
 @dataclass(frozen=True)
@@ -104,7 +101,8 @@ class PooledMixture:
     log_evidence: float
 
     def predict(self, features: Forecasts) -> Floats:
-        return by_row(features.pooled[0])
+        own = features.candidates
+        return by_row(features.basis.pooling.mixture.logits(own.probabilities, own.tilts))
 
 
 @dataclass(frozen=True)
@@ -112,7 +110,8 @@ class PooledLogLinear:
     log_evidence: float
 
     def predict(self, features: Forecasts) -> Floats:
-        return by_row(features.pooled[-1])
+        own = features.candidates
+        return by_row(features.basis.pooling.log_linear.logits(own.logs, own.tilts))
 
 
 @dataclass(frozen=True)

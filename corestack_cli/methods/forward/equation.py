@@ -18,6 +18,7 @@ from corestack_cli.methods.shortlist import tail_shares
 from corestack_cli.methods.table import Table
 
 _NEGLIGIBLE_WEIGHT = 1e-9
+_CELLS_AT_ONCE, _FEWEST_ROWS = 2**16, 1024
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,9 @@ class Mix:
     def apply(self, outputs: Mapping[str, Floats], table: Table) -> Floats:
         """`(n, m)` from the active learners' outputs on `table`."""
         scale = (1 - self.mean_share) / (sum(self.weights[name] for name in self.active) or 1.0)
-        mixed: Floats = self.mean_share * table.predictions.mean(axis=0, dtype=np.float64)
+        mixed: Floats = np.multiply(
+            table.predictions.sum(axis=0), self.mean_share / len(table.predictions), dtype=np.float64
+        )
         for name in self.active:
             mixed += scale * self.weights[name] * outputs[name].astype(np.float64, copy=False)
         return mixed
@@ -53,6 +56,12 @@ class Rule:
     non_negative: bool = False
     floors: Floats | None = None
     """The least value of each target."""
+    keeps_zeros: bool = False
+
+    def apply(self, outputs: Mapping[str, Floats], table: Table) -> Floats:
+        """`(n, m)` from the active learners' outputs on `table`."""
+        values = self.bounded(self.mix.apply(outputs, table))
+        return np.where(np.median(table.predictions, axis=0) == 0, 0, values) if self.keeps_zeros else values
 
     def bounded(self, values: Floats) -> Floats:
         if self.floors is not None:
@@ -70,18 +79,25 @@ class Equation:
     rule: Rule
 
     def values(self, predictions: Floats) -> Floats:
-        """`(K, n, C)` to `(n, C)`."""
-        learners, rule, target = self.learners, self.rule, self.layout.target
-        table = self.layout.table(predictions, self.width)
-        outputs = learners.predict(table, rule.mix.active) if learners else {}
-        mixed = rule.bounded(rule.mix.apply(outputs, table))
-        guide = tail_guide(learners.basis if learners else None, table, predictions)
+        """`(K, n, C)` to `(n, C)`, a few rows at a time so that they stay in the processor's cache."""
+        _, n_rows, width = predictions.shape
         # Binary output is one column, whose complement float32 would round to 0.
-        dtype = np.float64 if len(target.names) <= 2 else target.dtype
-        return self.layout.restore(mixed, table, guide).astype(dtype, copy=False)
+        values = np.empty((n_rows, width), np.float64 if width <= 2 else self.layout.target.dtype)
+        step = max(_FEWEST_ROWS, _CELLS_AT_ONCE // width)
+        for rows in (slice(start, start + step) for start in range(0, n_rows, step)):
+            values[rows] = self._values(predictions[:, rows])
+        return values
 
     def labels(self, values: Floats) -> Array | None:
         return self.layout.decide(values, self.rule.thresholds)
+
+    def _values(self, predictions: Floats) -> Floats:
+        learners, rule = self.learners, self.rule
+        table = self.layout.table(predictions, self.width)
+        outputs = learners.predict(table, rule.mix.active) if learners else {}
+        mixed = rule.apply(outputs, table)
+        guide = tail_guide(learners.basis if learners else None, table, predictions)
+        return self.layout.restore(mixed, table, guide)
 
 
 def tail_guide(basis: Basis | None, table: Table, predictions: Floats) -> Floats:

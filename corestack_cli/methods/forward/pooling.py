@@ -21,14 +21,17 @@ class Candidates:
     logs: Floats
     """`(K, m, n)`."""
     class_ids: Ints
-    """`(m, n)`."""
+    """`(m, n)`, or `(m, 1)` where every row lists the classes in order."""
     tilts: Floats
     """`(T, m, n)`."""
 
     @classmethod
     def of(cls, table: Table, class_tilts: Floats) -> Self:
         probabilities, class_ids = by_candidate(table.predictions), class_ids_of(table)
-        return cls(probabilities, floored_log(probabilities), class_ids, class_tilts.take(class_ids, axis=1))
+        tilts = np.broadcast_to(
+            class_tilts.take(class_ids, axis=1), (len(class_tilts), *probabilities.shape[1:])
+        )
+        return cls(probabilities, floored_log(probabilities), class_ids, tilts)
 
     @property
     def first_row(self) -> "Candidates":
@@ -38,14 +41,15 @@ class Candidates:
 
 
 def class_ids_of(table: Table) -> Ints:
-    _, n_rows, width = table.predictions.shape
     if table.class_ids is None:
-        return np.broadcast_to(np.arange(width)[:, None], (width, n_rows))
+        return np.arange(table.predictions.shape[2])[:, None]
     return np.ascontiguousarray(table.class_ids.T, dtype=np.intp)
 
 
 def tilted(coefficients: Floats, logs: Floats, tilts: Floats) -> Floats:
-    return combine(coefficients[: len(logs)], logs) + combine(coefficients[len(logs) :], tilts)
+    logits = combine(coefficients[: len(logs)], logs)
+    logits += combine(coefficients[len(logs) :], tilts)
+    return logits
 
 
 @dataclass(frozen=True)
@@ -68,7 +72,7 @@ class Calibration:
     def probabilities(self, logs: Floats, tilts: Floats) -> Floats:
         calibrated = np.empty_like(logs)
         for index, model in enumerate(self.models):
-            calibrated[index] = softmax(model.logits(logs[index, None], tilts), CANDIDATES)
+            softmax(model.logits(logs[index, None], tilts), CANDIDATES, out=calibrated[index])
         return calibrated
 
 

@@ -68,6 +68,8 @@ class Metric:
     """Negative labels are refused, and no output is below 0."""
     positive: bool = False
     """Outputs stay clear of 0, where its loss has no bound."""
+    keeps_zeros: bool = False
+    """Where the models' median is exactly 0 so is the output, as the least miss of a 0 has the full loss."""
     fault_of_labels: Callable[[Array], str | None] | None = None
     """Why it cannot be fitted to these labels, if it cannot."""
     names_classes: bool = False

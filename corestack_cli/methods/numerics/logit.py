@@ -19,8 +19,8 @@ def by_candidate(predictions: Floats) -> Floats:
 
 
 def by_row(logits: Floats) -> Floats:
-    """`(m, n)` logits to `(n, m)` probabilities, in float64 so that those near 1 keep their order."""
-    return np.ascontiguousarray(softmax(logits.astype(np.float64), CANDIDATES).T)
+    """`(m, n)` logits to `(n, m)` probabilities. Of two in float64, to keep the order of those near 1."""
+    return softmax(logits.astype(np.float64 if len(logits) == 2 else np.float32), CANDIDATES).T
 
 
 def floored_log(probabilities: Floats) -> Floats:
@@ -30,5 +30,7 @@ def floored_log(probabilities: Floats) -> Floats:
 
 def combine(coefficients: Floats, features: Floats) -> Floats:
     """Σ_f coefficient_f × feature_f, from `(F,)` and `(F, m, n)`."""
+    if len(features) == 1:  # BLAS is slow at this.
+        return np.asarray(features.dtype.type(coefficients[0]) * features[0])
     flat = coefficients.astype(features.dtype) @ features.reshape(len(features), -1)
     return flat.reshape(features.shape[1:])

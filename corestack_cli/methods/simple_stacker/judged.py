@@ -14,7 +14,7 @@ from corestack_cli.methods.metrics import metric_named
 from corestack_cli.methods.table import Sample
 
 _MOST_ROWS = 25_000
-_MOST_CANDIDATES = 200_000
+_MOST_CANDIDATES = 120_000
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from corestack_cli.methods.balance import Balance
 from corestack_cli.methods.blending.floors import fit_floors
 from corestack_cli.methods.blending.mixing import mix_learners
 from corestack_cli.methods.blending.shares import model_shares
+from corestack_cli.methods.blending.stacking import useful_learners
 from corestack_cli.methods.blending.steering import loss_of_decisions
 from corestack_cli.methods.blending.thresholds import fit_thresholds
 from corestack_cli.methods.folds import training_mask
@@ -33,8 +34,11 @@ def blend(state: bytes, target: Target, settings: BlendSettings) -> Outcome:
     fitted = unpack(state, Fitted)
     fits, drawn = fitted.fits, with_target(fitted.drawn, target)
     sample, table, folds = drawn.sample, drawn.sample.table, fits.folds[drawn.items]
-    family, rule_for = fits.family(target), partial(_rule, fitted, sample, settings)
-    final = family.unpack(fits.final)
+    family = fits.family(target)
+    final, used = family.unpack(fits.final), list(range(len(fitted.held_out)))
+    if settings.method == "stacking" and metric_named(fits.metric).learners is None:
+        used = useful_learners(fitted.held_out, sample)
+    rule_for = partial(_rule, fitted, sample, settings, used)
     rule = rule_for(final, np.ones(len(folds), bool))
     by_fold = tuple(
         Rule(PLAIN_MEAN, _unfitted(rule.thresholds), non_negative=rule.non_negative)
@@ -84,9 +88,7 @@ def _cross_fitted(
     for fold, rule in enumerate(rules):
         rows = folds == fold
         table = sample.table.take(rows)
-        blended[rows] = values = rule.bounded(
-            rule.mix.apply(_by_name(final, fitted.held_out[:, rows]), table)
-        )
+        blended[rows] = values = rule.apply(_by_name(final, fitted.held_out[:, rows]), table)
         decisions[rows] = (rule.thresholds or Thresholds()).decide(values, table.class_ids).ravel()
     return blended, decisions
 
@@ -99,14 +101,22 @@ def _loss(fitted: Fitted, sample: Sample, blended: Floats, decisions: Array) -> 
 
 
 def _rule(
-    fitted: Fitted, whole: Sample, settings: BlendSettings, learners: FittedFamily, rows: Bools
+    fitted: Fitted,
+    whole: Sample,
+    settings: BlendSettings,
+    used: list[int],
+    learners: FittedFamily,
+    rows: Bools,
 ) -> Rule:
     metric, seed = fitted.fits.metric, settings.seed or 0
     sample, held_out = whole.take(rows), fitted.held_out[:, rows]
-    evidence = {name: learner.log_evidence for name, learner in learners.learners.items()}
-    mix = mix_learners(settings.method or "stacking", evidence, held_out, sample, metric, seed)
+    names = list(learners.learners)
+    evidence = {names[at]: learners.learners[names[at]].log_evidence for at in used}
+    mix = mix_learners(settings.method or "stacking", evidence, held_out[used], sample, metric, seed)
+    mix = replace(mix, weights=dict.fromkeys(names, 0.0) | mix.weights)
     if not (aim := metric_named(metric)).needs_decisions:
-        return Rule(mix, non_negative=aim.non_negative, floors=fit_floors(sample) if aim.positive else None)
+        floors = fit_floors(sample) if aim.positive else None
+        return Rule(mix, non_negative=aim.non_negative, floors=floors, keeps_zeros=aim.keeps_zeros)
     return Rule(mix, fit_thresholds(mix.apply(_by_name(learners, held_out), sample.table), sample, metric))
 
 

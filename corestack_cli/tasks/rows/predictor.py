@@ -44,6 +44,8 @@ class RowPredictor:
 
     def cross_fitted(self, block: Block) -> Predicted:
         folds = block.per_item["folds"]
+        if not np.ptp(folds):
+            return _apply(self.equations_by_fold[folds[0]], block.predictions)
         parts = [
             _apply(self.equations_by_fold[fold], block.predictions[:, folds == fold])
             for fold in np.unique(folds).tolist()

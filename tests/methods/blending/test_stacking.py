@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from corestack_cli.methods.blending.stacking import mean_share, stacking_weights
+from corestack_cli.methods.blending.stacking import mean_share, stacking_weights, useful_learners
 from tests.methods.samples import sample_of, simulated
 
 WEIGHTS = [0.7, 0.3, 0.0]
@@ -48,3 +48,10 @@ def test_a_diverged_model_does_not_come_back_through_the_plain_mean():
     sample = simulated("regression", rows=30)
     sample.table.predictions[0] *= 1e6
     assert mean_share(sample.table.predictions[1], sample) == 0
+
+
+@pytest.mark.parametrize(("rows", "used"), [(2000, [0, 1, 2]), (30_000, [0, 1])])
+def test_many_rows_do_without_a_learner_that_adds_nothing(rows, used):
+    sample = simulated(models=2, rows=rows)
+    first, second = sample.table.predictions
+    assert useful_learners(np.array([first, second, (first + second) / 2]), sample) == used

@@ -21,7 +21,8 @@ def fit_correction(candidates: Candidates, pooled: Floats, truth: Truth) -> Corr
     parts, groups = np.split(terms, np.cumsum(sizes)[:-1]), correction_terms(candidates, consensus)
     for part in parts:
         part[:] = next(groups)
-    scales = [_standardise(part, np.exp(consensus)) for part in parts]
+    base = np.exp(consensus)
+    scales = [_standardise(part, base) for part in parts]
     posterior = minimise(
         truth.linear(terms, consensus),
         Prior.gaussian([_FIRST_PRECISION] * len(terms)),

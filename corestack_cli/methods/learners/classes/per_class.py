@@ -41,8 +41,9 @@ class _Design:
 
     @classmethod
     def of(cls, terms: Terms, n_classes: int) -> Self:
-        class_ids = terms.class_ids
-        order = np.argsort(class_ids.ravel(), kind="stable")
+        class_ids = np.broadcast_to(terms.class_ids, terms.own.shape[1:])
+        # NumPy sorts small integers by their digits, which is several times as fast.
+        order = np.argsort(class_ids.astype(np.min_scalar_type(n_classes)).ravel(), kind="stable")
         ends = np.searchsorted(class_ids.take(order), np.arange(n_classes + 1)).tolist()
         spans = [slice(*pair) for pair in pairwise(ends)]
         flat = terms.own.reshape(len(terms.own), -1).take(order, axis=1)
@@ -91,7 +92,7 @@ def fit_per_class(
         loss, probabilities = truth.score(logits)
         if count % _ROUNDS_A_CURVATURE == 0:
             blocks = design.curvatures(weights * probabilities * (1 - probabilities))
-        covariances = np.linalg.inv(blocks + np.diag(precision))
+            covariances = np.linalg.inv(blocks + np.diag(precision))
         if count:
             determined = (1 - precision * np.einsum("cdd->cd", covariances)) * _DISTINCT_SHARE
             precision = tuned_precision(groups, determined.sum(axis=0), (coefficients**2).sum(axis=0))

@@ -31,5 +31,6 @@ METRICS = [
         position=50,
         learners="regression.RELATIVE",
         emphasis=_emphasis,
+        keeps_zeros=True,
     )
 ]
