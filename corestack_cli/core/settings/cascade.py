@@ -10,7 +10,7 @@ from corestack_cli.core.settings.shared import Seeded
 @dataclass(frozen=True)
 class CascadeSettings(Seeded):
     tolerance: float = option(0.03, "The share by which the log loss may rise.", "SHARE")
-    pool: str | None = option(None, "The blend's pool, if it has moved.", "POOL")
+    pool: str | None = option(None, "Where the blend's pool is, if it has moved.", "POOL")
 
     def __post_init__(self) -> None:
         super().__post_init__()
