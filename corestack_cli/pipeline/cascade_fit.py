@@ -27,8 +27,8 @@ from corestack_cli.tasks.rows.fit_sample import draw
 from corestack_cli.tasks.task import Outcome, Predictor
 
 _MOST_ROWS = 50_000
-_NATS_AN_ERROR = 4.0
-"""The log loss hardly notices a near tie that goes the other way, so the errors to expect are charged too."""
+_ERRORS_TO_LOSS = 30
+"""A further error in one row of a thousand is charged as much as 3% of the log loss."""
 
 
 def fit_cascade(blend: OpenBlend, whole: Pool, settings: CascadeSettings, runtime: Runtime) -> Outcome:
@@ -47,10 +47,13 @@ def fit_cascade(blend: OpenBlend, whole: Pool, settings: CascadeSettings, runtim
     judge = _Judge([step.predictor() for step in steps], [pool.indices_of(s.retained) for s in steps], rows)
     per_item = {"folds": blend.predictor.folds}
     parts = map_pool(judge, pool, runtime, "Scoring the stages", per_item=per_item, work=5)
-    doubts, divergences, losses, hits = np.concatenate(list(parts), axis=2)
+    doubts, divergences, regrets, losses, hits = np.concatenate(list(parts), axis=2)
     weights = np.ones(len(rows)) if pool.weights is None else pool.weights[rows].astype(np.float64)
-    outputs = StageOutputs(doubts, divergences, weights, costs.cumsum() / costs.sum())
-    allowed = settings.tolerance * float(np.average(losses[-1], weights=weights))
+    full_loss = float(np.average(losses[-1], weights=weights))
+    # The log loss hardly notices a near tie that goes the other way, so the errors to expect are charged too.
+    charges = divergences + _ERRORS_TO_LOSS * full_loss * regrets
+    outputs = StageOutputs(doubts, charges, weights, costs.cumsum() / costs.sum())
+    allowed = settings.tolerance * full_loss
     thresholds = outputs.thresholds(allowed)
     stops = _cross_fitted_stops(outputs, blend.predictor.folds[rows], pool.time_ordered, allowed)
 
@@ -96,11 +99,11 @@ class _Judge:
     rows: Ints
 
     def __call__(self, block: Block) -> Floats:
-        """`(4, S, n)` each stage's doubt, divergence, log loss and hit, cross-fitted."""
+        """`(5, S, n)` each stage's doubt, divergence, further chance of an error, log loss and hit."""
         assert block.labels is not None
         rows = rows_within(self.rows, block.rows)
         if not len(rows):
-            return np.zeros((4, len(self.predictors), 0))
+            return np.zeros((5, len(self.predictors), 0))
         own = replace(block, per_item={"folds": block.per_item["folds"][rows]})
         labels, given = block.labels[rows], block.predictions[:, rows]
         stages = [
@@ -112,7 +115,6 @@ class _Judge:
             surprises = surprise(stage.values)
             divergences = (full * (surprises - surprise(full))).sum(axis=1)
             regrets = full.max(axis=1) - full[np.arange(len(rows)), stage.values.argmax(axis=1)]
-            divergences += _NATS_AN_ERROR * regrets
             losses = surprises[np.arange(len(rows)), labels]
-            found.append([doubt_of(stage.values), divergences, losses, stage.decisions == labels])
+            found.append([doubt_of(stage.values), divergences, regrets, losses, stage.decisions == labels])
         return np.array(found, np.float64).swapaxes(0, 1)

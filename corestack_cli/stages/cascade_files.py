@@ -26,6 +26,7 @@ from corestack_cli.writers.table_files import csv_of
 from corestack_cli.writers.writer import Predicted
 
 _KIND = "pending"
+_ROW = "row"
 
 
 class PendingError(MissingModelError):
@@ -43,13 +44,16 @@ class PendingError(MissingModelError):
         """A line for each row: its number from 0, any ids, and the model."""
         rows = [""] if self.rows is None else list(map(str, self.rows.tolist()))
         ids = {} if self.ids is None else self.ids.columns
-        columns = {"row": strings(rows), **ids, "model": strings([self.model] * len(rows))}
+        columns = {_ROW: strings(rows), **ids, "model": strings([self.model] * len(rows))}
         replace_file(address, csv_of(columns, escape=not raw_text), inputs, kind=_KIND)
 
 
 def remove_pending(address: str) -> None:
-    if Existing(address).is_our(_KIND):
+    """Before the files are read, as it may lie among them."""
+    if (old := Existing(address)).is_our(_KIND):
         remove_file(address)
+    elif old.is_file or old.names:
+        raise InputError(f"{address} exists and is no list of pending rows. Give --pending another name.")
 
 
 @contextmanager
@@ -61,10 +65,10 @@ def cascaded(
     first = cascade.order[0]
 
     @contextmanager
-    def read(model: str, missing: PendingError) -> Iterator[Reading]:
+    def read(model: str, missing: PendingError, are_hard: bool = False) -> Iterator[Reading]:
         if all(Path(source).is_dir() and not any(Path(source).iterdir()) for source in sources):
             raise missing
-        expected = Expected(blend.sections.oof, [model], trust=settings.trust, are_hard=model != first)
+        expected = Expected(blend.sections.oof, [model], trust=settings.trust, are_hard=are_hard)
         try:
             with reader.read_new(sources, expected, runtime) as reading:
                 yield reading
@@ -79,7 +83,13 @@ def cascaded(
             if model == first:
                 return _whole(pool)
             wanted = None if ids is None else ids.take(rows)
-            with read(model, PendingError(model, rows, wanted)) as later:
+            missing = PendingError(model, rows, wanted)
+            with read(model, missing, are_hard=True) as later:
+                if later.pool.n_rows != pool.n_rows:
+                    return _whole(later.pool)[_places(later.pool, pool, rows)]
+            # With all the rows, it can be checked as the first is.
+            with read(model, missing) as later:
+                announce({}, later.warnings)
                 return _whole(later.pool)[_places(later.pool, pool, rows)]
 
         predicted, cost = cascade.apply(ask, pool.n_rows)
@@ -99,7 +109,9 @@ def _ids_of(pool: Pool) -> Keys | None:
 def _places(later: Pool, first: Pool, rows: Ints) -> Ints:
     """Where a later model's file has these `rows` of the first model's."""
     own, every, model = _ids_of(later), _ids_of(first), later.models[0]
-    if own is None or every is None or len(later.ids) != len(first.ids):
+    if list(later.ids) == [_ROW] != list(first.ids):
+        every = Keys({_ROW: strings(list(map(str, range(first.n_rows))))})
+    if own is None or every is None or len(own.columns) != len(every.columns):
         if later.n_rows not in (first.n_rows, len(rows)):
             raise InputError(
                 f"{model!r} has {rows_text(later.n_rows)} and no ids that join them. It needs all "
@@ -116,6 +128,7 @@ def _places(later: Pool, first: Pool, rows: Ints) -> Ints:
     if ((places := own.find(wanted)) < 0).any():
         raise InputError(
             f"{model!r} lacks {rows_text(int((places < 0).sum()))} that the cascade needs of it, such as id "
-            f"{wanted.shown(int(places.argmin()))}. If its file is of an earlier batch, remove it."
+            f"{wanted.shown(int(places.argmin()))}. If its file is of an earlier batch, or an earlier "
+            "model's has changed since, remove it."
         )
     return places

@@ -72,19 +72,18 @@ def run(
     if oof:
         raise InputError("--oof applies to a blend. A cascade's cross-fitted scores are in its manifest.")
     refuse_given(settings, _OF_ALL_THE_MODELS, "needs every model for every row, unlike a cascade.")
-    if pending is not None and isinstance(output, str) and resolve(pending) == resolve(output):
-        raise InputError(f"--pending and -o both name {output}.")
+    if pending is not None:
+        if isinstance(output, str) and resolve(pending) == resolve(output):
+            raise InputError(f"--pending and -o both name {output}.")
+        remove_pending(pending)
     try:
-        result = _predict(blend, sources, output, settings, runtime, overwrite)
+        return _predict(blend, sources, output, settings, runtime, overwrite)
     except PendingError as error:
         if pending is None:
             raise
         error.write(pending, [*with_listed_files(sources), blend.store.address], settings.raw_text)
         next_model = {"model": error.model, "rows": None if error.rows is None else len(error.rows)}
         return Result(pending, {**blend.store.manifest, "pending": next_model})
-    if pending is not None:
-        remove_pending(pending)
-    return result
 
 
 def _predict(

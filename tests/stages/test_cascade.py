@@ -107,12 +107,23 @@ def test_a_shell_loop_runs_each_model_on_its_pending_rows(job, corestack, has_id
     np.testing.assert_allclose(np.load("out.npy"), expected, atol=1e-6)
 
 
+def test_a_pending_file_is_never_read_as_predictions(job, corestack):
+    save_models("new", {name: job[0][name] for name in ("small", "large")})
+    predict = ("predict", "preds.cascade.zarr", "new", "-o", "out.npy")
+    for _ in range(2):
+        assert (
+            corestack(*predict, "--pending", "new/pending.csv", "--json").json["pending"]["model"] == "medium"
+        )
+    corestack(*predict, status=2)
+    assert not Path("out.npy").exists()
+
+
 def test_slips_are_refused_and_lose_nothing(job, corestack):
     models, predict = job[0], ("predict", "preds.cascade.zarr", "new", "-o", "out.npy")
     save_models("new", {"small": models["small"]})
     assert "needs the model 'medium'" in corestack(*predict, status=2).err
     Path("mine.csv").write_text("mine")
-    assert "did not write it" in corestack(*predict, "--pending", "mine.csv", status=2).err
+    assert "no list of pending rows" in corestack(*predict, "--pending", "mine.csv", status=2).err
     assert Path("mine.csv").read_text() == "mine"
     assert "unlike a cascade" in corestack(*predict, "--uncertainty", status=2).err
     save_models("new", {"medium": models["medium"][:7]})

@@ -74,6 +74,7 @@ def models_in(
     empty = [c for c in file.columns.values() if c.name not in (*file.roles.ids, *file.roles.labels)]
     groups = groups_in(file, file.free or empty, predicted, is_alone)
     groups = [group for group in groups if not restatements.is_bound(group, file)]
+    groups = [g for g in groups if g.is_hard or g.has_fractions or not names.is_row_number(g.name)]
     groups = restatements.of_this_target(restatements.of_side(groups, side), file)
 
     hard = [group for group in groups if group.is_hard]

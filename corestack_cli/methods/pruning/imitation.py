@@ -10,6 +10,7 @@ from typing import Self
 import numpy as np
 
 from corestack_cli.core.arrays import Floats
+from corestack_cli.methods.numerics.newton import TOLERANCE
 from corestack_cli.methods.pruning.selection import Selection
 from corestack_cli.methods.recipes import RECIPES
 from corestack_cli.methods.simple_stacker.judged import Judged
@@ -36,7 +37,7 @@ class Imitation:
         blended = _blended(sample.select(sorted(_promising(sample, terms, best_first))), seed)
         subsets = terms.subsets(blended, blended, np.arange(len(sample))).with_ridge(RIDGE)
         tolerance = _RMSE_TOLERANCE if sample.table.is_regression else _LOG_LOSS_TOLERANCE
-        return cls(judged, terms, subsets, tolerance * terms.losses(blended))
+        return cls(judged, terms, subsets, np.maximum(tolerance * terms.losses(blended), TOLERANCE))
 
     def loss(self, models: Sequence[int]) -> float:
         """By the user's metric, against the labels."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from corestack_cli.core.arrays import Floats, Ints
 
-_ROUNDING = 1e-10
+_ROUNDING = 1e-12
 """Added in proportion to the diagonal, so that copies of a model leave it positive definite."""
 
 

@@ -10,7 +10,7 @@ from corestack_cli.core.arrays import Bools, Floats, Ints
 from corestack_cli.methods.forward.pooling import Candidates
 from corestack_cli.methods.learners.classes.pooling import fit_log_linear, fit_tilts
 from corestack_cli.methods.learners.regression.basis import usable_models
-from corestack_cli.methods.learners.regression.solvers import TINY, simplex_least_squares
+from corestack_cli.methods.learners.regression.solvers import simplex_least_squares
 from corestack_cli.methods.metrics.confusion import sum_by
 from corestack_cli.methods.numerics.likelihood import Truth
 from corestack_cli.methods.numerics.logit import by_row, combine
@@ -25,8 +25,8 @@ _SOFT_FLOOR = 0.02
 _LEAST_PROBABILITY = 1e-12
 _VALUES_AT_ONCE = 2**20
 _MOST_TARGET_SETS = 16
-_SUM_PRECISION = 1e3
-"""For each row: what holds the weights of a regression to a sum of 1."""
+_LEAST_ERROR = 1e-4
+"""Of the labels' spread. Below it, rounding would choose the models."""
 
 
 class Terms(Protocol):
@@ -100,50 +100,55 @@ class ClassTerms:
 
 @dataclass(frozen=True)
 class ValueTerms:
-    """Σ w_k p_k with Σ w_k = 1. Each target has weights of its own, or of many targets each set of them."""
+    """Σ w_k p_k + b. Each target has coefficients of its own, or of many targets each set of them."""
 
     sample: Sample
     """With the targets on one scale."""
     scales: TargetScales
     sets: Ints
     """`(n,)` the problem that each row is in."""
+    centre: float
+    spread: float
+    """Of the labels. It is the intercept's term."""
 
     @classmethod
     def of(cls, sample: Sample) -> Self:
         scales, table = TargetScales.of(sample), sample.table
         sets = table.candidate_classes[:, 0] * min(table.n_targets, _MOST_TARGET_SETS) // table.n_targets
-        return cls(scales.of_sample(sample), scales, sets)
+        scaled = scales.of_sample(sample)
+        return cls(scaled, scales, sets, float(scaled.labels.mean()), float(scaled.labels.std()) or 1.0)
 
     def first_guess(self, models: Sequence[int]) -> Floats:
         errors = self.sample.table.predictions[list(models), :, 0] - self.sample.labels
-        shares = simplex_least_squares(errors, self.sample.weights).coefficients
+        shares = np.append(simplex_least_squares(errors, self.sample.weights).coefficients, 0)
         return self.predict(models, np.tile(shares, (self.sets.max() + 1, 1)), slice(None))
 
     def subsets(self, near: Floats, aim: Floats, rows: Ints) -> Subsets:
         """Errors are in units of those of `near`."""
         table, weights = self.sample.table, self.sample.weights
         near, aim = (self.scales.of_rows(values, table)[:, 0] for values in (near, aim))
-        problems = []
+        problems, models = [], np.arange(len(table.predictions))
         for index in range(self.sets.max() + 1):
             whole, own = self.sets == index, rows[self.sets[rows] == index]
             variance = np.average((near - self.sample.labels)[whole] ** 2, weights=weights[whole])
-            errors = table.predictions[:, own, 0] - aim[own]
-            unit = max(variance, TINY * np.median(np.square(errors).sum(axis=1)) / max(len(own), 1)) or 1.0
-            products = (errors * weights[own] / unit) @ errors.T
-            # The learners leave out a model that has diverged, so a tiny weight on it must not be of use.
-            products += np.diag(_SUM_PRECISION * products.diagonal() * self._has_diverged(whole))
-            problems.append(np.pad(products, (0, 1)) + _SUM_PRECISION * weights[own].sum())
-        return Subsets(np.array(problems), len(table.predictions), 1)
+            values = np.vstack([self._terms(models, own), aim[own] - self.centre])
+            values /= max(np.sqrt(variance), _LEAST_ERROR * self.spread)
+            problems.append(products := (values * weights[own]) @ values.T)
+            # The learners leave out a model that has diverged, so it must be of no use here either.
+            products[models, models] *= np.where(self._has_diverged(whole), 1e6, 1)
+        return Subsets(np.array(problems), len(models), 1)
 
     def losses(self, near: Floats) -> Floats:
         """A small residual over the rows' weight is the relative change in the RMSE."""
         return sum_by(self.sets, self.sample.weights, 0)
 
     def predict(self, models: Sequence[int], coefficients: Floats, rows: Ints | slice) -> Floats:
-        table, sums = self.sample.table.select(models).take(rows), coefficients.sum(axis=1, keepdims=True)
-        weights = np.where(sums > 0, coefficients / np.where(sums > 0, sums, 1), 1 / len(models))
-        values = np.einsum("nk,kn->n", weights[self.sets[rows]], table.predictions[..., 0])
-        return self.scales.restore(values[:, None], table)
+        values = np.einsum("nk,kn->n", coefficients[self.sets[rows]], self._terms(models, rows)) + self.centre
+        return self.scales.restore(values[:, None], self.sample.table.select(models[:1]).take(rows))
+
+    def _terms(self, models: Sequence[int] | Ints, rows: Ints | slice) -> Floats:
+        values = self.sample.table.predictions[np.array(models), :, 0][:, rows] - self.centre
+        return np.vstack([values, np.full(values.shape[1], self.spread)])
 
     def _has_diverged(self, rows: Bools) -> Bools:
         sample = self.sample

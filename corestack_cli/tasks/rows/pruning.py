@@ -98,7 +98,10 @@ class _Chooser:
     def _too_alike(self, rule: str) -> tuple[float, Dropped]:
         models, settings = self.limits.candidates, replace(self.settings, tau=rule)
         predictions = self.whole[list(models)]
-        return too_alike(predictions, models, self._best_first, self.limits.keep, self.pool.models, settings)
+        order = self._best_first
+        if rule == "auto" and settings.budget is not None and self.pool.costs is not None:
+            order.sort(key=self.pool.costs.__getitem__)
+        return too_alike(predictions, models, order, self.limits.keep, self.pool.models, settings)
 
     def _within_limits(self, unlimited: Selection, wanted: list[int]) -> list[int]:
         selection = replace(unlimited, max_models=self.settings.max_models or np.inf)

@@ -129,6 +129,17 @@ def test_a_limit_that_binds_is_used(task, seed):
     assert len(cs.ensemble(models, labels, costs=dict.fromkeys(models, 2), budget=9).retained) == 4
 
 
+def test_a_budget_takes_the_cheaper_of_two_copies():
+    models, labels = simulate(rows=600)
+    costs = dict.fromkeys([*models, "twin"], 1) | {"m0": 10}
+    assert "twin" in cs.ensemble(models | {"twin": models["m0"]}, labels, costs=costs, budget=11).retained
+
+
+def test_a_perfect_model_needs_no_other():
+    models, labels = simulate("regression", rows=600)
+    assert cs.ensemble(models | {"perfect": labels}, labels, trust="*").retained == ["perfect"]
+
+
 def test_costs_without_a_budget_change_nothing():
     models, labels = simulate(models=8, rows=600)
     costs = dict(zip(models, np.geomspace(1000, 1, 8), strict=True))
@@ -145,6 +156,9 @@ def test_the_curve_goes_through_the_retained_set_and_a_kept_model_stays_to_its_e
 
 def test_the_metric_decides_which_single_model_is_best():
     labels = 5 * np.random.default_rng(3).normal(size=1000)
-    models = {"blunders": labels + np.where(np.arange(1000) % 50, 0.0, 20.0), "biased": labels + 1}
-    assert cs.ensemble(models, labels, max_models=1, trust="*").retained == ["biased"]
+    models = {
+        "blunders": labels + np.where(np.arange(1000) % 50, 0.0, 20.0),
+        "noisy": labels + (-1) ** np.arange(1000),
+    }
+    assert cs.ensemble(models, labels, max_models=1, trust="*").retained == ["noisy"]
     assert cs.ensemble(models, labels, max_models=1, trust="*", metric="mae").retained == ["blunders"]

@@ -50,6 +50,14 @@ def test_a_copy_is_worth_nothing_and_its_original_stands_in(metric):
     assert (best["score"] < report["methods"]["blend"][metric]) == (metric == "roc_auc")
 
 
+def test_a_constant_is_worth_nothing_to_models_that_are_shrunk():
+    models, labels = simulate("regression", rows=1000)
+    shrunk = {name: 0.6 * own for name, own in models.items()} | {"constant": np.full(1000, labels.mean())}
+    constant = report_of(shrunk, labels)["models"]["constant"]
+    assert not constant["retained"]
+    assert abs(constant["worth"]["estimate"]) < 0.002
+
+
 def test_the_only_model_has_no_worth():
     models, labels = simulate(models=1)
     assert report_of(models, labels)["models"]["m0"].get("worth") is None

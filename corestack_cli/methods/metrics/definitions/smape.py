@@ -19,7 +19,9 @@ def _symmetric_error(values: Floats, labels: Array) -> Floats:
 def _emphasis(consensus: Floats, labels: Floats) -> Floats:
     """The slope of the loss at the consensus, `4 |y| / (|p| + |y|)²`, kept from 0 and from infinity."""
     sizes = np.abs(labels) + _LEAST_SIZE * (np.abs(labels).mean() or 1)
-    return np.asarray(sizes / (np.abs(consensus) + sizes) ** 2)
+    slopes = sizes / (np.abs(consensus) + sizes) ** 2
+    # A consensus of 0 is kept whatever the learners say.
+    return np.where(consensus == 0, slopes.min(), slopes)
 
 
 METRICS = [
