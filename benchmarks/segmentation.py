@@ -3,7 +3,7 @@
     python -m benchmarks.segmentation [--scale 0.1] [--stacks] [--folder DIR]
 
 The maps are street-scene sized logits with the channels first, a file for each image, and the masks are PNG.
-It needs about 2.5 times their size on disk. "A read" is one pass over the files of all the models.
+It needs about 2.5 times their size on disk. "A read" is the fastest of three passes over all the files.
 """
 
 import argparse
@@ -86,7 +86,7 @@ def main() -> None:
         if options.stacks:
             stack_maps(folder)
         files = sorted(folder.glob("oof/**/*.npy"))
-        gigabytes, read = sum(path.stat().st_size for path in files) / 1e9, time_a_read(files)
+        gigabytes, read = sum(path.stat().st_size for path in files) / 1e9, min(map(time_a_read, [files] * 3))
         usages = {stage[0]: corestack(*stage, cwd=folder) for stage in stages}
     shape = f"{MODELS} models × {n_images} images × {HEIGHT} × {WIDTH} × {CLASSES} classes"
     print(f"{shape}: {gigabytes:.1f} GB. A read takes {read:.1f} s.\n")

@@ -101,4 +101,4 @@ def _fit_bytes(n_models: int, n_classes: int, target: Target, candidates: int) -
         # The targets' designs are made in turn.
         return (2500 // n_classes + 85 * n_models) * candidates + 128 * (2 * n_models + 2) ** 2
     curvatures = 32 * (n_classes + 3) * (2 * n_models + 2) ** 2
-    return max(500, 160 + 36 * n_models) * candidates + curvatures
+    return max(600, 160 + 36 * n_models) * candidates + curvatures
