@@ -20,6 +20,7 @@ from corestack_cli.inputs.keys import Keys
 from corestack_cli.inputs.reader import MissingModelError, Reading
 from corestack_cli.pipeline.cascade import OpenCascade
 from corestack_cli.pipeline.stores import OpenBlend
+from corestack_cli.storage.devices import is_device
 from corestack_cli.storage.files import remove_file, replace_file
 from corestack_cli.storage.receipts import Existing
 from corestack_cli.writers.table_files import csv_of
@@ -50,10 +51,12 @@ class PendingError(MissingModelError):
 
 def remove_pending(address: str) -> None:
     """Before the files are read, as it may lie among them."""
-    if (old := Existing(address)).is_our(_KIND):
-        remove_file(address)
-    elif old.is_file or old.names:
+    if is_device(address):
+        return
+    if (old := Existing(address)).names or (old.is_file and not (old.is_empty or old.is_our(_KIND))):
         raise InputError(f"{address} exists and is no list of pending rows. Give --pending another name.")
+    if old.is_file:
+        remove_file(address)
 
 
 @contextmanager

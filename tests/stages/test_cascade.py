@@ -85,6 +85,7 @@ def test_run_gives_what_predict_does_from_whole_files(job, corestack):
 def test_a_shell_loop_runs_each_model_on_its_pending_rows(job, corestack, has_ids):
     models, (expected, asked) = job[0], run(job[0])
     Path("new").mkdir()
+    Path("pending.csv").touch()
     for name, rows in asked.items():
         corestack("predict", "preds.cascade.zarr", "new", "-o", "out.npy", "--pending", "pending.csv")
         lines = pending()
