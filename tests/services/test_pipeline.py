@@ -38,7 +38,7 @@ def test_tables(tmp_path, s3, cluster, task):
 
 def test_rounds_of_forecasts(tmp_path, s3, cluster):
     write(tmp_path / "oof/cv.csv", backtest_lines(rows=range(120)))
-    write(tmp_path / "test/future.csv", backtest_lines(rows=range(120, 144), labels=None))
+    write(tmp_path / "test/future.csv", backtest_lines(rows=range(132, 144), labels=None))
     assert_same_bytes(tmp_path, tmp_path, s3, cluster, oof=[])
 
 
