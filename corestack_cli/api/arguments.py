@@ -9,6 +9,7 @@ import numpy as np
 
 from corestack_cli.core.arrays import Array
 from corestack_cli.core.errors import InputError
+from corestack_cli.core.settings.predict import ESTIMATE
 
 
 def by_model(predictions: Any) -> dict[str, Any]:
@@ -24,6 +25,27 @@ def unmasked(values: Any) -> Any:
         return values
     numeric = values.dtype.kind in "biuf"
     return values.astype(np.float64).filled(np.nan) if numeric else values.astype(object).filled(np.nan)
+
+
+def plain_array(values: Any) -> Array | None:
+    """`None` for a table, whose columns have names to go by, and for whatever NumPy cannot take as it is."""
+    if hasattr(values, "columns"):
+        return None
+    try:
+        array = np.asarray(values)
+    except (ValueError, TypeError, RuntimeError):
+        return None
+    return array if array.ndim else None
+
+
+def named_shares(prior: Any) -> str | tuple[tuple[str, float], ...] | None:
+    """In a form that can be hashed."""
+    if prior is None or (isinstance(prior, str) and prior == ESTIMATE):
+        return prior
+    shares = _by_name(prior, f"the prior as {{class: share}} or {ESTIMATE!r}")
+    return tuple(
+        (name, float(share) if isinstance(share, Real) else math.nan) for name, share in shares.items()
+    )
 
 
 def costs_of(costs: Any, models: Sequence[str]) -> Array:

@@ -16,10 +16,10 @@ from corestack_cli.core.settings.keywords import settings_from
 from corestack_cli.core.settings.predict import PredictSettings
 from corestack_cli.core.wording import listing, rows_text
 from corestack_cli.pipeline.cascade import OpenCascade
+from corestack_cli.pipeline.steps import Step
 from corestack_cli.stages.refusals import refuse_lacking, refuse_unwritable
 from corestack_cli.tasks import task_named
 from corestack_cli.writers.tabular import array_of
-from corestack_cli.writers.writer import Export
 
 
 class Cascade:
@@ -68,17 +68,16 @@ class Cascade:
             raise InputError(f"The cascade needs a function for {listing(lacking, 20)}.")
         if n_rows < 1:
             raise InputError(f"n_rows must be 1 or more, not {n_rows}.")
-        pools = []
 
         def ask(name: str, rows: Ints) -> Floats:
             assert task.array_reader is not None
             expected = Expected(sections.oof, [name], row_by_row=True, are_hard=name != self.order[0])
             reading = task.array_reader().read_new(by_model({name: models[name](rows.copy())}), expected)
             announce({}, reading.warnings)
-            pools.append(pool := reading.pool)
+            pool = reading.pool
             if pool.n_rows != len(rows):
                 raise InputError(f"{name!r} was asked for {rows_text(len(rows))}, and gave {pool.n_rows:,}.")
             return np.asarray(pool.predictions.read([0], slice(0, len(rows)))[0])
 
         predicted, _ = self._cascade.apply(ask, n_rows)
-        return np.asarray(array_of(predicted, Export([predicted], pools[0], sections.oof, settings)))
+        return array_of(predicted, Step(sections.manifest, b"").output, settings)

@@ -15,6 +15,7 @@ from corestack_cli.core.settings.report import ReportSettings
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.stages import blend as blend_stage
 from corestack_cli.stages import cascade as cascade_stage
+from corestack_cli.stages import export as export_stage
 from corestack_cli.stages import fit as fit_stage
 from corestack_cli.stages import folds as folds_stage
 from corestack_cli.stages import oof as oof_stage
@@ -87,6 +88,11 @@ def predict(
         output is not None,
         _optional(pending),
     )
+
+
+def export(blend: Address, output: Address = "blend.py", *, force: bool = False) -> Result:
+    """Write a blend as a `.py` file that needs only NumPy, or as `.onnx`."""
+    return export_stage.run(os.fspath(blend), os.fspath(output), force)
 
 
 def report(blend: Address, output: Address | None = None, **options: Any) -> Result:

@@ -9,7 +9,20 @@ from typing import Annotated
 
 import typer
 
-from corestack_cli.cli import blend, cascade, fit, folds, gauge, info, oof, predict, prune, report, run
+from corestack_cli.cli import (
+    blend,
+    cascade,
+    export,
+    fit,
+    folds,
+    gauge,
+    info,
+    oof,
+    predict,
+    prune,
+    report,
+    run,
+)
 from corestack_cli.cli.options import examples, switch
 from corestack_cli.cli.output import complain
 from corestack_cli.cli.streams import guarded_streams, stdout_is_closed
@@ -31,7 +44,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for _module in (run, oof, prune, fit, blend, predict, report, cascade, folds, info):
+for _module in (run, oof, prune, fit, blend, predict, report, cascade, export, folds, info):
     app.command(_module.__name__.rpartition(".")[2], epilog=_module.EXAMPLES)(_module.command)
 app.add_typer(gauge.app, name="gauge")
 

@@ -19,6 +19,8 @@ class Expected:
     trust: Sequence[str] = ()
     row_by_row: bool = False
     """Whether each row must be read, and accepted, as it would be by itself."""
+    may_lack: bool = False
+    """Whether a required model may lack rows, or its file. The pool then has NaN there."""
     are_hard: bool = False
     """Whether they are the rows that other models left in doubt, and so are unlike the out-of-fold ones."""
 

@@ -9,6 +9,8 @@ MODELS = 10_000
 FILES = 200_000
 CLASSES = 100_000
 TARGETS = 1000
+SLICES = 100
+"""Of one column. The report makes a few passes over the pool for each."""
 COLUMNS = 200_000
 CELL_BYTES = 4 * 2**20
 LINE_BYTES = 16 * 2**20

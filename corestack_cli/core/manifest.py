@@ -37,6 +37,8 @@ class ModelSource(Struct, frozen=True):
     columns: Names = ()
     classes: Names = ()
     confidence_in: str | None = None
+    two_columns: bool = False
+    """Whether a binary model has a column for each class."""
     ids: Names = ()
     """The files that came with its own, as are the next two."""
     labels: Names = ()
@@ -57,6 +59,7 @@ class Columns(Struct, frozen=True):
     group: str | None = None
     weight: str | None = None
     time: str | None = None
+    slices: Names = ()
 
     @property
     def label(self) -> str | None:
@@ -268,6 +271,10 @@ class PredictSection(FilesSection, frozen=True, kw_only=True):
     label_fault: str | None = None
     cross_fitted: bool = False
     shift: Shift | None = None
+    prior: Mapping[str, float] = {}
+    """The share of each class that the probabilities were moved to."""
+    filled: Mapping[str, int] = {}
+    """How many rows of each model were filled in."""
     cost: float | None = None
     """What a cascade spent on these rows, as a share of the full blend's."""
 

@@ -37,6 +37,14 @@ class PredictionSource(Protocol):
 
 
 @dataclass(frozen=True)
+class Slices:
+    """The values of a column by which the report parts the items."""
+
+    names: tuple[str, ...]
+    of_item: Ints
+
+
+@dataclass(frozen=True)
 class Pool:
     """Predictions and what is known about their rows.
 
@@ -64,6 +72,8 @@ class Pool:
     groups: Ints | None = None
     weights: Floats | None = None
     """An item of weight 0 takes no part in any fit."""
+    slices: Mapping[str, Slices] = field(default_factory=dict)
+    """By the name of their column. No fit sees them."""
     costs: Floats | None = None
     """`(K,)` cost of running each model."""
     offsets: Ints | None = None
@@ -145,6 +155,12 @@ class Pool:
             self, models=tuple(models), predictions=_SomeModels(self.predictions, indices), costs=costs
         )
 
+    def with_absent(self, models: Sequence[str]) -> "Pool":
+        """A pool of these models, in which those that it lacks are NaN."""
+        indices = [self.models.index(name) if name in self.models else None for name in models]
+        source = _WithAbsent(self.predictions, indices, len(self.classes), self.dtype)
+        return replace(self, models=tuple(models), predictions=source, costs=None)
+
     def fitting_only(self, items: Array) -> "Pool":
         """The same pool with zero weight outside the mask `items`, so that no fit sees those labels."""
         return replace(self, weights=items * (1.0 if self.weights is None else self.weights))
@@ -157,6 +173,20 @@ class _SomeModels:
 
     def read(self, models: Sequence[int], rows: slice) -> Floats:
         return self.source.read([self.indices[model] for model in models], rows)
+
+
+@dataclass(frozen=True)
+class _WithAbsent:
+    source: PredictionSource
+    indices: Sequence[int | None]
+    width: int
+    dtype: np.dtype[np.floating]
+
+    def read(self, models: Sequence[int], rows: slice) -> Floats:
+        there = {at: index for at, model in enumerate(models) if (index := self.indices[model]) is not None}
+        block = np.full((len(models), rows.stop - rows.start, self.width), np.nan, self.dtype)
+        block[list(there)] = self.source.read(list(there.values()), rows)
+        return block
 
 
 @dataclass(frozen=True)

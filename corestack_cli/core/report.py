@@ -145,6 +145,40 @@ class Coverage:
 
 
 @dataclass(frozen=True)
+class Slice:
+    """The blend on the items that have one value in one column."""
+
+    column: str
+    value: str
+    items: int
+    score: float | None
+    interval: tuple[float, float] | None
+    """95%. With too few independent items there is none, and the slice is not judged."""
+    model: str
+    """The best single model, unless another is clearly ahead of the blend here."""
+    gain: Gain | None
+    """Over that model."""
+
+    @property
+    def name(self) -> str:
+        return f"{self.column} {self.value or '(empty)'}"
+
+    @property
+    def is_behind(self) -> bool:
+        return self.gain is not None and self.gain.finding == "worse"
+
+
+@dataclass(frozen=True)
+class Covered:
+    """What `predict --coverage` gives at one level."""
+
+    level: float
+    coverage: float
+    size: float
+    """The mean number of classes in a set, or the mean width of an interval."""
+
+
+@dataclass(frozen=True)
 class Scored:
     """The scores on one set of rows."""
 
@@ -155,6 +189,7 @@ class Scored:
     about: dict[str, Method]
     units: int = 0
     """How many independent parts the intervals were resampled from. Format 1 does not say."""
+    slices: list[Slice] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -221,8 +256,14 @@ class Report:
     warnings: list[str]
     against: Against | None = None
     coverage: Coverage | None = None
+    covered: list[Covered] = field(default_factory=list)
     gates: list[GateCheck] = field(default_factory=list)
     """Checked on every call, and never stored."""
+
+    @property
+    def sliced(self) -> Scored:
+        """The rows whose slices are shown: the first test pool that has any, or else those out of fold."""
+        return next((scored for scored in self.tests.values() if scored.slices), self.out_of_fold)
 
 
 def defined(score: float) -> float | None:

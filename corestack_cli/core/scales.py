@@ -1,28 +1,11 @@
-"""Telling probabilities from logits and the like, and converting them all to probabilities."""
-
-from typing import Literal
+"""Telling probabilities from logits and the like."""
 
 import numpy as np
 
 from corestack_cli.core.arrays import Array, Floats
+from corestack_cli.core.conversion import FLOAT32_SLACK, MOST_SLACK, SLACK, Scale
 
-Scale = Literal[
-    "probabilities",
-    "percentages",
-    "log-probabilities",
-    "logits",
-    "unnormalised",
-    "clipped",
-    "hard labels",
-    "values",
-]
-"""`unnormalised` rows are divided by their sum, `clipped` scores leave [0, 1], `values` is regression."""
-
-_SHORT_ROW = 64
-_SLACK = 0.02
 _ROUNDING_PER_CLASS = 0.005
-_MOST_SLACK = 0.1
-_FLOAT32_SLACK = 1e-5
 _ENOUGH_VALUES = 30
 _MOSTLY = 0.6
 _STRAY_SHARE = 0.1
@@ -31,9 +14,9 @@ _STRAY_SHARE = 0.1
 def sums_to(values: Array, total: float) -> bool:
     """Whether nearly all the rows of `(n, C)` non-negative values add up to `total`, but for rounding."""
     rows = usable_rows(values)
-    if not len(rows) or rows.min() < -_SLACK * total:
+    if not len(rows) or rows.min() < -SLACK * total:
         return False
-    slack = min(_MOST_SLACK, max(_SLACK, _ROUNDING_PER_CLASS * rows.shape[1]))
+    slack = min(MOST_SLACK, max(SLACK, _ROUNDING_PER_CLASS * rows.shape[1]))
     with np.errstate(over="ignore", invalid="ignore"):
         return bool(np.mean(np.abs(rows.sum(axis=1) / total - 1) <= slack) >= 0.98)
 
@@ -93,28 +76,12 @@ def scale_of_new(values: Array, exclusive: bool, known: Scale, row_by_row: bool)
     return None if row_by_row or rows.size < _ENOUGH_VALUES else detect_scale(rows, exclusive)
 
 
-def to_probabilities(values: Array, scale: Scale, exclusive: bool) -> Floats | None:
-    """Convert `(n, C)` values, or give `None` if any is missing or not on that scale."""
-    exact = np.float32 if exclusive and values.dtype.itemsize <= 4 else np.float64
-    with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
-        numbers: Floats = np.asarray(values, exact, "K" if scale == "logits" else "C")
-        if scale == "logits":
-            numbers = _softmax(numbers) if exclusive else 1 / (1 + np.exp(-_finite_or_nan(numbers)))
-        elif scale == "log-probabilities":
-            numbers = np.exp(numbers)
-        elif scale == "percentages":
-            numbers = numbers / 100
-        elif scale == "clipped":
-            numbers = np.clip(_finite_or_nan(numbers), 0, 1)
-        return _as_distributions(numbers, scale == "unnormalised") if exclusive else _as_chances(numbers)
-
-
 def _scale_of_distribution(rows: Floats) -> Scale | None:
     if sums_to(rows, 1):
         return "probabilities"
     if sums_to(rows, 100):
         return "percentages"
-    if len(rows) and rows.max() <= _SLACK and sums_to(np.exp(rows), 1):
+    if len(rows) and rows.max() <= SLACK and sums_to(np.exp(rows), 1):
         return "log-probabilities"
     return None
 
@@ -126,14 +93,14 @@ def _has_one_sum(rows: Floats) -> bool:
 
 def _scale_of_lone_values(values: Floats) -> Scale | None:
     low, high = values.min(), values.max()
-    if low >= -_SLACK and high <= 1 + _SLACK:
+    if low >= -SLACK and high <= 1 + SLACK:
         return "probabilities"
     if low > -1 and high < 2 and np.mean((values >= 0) & (values <= 1)) >= _MOSTLY:
         return "clipped"
     if low >= 0:
-        return "percentages" if high <= 100 * (1 + _SLACK) else None
+        return "percentages" if high <= 100 * (1 + SLACK) else None
     # Logits of a rare class are all negative too, but do not crowd up against zero.
-    return "log-probabilities" if -0.2 < high <= _FLOAT32_SLACK else "logits"
+    return "log-probabilities" if -0.2 < high <= FLOAT32_SLACK else "logits"
 
 
 def _is_no_accident(rows: Floats, shown: Scale, known: Scale) -> bool:
@@ -141,56 +108,19 @@ def _is_no_accident(rows: Floats, shown: Scale, known: Scale) -> bool:
     if known != "logits" or shown == "log-probabilities":
         return True
     error = np.median(np.abs(rows.sum(axis=1) / (100 if shown == "percentages" else 1) - 1))
-    return bool(min(error, 1) ** len(rows) < _FLOAT32_SLACK)
+    return bool(min(error, 1) ** len(rows) < FLOAT32_SLACK)
 
 
 def _share_off_scale(rows: Floats, scale: Scale, exclusive: bool) -> float:
     if exclusive and scale in ("probabilities", "percentages", "log-probabilities"):
         with np.errstate(over="ignore"):
             sums = (np.exp(rows) if scale == "log-probabilities" else rows).sum(axis=1)
-        return float(np.mean(np.abs(sums / (100 if scale == "percentages" else 1) - 1) > 2 * _MOST_SLACK))
+        return float(np.mean(np.abs(sums / (100 if scale == "percentages" else 1) - 1) > 2 * MOST_SLACK))
     low, high = {
-        "probabilities": (-_SLACK, 1 + _SLACK),
-        "percentages": (0, 100 * (1 + _SLACK)),
-        "log-probabilities": (-np.inf, _FLOAT32_SLACK),
+        "probabilities": (-SLACK, 1 + SLACK),
+        "percentages": (0, 100 * (1 + SLACK)),
+        "log-probabilities": (-np.inf, FLOAT32_SLACK),
         "clipped": (-1.5, 2.5),
         "unnormalised": (0, np.inf),
     }.get(scale, (-np.inf, np.inf))
     return float(np.mean(((rows < low) | (rows > high)).any(axis=1)))
-
-
-def _finite_or_nan(values: Floats) -> Floats:
-    return np.where(np.isfinite(values), values, np.nan)
-
-
-def _softmax(logits: Floats) -> Floats:
-    """Not yet divided by the row's sum, apart from rounding."""
-    # NumPy is slow along short rows.
-    logits = np.asfortranarray(logits) if logits.shape[1] <= _SHORT_ROW else np.ascontiguousarray(logits)
-    powers: Floats = logits - logits.max(axis=1, keepdims=True)
-    np.exp(powers, out=powers)
-    powers /= np.einsum("nc->n", powers)[:, None]
-    return powers
-
-
-def _as_chances(values: Floats) -> Floats | None:
-    low, high = values.min(), values.max()
-    if not (low >= -_SLACK and high <= 1 + _SLACK):
-        return None
-    return values if low >= 0 and high <= 1 else np.clip(values, 0, 1)
-
-
-def _as_distributions(values: Floats, any_sum: bool) -> Floats | None:
-    low = values.min()
-    if not low >= -_SLACK:
-        return None
-    values = values if low >= 0 else np.maximum(values, 0)
-    sums = np.einsum("nc->n", values)
-    errors = np.abs(sums - 1)
-    worst = errors.max()
-    if not (sums.min() > 0 and worst < (np.inf if any_sum else 2 * _MOST_SLACK)):
-        return None
-    if worst > _FLOAT32_SLACK:
-        # Row by row, so that a row's value never depends on the block that it is read in.
-        values = values / np.where(errors > _FLOAT32_SLACK, sums, 1)[:, None]
-    return values if values.max() <= 1 else np.minimum(values, 1)

@@ -27,8 +27,8 @@ def refuse_one_label(pool: Pool) -> None:
     if first is not None:
         is_class = isinstance(pool.target, Classes)
         raise InputError(
-            f"Every label is {repr(pool.classes[first]) if is_class else first}, so there is nothing to fit. "
-            "Were the labels read from a placeholder, or from the wrong column?"
+            f"Every label is {f'the class {pool.classes[first]!r}' if is_class else first}, so there is "
+            "nothing to fit. Were the labels read from a placeholder, or from the wrong column?"
         )
 
 

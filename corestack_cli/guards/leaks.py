@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from corestack_cli.core.arrays import Floats, Ints
 from corestack_cli.core.errors import InputError
 from corestack_cli.guards.messages import Wording
-from corestack_cli.guards.sample import scale_of
+from corestack_cli.methods.alignment.gauges import scale_of
 from corestack_cli.methods.checks.leaks import fair_losses, find_leak
 from corestack_cli.methods.numerics.probabilities import are_hard
 
@@ -20,7 +20,7 @@ def refuse_leak(
     wording: Wording,
 ) -> None:
     """`units` numbers each row's group or image. A `flat` model is constant, or as good as."""
-    scale, names = scale_of(wording.pool), wording.pool.models
+    scale, names = scale_of(wording.pool.target), wording.pool.models
     losses = fair_losses(predictions, truth, scale)
     # A constant or hard labels say nothing of what an honest model can reach.
     peers = {m for m, model in enumerate(predictions) if m not in flat and not are_hard(model)}

@@ -9,8 +9,9 @@ import numpy as np
 from corestack_cli.core.pool import Pool
 from corestack_cli.core.settings.shared import EVERY_MODEL
 from corestack_cli.guards.record import Repair
-from corestack_cli.guards.sample import has_several_targets, scale_of
+from corestack_cli.guards.sample import has_several_targets
 from corestack_cli.methods.alignment.consensus import Fault, Finding
+from corestack_cli.methods.alignment.gauges import scale_of
 
 TRUST_ADVICE = f"If a file is right as it is, pass --trust MODEL, or --trust '{EVERY_MODEL}' for all."
 
@@ -80,7 +81,7 @@ class Wording:
         )
 
     def finding(self, finding: Finding) -> str:
-        has_order = scale_of(self.pool) in ("classes", "labels")
+        has_order = scale_of(self.pool.target) in ("classes", "labels")
         return _DOUBTS[finding.doubt].format(
             who=self.who(finding.models, finding.fold),
             others="the labels and the other models" if self.labelled else "the other models",
@@ -118,9 +119,9 @@ class Wording:
         if len(gauge.moved):
             moves = [f"{classes[c]!r} is in the column of {classes[gauge.order[c]]!r}" for c in gauge.moved]
             return "permuted", f"has its classes permuted: {listed(moves, most=4)}"
-        if scale_of(self.pool) == "binary":
+        if scale_of(self.pool.target) == "binary":
             return "flipped", f"is flipped: it scores the class {classes[0]!r} in place of {classes[1]!r}"
-        if scale_of(self.pool) == "labels":
+        if scale_of(self.pool.target) == "labels":
             absent = self._classes(np.flatnonzero(gauge.negated))
             return "flipped", f"is flipped: it scores the absence of {absent}"
         return "negated", "is negated: its scores fall where they should rise"

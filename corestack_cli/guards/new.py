@@ -23,7 +23,7 @@ from corestack_cli.guards.outcome import (
 )
 from corestack_cli.guards.record import GuardRecord
 from corestack_cli.guards.repaired import repaired
-from corestack_cli.guards.sample import RowSample, draw_sample, has_several_targets, scale_of
+from corestack_cli.guards.sample import RowSample, draw_sample, has_several_targets
 from corestack_cli.guards.slips import FileSlip, NewFile, slips_in
 from corestack_cli.guards.targets import (
     of_one_target,
@@ -32,6 +32,7 @@ from corestack_cli.guards.targets import (
 )
 from corestack_cli.guards.wide import wide_orders
 from corestack_cli.methods.alignment.agreement import pairwise
+from corestack_cli.methods.alignment.gauges import scale_of
 from corestack_cli.methods.alignment.limits import FEWEST_ROWS
 from corestack_cli.methods.alignment.unlabelled import Unlabelled, diagnose_unlabelled
 from corestack_cli.methods.shift import ROWS_AN_ITEM_IS_WORTH
@@ -118,7 +119,7 @@ def _against_record(
     expected: Expected,
     exempt: Sequence[int],
 ) -> Guarded:
-    pool, scale, owners = wording.pool, scale_of(wording.pool), [file.model for file in files]
+    pool, scale, owners = wording.pool, scale_of(wording.pool.target), [file.model for file in files]
     files_of, units = Counter(owners), len(np.unique(sample.items))
     known = wide_orders(pool, sample, exempt)
     unlabelled = Unlabelled(

@@ -23,7 +23,6 @@ from corestack_cli.guards.sample import (
     draw_sample,
     has_several_targets,
     rows_by_fold,
-    scale_of,
     truth_of,
 )
 from corestack_cli.guards.targets import of_one_target, refuse_align, refuse_moved_columns, targets_to_check
@@ -31,6 +30,7 @@ from corestack_cli.guards.unfilled import refuse_unfilled
 from corestack_cli.guards.units import check_units
 from corestack_cli.guards.wide import wide_orders
 from corestack_cli.methods.alignment.agreement import pairwise, spread
+from corestack_cli.methods.alignment.gauges import scale_of
 from corestack_cli.methods.alignment.labelled import Labelled, diagnose_labelled
 from corestack_cli.methods.alignment.limits import FEWEST_ROWS
 from corestack_cli.methods.folds import consecutive
@@ -55,7 +55,7 @@ def guard_oof(
     the blend can do without it. `given` names the settings that the user gave, so that none is advised.
     """
     check_trusted(trusted, pool.models)
-    sample, scale = draw_sample(pool, with_labels=True, runtime=runtime), scale_of(pool)
+    sample, scale = draw_sample(pool, with_labels=True, runtime=runtime), scale_of(pool.target)
     if sample.labels is None or len(sample.items) < FEWEST_ROWS:
         return unchecked_pool(pool, "there are no labels" if pool.labels is None else too_few(sample))
     truth = truth_of(sample.labels, pool)
@@ -95,7 +95,7 @@ def _checked(
 ) -> tuple[Guarded, GuardRecord]:
     """Of one target. It `may_be_chance` if another has shown that the rows are in order."""
     assert sample.labels is not None
-    pool, scale, truth = wording.pool, scale_of(wording.pool), truth_of(sample.labels, wording.pool)
+    pool, scale, truth = wording.pool, scale_of(wording.pool.target), truth_of(sample.labels, wording.pool)
     shared = rows_by_fold(pool.folds, sample.items)
     fold_rows = [shared if own is pool.folds else rows_by_fold(own, sample.items) for own in folds]
     units = _units(pool, sample)

@@ -10,9 +10,10 @@ from corestack_cli.core.pool import Pool
 from corestack_cli.core.records import to_plain
 from corestack_cli.guards.messages import Wording, listed
 from corestack_cli.guards.record import rounded
-from corestack_cli.guards.sample import RowSample, scale_of
+from corestack_cli.guards.sample import RowSample
 from corestack_cli.methods.alignment.agreement import aligned_mass, comparable, pairwise
 from corestack_cli.methods.alignment.consensus import Diagnosis
+from corestack_cli.methods.alignment.gauges import scale_of
 from corestack_cli.methods.alignment.limits import ROWS_A_CLASS
 
 
@@ -50,7 +51,9 @@ def summary_of(
     before = after = aligned_mass(pairs)
     if diagnosis.faults:
         varied = sample.predictions[pairs.diagonal() > 0] if pairs.trace() else sample.predictions
-        before = aligned_mass(pairwise([comparable(model, scale_of(wording.pool)) for model in varied]))
+        before = aligned_mass(
+            pairwise([comparable(model, scale_of(wording.pool.target)) for model in varied])
+        )
     return {
         "repairs": [to_plain(wording.repair(fault)) for fault in diagnosis.faults],
         "aligned_mass": {"before": rounded(before), "after": rounded(after)},
@@ -64,7 +67,11 @@ def not_checked(pool: Pool, sample: RowSample, diagnosis: Diagnosis, reason: str
         names = listed([repr(pool.models[model]) for model in diagnosis.unchecked])
         gaps.append(f"Row and class order were not checked for {names}: {reason}.")
     rows = len(sample.items if sample.votes is None else sample.votes.reference)
-    if scale_of(pool) != "values" and len(pool.classes) > 2 and rows < ROWS_A_CLASS * len(pool.classes):
+    if (
+        scale_of(pool.target) != "values"
+        and len(pool.classes) > 2
+        and rows < ROWS_A_CLASS * len(pool.classes)
+    ):
         gaps.append(f"{rows:,} rows are too few to show a swap of two among {len(pool.classes):,} classes.")
     return gaps
 

@@ -8,7 +8,7 @@ import numpy as np
 from corestack_cli.core.arrays import Floats
 from corestack_cli.methods.alignment.agreement import loadings, spread, with_the_others
 from corestack_cli.methods.alignment.balance import OofProfile
-from corestack_cli.methods.alignment.gauges import Gauge, Scale
+from corestack_cli.methods.alignment.gauges import ColumnKind, Gauge
 from corestack_cli.methods.checks.distributions import Distribution
 
 _CONSTANT_SPREAD = 0.1
@@ -60,7 +60,7 @@ class GuardRecord:
     centres: Sequence[float] = ()
     """The median label of every target."""
 
-    def profile_of(self, model: str, scale: Scale) -> OofProfile:
+    def profile_of(self, model: str, scale: ColumnKind) -> OofProfile:
         profile = self.models[model]
         if scale in ("classes", "labels"):
             return OofProfile(np.array(self.balance), profile.spread, profile.offset)
@@ -83,7 +83,7 @@ class GuardRecord:
 
 
 def record_of(
-    names: Sequence[str], predictions: Sequence[Floats], pairs: Floats, flat: Sequence[int], scale: Scale
+    names: Sequence[str], predictions: Sequence[Floats], pairs: Floats, flat: Sequence[int], scale: ColumnKind
 ) -> GuardRecord:
     means = np.array([model.mean(axis=0, dtype=np.float64) for model in predictions])
     balance = [_significant(share) for share in means.mean(axis=0)]

@@ -7,15 +7,14 @@ import numpy as np
 
 from corestack_cli.core.arrays import Floats, Ints
 from corestack_cli.core.pool import Pool, PredictionSource
-from corestack_cli.guards.sample import scale_of
 from corestack_cli.methods.alignment.consensus import Fault
-from corestack_cli.methods.alignment.gauges import Scale
+from corestack_cli.methods.alignment.gauges import ColumnKind, scale_of
 
 
 @dataclass(frozen=True)
 class Repaired:
     source: PredictionSource
-    scale: Scale
+    scale: ColumnKind
     faults: Sequence[Fault]
     """A whole model's fault comes before those of its folds, which override it."""
     folds: Mapping[int, Ints]
@@ -43,4 +42,6 @@ def repaired(pool: Pool, faults: Sequence[Fault], folds: Sequence[Ints | None]) 
     if not faults:
         return pool
     needed = {f.model: own for f in faults if f.fold is not None and (own := folds[f.model]) is not None}
-    return replace(pool, predictions=Repaired(pool.predictions, scale_of(pool), faults, needed, pool.offsets))
+    return replace(
+        pool, predictions=Repaired(pool.predictions, scale_of(pool.target), faults, needed, pool.offsets)
+    )

@@ -8,8 +8,8 @@ import numpy as np
 from corestack_cli.core.arrays import Array, Floats, Ints
 from corestack_cli.core.pool import UNLABELLED, Pool, inverse_order
 from corestack_cli.core.settings.runtime import Runtime
-from corestack_cli.core.targets import Classes, Multilabel, Values
-from corestack_cli.methods.alignment.gauges import Scale
+from corestack_cli.core.targets import Classes, Values
+from corestack_cli.methods.alignment.gauges import scale_of
 from corestack_cli.methods.alignment.limits import FEWEST_ROWS, ROWS_A_CLASS
 from corestack_cli.storage.blocks import pass_bytes
 from corestack_cli.storage.memory import require_memory
@@ -45,17 +45,8 @@ class RowSample:
     """Only where the sample has too few rows of each class, and the pool has more."""
 
 
-def scale_of(pool: Pool) -> Scale:
-    if isinstance(pool.target, Values):
-        return "values"
-    if isinstance(pool.target, Multilabel):
-        return "labels"
-    assert isinstance(pool.target, Classes), "quantiles are checked by their middle level, as values"
-    return "binary" if pool.target.is_binary else "classes"
-
-
 def has_several_targets(pool: Pool) -> bool:
-    return scale_of(pool) == "values" and len(pool.classes) > 1
+    return scale_of(pool.target) == "values" and len(pool.classes) > 1
 
 
 def _sample_rows(pool: Pool) -> int:
@@ -88,7 +79,7 @@ def draw_sample(pool: Pool, with_labels: bool, runtime: Runtime | None) -> RowSa
         require_memory(runtime, needed, "Checking the order of rows and classes")
     chosen = _choose_rows(pool, spans, wanted, by_id)
     enough = min(pool.n_rows, _ROWS_A_CLASS_TO_RELY_ON * columns)
-    is_wide = scale_of(pool) == "classes" and 0 < wanted < enough
+    is_wide = scale_of(pool.target) == "classes" and 0 < wanted < enough
     source = pool.labels if with_labels and spans else None
     sample = RowSample(
         np.empty((len(pool.models), len(chosen), columns), pool.dtype),

@@ -9,7 +9,7 @@ from corestack_cli.core.arrays import Floats
 from corestack_cli.core.manifest import ModelSource, OofSection
 from corestack_cli.guards.record import GuardRecord
 from corestack_cli.methods.alignment.agreement import spread, with_the_others
-from corestack_cli.methods.alignment.gauges import Scale
+from corestack_cli.methods.alignment.gauges import ColumnKind
 from corestack_cli.methods.checks.distributions import LEVELS, scores_of
 from corestack_cli.methods.checks.slips import Batch, Cause, NewPredictions, Slip, find_slips, keeps_agreement
 
@@ -55,7 +55,7 @@ def slips_in(
     rows: int,
     oof: OofSection,
     record: GuardRecord,
-    scale: Scale,
+    scale: ColumnKind,
 ) -> dict[int, FileSlip]:
     """By file. `pairs` is the files' agreement, and `rows` what theirs are worth."""
     # A constant file agrees with nothing, and must not count against the others.

@@ -55,6 +55,10 @@ class Keys:
     def take(self, rows: Ints) -> "Keys":
         return Keys({name: text.take(to_arrow(rows)) for name, text in self.columns.items()})
 
+    def followed_by(self, other: "Keys") -> "Keys":
+        pairs = zip(self.columns.items(), other.columns.values(), strict=True)
+        return Keys({name: pa.concat_arrays([own, theirs.cast(own.type)]) for (name, own), theirs in pairs})
+
     def like(self, other: "Keys") -> "Keys":
         """Just the columns that `other` has too, if it has them by name."""
         own = {name.casefold(): text for name, text in self.columns.items()}

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import cast
 
+from corestack_cli.core.conversion import Scale
 from corestack_cli.core.manifest import ModelSource, OofSection
-from corestack_cli.core.scales import Scale
 from corestack_cli.core.targets import Classes
 from corestack_cli.inputs.classes import ClassIndex
 from corestack_cli.inputs.columns import NONE
@@ -39,6 +39,7 @@ class OofPlan:
             id_col=() if by_position else columns.ids or None,
             label_col=columns.labels or None,
             group_col=columns.group,
+            slice_col=columns.slices,
             repeats="group" if oof.shared_ids else "average" if columns.ids else None,
         )
         shares = zip(oof.classes, oof.gauge.get("balance", ()), strict=False)

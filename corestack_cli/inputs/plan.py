@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from corestack_cli.core.scales import Scale
+from corestack_cli.core.conversion import Scale
 from corestack_cli.formats.table import CsvOptions
 
 Names = tuple[str, ...]
@@ -104,6 +104,7 @@ class Plan:
 
     group_col: str | None = None
     weight_col: str | None = None
+    slice_col: Names = ()
     time_col: str | None = None
     time_ordered: bool | None = None
 

@@ -34,7 +34,11 @@ class Reading:
 
 
 class MissingModelError(InputError):
-    """A model has no new predictions."""
+    """Some models have no new predictions."""
+
+    def __init__(self, message: str, models: Collection[str] = ()) -> None:
+        super().__init__(message)
+        self.models = models
 
 
 class Reader(Protocol):

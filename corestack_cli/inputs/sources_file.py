@@ -21,7 +21,18 @@ PATH_SETTINGS = ("labels", "folds", "costs")
 
 _COMPANIONS = ("ids", "labels", "folds")
 _ROLES = ("id_col", "label_col", "fold_col")
-_LISTS = (*_ROLES, "pred_col", "trust", "drop", "columns", "classes", "label_values", "files", *_COMPANIONS)
+_LISTS = (
+    *_ROLES,
+    "pred_col",
+    "slice_col",
+    "trust",
+    "drop",
+    "columns",
+    "classes",
+    "label_values",
+    "files",
+    *_COMPANIONS,
+)
 _PLAN_KEYS = [field.name for field in fields(Plan) if field.name != "reasons"]
 _SETTING_KEYS = [field.name for field in fields(OofSettings)]
 _SOURCE_KEYS = [field.name for field in fields(Source)]

@@ -12,7 +12,9 @@ import numpy as np
 from corestack_cli.core.arrays import Floats
 from corestack_cli.methods.table import Sample
 
-_LEVEL = 0.99
+_LEVEL = 0.999
+"""Above the usual, as a blend that is a little miscalibrated makes the test too eager."""
+_LEAST_FACTOR = 1e-9
 _MOST_STEPS = 300
 _SETTLED = 1e-3
 """A step's gain in log likelihood."""
@@ -37,6 +39,10 @@ class Balance:
         )
         return cls(totals / totals.sum(axis=1, keepdims=True), float(sample.weights.sum() / len(totals)))
 
+    def factors_for(self, shares: Floats) -> Floats:
+        """None is 0, as a row may be sure of a class that is said to be absent."""
+        return np.maximum(shares / self.shares, _LEAST_FACTOR)
+
     def changed_to(self, predicted: Floats, rows: int) -> Floats | None:
         """The shares of new rows, if they differ from these by more than chance.
 
@@ -57,7 +63,16 @@ class Balance:
         return shares if is_changed else None
 
 
+def at_balance(values: Floats, factors: Floats) -> Floats:
+    """`(n, C)` probabilities times the `(1, C)` ratios of new shares to old, or multilabel's `(L, 2)`."""
+    if factors.shape == (1, values.shape[1]):
+        weighted = values * factors
+        return np.asarray(weighted / weighted.sum(axis=1, keepdims=True), values.dtype)
+    present = values * factors[:, 1]
+    return np.asarray(present / (present + (1 - values) * factors[:, 0]), values.dtype)
+
+
 def _chi_squared_limit(freedom: int) -> float:
-    """By Wilson and Hilferty's cube, which is within 1% and spares the import of SciPy."""
+    """By Wilson and Hilferty's cube, which is within 4% and spares the import of SciPy."""
     variance = 2 / (9 * freedom)
     return float(freedom * (1 - variance + NormalDist().inv_cdf(_LEVEL) * variance**0.5) ** 3)

@@ -7,9 +7,9 @@ import numpy as np
 from corestack_cli.core.arrays import Array, Bools, Floats, Ints
 from corestack_cli.core.pool import UNLABELLED
 from corestack_cli.core.targets import Classes, Multilabel, Target, Values
-from corestack_cli.methods import shortlist
 from corestack_cli.methods.forward.thresholds import Thresholds
 from corestack_cli.methods.numerics.probabilities import two_columns
+from corestack_cli.methods.shortlist import expand, positions, shortlist
 from corestack_cli.methods.table import Table
 
 _NEAREST_TO_ONE = 1 - float(np.finfo(np.float32).epsneg)
@@ -26,11 +26,11 @@ class Layout:
 
         A pool row may become several consecutive table rows, as many for each.
         """
-        return shortlist.shortlist(Table(predictions, self.target), width)
+        return shortlist(Table(predictions, self.target), width)
 
     def restore(self, values: Floats, table: Table, predictions: Floats) -> Floats:
         """A learner's output on `table`, as `(n, C)`."""
-        return shortlist.expand(values, table, predictions)
+        return expand(values, table, predictions)
 
     def row_means(self, values: Floats) -> Floats:
         """From a number for each table row to their mean for each pool row."""
@@ -46,7 +46,7 @@ class Layout:
 
     def truth(self, table: Table, labels: Array) -> Array:
         """The label of each table row."""
-        return shortlist.positions(table, labels.astype(np.intp))
+        return positions(table, labels.astype(np.intp))
 
 
 class _EachColumn(Layout):
@@ -58,9 +58,8 @@ class CellLayout(_EachColumn):
     """Each cell of the predictions is a table row. Label c is absent as class 2c, and present as 2c + 1."""
 
     def table(self, predictions: Floats, width: int | None = None) -> Table:
-        n_models, n_rows, n_labels = predictions.shape
-        present = predictions.reshape(n_models, n_rows * n_labels)
-        class_ids = np.tile(np.arange(2 * n_labels, dtype=np.int32).reshape(-1, 2), (n_rows, 1))
+        present = predictions.reshape(len(predictions), -1)
+        class_ids: Array = 2 * _columns(predictions) + np.arange(2, dtype=np.int32)
         return Table(two_columns(present), self.target, class_ids)
 
     def restore(self, values: Floats, table: Table, predictions: Floats) -> Floats:
@@ -69,7 +68,7 @@ class CellLayout(_EachColumn):
 
     def decide(self, values: Floats, thresholds: Thresholds | None) -> Ints:
         cuts = None if thresholds is None else thresholds.cuts
-        return np.asarray(values > (0.5 if cuts is None else cuts), dtype=np.int8)
+        return (values > (0.5 if cuts is None else cuts)).astype(np.int8)
 
     def labelled(self, labels: Array) -> Bools:
         return np.asarray((labels != UNLABELLED).all(axis=1))
@@ -82,9 +81,8 @@ class ValueLayout(_EachColumn):
     """Each real value of the predictions is a table row."""
 
     def table(self, predictions: Floats, width: int | None = None) -> Table:
-        n_models, n_rows, n_targets = predictions.shape
-        targets = np.tile(np.arange(n_targets, dtype=np.int32), n_rows)[:, None] if n_targets > 1 else None
-        return Table(predictions.reshape(n_models, n_rows * n_targets, 1), self.target, targets)
+        targets = None if self.target.is_scalar else _columns(predictions)
+        return Table(predictions.reshape(len(predictions), -1, 1), self.target, targets)
 
     def restore(self, values: Floats, table: Table, predictions: Floats) -> Floats:
         return values.reshape(predictions.shape[1:])
@@ -97,6 +95,12 @@ class ValueLayout(_EachColumn):
 
     def truth(self, table: Table, labels: Array) -> Array:
         return labels.astype(np.float64).ravel()
+
+
+def _columns(predictions: Floats) -> Ints:
+    """`(n C, 1)`: the column that each cell of one model is in."""
+    columns: Array = np.zeros_like(predictions[0], np.int32) + np.arange(predictions.shape[2], dtype=np.int32)
+    return columns.reshape(-1, 1)
 
 
 def layout_of(target: Target) -> Layout:

@@ -68,6 +68,8 @@ class Rebalanced:
     """The class whose share moved furthest, from `before` to `now`."""
     before: float = 0.0
     now: float = 0.0
+    shares: Floats | None = None
+    """`(L, C)` of every class now."""
 
     @classmethod
     def of(cls, before: Floats, now: Floats, disagreement: Floats) -> Self:

@@ -6,6 +6,10 @@ The choice never looks at a label, so a likelihood on the shortlist is an honest
 import numpy as np
 
 from corestack_cli.core.arrays import Floats, Ints
+from corestack_cli.methods.numerics.operations import (
+    highest,
+    replaced,
+)
 from corestack_cli.methods.numerics.probabilities import softmax
 from corestack_cli.methods.table import Table
 
@@ -15,18 +19,17 @@ _TINY = 1e-30
 def shortlist(table: Table, width: int | None) -> Table:
     """Keep the `width - 1` classes of highest mean in each row, if there are many more than that."""
     predictions = table.predictions
-    _, rows, n_classes = predictions.shape
+    n_classes = predictions.shape[2]
     if width is None or n_classes <= 2 * width:
         return table
-    listed = np.sort(np.argpartition(predictions.sum(axis=0), 1 - width, axis=1)[:, 1 - width :], axis=1)
-    others = np.ones((rows, n_classes), predictions.dtype)
-    np.put_along_axis(others, listed, 0, axis=1)
+    listed = highest(predictions.sum(axis=0), width - 1)
+    others = replaced(np.ones_like(predictions[0]), listed, 0)
     # Summed, because one less the listed mass would lose a small rest to rounding.
     rest = np.einsum("knc,nc->kn", predictions, others)
     candidates = np.concatenate(
         [np.take_along_axis(predictions, listed[None], axis=2), rest[..., None]], axis=2
     )
-    class_ids = np.column_stack([listed, np.full(rows, n_classes)]).astype(np.int32)
+    class_ids = np.concatenate([listed, np.full_like(listed[:, :1], n_classes)], axis=1).astype(np.int32)
     return Table(candidates, table.target, class_ids)
 
 
@@ -42,7 +45,7 @@ def positions(table: Table, labels: Ints) -> Ints:
 
 def tail_shares(logits: Floats, listed: Ints) -> Floats:
     """The softmax of `(n, C)` logits over the classes that are not `listed`, in place."""
-    np.put_along_axis(logits, listed, -np.inf, axis=1)
+    logits = replaced(logits, listed, -np.inf)
     return softmax(logits, axis=1, out=logits)
 
 
@@ -50,8 +53,6 @@ def expand(values: Floats, table: Table, predictions: Floats) -> Floats:
     """`(n, m)` back to `(n, C)`: the last candidate's mass is spread like the mean of `(K, n, C)`."""
     if table.class_ids is None:
         return values
-    full: Floats = predictions.sum(axis=0) + _TINY
-    np.put_along_axis(full, table.listed, 0, axis=1)
+    full = replaced(predictions.sum(axis=0) + _TINY, table.listed, 0)
     full *= values[:, -1:] / full.sum(axis=1, keepdims=True)
-    np.put_along_axis(full, table.listed, values[:, :-1], axis=1)
-    return full
+    return replaced(full, table.listed, values[:, :-1])

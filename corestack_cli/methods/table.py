@@ -7,6 +7,9 @@ import numpy as np
 
 from corestack_cli.core.arrays import Array, Bools, Floats, Ints
 from corestack_cli.core.targets import Classes, Multilabel, Target, Values
+from corestack_cli.methods.numerics.operations import (
+    positions_of_each,
+)
 
 
 @dataclass(frozen=True)
@@ -71,9 +74,7 @@ class Table:
 
     def by_target(self) -> list[tuple[Ints, "Table"]]:
         """The rows of each regression target, and a table of them alone."""
-        targets = self.candidate_classes[:, 0]
-        ends = np.bincount(targets, minlength=self.n_targets).cumsum()
-        parts = np.split(np.argsort(targets, kind="stable"), ends[:-1])
+        parts = positions_of_each(self.candidate_classes[:, 0], self.n_targets)
         return [(rows, Table(self.predictions[:, rows], Values())) for rows in parts]
 
     def take(self, rows: Ints | Bools | slice) -> "Table":

@@ -9,19 +9,26 @@ from corestack_cli.core.arrays import Floats, Ints
 from corestack_cli.core.errors import GateError, InputError
 from corestack_cli.core.manifest import ChangedBalance, Shift
 from corestack_cli.core.pool import Block, Pool
-from corestack_cli.core.settings.predict import PredictSettings
+from corestack_cli.core.settings.predict import ESTIMATE, PredictSettings
 from corestack_cli.core.settings.runtime import Runtime
+from corestack_cli.methods.balance import at_balance
 from corestack_cli.methods.sampling import rows_within, sample_rows
 from corestack_cli.methods.shift import ROWS_AN_ITEM_IS_WORTH, Rebalanced, Spread, judge
+from corestack_cli.pipeline.filling import with_gaps_filled
 from corestack_cli.storage.blocks import map_pool
 from corestack_cli.storage.journal import Journal
 from corestack_cli.tasks.rows.extra_outputs import ExtraOutput
+from corestack_cli.tasks.rows.options import RowOptions
 from corestack_cli.tasks.rows.shift_detector import ShiftDetector
 from corestack_cli.tasks.task import Predictor, Task
 from corestack_cli.writers.writer import Predicted
 
 _SAMPLED_ROWS = 8192
 _SAMPLED_VALUES = 2**22
+_TOO_OLD_TO_ESTIMATE = (
+    "This blend was fitted by an earlier release, and cannot tell a new balance from a shift, as --prior "
+    "estimate must. Run `corestack prune`, `fit` and `blend` again."
+)
 
 
 @dataclass(frozen=True)
@@ -67,6 +74,8 @@ class BlockBlender:
     """Their positions in `models`."""
     detector: ShiftDetector | None
     extra_outputs: Sequence[ExtraOutput] = ()
+    factors: Floats | None = None
+    """By which the balance of classes is changed."""
     cross_fitted: bool = False
     hedge: float = 0.0
     sampled: Ints = field(default_factory=lambda: np.zeros(0, np.intp))
@@ -89,8 +98,12 @@ class BlockBlender:
             )
         if self.detector is not None and self.hedge:
             predicted = self.detector.hedge(predicted, block.predictions, self.hedge)
+        if self.factors is not None and (equation := self.predictor.equation):
+            values = at_balance(predicted.values, self.factors)
+            predicted = Predicted(values, equation.labels(values))
         for output in self.extra_outputs:
-            predicted = replace(predicted, columns={**predicted.columns, **output.columns(block, predicted)})
+            columns = output.columns(predicted.values, own.predictions, block.predictions)
+            predicted = replace(predicted, columns={**predicted.columns, **columns})
         return predicted
 
     def sample(self, block: Block) -> _ShiftSample | None:
@@ -103,6 +116,15 @@ class BlockBlender:
 
 
 @dataclass(frozen=True)
+class Applied:
+    blocks: Iterable[Predicted]
+    extra_outputs: Sequence[ExtraOutput]
+    shift: Shift | None = None
+    prior: Floats | None = None
+    """The shares of the classes that the probabilities were moved to."""
+
+
+@dataclass(frozen=True)
 class BlendApplier:
     """Shift is judged against the pool `clean`, or else the out-of-fold rows, as `settings.on_shift` says."""
 
@@ -112,32 +134,47 @@ class BlendApplier:
     settings: PredictSettings
     runtime: Runtime
     clean: Pool | None = None
+    prior: Floats | None = None
+    """The `(L, C)` shares of the classes in the new rows, if they are known."""
 
-    @property
-    def extra_outputs(self) -> list[ExtraOutput]:
-        return [self.predictor.extra_outputs[name] for name in self.task.extras_asked(self.settings)]
-
-    def apply(
-        self, pool: Pool, journal: Journal | None, cross_fitted: bool = False
-    ) -> tuple[Iterable[Predicted], Shift | None]:
-        """The blend of every block, and any finding on shift. Without a journal they stay in memory."""
-        job = self._job(pool)
+    def apply(self, pool: Pool, journal: Journal | None, cross_fitted: bool = False) -> Applied:
+        """Without a journal the blocks stay in memory."""
+        if self.settings.fill_missing:
+            pool = with_gaps_filled(pool, self.retained, self.options.filler)
+        job, prior = self._job(pool), self.prior
         if job.detector is None or cross_fitted:
-            return self._run(replace(job, cross_fitted=cross_fitted), pool, journal, "Predicting")[0], None
+            job = replace(self.at_prior(job, prior), cross_fitted=cross_fitted)
+            return Applied(self._run(job, pool, journal, "Predicting")[0], job.extra_outputs)
+        if self.settings.prior == ESTIMATE and not job.detector.knows_balance:
+            raise InputError(_TOO_OLD_TO_ESTIMATE)
         # Most batches are not shifted, and then this one pass is all.
+        job = self.at_prior(job, None)
         blocks, sampled = self._run(self._sampling(job, pool), pool, journal, "Predicting")
-        shift = self._judge(job, sampled, pool.classes)
-        if shift.hedge:
-            blocks = self._run(replace(job, hedge=shift.hedge), pool, journal, "Hedging")[0]
-        return blocks, shift
+        shift, estimated = self._judge(job, sampled, pool.classes)
+        prior = estimated if self.settings.prior == ESTIMATE else prior
+        if shift.hedge or prior is not None:
+            job = replace(self.at_prior(job, prior), hedge=shift.hedge)
+            blocks = self._run(job, pool, journal, "Adjusting")[0]
+        return Applied(blocks, job.extra_outputs, shift, prior)
+
+    def at_prior(self, job: BlockBlender, prior: Floats | None) -> BlockBlender:
+        """The job for that balance of classes, with the columns that the settings add."""
+        factors = None if prior is None else self.options.balance.factors_for(prior)
+        extras = self.options.extra_outputs(self.settings, factors) if self.settings.adding_columns else ()
+        return replace(job, factors=factors, extra_outputs=extras)
 
     def job_for(self, pool: Pool) -> tuple[BlockBlender, Shift | None]:
         """What `apply` would do to each block of the pool, and the finding on shift that says why."""
         job = self._job(pool)
         if job.detector is None:
             return job, None
-        shift = self._judge(job, self._sample(job, pool), pool.classes)
+        shift, _ = self._judge(job, self._sample(job, pool), pool.classes)
         return replace(job, hedge=shift.hedge), shift
+
+    @property
+    def options(self) -> RowOptions:
+        assert self.predictor.options is not None, "a task without them refuses the options"
+        return self.predictor.options
 
     def _job(self, pool: Pool) -> BlockBlender:
         """On all the models, where each has its file and shift can be told from them; else the retained."""
@@ -150,9 +187,7 @@ class BlendApplier:
                 "Give the files of all the pool's models."
             )
         retained = [models.index(name) for name in self.retained]
-        return BlockBlender(
-            self.predictor, models, retained, self.predictor.shift_detector(models), self.extra_outputs
-        )
+        return BlockBlender(self.predictor, models, retained, self.predictor.shift_detector(models))
 
     def _sampling(self, job: BlockBlender, pool: Pool) -> BlockBlender:
         wanted = min(_SAMPLED_ROWS, _SAMPLED_VALUES // len(pool.classes))
@@ -185,8 +220,10 @@ class BlendApplier:
         sampled = _ShiftSample.joined((block.sampled for block in done), pool)
         return _Blocks(done if journal is None else journal.entries(description, _BlockResult)), sampled
 
-    def _judge(self, job: BlockBlender, batch: _ShiftSample, classes: Sequence[str]) -> Shift:
-        """Raises `GateError` under `--on-shift fail`."""
+    def _judge(
+        self, job: BlockBlender, batch: _ShiftSample, classes: Sequence[str]
+    ) -> tuple[Shift, Floats | None]:
+        """With the classes' new shares, if they explain the batch. `--on-shift fail` may raise."""
         assert job.detector is not None
         reference, rebalanced = job.detector.reference.disagreement, batch.rebalanced(job.detector)
         if self.clean is not None:
@@ -198,10 +235,11 @@ class BlendApplier:
         action = self.settings.on_shift or ("hedge" if job.detector.knows_balance else "warn")
         if shift.shifted and action == "fail":
             raise GateError(f"{_disagreeing(shift.ratio)} Nothing was written.")
-        balance = None
+        balance, shares = None, None
         if not shift.shifted and rebalanced is not None and rebalanced.column is not None:
             balance = ChangedBalance(classes[rebalanced.column], rebalanced.before, rebalanced.now)
-        return Shift(
+            shares = rebalanced.shares
+        finding = Shift(
             ratio=float(shift.ratio),
             standard_error=float(shift.standard_error),
             shifted=bool(shift.shifted),
@@ -209,6 +247,7 @@ class BlendApplier:
             models=len(job.models),
             balance=balance,
         )
+        return finding, shares
 
 
 def shift_warning(shift: Shift | None) -> str | None:

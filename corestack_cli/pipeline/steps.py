@@ -13,6 +13,7 @@ from corestack_cli.core.settings.ensemble import BlendSettings, FitSettings, Pru
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.core.settings.shared import Seeded
 from corestack_cli.core.targets import Target, target_of
+from corestack_cli.methods.forward.output import Output
 from corestack_cli.pipeline.inheritance import method_of_recipe, pruning_of_recipe, recorded
 from corestack_cli.storage.draft import Draft
 from corestack_cli.storage.store import Store
@@ -46,6 +47,10 @@ class Step:
     @property
     def target(self) -> Target:
         return target_of(self.sections.oof.task, self.sections.oof.classes)
+
+    @property
+    def output(self) -> Output:
+        return Output(self.target, self.sections.oof.label_values or self.target.names)
 
     @property
     def retained(self) -> tuple[str, ...]:

@@ -68,7 +68,12 @@ def _facts(oof: OofSection) -> Iterator[tuple[str, str]]:
         "folds",
         f"{oof.folds}{order}{source and f', from {source}'}" if oof.folds else f"none given{order}",
     )
-    roles = {"groups": columns.group, "time": columns.time, "weights": columns.weight}
+    roles = {
+        "groups": columns.group,
+        "time": columns.time,
+        "weights": columns.weight,
+        "slices": ", ".join(columns.slices),
+    }
     yield from ((role, f"column {name}") for role, name in roles.items() if name)
 
 

@@ -30,9 +30,13 @@ def predicted(sections: Sections) -> str:
     if shift and (balance := shift.balance):
         text += (
             f" The class balance has changed: {balance.class_name} from {balance.before:.1%} of the rows "
-            f"to about {balance.now:.1%}. Nothing was hedged, and the probabilities assume the old "
-            "balance."
+            f"to about {balance.now:.1%}."
         )
+        text += " The probabilities assume the old one: --prior estimate moves them." * (not predict.prior)
     elif shift and shift.models > 1:
         text += f" {'Shift' if shift.shifted else 'No sign of shift'} (ratio {shift.ratio:.2f})."
+    if predict.prior:
+        text += " The probabilities follow the new balance."
+    elif predict.settings.get("prior"):
+        text += " No new balance accounts for these rows, so --prior changed nothing."
     return text

@@ -19,6 +19,7 @@ from corestack_cli.core.report import (
     Report,
     defined,
 )
+from corestack_cli.inputs.oof_plan import OofPlan
 from corestack_cli.reporting import robustness
 from corestack_cli.reporting.advice import Advice
 from corestack_cli.reporting.against import AgainstEarlier, refuse_unlike
@@ -29,6 +30,7 @@ from corestack_cli.reporting.held_out import HeldOutReader
 from corestack_cli.reporting.inputs import ReportInputs
 from corestack_cli.reporting.nested import needs_nesting, out_of_fold_set
 from corestack_cli.reporting.recorded import ScoreRecord
+from corestack_cli.reporting.rows.covered import covered
 from corestack_cli.reporting.tau_sweep import tau_sweep
 from corestack_cli.reporting.verdict import TOO_FEW_ROUNDS, caveat, is_mostly_unfitted, verdict
 from corestack_cli.tasks.limits import within_limits
@@ -68,6 +70,7 @@ def build_report(inputs: ReportInputs) -> tuple[Report, ScoreRecord, Mapping[str
             tables["test_errors"] = robustness.errors_by_test(report.tests, error, report.metrics[error])
         if ood is not None:
             tables["ood"] = _ood_table(inputs, baselines_for([*tests.values(), ood]), headline, ood)
+        report = replace(report, covered=covered(inputs, headline.evaluation))
         against = None
         if inputs.earlier:
             test_set = headline.evaluation if tests else None
@@ -138,9 +141,10 @@ def _baseline_fitter(inputs: ReportInputs) -> _BaselinesFor:
 def _baseline_data(inputs: ReportInputs) -> BaselineData:
     blend, pool, class_counts = inputs.blend, inputs.pool, None
     if inputs.settings.class_counts is not None:
-        from corestack_cli.inputs.auxiliary.class_counts import read_class_counts
+        from corestack_cli.inputs.auxiliary.class_counts import by_class, read_class_counts
 
-        class_counts = read_class_counts(inputs.settings.class_counts, pool.classes)
+        path, classes = inputs.settings.class_counts, OofPlan.of(blend.sections.oof).classes
+        class_counts = by_class(*read_class_counts(path), classes, f"--class-counts {path}")
     singles = blend.sections.oof.scores if inputs.metric == blend.task.metrics[0] else None
     folds = blend.predictor.folds
     return BaselineData(

@@ -11,6 +11,7 @@ from corestack_cli.reporting.evaluation_sets import relative_cost
 from corestack_cli.reporting.evaluator import Baseline, Baselines, EvaluationSet, Scores
 from corestack_cli.reporting.inputs import ReportInputs
 from corestack_cli.reporting.recorded import RecordedScores
+from corestack_cli.reporting.slices import score_slices
 from corestack_cli.reporting.verdict import gain_over
 
 
@@ -54,7 +55,15 @@ class Comparison:
         methods = {
             key: {name: defined(scores.statistics[key][name].value) for name in shown} for key in about
         }
-        scored = Scored(evaluation.basis, int(evaluation.pool.counted.sum()), methods, gain, about, units)
+        scored = Scored(
+            evaluation.basis,
+            int(evaluation.pool.counted.sum()),
+            methods,
+            gain,
+            about,
+            units,
+            score_slices(inputs, baselines, evaluation),
+        )
         return cls(inputs, evaluation, scores, bootstrap, scored, adjustment, optimism)
 
     def recorded(self) -> RecordedScores:

@@ -8,6 +8,7 @@ from typing import Self
 
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.report import BLEND, GateCheck, Report, Scored
+from corestack_cli.core.wording import listing
 from corestack_cli.methods.assessment.bootstrap import FEWEST_UNITS
 from corestack_cli.methods.metrics import metric_key
 
@@ -26,6 +27,7 @@ _BESIDE_METRICS: Mapping[str, Callable[[Scored], float]] = {
     "models": lambda scored: len(scored.about[BLEND].models),
     "cost": lambda scored: scored.about[BLEND].relative_cost,
 }
+_OF_SLICES = ("worst_slice", "worst_slice_gain", "slices_behind")
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,22 @@ class Condition:
     def __str__(self) -> str:
         return f"{self.quantity} {self.comparison} {self.limit}"
 
+    def check_slices(self, scored: Scored, where: str, higher_is_better: bool) -> GateCheck:
+        judged = [(own, own.score, own.gain) for own in scored.slices if own.score is not None and own.gain]
+        if not judged:
+            raise InputError(
+                f"--require {self} needs a slice of {FEWEST_UNITS} independent rows or more. Name a column "
+                "of them with --slice-col, when the pool is gathered."
+            )
+        if self.quantity == "slices_behind":
+            behind = [own.name for own in scored.slices if own.is_behind]
+            return self._held(len(behind), where + f": {listing(behind)}" * bool(behind))
+        if self.quantity == "worst_slice_gain":
+            value, name = min((gain.estimate, own.name) for own, _, gain in judged)
+        else:
+            value, name = (min if higher_is_better else max)((score, own.name) for own, score, _ in judged)
+        return self._held(value, f"for {name}, {where}")
+
     def check(self, scored: Scored, where: str) -> GateCheck:
         scores = scored.methods[BLEND]
         self._refuse_unknown(scores)
@@ -62,12 +80,15 @@ class Condition:
         value = scores[self.quantity] if self.quantity in scores else _BESIDE_METRICS[self.quantity](scored)
         if value is None:
             return GateCheck(str(self), False, f"it is undefined {where}")
+        return self._held(value, where)
+
+    def _held(self, value: float, where: str) -> GateCheck:
         holds = _OPERATORS[self.comparison](value, float(self.limit))
         return GateCheck(str(self), holds, f"it is {value:.6g} {where}")
 
     def _refuse_unknown(self, metrics: Collection[str]) -> None:
-        if self.quantity not in metrics and self.quantity not in _BESIDE_METRICS:
-            known = ", ".join([*metrics, *_BESIDE_METRICS])
+        if self.quantity not in (names := [*metrics, *_BESIDE_METRICS, *_OF_SLICES]):
+            known = ", ".join(names)
             raise InputError(
                 f"--require {self}: this report does not measure {self.quantity}. It has {known}. "
                 "It also measures the blend's --metric."
@@ -75,11 +96,19 @@ class Condition:
 
 
 def check_gates(report: Report, conditions: Sequence[Condition]) -> list[GateCheck]:
-    """A condition must hold on every test pool, or without any on the out-of-fold rows."""
-    places = {f"on {name}": scored for name, scored in report.tests.items()} or {
-        "out of fold": report.out_of_fold
-    }
-    gates = [condition.check(scored, where) for condition in conditions for where, scored in places.items()]
+    """A condition must hold on every test pool, or on the out-of-fold rows if none has what it needs."""
+    tests, own = (
+        {f"on {name}": scored for name, scored in report.tests.items()},
+        {"out of fold": report.out_of_fold},
+    )
+    gates: list[GateCheck] = []
+    for condition in conditions:
+        if condition.quantity in _OF_SLICES:
+            sliced = {where: scored for where, scored in tests.items() if scored.slices} or own
+            is_rising = report.metrics[report.gain.metric].higher_is_better
+            gates += [condition.check_slices(scored, where, is_rising) for where, scored in sliced.items()]
+        else:
+            gates += [condition.check(scored, where) for where, scored in (tests or own).items()]
     if against := report.against:
         found = (
             f"{report.metrics[against.gain.metric].label} went from {against.old:.6g} to {against.new:.6g}"

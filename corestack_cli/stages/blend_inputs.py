@@ -17,7 +17,7 @@ from corestack_cli.storage.fingerprint import Contents
 from corestack_cli.storage.receipts import Existing
 from corestack_cli.storage.store import open_store
 
-_OF_THE_SETTINGS = ("labels", "folds", "costs", "template", "reference")
+_OF_THE_SETTINGS = ("labels", "folds", "costs", "template", "reference", "prior")
 
 
 def inputs_read(oof: OofSection, sources: Contents, *option_files: Contents) -> list[str]:

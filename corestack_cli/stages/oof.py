@@ -87,7 +87,9 @@ def run(
 @contextmanager
 def _read(sources: Sequence[str], settings: OofSettings, runtime: Runtime) -> Iterator[Reading]:
     stores = [open_store(source, ["pool"]) for source in sources if is_store(source)]
-    changes_rows = settings.labels or settings.folds or settings.group_col or settings.weight_col
+    changes_rows = (
+        settings.labels or settings.folds or settings.group_col or settings.weight_col or settings.slice_col
+    )
     if len(stores) == len(sources) == 1 and not changes_rows:
         yield _as_it_was_read(stores[0], settings, runtime)
         return
@@ -114,6 +116,8 @@ def _refuse_lost_structure(store: Store, gathered: Pool) -> None:
     ):
         if had and not has:
             raise InputError(f"The new pool would lose the {what} of {name}. Give {flag} again.")
+    if old.slices and not gathered.slices:
+        log.info(f"The slices of {name} are not carried over. Give them with --slice-col.")
     for field in ("folds", "costs"):
         if getattr(old, field) is not None and getattr(gathered, field) is None:
             log.info(f"The {field} of {name} are not carried over. Give them with --{field}.")

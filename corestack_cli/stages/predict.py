@@ -6,15 +6,17 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path, PurePath
 from typing import Any, BinaryIO
 
+from corestack_cli.core.arrays import Floats
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.feedback import log
 from corestack_cli.core.records import to_plain
 from corestack_cli.core.repairs import announce
 from corestack_cli.core.settings.predict import PredictSettings
 from corestack_cli.core.settings.runtime import Runtime
+from corestack_cli.inputs.oof_plan import OofPlan
 from corestack_cli.inputs.reader import Reading
 from corestack_cli.inputs.sources_file import with_listed_files
-from corestack_cli.pipeline.applying import BlendApplier, shift_warning
+from corestack_cli.pipeline.applying import Applied, BlendApplier, shift_warning
 from corestack_cli.pipeline.inheritance import recorded, with_file_names, with_seed
 from corestack_cli.pipeline.stores import OpenBlend
 from corestack_cli.stages.blend_inputs import refuse_blend_inputs
@@ -38,9 +40,9 @@ from corestack_cli.storage.pools import load_pool
 from corestack_cli.writers.store import write_store
 from corestack_cli.writers.writer import Export, Predicted, Writer
 
-_FILE_OPTIONS = ("template", "reference")
-_OF_NEW_PREDICTIONS = ("on_shift", "reference", "align", "trust")
-_OF_ALL_THE_MODELS = ("on_shift", "reference", "align", "uncertainty")
+_FILE_OPTIONS = ("template", "reference", "prior")
+_OF_NEW_PREDICTIONS = ("on_shift", "reference", "align", "trust", "prior", "fill_missing")
+_OF_ALL_THE_MODELS = ("on_shift", "reference", "align", "uncertainty", "coverage", "prior", "fill_missing")
 _TEXT_SUFFIXES = (".csv", ".json")
 
 
@@ -104,7 +106,7 @@ def _predict(
     writers, suffix = blend.task.writers(), _suffix_of(output, blend, settings)
     settings = with_seed(settings, blend.sections.blend)
     inputs = [blend.pool_store().address] if oof else with_listed_files(sources)
-    option_files = [path for name in _FILE_OPTIONS if (path := getattr(settings, name)) is not None]
+    option_files = settings.files
 
     def export(journal: Journal, write: Callable[[Export], None]) -> dict[str, Any]:
         with _blended(blend, sources, settings, runtime, journal) as (ready, summary):
@@ -169,9 +171,9 @@ def _blended(
 ) -> Iterator[tuple[Export, dict[str, Any]]]:
     with ExitStack() as stack:
 
-        def read(paths: Sequence[str]) -> Reading:
+        def read(paths: Sequence[str], may_lack: bool = False) -> Reading:
             return stack.enter_context(
-                blend.read_new(paths, runtime, align=settings.align, trust=settings.trust)
+                blend.read_new(paths, runtime, align=settings.align, trust=settings.trust, may_lack=may_lack)
             )
 
         blocks: Iterable[Predicted]
@@ -182,14 +184,19 @@ def _blended(
             reading, blocks, cost = stack.enter_context(cascaded(blend, sources, settings, runtime))
             found: dict[str, Any] = {"cost": cost}
         else:
+            prior = None if settings.prior_file is None else _known_prior(settings.prior_file, blend)
             reading = (
-                read(sources) if sources else Reading(load_pool(blend.pool_store()), {"cross_fitted": True})
+                read(sources, settings.fill_missing)
+                if sources
+                else Reading(load_pool(blend.pool_store()), {"cross_fitted": True})
             )
             clean = None if settings.reference is None else read([settings.reference]).pool
-            applier = BlendApplier(blend.task, blend.predictor, blend.retained, settings, runtime, clean)
-            blocks, shift = applier.apply(reading.pool, journal, cross_fitted=not sources)
-            found = {} if shift is None else {"shift": shift}
-            extras = {name: kind for output in applier.extra_outputs for name, kind in output.dtypes.items()}
+            applier = BlendApplier(
+                blend.task, blend.predictor, blend.retained, settings, runtime, clean, prior
+            )
+            applied = applier.apply(reading.pool, journal, cross_fitted=not sources)
+            blocks, found = applied.blocks, _findings(applied, reading.pool.classes)
+            extras = {name: kind for output in applied.extra_outputs for name, kind in output.dtypes.items()}
         pool, found = reading.pool, {**reading.understood, "warnings": list(reading.warnings), **found}
         found |= {"label_fault": reading.label_fault} if reading.label_fault else {}
         summary = {
@@ -203,6 +210,21 @@ def _blended(
         headers = [source.get("columns", ()) for source in found.get("sources", {}).values()]
         metric, grades = sections.fit.metric, sections.blend.grades
         yield Export(blocks, pool, sections.oof, settings, metric, grades, extras, headers), found | summary
+
+
+def _known_prior(path: str, blend: OpenBlend) -> Floats:
+    from corestack_cli.inputs.auxiliary.class_counts import read_class_counts
+    from corestack_cli.inputs.auxiliary.prior import prior_of
+
+    return prior_of(*read_class_counts(path), OofPlan.of(blend.sections.oof).classes, f"--prior {path}")
+
+
+def _findings(applied: Applied, classes: Sequence[str]) -> dict[str, Any]:
+    found: dict[str, Any] = {} if applied.shift is None else {"shift": applied.shift}
+    if (prior := applied.prior) is not None:
+        shares = prior[0] if prior.size == len(classes) else prior[:, 1]
+        found["prior"] = {name: float(f"{share:.4g}") for name, share in zip(classes, shares, strict=True)}
+    return found
 
 
 def _to_stream(

@@ -6,7 +6,7 @@ from pathlib import Path
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.manifest import OofSection
 from corestack_cli.core.settings.option import flag_of, options_given
-from corestack_cli.core.settings.predict import PredictSettings
+from corestack_cli.core.settings.predict import ESTIMATE, PredictSettings
 from corestack_cli.core.settings.report import ReportSettings
 from corestack_cli.core.settings.shared import Seeded
 from corestack_cli.core.targets import Values, target_of
@@ -20,7 +20,7 @@ from corestack_cli.tasks.task import Task
 
 STORE_SUFFIXES = (".zarr", ".yaml")
 _TABLE_SUFFIXES = (".csv", ".parquet")
-_INPUTS = ("test", "template", "reference", "ood", "class_counts")
+_INPUTS = ("test", "template", "reference", "prior", "ood", "class_counts")
 
 
 def refuse_given(settings: Seeded, names: Collection[str], why: str) -> None:
@@ -33,12 +33,17 @@ def refuse_missing_files(settings: PredictSettings | ReportSettings) -> None:
     for name in filter(_INPUTS.__contains__, options_given(settings)):
         given = getattr(settings, name)
         for address in [given] if isinstance(given, str) else given:
-            if not (is_remote(address) or is_store(address) or expand(address)):
+            if not (
+                (name, address) == ("prior", ESTIMATE)
+                or is_remote(address)
+                or is_store(address)
+                or expand(address)
+            ):
                 raise InputError(f"{flag_of(name)} {address}: there is no such file or folder.")
 
 
 def refuse_lacking(task: Task, settings: PredictSettings | ReportSettings) -> None:
-    unsupported = set(options_given(settings)) - {*task.options, *task.extra_outputs}
+    unsupported = set(options_given(settings)) - set(task.options)
     refuse_given(settings, unsupported, f"does not apply to {task.name}. Leave it out.")
 
 
@@ -68,7 +73,7 @@ def refuse_output(task: Task, output: str, suffix: str, settings: PredictSetting
     refuse_unless(tuple(endings), f"for {task.name}")
     if settings.template is not None:
         refuse_unless(_TABLE_SUFFIXES, "with --template")
-    for name in task.extras_asked(settings):
+    for name in settings.adding_columns:
         refuse_unless(_TABLE_SUFFIXES + STORE_SUFFIXES, f"with {flag_of(name)}")
     if settings.top is not None:
         refuse_unless((*_TABLE_SUFFIXES, ".npy"), "with --top")

@@ -207,7 +207,7 @@ def _refuse_slips(sources: Sequence[str], folder: str, settings: RunSettings) ->
 
 def _inputs(sources: Sequence[str], settings: RunSettings) -> list[str]:
     option_files = [getattr(settings.oof, name) for name in PATH_SETTINGS]
-    option_files += [settings.predict.template, settings.predict.reference, settings.like]
+    option_files += [*settings.predict.files, settings.like]
     option_files += [settings.report.ood, settings.report.class_counts]
     return [
         *with_listed_files(sources),
@@ -256,7 +256,8 @@ def _refuse_for_metric(pool: Sections, settings: RunSettings) -> None:
 def _to_score(settings: ReportSettings, predicted: PredictSection) -> tuple[str, ...]:
     """The report's `test`. A gate is never quietly judged on other rows than those it was given."""
     is_gated, labelled = bool(settings.require or settings.against), predicted.labelled
-    if (fault := predicted.label_fault) is not None:
+    gaps = "Some models' test predictions were filled in." if predicted.filled and labelled else None
+    if (fault := predicted.label_fault or gaps) is not None:
         if is_gated:
             raise InputError(f"--require and --against cannot be judged on the test labels. {fault}")
         log.warning(f"The test labels cannot be used, so the report is out of fold. {fault}")

@@ -40,7 +40,7 @@ def usual_output(oof: OofSection, settings: PredictSettings | None = None) -> st
     task = task_named(oof.task)
     if oof.write_as is None:
         return _PREDICTIONS + next(iter(task.writers()))
-    return _PREDICTIONS + (".zarr" if settings and task.extras_asked(settings) else oof.write_as)
+    return _PREDICTIONS + (".zarr" if settings and settings.adding_columns else oof.write_as)
 
 
 def earlier_blend(folder: str) -> Sections | None:

@@ -8,7 +8,7 @@ from typing import TypeVar
 import numpy as np
 
 from corestack_cli.core.arrays import Floats
-from corestack_cli.core.pool import Block, Pool, Sliceable
+from corestack_cli.core.pool import Block, Pool, Sliceable, Slices
 from corestack_cli.core.records import from_plain, to_plain
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.storage.address import is_remote
@@ -31,6 +31,8 @@ class _Description:
     id_columns: tuple[str, ...]
     time_ordered: bool
     extras: tuple[str, ...]
+    slices: tuple[tuple[str, tuple[str, ...]], ...] = ()
+    """Each column's name and values."""
 
 
 @dataclass(frozen=True)
@@ -102,6 +104,10 @@ def load_pool(store: Store) -> Pool:
         known_from=known_from,
         groups=groups,
         weights=weights,
+        slices={
+            column: Slices(names, store.read(f"slices_{at}"))
+            for at, (column, names) in enumerate(about.slices, 1)
+        },
         costs=costs,
         offsets=offsets,
         extras={name: store.read(f"extra_{name}") for name in about.extras},
@@ -153,7 +159,10 @@ def _is_intact(predictions: ChunkedArray, labels: ChunkedArray | None, block: in
 
 def _write_description(draft: Draft, pool: Pool) -> None:
     extras = tuple(sorted(pool.extras))
-    about = _Description(pool.task, pool.models, pool.classes, tuple(pool.ids), pool.time_ordered, extras)
+    slices = tuple((column, own.names) for column, own in pool.slices.items())
+    about = _Description(
+        pool.task, pool.models, pool.classes, tuple(pool.ids), pool.time_ordered, extras, slices
+    )
     draft.attributes.update(to_plain(about))
     write_row_names(draft, pool)
     item = _item_dim(pool)
@@ -166,6 +175,7 @@ def _write_description(draft: Draft, pool: Pool) -> None:
         ("known_from", pool.known_from, item),
         ("groups", pool.groups, item),
         ("weights", pool.weights, item),
+        *((f"slices_{at}", own.of_item, item) for at, own in enumerate(pool.slices.values(), 1)),
         ("costs", pool.costs, "model"),
     ):
         if values is not None:

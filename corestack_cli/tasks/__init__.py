@@ -10,7 +10,6 @@ from corestack_cli.tasks.detection.model_scores import DetectorScorer
 from corestack_cli.tasks.model_scorer import ModelScorer
 from corestack_cli.tasks.quantiles.model_scores import QuantileScorer
 from corestack_cli.tasks.rows.ensembler import RowEnsembler
-from corestack_cli.tasks.rows.extra_outputs import extra_outputs_for
 from corestack_cli.tasks.task import Task, on_demand
 
 READERS = tuple(
@@ -19,7 +18,8 @@ READERS = tuple(
 """Without `--task`, the first that recognises the files reads them."""
 
 _ALWAYS = ("seed", "trust", "test", "nested", "tau_sweep", "pool", "html", "markdown", "against", "require")
-_FOR_ROWS = (*_ALWAYS, "on_shift", "reference", "align", "ablation")
+_FOR_ROWS = (*_ALWAYS, "on_shift", "reference", "align", "ablation", "write", "uncertainty")
+_FOR_CLASSES = ("ood", "class_counts", "coverage", "prior")
 _CLASS_SCORER = ModelScorer("log_loss", log_loss)
 
 
@@ -27,8 +27,7 @@ def _tabular(name: str, target: type[Target], scorer: ModelScorer, *options: str
     return Task(
         name=name,
         metrics=fittable_names(target),
-        options=(*_FOR_ROWS, "template", "raw_text", *options),
-        extra_outputs=tuple(extra_outputs_for(target)),
+        options=(*_FOR_ROWS, "template", "raw_text", "fill_missing", *options),
         scorer=scorer,
         load_ensembler=RowEnsembler,
         reader=on_demand("inputs.tabular.reader:READER"),
@@ -40,10 +39,10 @@ def _tabular(name: str, target: type[Target], scorer: ModelScorer, *options: str
 
 
 _TASKS = (
-    _tabular("binary", Classes, _CLASS_SCORER, "write", "ood", "class_counts"),
-    _tabular("multiclass", Classes, _CLASS_SCORER, "write", "top", "ood", "class_counts"),
-    _tabular("multilabel", Multilabel, ModelScorer("log_loss", cell_log_loss), "write", "top", "ood"),
-    _tabular("regression", Values, ModelScorer("rmse", squared_error, probabilities=False), "write"),
+    _tabular("binary", Classes, _CLASS_SCORER, *_FOR_CLASSES),
+    _tabular("multiclass", Classes, _CLASS_SCORER, *_FOR_CLASSES, "top"),
+    _tabular("multilabel", Multilabel, ModelScorer("log_loss", cell_log_loss), "top", "ood", "prior"),
+    _tabular("regression", Values, ModelScorer("rmse", squared_error, probabilities=False), "coverage"),
     Task(
         name="quantile",
         metrics=(PINBALL,),
@@ -58,8 +57,7 @@ _TASKS = (
     Task(
         name="segmentation",
         metrics=fittable_names(Pixels),
-        options=(*_FOR_ROWS, "write", "ood"),
-        extra_outputs=tuple(extra_outputs_for(Classes)),
+        options=(*_FOR_ROWS, "ood"),
         scorer=_CLASS_SCORER,
         load_ensembler=RowEnsembler,
         reader=on_demand("inputs.maps.reader:READER"),

@@ -10,14 +10,13 @@ from corestack_cli.core.arrays import Floats, Ints
 from corestack_cli.core.pool import Block, Pool
 from corestack_cli.core.settings.ensemble import BlendSettings, FitSettings, PruneSettings, RecipeName
 from corestack_cli.core.settings.oof import OofSettings
-from corestack_cli.core.settings.option import options_given
-from corestack_cli.core.settings.predict import PredictSettings
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.core.targets import Target
 from corestack_cli.inputs.reader import ArrayReader, Reader, Reading
+from corestack_cli.methods.forward.equation import Forward
 from corestack_cli.storage.store import Store
 from corestack_cli.tasks.model_scorer import BlockScores, ModelScores
-from corestack_cli.tasks.rows.extra_outputs import ExtraOutput
+from corestack_cli.tasks.rows.options import RowOptions
 from corestack_cli.tasks.rows.shift_detector import ShiftDetector
 from corestack_cli.writers.writer import Predicted, Writer
 
@@ -41,8 +40,13 @@ class Predictor(Protocol):
         ...
 
     @property
-    def extra_outputs(self) -> Mapping[str, ExtraOutput]:
-        """By the setting that asks for each."""
+    def options(self) -> RowOptions | None:
+        """For a task that has any of `--uncertainty`, `--coverage`, `--prior` and `--fill-missing`."""
+        ...
+
+    @property
+    def equation(self) -> Forward | None:
+        """Where a row's result depends on that row alone."""
         ...
 
     def predict(self, block: Block) -> Predicted:
@@ -104,7 +108,7 @@ class Task:
     metrics: tuple[str, ...]
     """What `--metric` may be. The first is the default."""
     options: tuple[str, ...]
-    """The settings of `predict` and `report` that it supports, beside `extra_outputs`. Others are refused."""
+    """The settings of `predict` and `report` that it supports. Others are refused."""
     scorer: Scorer
     # These four are loaded on demand: they are slow to import, and a stage needs few of them.
     load_ensembler: Callable[[], Ensembler]
@@ -113,8 +117,6 @@ class Task:
     """By file suffix. The first serves stdout; the suffix "" is a folder."""
     old_pool_guard: Callable[[], Callable[[Reading, Store, OofSettings, Runtime], Reading]] | None = None
     """Checks a pool of format 1 as its files would be checked now, if that format had the task."""
-    extra_outputs: tuple[str, ...] = ()
-    """The settings of `predict` that add columns."""
     array_reader: Callable[[], ArrayReader] | None = None
     """If `{name: array}` in memory can hold its predictions."""
     has_cascades: bool = False
@@ -124,9 +126,6 @@ class Task:
     @property
     def ensembler(self) -> Ensembler:
         return self.load_ensembler()
-
-    def extras_asked(self, settings: PredictSettings) -> list[str]:
-        return [name for name in options_given(settings) if name in self.extra_outputs]
 
 
 def on_demand(name: str) -> Callable[[], Any]:

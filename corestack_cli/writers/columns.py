@@ -1,15 +1,20 @@
 """The named, typed columns of a table of predictions."""
 
+import re
+import shlex
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from corestack_cli.core.arrays import Array, Ints
+from corestack_cli.core.arrays import Array, Bools, Ints
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.pool import Pool
 from corestack_cli.core.targets import Classes, Multilabel, Values
 from corestack_cli.writers.writer import Export, Predicted
+
+_NEEDS_QUOTES = re.compile(r"""[\s'"\\]|^$""")
 
 
 @dataclass(frozen=True)
@@ -22,7 +27,7 @@ class IdColumn:
 @dataclass(frozen=True)
 class NumberColumn:
     name: str
-    dtype: type[np.number]
+    dtype: type[np.generic]
     read: Callable[[Predicted], Array]
 
 
@@ -57,7 +62,22 @@ class TopColumn:
         return block.likeliest(self.count)
 
 
-Column = IdColumn | NumberColumn | LabelColumn | TopColumn
+@dataclass(frozen=True)
+class SetColumn:
+    """Some classes in one cell, with spaces between. One with a space or a quote is quoted, as in a shell."""
+
+    name: str
+    classes: Sequence[str]
+
+    @property
+    def spellings(self) -> list[str]:
+        return [shlex.quote(text) if _NEEDS_QUOTES.search(text) else text for text in self.classes]
+
+    def read(self, block: Predicted) -> Bools:
+        return block.columns[self.name]
+
+
+Column = IdColumn | NumberColumn | LabelColumn | TopColumn | SetColumn
 
 
 def id_columns(pool: Pool) -> list[IdColumn]:
@@ -94,8 +114,17 @@ def target_column(name: str, export: Export, index: int, hard: bool = False) -> 
     return LabelColumn(name, [str(int(other == index)) for other in range(len(target.names))])
 
 
-def extra_column(name: str, dtype: type[np.number]) -> Column:
-    return NumberColumn(name, dtype, lambda block: block.columns[name])
+def extra_columns(export: Export) -> list[Column]:
+    return [
+        SetColumn(name, export.spellings)
+        if dtype is np.bool_
+        else NumberColumn(name, dtype, partial(_extra, name))
+        for name, dtype in export.extra_columns.items()
+    ]
+
+
+def _extra(name: str, block: Predicted) -> Array:
+    return block.columns[name]
 
 
 def _decisions(block: Predicted) -> Ints:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from itertools import chain, starmap
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.feedback import log
 from corestack_cli.formats.arrow import strings, to_numpy
-from corestack_cli.writers.columns import Column, IdColumn, LabelColumn, default_columns, extra_column
+from corestack_cli.writers.columns import Column, IdColumn, LabelColumn, default_columns, extra_columns
 from corestack_cli.writers.forecasts import forecast_layout
 from corestack_cli.writers.table_layout import TableLayout
 from corestack_cli.writers.template import template_layout
@@ -82,7 +82,7 @@ def _layout(export: Export) -> TableLayout:
         layout = forecast_layout(export, export.oof.layout)
     else:
         layout = TableLayout(default_columns(export))
-    layout = replace(layout, columns=[*layout.columns, *starmap(extra_column, export.extra_columns.items())])
+    layout = replace(layout, columns=[*layout.columns, *extra_columns(export)])
     for header, count in Counter(layout.headers).items():
         if count > 1:
             raise InputError(

@@ -7,13 +7,14 @@ from itertools import chain
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from corestack_cli.core.arrays import Array, Ints
 from corestack_cli.core.pool import Pool
 from corestack_cli.formats.arrow import strings, to_arrow
 from corestack_cli.formats.lazy import RowBuffer, Scratch, gather, pieces_of
-from corestack_cli.writers.columns import Column, IdColumn, LabelColumn, NumberColumn, TopColumn
+from corestack_cli.writers.columns import Column, IdColumn, LabelColumn, NumberColumn, SetColumn, TopColumn
 from corestack_cli.writers.writer import Export
 
 _BATCH_CELLS = 2**19
@@ -57,7 +58,11 @@ class TableLayout:
                 yield [numbers[start : start + step] for numbers in block]
 
 
-def _cells(column: NumberColumn | LabelColumn | TopColumn, numbers: Array) -> Any:
+def _cells(column: NumberColumn | LabelColumn | TopColumn | SetColumn, numbers: Array) -> Any:
+    if isinstance(column, SetColumn):
+        members = strings(column.spellings).take(to_arrow(np.nonzero(numbers)[1].astype(np.int32)))
+        ends = np.append(0, np.count_nonzero(numbers, axis=1).cumsum()).astype(np.int32)
+        return pc.binary_join(pa.ListArray.from_arrays(to_arrow(ends), members), strings([" "])[0])
     if isinstance(column, TopColumn):
         places = (strings(column.spellings).take(to_arrow(own.astype(np.int32))) for own in numbers.T)
         return pc.binary_join_element_wise(*places, strings([" "])[0])

@@ -21,7 +21,7 @@ class Predicted:
     decisions: Array | None = None
     """The hard labels, after any fitted thresholds: `(n,)` class indices, or `(n, C)` flags or grades."""
     columns: Mapping[str, Array] = field(default_factory=dict)
-    """Further `(n,)` columns that the user asked for, such as `entropy`."""
+    """Further `(n,)` columns that the user asked for, such as `entropy`, or `(n, C)` flags for a set."""
 
     def likeliest(self, count: int) -> Ints:
         """`(n, count)` classes, the likeliest first. Ties go by class order."""
@@ -40,7 +40,7 @@ class Export:
     """What the blend was fitted for."""
     grades: Sequence[float] = ()
     """What its cut points choose among, for regression."""
-    extra_columns: Mapping[str, type[np.number]] = field(default_factory=dict)
+    extra_columns: Mapping[str, type[np.generic]] = field(default_factory=dict)
     """The type in a table of each of the blocks' `columns`."""
     headers: Collection[Sequence[str]] = ()
     """What the files of new predictions call their columns."""

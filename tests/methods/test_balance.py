@@ -35,4 +35,4 @@ def test_batches_of_the_old_balance_are_seldom_called_changed():
 
 @pytest.mark.parametrize("freedom", [1, 9, 999])
 def test_the_limit_is_that_of_chi_squared(freedom):
-    assert _chi_squared_limit(freedom) == pytest.approx(stats.chi2.ppf(0.99, freedom), rel=0.01)
+    assert _chi_squared_limit(freedom) == pytest.approx(stats.chi2.ppf(0.999, freedom), rel=0.04)

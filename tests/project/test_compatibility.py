@@ -85,6 +85,20 @@ def test_a_store_of_the_first_release_is_not_up_to_date(corestack, command):
     assert read_manifest(folder / "preds.yaml")["format"] == (1 if was_the_input else FORMAT)
 
 
+def test_a_blend_of_the_first_release_says_what_to_run_for_the_newer_options(corestack):
+    folder = unpack(FIXTURES / "format1.zip", "every_kind")
+    predict = ("predict", folder / "preds.blend.zarr", folder / "test", "-o", "new.csv")
+    Path("prior.yaml").write_text("[1, 2, 3]")
+    options = [("--coverage", 0.9), ("--fill-missing",), ("--prior", "prior.yaml")]
+    for option in options:
+        assert "`corestack blend` again" in corestack(*predict, *option, status=2).err
+    assert "`blend` again" in corestack(*predict, "--prior", "estimate", status=2).err
+    corestack("export", folder / "preds.blend.zarr", "-o", "old.onnx")
+    corestack("blend", folder / "preds.fit.zarr")
+    for option in options:
+        corestack(*predict, *option)
+
+
 def save_in_format_1(address, pool, oof):
     def build(draft):
         write_pool(draft, pool, Runtime(jobs=1), lambda block: 0, int)

@@ -40,8 +40,11 @@ def typed_lines(code):
     return [words[1:] for words in lines if words[:1] == ["corestack"]]
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/walkthrough.md", "docs/python.md", "docs/forecasts.md"])
-def test_the_examples_run(corestack, page):
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/walkthrough.md", "docs/python.md", "docs/forecasts.md", "docs/serving.md"]
+)
+def test_the_examples_run(corestack, page, monkeypatch):
+    monkeypatch.syspath_prepend(".")
     shutil.copytree(SAMPLES, "sample_data")
     blocks = re.findall(r"```(sh|python)\n(.*?)```", text_of(page), re.DOTALL)
     assert blocks

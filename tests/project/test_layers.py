@@ -16,6 +16,7 @@ BELOW = {
     "core": set(),
     "methods": {"core"},
     "render": {"core"},
+    "exporting": {"core", "methods"},
     "storage": {"core"},
     "guards": {"core", "methods", "storage"},
     "formats": {"core", "storage"},
@@ -28,6 +29,8 @@ BELOW = {
         "core",
         "methods",
         "render",
+        "exporting",
+        "guards",
         "storage",
         "formats",
         "inputs",
@@ -36,7 +39,7 @@ BELOW = {
         "pipeline",
         "reporting",
     },
-    "api": {"core", "storage", "guards", "inputs", "writers", "tasks", "pipeline", "stages"},
+    "api": {"core", "methods", "storage", "guards", "inputs", "writers", "tasks", "pipeline", "stages"},
     "cli": {"core", "render", "stages"},
 }
 

@@ -30,6 +30,7 @@ COLUMN_SETTINGS = (
     "group_col",
     "time_col",
     "weight_col",
+    "slice_col",
 )
 FILE_SETTINGS = (*COLUMN_SETTINGS, "positive", "ignore_label", "quantiles", "hub_target")
 """They say how to read files, and cannot change a pool."""
@@ -51,6 +52,9 @@ class OofSettings(Seeded):
     fold_col: str | None = option(None, "The column that holds the folds.", "NAME")
     group_col: str | None = option(None, GROUP_COL_HELP, "NAME")
     weight_col: str | None = option(None, "The column that holds row weights.", "NAME")
+    slice_col: tuple[str, ...] = option(
+        (), "A column, such as a region, to score the blend by. Repeat for more.", "NAME"
+    )
     time_col: str | None = option(
         None, "The column of numbers or dates that orders the rows in time.", "NAME"
     )

@@ -46,6 +46,7 @@ _INAPPLICABLE = {
     "folds": 'give each entry under "images" in the annotations a fold, and name its key with --fold-col',
     "time_col": "name the key of each image's period with --fold-col, and give --time-ordered",
     "weight_col": "COCO's average precision gives images no weights",
+    "slice_col": "the report scores all the images together",
     "ignore_label": 'mark regions to ignore with "iscrowd": 1 in the annotations',
     "align": _NO_COLUMNS,
 }

@@ -1,16 +1,12 @@
 """Reads and checks new forecasts, as the past ones were read."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
-import numpy as np
-
-from corestack_cli.core.arrays import Floats
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.expected import Expected
 from corestack_cli.core.feedback import log
 from corestack_cli.core.manifest import ForecastLayout
-from corestack_cli.core.pool import Pool, PredictionSource
+from corestack_cli.core.pool import Pool
 from corestack_cli.core.records import to_plain
 from corestack_cli.core.settings.oof import OofSettings
 from corestack_cli.core.settings.runtime import Runtime
@@ -57,6 +53,7 @@ def new_reading(sources: Sources, settings: OofSettings, expected: Expected, run
         if oof.rounds
         else OofSettings(weight_col=weight, time_ordered=False)
     )
+    as_before = replace(as_before, slice_col=tuple(name for name in oof.columns.slices if name in columns))
     reading = checked_new(with_structure(pool, columns, as_before, seeks=False).pool, expected, runtime)
     understood = {**reading.understood, "sources": files_by_model(sources, joined.models)}
     return Reading(reading.pool, understood, (*joined.warnings, *reading.warnings), fault)
@@ -67,17 +64,11 @@ def checked_new(pool: Pool, expected: Expected, runtime: Runtime) -> Reading:
     if expected.align:
         raise InputError(f"--align does not apply to quantile: {INAPPLICABLE['align']}.")
     guarded = guard_forecasts(pool, expected, runtime)
-    models = expected.oof.models
     absent = [name for name in expected.required if name not in pool.models]
-    source = _WithAbsent(
-        pool.predictions,
-        [pool.models.index(n) if n in pool.models else None for n in models],
-        len(pool.classes),
-    )
-    pool = replace(pool, models=models, predictions=source, costs=None)
+    pool = pool.with_absent(expected.oof.models)
     retained = pool.indices_of(expected.required)
     if lacking := sum(
-        int((~is_present(source.read(retained, rows)).any(axis=0)).sum()) for rows in pool.spans()
+        int((~is_present(pool.predictions.read(retained, rows)).any(axis=0)).sum()) for rows in pool.spans()
     ):
         raise InputError(
             f"None of the retained models, {listing(expected.required, 12)}, forecasts "
@@ -85,16 +76,3 @@ def checked_new(pool: Pool, expected: Expected, runtime: Runtime) -> Reading:
         )
     warning = f"No forecasts of {listing(absent, 12)} were given, so the other models share their weight."
     return Reading(pool, to_plain({"gauge": guarded.summary}), (*[warning] * bool(absent), *guarded.warnings))
-
-
-@dataclass(frozen=True)
-class _WithAbsent:
-    source: PredictionSource
-    indices: Sequence[int | None]
-    n_levels: int
-
-    def read(self, models: Sequence[int], rows: slice) -> Floats:
-        there = {at: index for at, model in enumerate(models) if (index := self.indices[model]) is not None}
-        block = np.full((len(models), rows.stop - rows.start, self.n_levels), np.nan)
-        block[list(there)] = self.source.read(list(there.values()), rows)
-        return block

@@ -55,7 +55,12 @@ def oof_reading(sources: Sources, settings: OofSettings, runtime: Runtime) -> Re
         runtime=runtime,
         given=options_given(settings),
     )
-    roles = {"ids": joined.keys, "labels": [label] if label else [], **structured.columns}
+    roles = {
+        "ids": joined.keys,
+        "labels": [label] if label else [],
+        "slices": list(structured.pool.slices),
+        **structured.columns,
+    }
     unused = dict.fromkeys(name for file in files for name in file.unused if name not in roles.values())
     understood = {
         "columns": {role: own for role, own in roles.items() if own},

@@ -18,7 +18,7 @@ from corestack_cli.inputs.forecasts import roles
 from corestack_cli.inputs.forecasts.checks import middle_level
 from corestack_cli.inputs.forecasts.keys import numbered
 from corestack_cli.inputs.forecasts.timing import Columns, Timing, cells_of
-from corestack_cli.inputs.load.facts import fold_numbers, row_weights
+from corestack_cli.inputs.load.facts import fold_numbers, row_weights, slices_of
 from corestack_cli.methods.folds import BLENDER_FOLDS, time_folds
 from corestack_cli.methods.quantiles.rounds import Rounds
 
@@ -44,6 +44,8 @@ def with_structure(pool: Pool, columns: Columns, settings: OofSettings, seeks: b
     )
     fold = fold or next(filter(names.is_fold, columns), None)
     pool = _weighted(pool, None if weight is None else row_weights(cells_of(columns[weight]), slice(None)))
+    sliced = filter(None, (_stated(columns, name, "--slice-col") for name in settings.slice_col))
+    pool = replace(pool, slices={name: slices_of(cells_of(columns[name]), name) for name in sliced})
     folds = None if fold is None else fold_numbers(cells_of(columns[fold]))
     pool = replace(pool, folds=folds if folds is not None and 0 <= folds.min() < folds.max() else None)
     timing = Timing.of(columns, pool.ids, time)

@@ -111,6 +111,7 @@ def _row_options(settings: OofSettings) -> list[str | None]:
         settings.weight_col,
         settings.time_col,
         settings.model_col,
+        *settings.slice_col,
     ]
 
 

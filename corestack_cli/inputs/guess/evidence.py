@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from corestack_cli.core.arrays import Array, Bools, Floats
-from corestack_cli.core.scales import detect_scale, to_probabilities, usable_rows
+from corestack_cli.core.conversion import to_probabilities
+from corestack_cli.core.scales import detect_scale, usable_rows
 from corestack_cli.formats.cells import number_text
 from corestack_cli.inputs.class_names import as_integers, in_class_order, positions_in
 

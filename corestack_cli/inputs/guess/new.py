@@ -6,8 +6,9 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from corestack_cli.core.conversion import Scale
 from corestack_cli.core.errors import InputError
-from corestack_cli.core.scales import Scale, scale_of_new
+from corestack_cli.core.scales import scale_of_new
 from corestack_cli.core.targets import Classes, Values
 from corestack_cli.core.wording import listing
 from corestack_cli.inputs import names

@@ -5,8 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from corestack_cli.core.conversion import Scale
 from corestack_cli.core.errors import InputError
-from corestack_cli.core.scales import Scale, detect_scale
+from corestack_cli.core.scales import detect_scale
 from corestack_cli.core.targets import Classes, Values
 from corestack_cli.inputs.classes import ClassIndex
 from corestack_cli.inputs.guess.models import Proposal, is_part

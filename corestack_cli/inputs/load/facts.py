@@ -1,4 +1,4 @@
-"""Folds, groups and weights as the pool holds them."""
+"""Folds, groups, weights and slices as the pool holds them."""
 
 import hashlib
 from collections import Counter
@@ -6,11 +6,13 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from corestack_cli.core import limits
 from corestack_cli.core.arrays import Floats, Ints
 from corestack_cli.core.errors import InputError
+from corestack_cli.core.pool import Slices
 from corestack_cli.formats.cells import ColumnCells
 from corestack_cli.formats.numerals import is_missing
-from corestack_cli.inputs.class_names import class_key
+from corestack_cli.inputs.class_names import class_key, in_class_order
 from corestack_cli.inputs.naming import words_of
 
 NO_FOLD = -1
@@ -57,8 +59,17 @@ def row_weights(cells: ColumnCells, kept: Ints | slice) -> Floats:
             f"The weights (--weight-col) must be 0 or more, but that of row {row + 1} is {numbers[row]}."
         )
     if not weights.any():
-        raise InputError("The weights (--weight-col) are all 0.")
+        raise InputError("The weights (--weight-col) are all zero.")
     return weights
+
+
+def slices_of(cells: ColumnCells, column: str) -> Slices:
+    coded = cells.coded()
+    used, of_item = np.unique(coded.codes, return_inverse=True)
+    limits.at_most(len(used), limits.SLICES, "values", f"--slice-col {column}")
+    texts = ["" if code < 0 else coded.values[code] for code in used]
+    names = (*in_class_order(filter(None, texts)), *[""] * ("" in texts))
+    return Slices(names, np.array(list(map(names.index, texts)), np.int32)[of_item])
 
 
 def likely_copies(labels: Floats, passes: int) -> Ints | None:

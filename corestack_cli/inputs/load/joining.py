@@ -33,7 +33,8 @@ _FEW_ROWS = 0.002
 _OTHER_IDS = "--id-col names other ids, and `--id-col none` joins by position."
 
 
-def join(plan: Plan, files: OpenFiles) -> "JoinedRows":
+def join(plan: Plan, files: OpenFiles, every_id: bool = False) -> "JoinedRows":
+    """With `every_id`, the rows are those that any model has."""
     limits.at_most(len(plan.models), limits.MODELS, "models", "The pool")
     files.open_all({path: plan.files.get(path, FilePlan()).csv for path in plan.paths})
     shared = [load_row_file(path, plan, files) for path in plan.shared_files]
@@ -47,6 +48,8 @@ def join(plan: Plan, files: OpenFiles) -> "JoinedRows":
         base = _in_order(leader[0], plan, shared)
 
     joined = JoinedRows.of(base, plan, files.scratch)
+    for loaded, _ in load_models(plan, files) if every_id else ():
+        joined.add_ids(loaded)
     for loaded in shared:
         joined.add_shared(loaded)
     for loaded, combine in chain([leader], models):
@@ -109,6 +112,13 @@ class JoinedRows:
     def unlabelled(self) -> Bools:
         values = np.zeros(self.rows) if self.labels.values is None else self.labels.values
         return np.asarray(np.isnan(values).reshape(self.rows, -1).any(axis=1))
+
+    def add_ids(self, loaded: LoadedFile) -> None:
+        """Make room for its rows. A file that shares none is of another data set, and is refused later."""
+        if self.keys is not None and loaded.ids and self.id_groups is None:
+            theirs = keys_of(loaded).distinct()
+            if 0 < len(new := np.flatnonzero(self.keys.find(theirs) < 0)) < len(theirs):
+                self.keys, self.rows = self.keys.followed_by(theirs.take(new)), self.rows + len(new)
 
     def add_shared(self, loaded: LoadedFile) -> None:
         """Take labels or folds from a file of their own, in which one row may serve many."""

@@ -15,7 +15,7 @@ from corestack_cli.formats.lazy import Joined, average
 from corestack_cli.inputs.columns import NONE, find_columns
 from corestack_cli.inputs.dependence import groups_of, times_of, with_time_order
 from corestack_cli.inputs.load.coverage import GAP_ADVICE, cover
-from corestack_cli.inputs.load.facts import likely_copies, row_weights, usual_folds
+from corestack_cli.inputs.load.facts import likely_copies, row_weights, slices_of, usual_folds
 from corestack_cli.inputs.load.joining import SHARED, JoinedRows
 from corestack_cli.inputs.load.loaded_file import RowColumns, columns_at
 from corestack_cli.inputs.load.values import FilePredictions, ModelValues
@@ -70,15 +70,18 @@ def pool_of(plan: Plan, joined: JoinedRows) -> LoadedPool:
 
 
 def with_row_structure(loaded: LoadedPool, plan: Plan) -> LoadedPool:
-    def cells(name: str | None, option: str) -> ColumnCells | None:
-        if name in (None, NONE):
-            return None
-        if not (found := find_columns(loaded.row_columns, [name])):
+    def found(name: str, option: str) -> str:
+        if not (columns := find_columns(loaded.row_columns, [name])):
             has = listing(loaded.row_columns, 12) or "none to spare"
             raise InputError(f"{option} {name}: no file has that column. They have {has}.")
-        return loaded.row_columns[found[0]]()
+        return columns[0]
 
-    pool = replace(loaded.pool, time_ordered=bool(plan.time_ordered))
+    def cells(name: str | None, option: str) -> ColumnCells | None:
+        return None if name is None or name == NONE else loaded.row_columns[found(name, option)]()
+
+    sliced = (found(name, "--slice-col") for name in plan.slice_col)
+    slices = {name: slices_of(loaded.row_columns[name](), name) for name in sliced}
+    pool = replace(loaded.pool, time_ordered=bool(plan.time_ordered), slices=slices)
     if (groups := cells(plan.group_col, "--group-col")) is not None:
         pool = replace(pool, groups=groups_of(groups))
     if (weights := cells(plan.weight_col, "--weight-col")) is not None:

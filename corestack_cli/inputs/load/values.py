@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from corestack_cli.core.arrays import Array, Bools, Floats, Ints
+from corestack_cli.core.conversion import Scale, to_probabilities
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.limits import check_magnitude
 from corestack_cli.core.pool import PredictionSource
-from corestack_cli.core.scales import Scale, to_probabilities
 from corestack_cli.core.targets import Classes, Target, Values
 from corestack_cli.core.wording import rows_text
 from corestack_cli.formats.lazy import LazyArray, spans_of, take
@@ -118,8 +118,8 @@ class FilePredictions:
     target: Target
     kept: Ints | None
     """The rows that the pool has, in order; all if `None`."""
-    advice: str
-    """What to do about a gap."""
+    advice: str | None
+    """What to do about a gap. With none, a gap is no fault, and is read as NaN."""
 
     def read(self, models: Sequence[int], rows: slice) -> Floats:
         n_rows, width = self.models[0].values.shape
@@ -128,7 +128,7 @@ class FilePredictions:
         block = np.empty((len(models), count, width), self.target.dtype)
         for values, model in zip(block, (self.models[index] for index in models), strict=True):
             values[...] = model.values[rows] if wanted is None else take(model.values, wanted)
-            if np.isnan(values[:, 0]).any():
+            if self.advice is not None and np.isnan(values[:, 0]).any():
                 gaps = missing_rows(model.values)
                 if self.kept is not None:
                     gaps &= np.isin(np.arange(len(gaps)), self.kept)

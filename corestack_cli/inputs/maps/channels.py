@@ -8,9 +8,10 @@ import numpy as np
 
 from corestack_cli.core import limits
 from corestack_cli.core.arrays import Array
+from corestack_cli.core.conversion import Scale
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.manifest import ModelSource
-from corestack_cli.core.scales import Scale, detect_scale, is_distribution, scale_of_new
+from corestack_cli.core.scales import detect_scale, is_distribution, scale_of_new
 from corestack_cli.inputs.maps.image_arrays import Channels, ImageArray, ModelMaps
 from corestack_cli.inputs.maps.image_sets import ImageEntry
 

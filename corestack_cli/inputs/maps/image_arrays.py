@@ -8,9 +8,9 @@ from typing import Literal
 import numpy as np
 
 from corestack_cli.core.arrays import Array, Floats, Ints
+from corestack_cli.core.conversion import Scale, to_probabilities
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.images import pieces_by_image
-from corestack_cli.core.scales import Scale, to_probabilities
 from corestack_cli.formats.lazy import LazyArray, plane
 
 Channels = Literal["last", "first", "none"]

@@ -38,6 +38,7 @@ from corestack_cli.inputs.reader import (
 _INAPPLICABLE = {
     "model_col": "a model is a file, a key or a folder",
     "positive": "a map of one channel is of the foreground",
+    "slice_col": "the report scores all the images together",
     "on_missing": "every model needs a value for every pixel",
 }
 

@@ -1,5 +1,6 @@
 """A plan and what came of it, as the manifest keeps them."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
@@ -44,7 +45,9 @@ def described(
         "columns": _columns(plan, joined, loaded, files),
         "joined_by": "id" if joined.by_id else "position",
         "shared_ids": joined.id_groups is not None or None,
-        "sources": {n: described_model(m, files, shown) for n, m in plan.models.items() if n in kept},
+        "sources": {
+            n: described_model(m, plan.task, files, shown) for n, m in plan.models.items() if n in kept
+        },
         "unused_columns": _unused_columns(plan, files)[:_MOST_LISTED] or None,
         "skipped": skipped or None,
         "notes": notes or None,
@@ -52,15 +55,20 @@ def described(
     return {key: value for key, value in understood.items() if value is not None}
 
 
-def described_model(model: Model, files: OpenFiles, shown: Mapping[str, str]) -> dict[str, Any]:
+def described_model(
+    model: Model, task: str | None, files: OpenFiles, shown: Mapping[str, str]
+) -> dict[str, Any]:
     first = model.sources[0]
-    are_named = files.table(first.file).named and len(first.columns) <= _MOST_COLUMNS
+    table = files.table(first.file)
+    are_named = table.named and len(first.columns) <= _MOST_COLUMNS
+    widths = (math.prod(files.column(table, name).shape[1:]) for name in first.columns)
     entry = {
         "files": list(dict.fromkeys(_shown(source.file, shown) for source in model.sources)),
         "part": first.part,
         "columns": first.columns if are_named and not parse_indexed(first.columns[0]) else (),
         "classes": first.classes,
         "confidence_in": first.confidence_in,
+        "two_columns": task == "binary" and sum(widths) == 2,
         "scale": first.scale,
     }
     for kind in ("ids", "labels", "folds"):
@@ -142,6 +150,7 @@ def _columns(plan: Plan, joined: JoinedRows, loaded: LoadedPool, files: OpenFile
         "labels": labels or (),
         "fold": next((own.fold_col[0] for own in plans if own.fold_col), None),
         "model": next(of_models, None),
+        "slices": find_columns(loaded.row_columns, plan.slice_col),
     }
     for role, name in (("group", plan.group_col), ("weight", plan.weight_col), ("time", plan.time_col)):
         columns[role] = next(iter(find_columns(loaded.row_columns, [name] * (name != NONE))), None)
@@ -160,7 +169,7 @@ def _unused_columns(plan: Plan, files: OpenFiles) -> list[str]:
         table = files.table(path)
         own = plan_of_file(plan, table)
         taken |= {*(own.id_col or ()), *(own.label_col or ()), *(own.fold_col or ())}
-        taken |= {plan.group_col, plan.weight_col, plan.time_col}
+        taken |= {plan.group_col, plan.weight_col, plan.time_col, *plan.slice_col}
         unused |= dict.fromkeys(name for name in table.columns if name not in taken and table.named)
     return list(unused)
 

@@ -23,8 +23,9 @@ from corestack_cli.inputs.open_files import OpenFiles
 from corestack_cli.inputs.plan import FilePlan, Model, Plan, Source
 from corestack_cli.inputs.reader import MissingModelError, Reading
 from corestack_cli.inputs.sources_file import plan_with
-from corestack_cli.inputs.tabular.new import read_new_pool, with_optional
+from corestack_cli.inputs.tabular.new import read_new_pool
 from corestack_cli.inputs.tabular.oof import read_pool
+from corestack_cli.inputs.tabular.wanted import read_wanted
 
 _LABELS = "the labels"
 _NO_ROLES = FilePlan(None, (), (), ())
@@ -60,10 +61,10 @@ def _read_new(predictions: Mapping[str, Any], expected: Expected) -> Reading:
     """New predictions, of the models that `expected` asks for."""
     by_name = {str(name): values for name, values in predictions.items()}
 
-    def read(wanted: Sequence[str]) -> Reading:
+    def read(wanted: Sequence[str], expected: Expected) -> Reading:
         if missing := [name for name in wanted if name not in by_name]:
             raise MissingModelError(
-                f"The blend needs {listing(missing, 20)}, but got only {listing(by_name, 20)}."
+                f"The blend needs {listing(missing, 20)}, but got only {listing(by_name, 20)}.", missing
             )
         stated, tables = _plan_of({name: by_name[name] for name in wanted})
         files = OpenFiles(Scratch(np.inf), tables=tables)
@@ -76,7 +77,7 @@ def _read_new(predictions: Mapping[str, Any], expected: Expected) -> Reading:
             propose, wanted, expected, files, {path: path for path in tables}, Runtime(jobs=1)
         )
 
-    return with_optional(read, expected)
+    return read_wanted(read, expected)
 
 
 def _plan_of(predictions: Mapping[str, Any]) -> tuple[Plan, dict[str, FileTable]]:

@@ -86,7 +86,8 @@ def read_stored(address: str, expected: Expected, wanted: Sequence[str], runtime
     names = respelt(pool.models, known.models)
     if missing := [model for model in wanted if model not in names]:
         raise MissingModelError(
-            f"The blend needs {listing(missing, 20)}, but {address} has only {listing(pool.models, 20)}."
+            f"The blend needs {listing(missing, 20)}, but {address} has only {listing(pool.models, 20)}.",
+            missing,
         )
     # A pool with no labels numbers the classes of a lone probability 0 and 1, whichever is positive.
     lone = pool.task == "binary" and pool.labels is None and pool.classes == ("0", "1")

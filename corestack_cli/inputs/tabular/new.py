@@ -18,10 +18,11 @@ from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.core.trust import is_trusted
 from corestack_cli.core.wording import listing, rows_text
 from corestack_cli.formats.lazy import PIECE_BYTES
-from corestack_cli.guards import MisalignedError, NewFile, SlipError, guard_new
+from corestack_cli.guards import NewFile, SlipError, guard_new
 from corestack_cli.inputs.dependence import groups_of
 from corestack_cli.inputs.guess.new import NO_SUCH_MODEL, NewPlan
 from corestack_cli.inputs.load.coverage import may_have_gaps
+from corestack_cli.inputs.load.facts import slices_of
 from corestack_cli.inputs.load.joining import JoinedRows, join
 from corestack_cli.inputs.load.values import FilePredictions, FoldMeans, ModelValues, gaps_error, missing_rows
 from corestack_cli.inputs.oof_plan import OofPlan
@@ -32,29 +33,7 @@ from corestack_cli.inputs.refusal import RowOrderError
 from corestack_cli.inputs.tabular.described import described_model, joining_notes, row_notes
 from corestack_cli.storage.blocks import map_ordered
 
-_ADVICE = "Every model of the blend must predict every row."
-
-
-def with_optional(read: Callable[[Sequence[str]], Reading], expected: Expected) -> Reading:
-    """Read the optional models too, if they are all there and sound.
-
-    A missing or unreadable one never stops a blend. Rows or classes out of order do: reading fewer models
-    would only leave less evidence of which files are at fault.
-    """
-    if expected.optional:
-        try:
-            return read([*expected.required, *expected.optional])
-        except (MisalignedError, RowOrderError):
-            raise
-        except MissingModelError:
-            pass
-        except InputError as error:
-            reading = read(expected.required)
-            log.info(
-                f"Only the retained models were read, as there is a fault in one that was dropped: {error}"
-            )
-            return reading
-    return read(expected.required)
+_ADVICE = "Every model of the blend must predict every row, unless --fill-missing stands in for it."
 
 
 def read_new_pool(
@@ -98,29 +77,31 @@ def _read(
             f"The blend needs the model{'s' * several} {listing(missing, 20)}, but no file or column has "
             f"{'those names' if several else 'that name'}. Name each test file as its OOF file is named, "
             f"apart from words such as oof and test, or list the files in a sources YAML. If it has "
-            f"none, fit again with --drop MODEL.{new.clue}"
+            f"none, give --fill-missing, or fit again with --drop MODEL.{new.clue}",
+            missing,
         )
     _refuse_losses(plan, oof, expected.trust)
-    joined, label_fault = _join(new, files)
+    joined, label_fault = _join(new, files, expected.may_lack)
     models = sorted(joined.models, key=lambda model: model.name)
-    _refuse_gaps(joined, models, expected, runtime)
+    if not expected.may_lack:
+        _refuse_gaps(joined, models, expected, runtime)
 
     pool, summary, warnings = _guarded(plan, joined, models, expected, runtime)
     for note in (*_notes(plan, oof, shown), *joining_notes(joined)):
         log.info(note)
-    sources = {name: described_model(model, files, shown) for name, model in plan.models.items()}
+    sources = {name: described_model(model, plan.task, files, shown) for name, model in plan.models.items()}
     label_fault = None if pool.labels is not None else label_fault or _label_gaps(joined)
     return Reading(pool, to_plain({"sources": sources, "gauge": summary}), warnings, label_fault)
 
 
-def _join(new: NewPlan, files: OpenFiles) -> tuple[JoinedRows, str | None]:
+def _join(new: NewPlan, files: OpenFiles, every_id: bool) -> tuple[JoinedRows, str | None]:
     """Predicting needs no labels. Whoever needs them is told what is wrong with them."""
     try:
-        return join(new.labelled or new.plan, files), new.label_fault
+        return join(new.labelled or new.plan, files, every_id), new.label_fault
     except InputError as error:
         if new.labelled is None or isinstance(error, RowOrderError):
             raise
-        return join(new.plan, files), str(error)
+        return join(new.plan, files, every_id), str(error)
 
 
 def _refuse_losses(plan: Plan, oof: OofPlan, trusted: Collection[str]) -> None:
@@ -170,9 +151,14 @@ def _guarded(
         ),
         classes=target.names,
         n_rows=joined.rows,
-        predictions=FilePredictions(models, target, None, _ADVICE),
+        predictions=FilePredictions(models, target, None, None if expected.may_lack else _ADVICE),
         labels=_labels(joined),
         groups=joined.id_groups if read_groups is None else groups_of(read_groups()),
+        slices={
+            name: slices_of(joined.row_columns[name](), name)
+            for name in expected.oof.columns.slices
+            if name in joined.row_columns and joined.labels.values is not None
+        },
         ids={} if joined.keys is None else joined.keys.for_pool(),
     )
     guarded = guard_new(pool, [NewFile(m.name, m.file, m.scale) for m in models], expected, runtime)

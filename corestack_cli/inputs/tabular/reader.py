@@ -21,8 +21,9 @@ from corestack_cli.inputs.reader import Reading, lone_store
 from corestack_cli.inputs.refusal import never_advising
 from corestack_cli.inputs.sources_file import plan_with, read_sources
 from corestack_cli.inputs.tabular.from_store import read_stored, table_of_pool
-from corestack_cli.inputs.tabular.new import read_new_pool, with_optional
+from corestack_cli.inputs.tabular.new import read_new_pool
 from corestack_cli.inputs.tabular.oof import read_pool
+from corestack_cli.inputs.tabular.wanted import read_wanted
 from corestack_cli.storage.store import is_store, open_store
 
 _OOF_OPTIONS = [field.name for field in fields(OofSettings)]
@@ -54,7 +55,7 @@ class TabularReader:
         with closing(Scratch()) as scratch, never_advising(_OOF_OPTIONS):
             files = OpenFiles(scratch, runtime.threads)
 
-            def read(wanted: Sequence[str]) -> Reading:
+            def read(wanted: Sequence[str], expected: Expected) -> Reading:
                 if address := lone_store(sources):
                     return read_stored(address, expected, wanted, runtime)
                 propose = partial(
@@ -64,7 +65,7 @@ class TabularReader:
                     propose, wanted, expected, files, _shown([] if listed else sources), runtime
                 )
 
-            yield with_optional(read, expected)
+            yield read_wanted(read, expected)
 
     def absent_models(self, sources: Sequence[str], oof: OofSection) -> set[str]:
         if listed := read_sources(sources):

@@ -9,14 +9,14 @@ import numpy as np
 
 from corestack_cli.core.arrays import Floats
 from corestack_cli.methods.alignment import limits
-from corestack_cli.methods.alignment.gauges import Scale
+from corestack_cli.methods.alignment.gauges import ColumnKind
 
 _FACTORS = 4
 _VALUES_AT_ONCE = 2**20
 _TINY = 1e-30
 
 
-def comparable(predictions: Floats, scale: Scale) -> Floats:
+def comparable(predictions: Floats, scale: ColumnKind) -> Floats:
     """What is correlated: the `(n, C)` probabilities, or for a single score its `(n, 1)` ranks in (0, 1)."""
     if scale in ("classes", "labels"):
         return predictions

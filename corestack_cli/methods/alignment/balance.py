@@ -9,7 +9,7 @@ import numpy as np
 from corestack_cli.core.arrays import Floats
 from corestack_cli.methods.alignment import limits
 from corestack_cli.methods.alignment.agreement import spread
-from corestack_cli.methods.alignment.gauges import Gauge, Scale
+from corestack_cli.methods.alignment.gauges import ColumnKind, Gauge
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class OofProfile:
 
 
 def likeliest_by_balance(
-    turns: Sequence[Gauge], models: Sequence[Floats], profiles: Sequence[OofProfile], scale: Scale
+    turns: Sequence[Gauge], models: Sequence[Floats], profiles: Sequence[OofProfile], scale: ColumnKind
 ) -> Gauge | None:
     """The turn of all the models that alone restores their out-of-fold means."""
     offsets = np.array([_offset(turn, models, profiles, scale) for turn in turns])
@@ -44,7 +44,7 @@ def likeliest_by_balance(
 
 
 def looks_mirrored(
-    models: Sequence[Floats], profiles: Sequence[OofProfile], scale: Scale
+    models: Sequence[Floats], profiles: Sequence[OofProfile], scale: ColumnKind
 ) -> Literal["no", "perhaps", "surely"]:
     """Whether the models are all upside down.
 
@@ -83,7 +83,9 @@ def looks_permuted(models: Sequence[Floats], profiles: Sequence[OofProfile]) -> 
     return bool(as_given >= limits.PERMUTED_RATIO * reordered + _tolerance(models[0], limits.BALANCE_DRIFT))
 
 
-def _offset(turn: Gauge, models: Sequence[Floats], profiles: Sequence[OofProfile], scale: Scale) -> float:
+def _offset(
+    turn: Gauge, models: Sequence[Floats], profiles: Sequence[OofProfile], scale: ColumnKind
+) -> float:
     """The median distance of the turned models' means from their profiles, in spreads."""
     distances = [
         np.linalg.norm(turn.apply(model, scale).mean(axis=0) - profile.mean) / profile.spread

@@ -8,7 +8,7 @@ import numpy as np
 from corestack_cli.core.arrays import Floats, Ints
 from corestack_cli.methods.alignment import limits
 from corestack_cli.methods.alignment.agreement import Agreement, comparable, t_statistic
-from corestack_cli.methods.alignment.gauges import Gauge, Scale
+from corestack_cli.methods.alignment.gauges import ColumnKind, Gauge
 from corestack_cli.methods.alignment.orders import ambiguous_classes, match_classes
 
 Doubt = Literal[
@@ -72,8 +72,8 @@ class Cutoffs:
 class Consensus:
     """The weighted mean of the models as they now stand, from which any one can be left out."""
 
-    def __init__(self, predictions: Floats, scale: Scale, weights: Floats) -> None:
-        self._scale: Scale = scale
+    def __init__(self, predictions: Floats, scale: ColumnKind, weights: Floats) -> None:
+        self._scale: ColumnKind = scale
         self.predictions = list(predictions)
         self.compared = [comparable(model, scale) for model in predictions]
         self.weights = np.zeros(len(predictions))
@@ -102,7 +102,7 @@ class Consensus:
         return mean
 
 
-def best_gauge(compared: Floats, reference: Floats, scale: Scale, cutoffs: Cutoffs) -> Gauge | None:
+def best_gauge(compared: Floats, reference: Floats, scale: ColumnKind, cutoffs: Cutoffs) -> Gauge | None:
     """The gauge that brings a model's `comparable` values into line with the reference, if one is needed."""
     columns = 2 if scale == "binary" else compared.shape[1]
     before = Agreement.between(compared, reference)

@@ -6,9 +6,19 @@ from typing import Literal
 import numpy as np
 
 from corestack_cli.core.arrays import Bools, Floats, Ints
+from corestack_cli.core.targets import Classes, Multilabel, Target, Values
 
-Scale = Literal["binary", "classes", "labels", "values"]
+ColumnKind = Literal["binary", "classes", "labels", "values"]
 """Two columns that sum to 1; more that do; independent probabilities; one regression column."""
+
+
+def scale_of(target: Target) -> ColumnKind:
+    if isinstance(target, Values):
+        return "values"
+    if isinstance(target, Multilabel):
+        return "labels"
+    assert isinstance(target, Classes), "quantiles are checked by their middle level, as values"
+    return "binary" if target.is_binary else "classes"
 
 
 @dataclass(frozen=True)
@@ -48,19 +58,19 @@ class Gauge:
         back = np.argsort(self.order)
         return Gauge.of(back, np.array(self.negated)[back])
 
-    def apply(self, predictions: Floats, scale: Scale) -> Floats:
+    def apply(self, predictions: Floats, scale: ColumnKind) -> Floats:
         """The `(n, C)` predictions put right."""
         if len(self.moved):
-            predictions = predictions[:, self.order]
+            predictions = predictions[:, np.array(self.order)]
         if not any(self.negated):
             return predictions
         if scale == "binary":
-            return predictions[:, ::-1]
+            return predictions[:, np.array([1, 0])]
         if scale == "values":
             return -predictions
         if scale == "labels":
-            return np.where(self.negated, 1 - predictions, predictions)
+            return np.where(np.array(self.negated), 1 - predictions, predictions)
         # softmax(−z) is proportional to 1 / softmax(z).
-        inverse = 1 / np.maximum(predictions, np.finfo(np.float32).tiny, dtype=np.float64)
+        inverse = 1 / np.maximum(predictions.astype(np.float64), np.finfo(np.float32).tiny)
         mended: Floats = (inverse / inverse.sum(axis=1, keepdims=True)).astype(predictions.dtype)
         return mended

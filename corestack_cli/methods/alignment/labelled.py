@@ -29,7 +29,7 @@ from corestack_cli.methods.alignment.consensus import (
     best_gauge,
     unsure_classes,
 )
-from corestack_cli.methods.alignment.gauges import Gauge, Scale
+from corestack_cli.methods.alignment.gauges import ColumnKind, Gauge
 from corestack_cli.methods.alignment.orders import least_gain
 from corestack_cli.methods.numerics.probabilities import are_hard
 
@@ -45,7 +45,7 @@ class Labelled:
     """`(K, n, C)`."""
     truth: Floats
     """`(n, C)` the labels, laid out as a perfect model would predict them."""
-    scale: Scale
+    scale: ColumnKind
     folds: Sequence[Folds]
     """For each model."""
     units: int

@@ -36,7 +36,7 @@ from corestack_cli.methods.alignment.consensus import (
     best_gauge,
     unsure_classes,
 )
-from corestack_cli.methods.alignment.gauges import Gauge, Scale
+from corestack_cli.methods.alignment.gauges import ColumnKind, Gauge
 from corestack_cli.methods.alignment.orders import least_gain
 
 
@@ -44,7 +44,7 @@ from corestack_cli.methods.alignment.orders import least_gain
 class Unlabelled:
     predictions: Floats
     """`(K, n, C)`. A model with a file for each fold appears once for each."""
-    scale: Scale
+    scale: ColumnKind
     units: int
     """How many independent rows or images there are."""
     profiles: Sequence[OofProfile]

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from corestack_cli.core.arrays import Floats
-from corestack_cli.methods.alignment.gauges import Scale
+from corestack_cli.methods.alignment.gauges import ColumnKind
 
 LEVELS = np.array([0, 0.01, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95, 0.99, 1])
 
@@ -17,7 +17,7 @@ _SLACK = 0.04
 _DIGITS = 6
 
 
-def scores_of(predictions: Floats, scale: Scale) -> Floats:
+def scores_of(predictions: Floats, scale: ColumnKind) -> Floats:
     """One number for each of the `(n, C)` rows: the lone score, or the highest probability."""
     scores = predictions.max(axis=1) if scale in ("classes", "labels") else predictions[:, -1]
     return scores.astype(np.float64)
@@ -37,7 +37,7 @@ class Distribution:
     hard: float
 
     @classmethod
-    def of(cls, predictions: Floats, scale: Scale) -> Self:
+    def of(cls, predictions: Floats, scale: ColumnKind) -> Self:
         scores = scores_of(predictions, scale)
         quantiles = np.quantile(scores, LEVELS, method="nearest")
         decimals = _DIGITS - math.ceil(math.log10(_width(quantiles) or abs(quantiles[0]) or 1))

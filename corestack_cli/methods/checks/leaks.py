@@ -7,7 +7,7 @@ import numpy as np
 
 from corestack_cli.core.arrays import Floats, Ints
 from corestack_cli.methods.alignment.agreement import t_statistic
-from corestack_cli.methods.alignment.gauges import Scale
+from corestack_cli.methods.alignment.gauges import ColumnKind
 from corestack_cli.methods.numerics.probabilities import FLOOR, inverse_temperature, log_softmax, two_columns
 
 _HONEST_RATIO = 0.66
@@ -30,7 +30,7 @@ class Leak:
     """The highest loss among `models` over that peer's."""
 
 
-def fair_losses(models: Sequence[Floats], truth: Floats, scale: Scale) -> Floats:
+def fair_losses(models: Sequence[Floats], truth: Floats, scale: ColumnKind) -> Floats:
     """`(K, n)` absolute errors over the target's usual one, or log losses at each model's best temperature.
 
     A forest is underconfident on the rows that it was trained on, which hides its leak from the plain loss.
@@ -42,7 +42,7 @@ def fair_losses(models: Sequence[Floats], truth: Floats, scale: Scale) -> Floats
     return np.asarray((errors / np.where(usual > 0, usual, 1)).mean(axis=2), np.float64)
 
 
-def _tempered_losses(predictions: Floats, truth: Floats, scale: Scale) -> Floats:
+def _tempered_losses(predictions: Floats, truth: Floats, scale: ColumnKind) -> Floats:
     rows = len(predictions)
     if scale == "labels":
         predictions, truth = two_columns(predictions.ravel()), two_columns(truth.ravel())

@@ -12,7 +12,7 @@ from typing import Literal
 import numpy as np
 
 from corestack_cli.core.arrays import Floats
-from corestack_cli.methods.alignment.gauges import Scale
+from corestack_cli.methods.alignment.gauges import ColumnKind
 from corestack_cli.methods.alignment.limits import FEWEST_ROWS
 from corestack_cli.methods.checks.distributions import LEVELS, Distribution, hard_share, scores_of
 from corestack_cli.methods.numerics.probabilities import softmax, two_columns
@@ -90,7 +90,7 @@ class NewPredictions:
 @dataclass(frozen=True)
 class Batch:
     models: Sequence[NewPredictions]
-    scale: Scale
+    scale: ColumnKind
     rows: int
     """How many independent rows it is worth."""
     oof_rows: int
@@ -217,7 +217,7 @@ def _in_other_units(values: Floats, before: Distribution) -> Iterator[tuple[Caus
         yield "standardised", before.median + (values - np.median(values)) * before.width / _width(values)
 
 
-def _unsquashed(probabilities: Floats, scale: Scale) -> Floats:
+def _unsquashed(probabilities: Floats, scale: ColumnKind) -> Floats:
     """The scores before a second sigmoid or softmax; NaN where one cannot have given them."""
     logs = np.log(probabilities, dtype=np.float64)
     if scale == "labels":
@@ -230,7 +230,7 @@ def _unsquashed(probabilities: Floats, scale: Scale) -> Floats:
     return scores_of(restored, scale) * (1 if is_possible else np.nan)
 
 
-def _tempered(probabilities: Floats, power: float, scale: Scale) -> Floats:
+def _tempered(probabilities: Floats, power: float, scale: ColumnKind) -> Floats:
     """The scores after the logits are multiplied by `power`."""
     rows = two_columns(probabilities) if scale == "labels" else probabilities
     tempered = softmax(power * np.log(np.maximum(rows, np.finfo(np.float32).tiny)), axis=-1)

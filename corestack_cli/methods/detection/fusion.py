@@ -86,7 +86,7 @@ class Fusion:
         if self.published is not None:
             fitted = self._family.unpack(self.published)
             scores = {
-                name: values[:, 1] for name, values in fitted.predict(table_of(clusters), scores).items()
+                name: values[:, 1] for name, values in fitted.only(scores).predict(table_of(clusters)).items()
             }
         elif self.correction is not None and "corrected" in scores:
             scores["corrected"] = corrected(self.correction, features_of(clusters), clusters.boxes)

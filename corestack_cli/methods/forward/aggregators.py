@@ -2,13 +2,17 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from corestack_cli.core.arrays import Floats
+from corestack_cli.core.caching import cached
+from corestack_cli.methods.numerics.operations import (
+    mean_of,
+    stacked,
+)
 
-_TINY = 1e-12
+_LOG_FLOOR = 1e-12
 
 
 @dataclass(frozen=True)
@@ -18,42 +22,47 @@ class _Statistics:
     predictions: Floats
     best: int
 
-    @cached_property
+    @cached
     def mean(self) -> Floats:
-        return np.asarray(self.predictions.mean(axis=0))
+        return mean_of(self.predictions)
 
-    @cached_property
+    @cached
     def variance(self) -> Floats:
-        return np.asarray(sum((model - self.mean) ** 2 for model in self.predictions) / len(self.predictions))
+        return mean_of((self.predictions - self.mean) ** 2)
 
-    @cached_property
+    @cached
     def std(self) -> Floats:
-        return np.asarray(np.sqrt(self.variance))
+        return np.sqrt(self.variance)
 
-    @cached_property
+    @cached
     def range(self) -> Floats:
-        return np.asarray(np.ptp(self.predictions, axis=0))
+        ranges: Floats = self.predictions.max(axis=0) - self.predictions.min(axis=0)
+        return ranges
 
-    @cached_property
+    @cached
     def ordered(self) -> Floats:
         return np.sort(self.predictions, axis=0)
 
-    @cached_property
+    @cached
     def log_mean(self) -> Floats:
-        return np.asarray(np.log(self.mean + _TINY))
+        logs: Floats = np.log(self.mean + _LOG_FLOOR)
+        return logs
 
     def quantile(self, share: float) -> Floats:
         """As `np.quantile`, from one sort for all the quantiles."""
         position = share * (len(self.ordered) - 1)
         below, above = self.ordered[int(position)], self.ordered[int(np.ceil(position))]
-        return np.asarray(below + (position % 1) * (above - below))
+        quantiles: Floats = below + (position % 1) * (above - below)
+        return quantiles
 
     def entropy(self) -> Floats:
-        return np.asarray(-(self.mean * self.log_mean).sum(axis=1, keepdims=True))
+        entropies: Floats = -(self.mean * self.log_mean).sum(axis=1, keepdims=True)
+        return entropies
 
     def divergence(self) -> Floats:
         best = self.predictions[self.best]
-        return np.asarray((best * (np.log(best + _TINY) - self.log_mean)).sum(axis=1, keepdims=True))
+        divergences: Floats = (best * (np.log(best + _LOG_FLOOR) - self.log_mean)).sum(axis=1, keepdims=True)
+        return divergences
 
 
 _FORMULAS: dict[str, Callable[[_Statistics], Floats]] = {
@@ -83,8 +92,5 @@ def aggregate(predictions: Floats, names: Sequence[str], best: int = 0) -> Float
     `entropy` is that of the mean, and `kl` is KL(model `best` ‖ mean). Both have one value a row, repeated
     for its m candidates. Standardise regression predictions first: the products depend on the origin.
     """
-    statistics = _Statistics(predictions, best)
-    aggregated = np.empty((len(names), *predictions.shape[1:]), predictions.dtype)
-    for index, name in enumerate(names):
-        aggregated[index] = _FORMULAS[name](statistics)
-    return aggregated
+    statistics, zeros = _Statistics(predictions, best), np.zeros_like(predictions[0])
+    return stacked([_FORMULAS[name](statistics) + zeros for name in names])

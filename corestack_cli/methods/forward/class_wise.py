@@ -8,6 +8,11 @@ import numpy as np
 from corestack_cli.core.arrays import Floats, Ints
 from corestack_cli.methods.forward.classes import Forecasts
 from corestack_cli.methods.numerics.logit import by_row
+from corestack_cli.methods.numerics.operations import (
+    joined,
+    look_up,
+    mean_of,
+)
 
 _MOST_VIEWED = 512
 """Models × classes, above which the components are taken of the models' mean."""
@@ -27,10 +32,10 @@ class Terms:
 
     def logits(self, coefficients: Floats) -> Floats:
         """`(m, n)` from `(C, D)`."""
-        own, whole = np.split(coefficients, [len(self.own)], axis=1)
-        logits: Floats = whole @ self.whole.T if self.whole.size else np.zeros_like(self.own[0])
-        for by_class, term in zip(own.T, self.own, strict=True):
-            logits += by_class.take(self.class_ids) * term
+        own, whole = coefficients[:, : len(self.own)], coefficients[:, len(self.own) :]
+        logits: Floats = np.einsum("dmn,dmn->mn", look_up(self.class_ids, own.T), self.own)
+        if whole.size:
+            logits += whole @ self.whole.T
         return logits
 
 
@@ -58,32 +63,28 @@ class ClassWise:
     log_evidence: float
 
     def predict(self, features: Forecasts) -> Floats:
-        return by_row(features.corrected + class_terms(features, self.views)[0].logits(self.coefficients))
+        return by_row(features.corrected + class_terms(features, self.views).logits(self.coefficients))
 
 
 def row_views(features: Forecasts) -> Iterator[Floats]:
     """Two `(V, n)` views of a whole row: roots show its likely classes, logarithms its unlikely ones."""
     given = features.candidates.probabilities
-    n_models, width, n_rows = given.shape
+    n_models, width, _ = given.shape
 
     def flattened(view: Floats) -> Floats:
-        return view.mean(axis=0) if n_models * width > _MOST_VIEWED else view.reshape(-1, n_rows)
+        return mean_of(view) if n_models * width > _MOST_VIEWED else view.reshape(n_models * width, -1)
 
     yield flattened(np.sqrt(given))
     yield flattened(np.log(given + _SOFT_FLOOR))
 
 
-def class_terms(features: Forecasts, views: tuple[Components, ...]) -> tuple[Terms, Ints]:
-    """The terms, each group of them about 1 in length, and the `(D,)` group of each."""
+def class_terms(features: Forecasts, views: tuple[Components, ...]) -> Terms:
+    """Each group of them is about 1 in length."""
     candidates, level = features.candidates, features.corrected
-    n_models = len(candidates.logs)
-    own = np.concatenate([[np.ones_like(level), level / 3], candidates.probabilities, candidates.logs])
-    gaps, log_gaps = np.split(own[2:], 2)
-    gaps -= np.exp(level)
-    gaps *= 3 / n_models**0.5
-    log_gaps -= level
-    log_gaps /= 2 * n_models**0.5
+    root = len(candidates.logs) ** 0.5
+    gaps, log_gaps = candidates.probabilities - np.exp(level), candidates.logs - level
+    gaps *= 3 / root
+    log_gaps /= 2 * root
+    own = np.concatenate([np.ones_like(level)[None], level[None] / 3, gaps, log_gaps])
     scores = list(map(Components.of, views, row_views(features)))
-    sizes = [1, 1, n_models, n_models, *(score.shape[1] for score in scores)]
-    whole = np.hstack([np.empty((level.shape[1], 0), np.float32), *scores])
-    return Terms(own, whole, candidates.class_ids), np.repeat(np.arange(len(sizes)), sizes)
+    return Terms(own, joined(scores or [level.T[:, :0]], axis=1), candidates.class_ids)

@@ -1,15 +1,20 @@
 """The learners of the `auto` recipe for classes, but for `class_wise`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from corestack_cli.core.arrays import Floats
-from corestack_cli.methods.forward.pooling import Candidates, Pooling
+from corestack_cli.core.caching import cached
+from corestack_cli.methods.forward.pooling import Candidates, Pooled, Pooling
 from corestack_cli.methods.numerics.evidence import Evidence
 from corestack_cli.methods.numerics.logit import CANDIDATES, by_row, combine, floored_log
+from corestack_cli.methods.numerics.operations import (
+    deviation_of,
+    mean_of,
+    stacked,
+)
 from corestack_cli.methods.numerics.probabilities import log_softmax
 from corestack_cli.methods.table import Table
 
@@ -26,9 +31,8 @@ class Correction:
     """Of each group."""
     evidence: Evidence
 
-    def logits(self, candidates: Candidates, pooled: Floats) -> Floats:
+    def logits(self, candidates: Candidates, consensus: Floats) -> Floats:
         """`(m, n)` log-probabilities."""
-        consensus = log_softmax(pooled.mean(axis=0), CANDIDATES)
         terms = map(combine, self.coefficients, correction_terms(candidates, consensus))
         return log_softmax(sum(terms, consensus), CANDIDATES)
 
@@ -40,13 +44,13 @@ def correction_terms(candidates: Candidates, level: Floats) -> Iterator[Floats]:
     yield logs - level
     yield _soft_log_ratio(given, base)
     yield given - base
-    mean, spread, highest = given.mean(axis=0), given.std(axis=0), given.max(axis=0)
-    yield np.stack([mean, spread, highest - given.min(axis=0), mean * spread, mean**2, spread**2])
+    mean, spread, most = mean_of(given), deviation_of(given), given.max(axis=0)
+    yield stacked([mean, spread, most - given.min(axis=0), mean * spread, mean**2, spread**2])
     log_mean = floored_log(mean)
     entropy = -(base * level).sum(axis=0)
     disagreement = np.einsum("kmn,kmn->n", given, logs) / len(given) - (mean * log_mean).sum(axis=0)
-    extremes = [floored_log(highest) - level, log_mean - level, logs.std(axis=0)]
-    yield np.stack([level * entropy, level * disagreement, *extremes])
+    extremes = [floored_log(most) - level, log_mean - level, deviation_of(logs)]
+    yield stacked([level * entropy, level * disagreement, *extremes])
 
 
 def _soft_log_ratio(given: Floats, base: Floats) -> Floats:
@@ -70,16 +74,16 @@ class ClassBasis:
         return self.correction.evidence.after(self.pooling.complexity)
 
     def features(self, table: Table) -> "Forecasts":
-        return Forecasts(Candidates.of(table, self.class_tilts), self)
+        return Forecasts(Pooled(Candidates.of(table, self.class_tilts), self.pooling), self)
 
     def tail_logits(self, predictions: Floats) -> Floats:
         """`(n, C)` logits of the log-linear pool on whole rows, `(K, n, C)`."""
-        weights, tilts = np.split(self.pooling.log_linear.coefficients.astype(np.float32), [len(predictions)])
-        logits = np.tile(tilts @ self.class_tilts[:, :-1], (predictions.shape[1], 1))
-        for weight, model in zip(weights, predictions, strict=True):
-            logs = floored_log(model)
-            logs *= weight
-            logits += logs
+        coefficients = self.pooling.log_linear.coefficients.astype(np.float32)
+        logits: Floats = coefficients[len(predictions) :] @ self.class_tilts[:, :-1]
+        for model in range(len(predictions)):
+            logs = floored_log(predictions[model])
+            logs *= coefficients[model]
+            logits = np.add(logs, logits, out=logs)
         return logits
 
 
@@ -87,13 +91,17 @@ class ClassBasis:
 class Forecasts:
     """A table's rows under a fitted basis."""
 
-    candidates: Candidates
+    pooled: Pooled
     basis: ClassBasis
 
-    @cached_property
+    @property
+    def candidates(self) -> Candidates:
+        return self.pooled.candidates
+
+    @cached
     def corrected(self) -> Floats:
         """`(m, n)` log-probabilities."""
-        return self.basis.correction.logits(self.candidates, self.basis.pooling.logits(self.candidates))
+        return self.basis.correction.logits(self.candidates, self.pooled.consensus())
 
 
 @dataclass(frozen=True)
@@ -101,8 +109,7 @@ class PooledMixture:
     log_evidence: float
 
     def predict(self, features: Forecasts) -> Floats:
-        own = features.candidates
-        return by_row(features.basis.pooling.mixture.logits(own.probabilities, own.tilts))
+        return by_row(features.pooled.mixture)
 
 
 @dataclass(frozen=True)
@@ -110,8 +117,7 @@ class PooledLogLinear:
     log_evidence: float
 
     def predict(self, features: Forecasts) -> Floats:
-        own = features.candidates
-        return by_row(features.basis.pooling.log_linear.logits(own.logs, own.tilts))
+        return by_row(features.pooled.log_linear)
 
 
 @dataclass(frozen=True)
@@ -134,20 +140,23 @@ class RankAverage:
     coefficients: Floats
     log_evidence: float
 
+    @cached
+    def curves(self) -> list[tuple[Floats, Floats]]:
+        return list(map(rank_curve, self.quantiles))
+
     def predict(self, features: Forecasts) -> Floats:
-        return by_row(combine(self.coefficients, rank_terms(features, self.quantiles)))
+        return by_row(combine(self.coefficients, rank_terms(features, self.curves)))
 
 
-def rank_terms(features: Forecasts, quantiles: Floats) -> Floats:
+def rank_curve(quantiles: Floats) -> tuple[Floats, Floats]:
+    """The distinct values and their centred ranks. Tied ones share the middle of the ranks they span."""
+    values, first, count = np.unique(quantiles, return_index=True, return_counts=True)
+    return values, (first + (count - 1) / 2) / (len(quantiles) - 1) - 0.5
+
+
+def rank_terms(features: Forecasts, curves: Sequence[tuple[Floats, Floats]]) -> Floats:
     """`(K + 1, 2, n)`: each model's centred rank, then a constant, on the second candidate."""
-    n_models, _, n_rows = features.candidates.probabilities.shape
-    terms = np.zeros((n_models + 1, 2, n_rows), dtype=np.float32)
-    for model, knots in enumerate(quantiles):
-        # Tied values share the middle of the ranks they span.
-        values, first, count = np.unique(knots, return_index=True, return_counts=True)
-        ranks = (first + (count - 1) / 2) / (len(knots) - 1)
-        terms[model, 1] = _LOGIT_PER_RANK * np.interp(
-            features.candidates.probabilities[model, 1], values, ranks - 0.5
-        )
-    terms[-1, 1] = 1
-    return terms
+    given = features.candidates.probabilities[:, 1]
+    ranks = [_LOGIT_PER_RANK * np.interp(given[model], *curve) for model, curve in enumerate(curves)]
+    terms = stacked([*ranks, np.ones_like(ranks[0])]).astype(np.float32)[:, None]
+    return np.concatenate([np.zeros_like(terms), terms], axis=1)

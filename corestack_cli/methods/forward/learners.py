@@ -7,6 +7,10 @@ from typing import Any, Protocol, runtime_checkable
 import numpy as np
 
 from corestack_cli.core.arrays import Floats
+from corestack_cli.methods.numerics.operations import (
+    joined,
+    pieces,
+)
 from corestack_cli.methods.table import Table
 
 _CANDIDATES_AT_ONCE = 2**16
@@ -45,17 +49,18 @@ class FittedFamily:
     basis: Basis
     learners: Mapping[str, Learner]
 
-    def predict(self, table: Table, names: Iterable[str] | None = None) -> dict[str, Floats]:
+    def only(self, names: Iterable[str]) -> "FittedFamily":
+        return FittedFamily(self.basis, {name: self.learners[name] for name in names})
+
+    def predict(self, table: Table) -> dict[str, Floats]:
         """Features are many times the size of their table, so they are made for a few rows at a time."""
         _, n_rows, width = table.predictions.shape
-        outputs: dict[str, Floats] = {
-            name: np.empty((n_rows, width)) for name in (self.learners if names is None else names)
-        }
         step = max(1, _CANDIDATES_AT_ONCE // width)
-        for start in range(0, n_rows, step):
-            piece = slice(start, start + step)
-            features = self.basis.features(table.take(piece))
-            for name, output in outputs.items():
-                output[piece] = self.learners[name].predict(features)
-            del features  # Or two pieces' would be held at once.
-        return outputs
+        parts = [self._predict(table.take(rows)) for rows in pieces(n_rows, step)]
+        return {name: joined([part[name] for part in parts]) for name in self.learners}
+
+    def _predict(self, table: Table) -> dict[str, Floats]:
+        features = self.basis.features(table)
+        return {
+            name: own.predict(features).astype(np.float64, copy=False) for name, own in self.learners.items()
+        }

@@ -9,6 +9,10 @@ from corestack_cli.core.targets import Target, Values
 from corestack_cli.methods.forward.aggregators import aggregate
 from corestack_cli.methods.numerics.moments import Standardiser
 from corestack_cli.methods.numerics.network import Network, sigmoid
+from corestack_cli.methods.numerics.operations import (
+    joined,
+    pieces,
+)
 from corestack_cli.methods.numerics.probabilities import renormalised
 from corestack_cli.methods.table import Table
 
@@ -25,11 +29,9 @@ class Gate:
     def attention(self, predictions: Floats) -> Floats:
         """The `(A, n, m)` share of each aggregator that passes, for `(K, n, m)` predictions."""
         inputs = predictions.reshape(len(predictions), -1)
-        attention = np.empty((len(self.network.output_bias), inputs.shape[1]), predictions.dtype)
-        for start in range(0, inputs.shape[1], _STRIP_CELLS):
-            strip = slice(start, start + _STRIP_CELLS)
-            attention[:, strip] = sigmoid(self.network(self.standardiser(inputs[:, strip]).T)).T
-        return attention.reshape(len(attention), *predictions.shape[1:])
+        strips = (self.standardiser(inputs[:, cells]) for cells in pieces(inputs.shape[1], _STRIP_CELLS))
+        attention = joined([sigmoid(self.network(strip.T)).T for strip in strips], axis=1)
+        return attention.astype(predictions.dtype, copy=False).reshape(len(attention), *predictions.shape[1:])
 
 
 @dataclass(frozen=True)
@@ -97,7 +99,7 @@ class LinearHead:
 
     def predict(self, features: MetaFeatures) -> Floats:
         # Nearly collinear columns get large weights of opposite sign, which float32 would not cancel.
-        fitted = np.einsum("d,dnm->nm", self.weights, features.columns, dtype=np.float64)
+        fitted = np.einsum("d,dnm->nm", self.weights.astype(np.float64), features.columns)
         return features.units.restore(fitted + self.intercept, features.target)
 
 

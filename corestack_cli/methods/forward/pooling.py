@@ -1,13 +1,18 @@
 """Three ways to pool probabilities, each with a weight for every model and little else to overfit."""
 
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 
 from corestack_cli.core.arrays import Floats, Ints
+from corestack_cli.core.caching import cached
 from corestack_cli.methods.numerics.evidence import Evidence
 from corestack_cli.methods.numerics.logit import CANDIDATES, by_candidate, combine, floored_log
+from corestack_cli.methods.numerics.operations import (
+    look_up,
+    mean_of,
+    stacked,
+)
 from corestack_cli.methods.numerics.probabilities import log_softmax, softmax
 from corestack_cli.methods.table import Table
 
@@ -26,11 +31,9 @@ class Candidates:
     """`(T, m, n)`."""
 
     @classmethod
-    def of(cls, table: Table, class_tilts: Floats) -> Self:
+    def of(cls, table: Table, class_tilts: Floats) -> "Candidates":
         probabilities, class_ids = by_candidate(table.predictions), class_ids_of(table)
-        tilts = np.broadcast_to(
-            class_tilts.take(class_ids, axis=1), (len(class_tilts), *probabilities.shape[1:])
-        )
+        tilts = look_up(class_ids, class_tilts) * np.ones_like(probabilities[0])
         return cls(probabilities, floored_log(probabilities), class_ids, tilts)
 
     @property
@@ -43,7 +46,7 @@ class Candidates:
 def class_ids_of(table: Table) -> Ints:
     if table.class_ids is None:
         return np.arange(table.predictions.shape[2])[:, None]
-    return np.ascontiguousarray(table.class_ids.T, dtype=np.intp)
+    return table.class_ids.T.astype(np.intp, order="C")
 
 
 def tilted(coefficients: Floats, logs: Floats, tilts: Floats) -> Floats:
@@ -69,11 +72,16 @@ class Calibration:
 
     models: tuple[LogLinear, ...]
 
+    @cached
+    def coefficients(self) -> Floats:
+        """`(K, 1 + T)`."""
+        return np.array([model.coefficients for model in self.models], np.float32)
+
     def probabilities(self, logs: Floats, tilts: Floats) -> Floats:
-        calibrated = np.empty_like(logs)
-        for index, model in enumerate(self.models):
-            softmax(model.logits(logs[index, None], tilts), CANDIDATES, out=calibrated[index])
-        return calibrated
+        logits = self.coefficients[:, 0, None, None] * logs
+        for term in range(len(tilts)):
+            logits += self.coefficients[:, 1 + term, None, None] * tilts[term]
+        return softmax(logits, CANDIDATES, out=logits)
 
 
 @dataclass(frozen=True)
@@ -103,12 +111,27 @@ class Pooling:
         pools = (self.mixture.evidence, self.calibrated_mixture.evidence, self.log_linear.evidence)
         return sum(pool.complexity for pool in pools) / len(pools)
 
-    def logits(self, candidates: Candidates) -> Floats:
-        """`(3, m, n)` log-probabilities: the mixture, the calibrated mixture and the log-linear pool."""
-        logs, tilts = candidates.logs, candidates.tilts
-        logits = [
-            self.mixture.logits(candidates.probabilities, tilts),
-            self.calibrated_mixture.logits(self.calibration.probabilities(logs, tilts), tilts),
-            self.log_linear.logits(logs, tilts),
-        ]
-        return log_softmax(np.stack(logits), CANDIDATES)
+
+@dataclass(frozen=True)
+class Pooled:
+    """Each pool's `(m, n)` logits for some rows."""
+
+    candidates: Candidates
+    pooling: Pooling
+
+    @cached
+    def mixture(self) -> Floats:
+        return self.pooling.mixture.logits(self.candidates.probabilities, self.candidates.tilts)
+
+    @cached
+    def log_linear(self) -> Floats:
+        return self.pooling.log_linear.logits(self.candidates.logs, self.candidates.tilts)
+
+    def consensus(self) -> Floats:
+        """The log-probabilities of the three pools' geometric mean."""
+        pooling, tilts = self.pooling, self.candidates.tilts
+        calibrated = pooling.calibration.probabilities(self.candidates.logs, tilts)
+        logits = stacked(
+            [self.mixture, pooling.calibrated_mixture.logits(calibrated, tilts), self.log_linear]
+        )
+        return log_softmax(mean_of(log_softmax(logits, CANDIDATES)), CANDIDATES)

@@ -5,31 +5,40 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from corestack_cli.core.arrays import Bools, Floats, Ints
+from corestack_cli.core.arrays import Bools, Floats
+from corestack_cli.methods.numerics.logit import combine
+from corestack_cli.methods.numerics.operations import (
+    joined,
+    look_up,
+    pieces,
+    stacked,
+)
 
 TRIMMED_MEAN, LINEAR_POOL, STACKER = "trimmed_mean", "linear_pool", "stacker"
 
 _TRIMMED = 0.1
 _STRAY_WIDTHS = 30
-_NEGLIGIBLE_WEIGHT = 1e-9
+_VALUES_AT_ONCE = 2**19
+_LEAST_WEIGHT = 1e-9
 
 
 def is_present(forecasts: Floats) -> Bools:
     """`(K, n)`."""
-    return np.asarray(~np.isnan(forecasts[..., 0]))
+    return ~np.isnan(forecasts[..., 0])
 
 
 def median_of_present(values: Floats) -> Floats:
     """Over the first axis, less NaN. `np.nanmedian` takes many times as long."""
     ordered, count = np.sort(values, axis=0), (~np.isnan(values)).sum(axis=0, keepdims=True)
     low, high = (np.take_along_axis(ordered, at, axis=0)[0] for at in ((count - 1) // 2, count // 2))
-    return np.asarray((low + high) / 2)
+    medians: Floats = (low + high) / 2
+    return medians
 
 
 def width_of(forecasts: Floats) -> Floats:
     """From the second level to the last but one, as the outermost are the least sure. Of few, the whole."""
     skipped = int(forecasts.shape[-1] > 4)
-    return np.asarray(forecasts[..., -1 - skipped] - forecasts[..., skipped])
+    return forecasts[..., -1 - skipped] - forecasts[..., skipped]
 
 
 def middle_of(levels: Floats) -> int:
@@ -39,10 +48,13 @@ def middle_of(levels: Floats) -> int:
 def trimmed_mean(forecasts: Floats, weights: Floats) -> Floats:
     """At each level, the mean between the weighted ranks 0.1 and 0.9. The `(K, n)` weights sum to 1."""
     order = np.argsort(forecasts, axis=0)
-    reached = np.take_along_axis(weights[..., None], order, axis=0).cumsum(axis=0)
-    masses = np.diff(reached.clip(_TRIMMED, 1 - _TRIMMED), axis=0, prepend=_TRIMMED)
-    values = np.take_along_axis(np.nan_to_num(forecasts), order, axis=0)
-    return np.asarray((masses * values).sum(axis=0) / masses.sum(axis=0))
+    reached = (
+        np.take_along_axis(weights[..., None], order, axis=0).cumsum(axis=0).clip(_TRIMMED, 1 - _TRIMMED)
+    )
+    masses = reached - np.concatenate([np.full_like(reached[:1], _TRIMMED), reached[:-1]])
+    values = np.take_along_axis(_zero_if_missing(forecasts), order, axis=0)
+    means: Floats = (masses * values).sum(axis=0) / masses.sum(axis=0)
+    return means
 
 
 def linear_pool(forecasts: Floats, weights: Floats, levels: Floats) -> Floats:
@@ -51,20 +63,26 @@ def linear_pool(forecasts: Floats, weights: Floats, levels: Floats) -> Floats:
     Each quantile is an atom with the mass between its level's midpoints, and stands at its own level within
     that mass. So one model gives its own quantiles back.
     """
-    n_rows = forecasts.shape[1]
     edges = np.r_[0, (levels[1:] + levels[:-1]) / 2, 1]
-    atoms = np.where(weights[..., None] > 0, forecasts, np.nan).swapaxes(0, 1).reshape(n_rows, -1)
+    atoms = np.where(weights[..., None] > 0, forecasts, np.nan).swapaxes(0, 1)
+    atoms = atoms.reshape(-1, len(forecasts) * len(levels))
     order = np.argsort(atoms, axis=1, kind="stable")
-    models, own_levels = np.divmod(order, len(levels))
-    shares = np.take_along_axis(weights.T, models, axis=1)
-    ranks = (shares * np.diff(edges)[own_levels]).cumsum(axis=1) - shares * (edges[1:] - levels)[own_levels]
+    shares, own_levels = np.take_along_axis(weights.T, order // len(levels), axis=1), order % len(levels)
+    ranks = (shares * look_up(own_levels, np.diff(edges))).cumsum(axis=1)
+    ranks -= shares * look_up(own_levels, edges[1:] - levels)
     last = (weights > 0).sum(axis=0)[:, None] * len(levels) - 1
-    after: Ints = np.minimum(np.column_stack([(ranks < level).sum(axis=1) for level in levels]), last)
-    rows, ends = np.arange(n_rows)[:, None], np.stack([np.maximum(after - 1, 0), after])
-    (low, high), (start, stop) = atoms[rows, order[rows, ends]], ranks[rows, ends]
-    return np.asarray(
-        low + (high - low) * ((levels - start) / np.where(stop > start, stop - start, 1)).clip(0, 1)
+    after = np.minimum(joined([(ranks < level).sum(axis=1, keepdims=True) for level in levels], axis=1), last)
+    ends = np.maximum(after - 1, 0), after
+    low, high = (np.take_along_axis(atoms, np.take_along_axis(order, end, axis=1), axis=1) for end in ends)
+    start, stop = (np.take_along_axis(ranks, end, axis=1) for end in ends)
+    pooled: Floats = low + (high - low) * ((levels - start) / np.where(stop > start, stop - start, 1)).clip(
+        0, 1
     )
+    return pooled
+
+
+def _zero_if_missing(forecasts: Floats) -> Floats:
+    return np.where(np.isnan(forecasts), 0, forecasts)
 
 
 @dataclass(frozen=True)
@@ -78,7 +96,7 @@ class Stacker:
     non_negative: bool
 
     def predict(self, forecasts: Floats, start: Floats, levels: Floats, unit: float) -> Floats:
-        values = start + np.tensordot(self.shared, shared_terms(forecasts, start, levels, unit), 1)
+        values = start + combine(self.shared, shared_terms(forecasts, start, levels, unit))
         values += level_terms(start, unit) @ self.by_level.T
         return np.maximum(values, 0) if self.non_negative else values
 
@@ -86,14 +104,15 @@ class Stacker:
 def shared_terms(forecasts: Floats, start: Floats, levels: Floats, unit: float) -> Floats:
     """`(2 K + 2, n, Q)`: how each model's centre and shape differ from `start`; its own shape; a constant."""
     middle = slice(at := middle_of(levels), at + 1)
-    gaps = np.nan_to_num(forecasts - start)
-    centres = np.broadcast_to(gaps[..., middle], gaps.shape)
-    return np.concatenate([centres, gaps - centres, [start - start[:, middle], np.full(start.shape, unit)]])
+    gaps = _zero_if_missing(forecasts - start)
+    centres = gaps[..., middle] + np.zeros(len(levels))
+    own = stacked([start - start[:, middle], np.full_like(start, unit)])
+    return np.concatenate([centres, gaps - centres, own])
 
 
 def level_terms(start: Floats, unit: float) -> Floats:
     """`(n, 2)`: the width of `start`, and a constant."""
-    return np.column_stack([width_of(start), np.full(len(start), unit)])
+    return np.concatenate([width_of(start)[:, None], np.full_like(start[:, :1], unit)], axis=1)
 
 
 @dataclass(frozen=True)
@@ -111,11 +130,17 @@ class QuantileLearners:
         reach = _STRAY_WIDTHS * (median_of_present(distances) + width_of(median) + self.unit)
         logs = np.where(distances <= reach, self.log_weights[:, None], -np.inf)
         weights = np.exp(logs - logs.max(axis=0))
-        weights[weights < _NEGLIGIBLE_WEIGHT] = 0
-        return np.asarray(weights / weights.sum(axis=0))
+        weights = np.where(weights < _LEAST_WEIGHT, 0, weights)
+        shares: Floats = weights / weights.sum(axis=0)
+        return shares
 
     def predict(self, forecasts: Floats, levels: Floats) -> dict[str, Floats]:
-        """Each learner's `(n, Q)`. Every row needs some model."""
+        """Each learner's `(n, Q)`, a few rows at a time, as sorting takes many times their size."""
+        step = max(1, _VALUES_AT_ONCE // (len(forecasts) * len(levels)))
+        parts = [self._predict(forecasts[:, rows], levels) for rows in pieces(forecasts.shape[1], step)]
+        return {name: joined([part[name] for part in parts]) for name in parts[0]}
+
+    def _predict(self, forecasts: Floats, levels: Floats) -> dict[str, Floats]:
         weights = self.weights(forecasts)
         forecasts = np.where(weights[..., None] > 0, forecasts, np.nan)
         outputs = {
@@ -129,6 +154,21 @@ class QuantileLearners:
         return outputs
 
 
-def mixed(outputs: Mapping[str, Floats], weights: Mapping[str, float]) -> Floats:
-    """The learners' weighted mean. Sorted, so that not even rounding makes two levels cross."""
-    return np.sort(np.average(list(outputs.values()), axis=0, weights=[weights[name] for name in outputs]))
+@dataclass(frozen=True)
+class QuantileEquation:
+    levels: Floats
+    learners: QuantileLearners
+    weights: Mapping[str, float]
+    """Of each learner."""
+
+    def values(self, predictions: Floats) -> Floats:
+        """`(K, n, Q)` to `(n, Q)`. Every row needs some model."""
+        outputs = self.learners.predict(predictions, self.levels)
+        total = sum(self.weights[name] for name in outputs)
+        # Sorted, so that not even rounding makes two levels cross.
+        return np.sort(
+            stacked([self.weights[name] * own for name, own in outputs.items()]).sum(axis=0) / total
+        )
+
+    def labels(self, values: Floats) -> None:
+        """A forecast has none."""

@@ -1,13 +1,19 @@
 """The learners for values: a mean of the models with fitted shares, plus a bounded correction."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
 
 from corestack_cli.core.arrays import Array, Floats, Ints
+from corestack_cli.core.caching import cached
+from corestack_cli.methods.numerics.operations import (
+    deviation_of,
+    joined,
+    median_of,
+    pieces,
+)
 from corestack_cli.methods.table import Table
 
 SPREAD_FLOOR = 0.3
@@ -52,10 +58,9 @@ class RegressionBasis:
     """`(K,)` how far each model may stray from a row's median, where time order sets a closer bound."""
 
     def features(self, table: Table) -> "Features":
-        values = _near_median(self.standardise(table.predictions[self.order, :, 0]))
+        values = _near_median(self.standardise(table.predictions[..., 0][self.order]))
         if self.reaches is not None:
-            median, reaches = np.median(values, axis=0), self.reaches[:, None]
-            values = np.clip(values, median - reaches, median + reaches)
+            values = _within(values, median_of(values), self.reaches[:, None])
         return Features(self, values)
 
     def standardise(self, values: Array) -> Floats:
@@ -66,14 +71,14 @@ class RegressionBasis:
 
     @staticmethod
     def transform(values: Array) -> Floats:
-        return np.asarray(values, dtype=np.float64)
+        return values.astype(np.float64, copy=False)
 
 
 class LogBasis(RegressionBasis):
     """For RMSLE, which is RMSE of `log(1 + y)`. Outputs are never negative."""
 
     def restore(self, standardised: Floats) -> Floats:
-        return np.asarray(np.expm1(np.maximum(super().restore(standardised), 0)))
+        return np.expm1(np.maximum(super().restore(standardised), 0))
 
     @staticmethod
     def transform(values: Array) -> Floats:
@@ -101,32 +106,40 @@ class Features:
     def take(self, rows: Ints | slice) -> "Features":
         return Features(self.basis, self.values[:, rows])
 
-    def design(self, names: Sequence[str]) -> tuple[Floats, Ints]:
-        """The named groups as one `(P, n)` array, and the group of each of its rows."""
-        groups = [np.atleast_2d(_GROUPS[name](self)) for name in names]
-        return np.concatenate(groups), np.repeat(np.arange(len(groups)), [len(group) for group in groups])
+    def in_pieces(self) -> Iterator["Features"]:
+        """Of a few rows each. A lone piece is these themselves, so that learners share what is cached."""
+        parts = pieces(self.values.shape[1], _CHUNK_ROWS)
+        return iter([self]) if len(parts) == 1 else map(self.take, parts)
 
-    @cached_property
+    def groups(self, names: Sequence[str]) -> list[Floats]:
+        """The named groups of features, each `(P, n)`."""
+        return [_GROUPS[name](self) for name in names]
+
+    @cached
     def consensus(self) -> Floats:
-        return np.asarray(self.basis.shares @ self.values)
+        return self.basis.shares @ self.values
 
-    @cached_property
+    @cached
+    def standard_deviation(self) -> Floats:
+        return deviation_of(self.values)
+
+    @cached
     def spread(self) -> Floats:
-        """The models' standard deviation `d`, plus 0.3 of its mean."""
-        return np.asarray(self.values.std(axis=0) + SPREAD_FLOOR * self.basis.mean_spread)
+        """The models' standard deviation, plus 0.3 of its mean."""
+        return self.standard_deviation + SPREAD_FLOOR * self.basis.mean_spread
 
-    @cached_property
+    @cached
     def level_rank(self) -> Floats:
-        return _centred_rank(self.consensus, self.basis.levels)
+        return centred_rank(self.consensus, self.basis.levels)
 
-    @cached_property
+    @cached
     def spread_rank(self) -> Floats:
-        return _centred_rank(self.values.std(axis=0), self.basis.spreads)
+        return centred_rank(self.standard_deviation, self.basis.spreads)
 
-    @cached_property
+    @cached
     def deviations(self) -> Floats:
         """Of the leaders from the consensus."""
-        return np.asarray(self.values[self.basis.leaders] - self.consensus)
+        return self.values[self.basis.leaders] - self.consensus
 
     @property
     def pattern(self) -> Floats:
@@ -135,32 +148,35 @@ class Features:
 
     @property
     def noise_design(self) -> Floats:
-        steps = (self.level_rank + 0.5) * (_NOISE_HATS - 1) - np.arange(_NOISE_HATS)[:, None]
         relative = self.spread / ((1 + SPREAD_FLOOR) * self.basis.mean_spread)
-        return np.vstack([np.maximum(1 - np.abs(steps), 0), np.log(relative)])
+        return np.concatenate([hats(self.level_rank), np.log(relative)[None]])
 
-    @cached_property
+    @cached
     def noise(self) -> Floats:
         """The expected size of the consensus's error."""
-        return np.asarray(self.basis.mean_noise * np.exp(self.basis.noise_weights @ self.noise_design))
+        return self.basis.mean_noise * np.exp(self.basis.noise_weights @ self.noise_design)
+
+    @cached
+    def pattern_inputs(self) -> Floats:
+        ranks = [3 * self.level_rank[None], 1.5 * self.spread_rank[None]]
+        return np.concatenate([self.pattern / self.basis.pattern_scale, *ranks])
 
     def pattern_waves(self, which: int) -> Floats:
-        inputs = [*self.pattern / self.basis.pattern_scale, 3 * self.level_rank, 1.5 * self.spread_rank]
-        return _waves(self.basis.frequencies[which], inputs)
+        return _waves(self.basis.frequencies[which], self.pattern_inputs)
 
     def value_waves(self) -> Floats:
-        inputs = np.vstack([self.deviations, self.consensus]) / self.basis.value_scales[:, None]
-        return _waves(self.basis.frequencies[2], list(inputs))
+        inputs = np.concatenate([self.deviations, self.consensus[None]]) / self.basis.value_scales[:, None]
+        return _waves(self.basis.frequencies[2], inputs)
 
 
 _GROUPS: Mapping[str, Callable[[Features], Floats]] = {
     "deviations": lambda of: of.values - of.consensus,
-    "offset": lambda of: np.ones_like(of.consensus),
-    "slope": lambda of: of.consensus,
-    "noise": lambda of: of.noise,
+    "offset": lambda of: np.ones_like(of.consensus)[None],
+    "slope": lambda of: of.consensus[None],
+    "noise": lambda of: of.noise[None],
     "by_level": lambda of: of.deviations * of.level_rank,
     "by_spread": lambda of: of.deviations * of.spread_rank,
-    "value_waves": Features.value_waves,
+    "value_waves": lambda of: of.value_waves(),
     "pattern_waves": lambda of: of.pattern_waves(0) * of.spread,
     "gates": lambda of: of.pattern_waves(1) * of.deviations[np.arange(WAVES) % len(of.deviations)],
 }
@@ -168,27 +184,36 @@ _GROUPS: Mapping[str, Callable[[Features], Floats]] = {
 
 def log_scale(values: Array) -> Floats:
     """`log(1 + max(x, 0))`, the scale on which RMSLE is RMSE."""
-    return np.asarray(np.log1p(np.maximum(values, 0, dtype=np.float64)))
+    return np.log1p(np.maximum(values.astype(np.float64, copy=False), 0))
+
+
+def centred_rank(values: Floats, quantiles: Floats) -> Floats:
+    """From −½ to ½. Tied quantiles are drawn apart, so that rounding cannot make a rank jump."""
+    return np.interp(values, quantiles + 1e-6 * RANK_KNOTS, RANK_KNOTS - 0.5)
+
+
+def hats(ranks: Floats) -> Floats:
+    """`(4, n)` triangles that cover the centred ranks, and sum to 1."""
+    heights: Floats = np.maximum(
+        1 - np.abs((ranks + 0.5) * (_NOISE_HATS - 1) - np.arange(_NOISE_HATS)[:, None]), 0
+    )
+    return heights
 
 
 def _near_median(values: Floats) -> Floats:
     """Bound how far a model may stray from the row's median, as a linear one does on a freak input."""
-    rows = np.flatnonzero(np.ptp(values, axis=0) > DIVERGED)
     # Of an even number of models, the best one has the casting vote.
-    voters = values[:, rows] if len(values) % 2 else np.vstack([values[:1, rows], values[:, rows]])
-    median = np.median(voters, axis=0)
-    values[:, rows] = np.clip(values[:, rows], median - DIVERGED, median + DIVERGED)
-    return values
+    voters = values if len(values) % 2 else np.concatenate([values[:1], values])
+    return _within(values, median_of(voters), DIVERGED)
 
 
-def _centred_rank(values: Floats, quantiles: Floats) -> Floats:
-    """From −½ to ½. Tied quantiles are drawn apart, so that rounding cannot make a rank jump."""
-    return np.asarray(np.interp(values, quantiles + 1e-6 * RANK_KNOTS, RANK_KNOTS - 0.5))
+def _within(values: Floats, centre: Floats | float, reach: Floats | float) -> Floats:
+    return np.minimum(np.maximum(values, centre - reach), centre + reach)
 
 
-def _waves(frequencies: Floats, inputs: Sequence[Floats]) -> Floats:
+def _waves(frequencies: Floats, inputs: Floats) -> Floats:
     """Random Fourier features, which stand in for a Gaussian process on `inputs` with unit length scales."""
-    return np.asarray(np.cos(frequencies[:, :1] + frequencies[:, 1 : len(inputs) + 1] @ np.array(inputs)))
+    return np.cos(frequencies[:, :1] + frequencies[:, 1 : len(inputs) + 1] @ inputs)
 
 
 @dataclass(frozen=True)
@@ -204,13 +229,14 @@ class Simplex:
 
     def predict(self, features: Features) -> Floats:
         output = self.shares @ features.values
-        for start in range(0, len(output) if self.groups else 0, _CHUNK_ROWS):
-            rows = slice(start, start + _CHUNK_ROWS)
-            chunk = features.take(rows)
-            # A linear correction would otherwise run wild on a row unlike any that it was fitted on.
-            limit = chunk.spread + chunk.basis.mean_noise
-            output[rows] += np.clip(self.correction @ chunk.design(self.groups)[0], -limit, limit)
+        if self.groups:
+            output += joined([self._correction(part) for part in features.in_pieces()])
         return features.basis.restore(output)[:, None]
+
+    def _correction(self, features: Features) -> Floats:
+        # A linear correction would otherwise run wild on a row unlike any that it was fitted on.
+        limit = features.spread + features.basis.mean_noise
+        return _within(self.correction @ np.concatenate(features.groups(self.groups)), 0, limit)
 
 
 class Linear(Simplex):

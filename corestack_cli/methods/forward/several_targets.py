@@ -7,6 +7,9 @@ import numpy as np
 
 from corestack_cli.core.arrays import Floats, Ints
 from corestack_cli.methods.forward.learners import Basis, Learner
+from corestack_cli.methods.numerics.operations import (
+    joined,
+)
 from corestack_cli.methods.table import Table
 
 B = TypeVar("B", bound=Basis)
@@ -22,7 +25,7 @@ class TargetBases(Generic[B]):
 
     def features(self, table: Table) -> TargetFeatures:
         parts = zip(self.bases, table.by_target(), strict=True)
-        return [(rows, basis.features(own) if len(rows) else None) for basis, (rows, own) in parts]
+        return [(rows, basis.features(own)) for basis, (rows, own) in parts]
 
 
 @dataclass(frozen=True)
@@ -35,8 +38,5 @@ class TargetLearners(Generic[L]):
         return None if None in each else sum(filter(None, each))
 
     def predict(self, features: TargetFeatures) -> Floats:
-        output = np.empty((sum(len(rows) for rows, _ in features), 1))
-        for learner, (rows, own) in zip(self.learners, features, strict=True):
-            if len(rows):
-                output[rows] = learner.predict(own)
-        return output
+        parts = [learner.predict(own) for learner, (_, own) in zip(self.learners, features, strict=True)]
+        return joined(parts)[np.argsort(np.concatenate([rows for rows, _ in features]))]

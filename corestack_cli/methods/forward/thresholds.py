@@ -5,6 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from corestack_cli.core.arrays import Array, Floats, Ints
+from corestack_cli.methods.numerics.operations import (
+    look_up,
+)
 
 
 @dataclass(frozen=True)
@@ -30,15 +33,15 @@ class Thresholds:
         Values give their grades instead, in the same shape.
         """
         if self.grades is not None and self.cuts is not None:
-            by_target = probabilities.reshape(-1, len(self.cuts)).T
-            places = np.column_stack(list(map(np.searchsorted, self.cuts, by_target)))
-            return np.asarray(self.grades[places].reshape(probabilities.shape))
+            places = (probabilities.reshape(-1, len(self.cuts), 1) > self.cuts).sum(axis=2)
+            return look_up(places, self.grades).reshape(probabilities.shape)
         if self.scale is None or self.offset is None:
             # The last candidate of a shortlist is a sum of classes, and cannot be chosen.
             named = (
                 probabilities[:, :-1] if class_ids is not None and class_ids.shape[1] > 2 else probabilities
             )
-            return np.asarray(named.argmax(axis=1))
+            likeliest: Ints = named.argmax(axis=1)
+            return likeliest
         ids = np.arange(len(self.scale)) if class_ids is None else class_ids
         gains = probabilities * self.scale.take(ids, mode="clip") + self.offset.take(ids, mode="clip")
         is_named = ids < len(self.scale)
@@ -46,7 +49,8 @@ class Thresholds:
             known = probabilities * is_named
             expected = (known * ids).sum(axis=1) / np.maximum(known.sum(axis=1), 1e-12)
             gains += expected[:, None] * self.slope.take(ids, mode="clip")
-        return np.asarray(np.where(is_named, gains, -np.inf).argmax(axis=1))
+        chosen: Ints = np.where(is_named, gains, -np.inf).argmax(axis=1)
+        return chosen
 
     @property
     def cut(self) -> float | None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from corestack_cli.core.arrays import Floats
+from corestack_cli.methods.numerics.logit import combine
 from corestack_cli.methods.table import Table
 
 
@@ -15,11 +16,11 @@ class Weights:
     weights: Floats
 
     def features(self, table: Table) -> Floats:
-        return np.tensordot(self.weights, table.predictions, 1)
+        return combine(self.weights, table.predictions.astype(np.float64))
 
     def tail_logits(self, predictions: Floats) -> Floats:
-        mean = np.tensordot(self.weights.astype(predictions.dtype), predictions, 1)
-        return np.asarray(np.log(np.maximum(mean, np.finfo(mean.dtype).tiny)))
+        mean = combine(self.weights, predictions)
+        return np.log(np.maximum(mean, np.finfo(mean.dtype).tiny))
 
 
 @dataclass(frozen=True)

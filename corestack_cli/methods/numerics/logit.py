@@ -15,22 +15,22 @@ CANDIDATES = -2
 
 def by_candidate(predictions: Floats) -> Floats:
     """`(..., n, m)` to this module's `(..., m, n)`."""
-    return np.ascontiguousarray(predictions.swapaxes(-1, -2), dtype=np.float32)
+    return predictions.swapaxes(-1, -2).astype(np.float32, order="C", copy=False)
 
 
 def by_row(logits: Floats) -> Floats:
     """`(m, n)` logits to `(n, m)` probabilities. Of two in float64, to keep the order of those near 1."""
-    return softmax(logits.astype(np.float64 if len(logits) == 2 else np.float32), CANDIDATES).T
+    return softmax(logits.astype(np.float64 if len(logits) == 2 else np.float32, copy=False), CANDIDATES).T
 
 
 def floored_log(probabilities: Floats) -> Floats:
-    logs: Floats = probabilities + np.float32(FLOOR)
+    logs: Floats = probabilities + FLOOR
     return np.log(logs, out=logs)
 
 
 def combine(coefficients: Floats, features: Floats) -> Floats:
     """Σ_f coefficient_f × feature_f, from `(F,)` and `(F, m, n)`."""
     if len(features) == 1:  # BLAS is slow at this.
-        return np.asarray(features.dtype.type(coefficients[0]) * features[0])
+        return features.reshape(features.shape[1:]) * features.dtype.type(coefficients[0])
     flat = coefficients.astype(features.dtype) @ features.reshape(len(features), -1)
     return flat.reshape(features.shape[1:])

@@ -52,4 +52,5 @@ class Network:
 
 def sigmoid(logits: Floats) -> Floats:
     """By `tanh`, which cannot overflow."""
-    return np.asarray(0.5 + 0.5 * np.tanh(0.5 * logits))
+    chances: Floats = 0.5 + 0.5 * np.tanh(0.5 * logits)
+    return chances

@@ -61,7 +61,7 @@ def renormalised(values: Floats) -> Floats:
 
 def two_columns(probabilities: Floats) -> Floats:
     """`(...)` chances of an event as the `(..., 2)` classes of a binary problem."""
-    return np.stack([1 - probabilities, probabilities], axis=-1)
+    return np.concatenate([1 - probabilities[..., None], probabilities[..., None]], axis=-1)
 
 
 def are_hard(probabilities: Floats) -> bool:

@@ -141,6 +141,58 @@ def coverage(report: Report) -> Grid | None:
     return Grid("Coverage", note, ["interval", *shares], rows[::-1], "r" * (1 + len(shares)))
 
 
+def covered(report: Report) -> Grid | None:
+    if not report.covered:
+        return None
+    kind, size = ("Intervals", "mean width") if report.task == "regression" else ("Sets", "mean classes")
+    sizes = column([own.size for own in report.covered])
+    rows = [
+        (f"{own.level:g}", f"{own.coverage:.1%}", text)
+        for own, text in zip(report.covered, sizes, strict=True)
+    ]
+    where = "on the test rows" if report.tests else "on the out-of-fold rows, which also set their limits"
+    return Grid(
+        kind, f"What predict --coverage gives, {where}.", ["--coverage", "labels held", size], rows, "rrr"
+    )
+
+
+def slices(report: Report) -> Grid | None:
+    """Those where the blend is behind first, then from its worst score to its best."""
+    scored, measure = report.sliced, report.metrics[report.gain.metric]
+    if not scored.slices:
+        return None
+    sign = 1 if measure.higher_is_better else -1
+    each = sorted(
+        scored.slices, key=lambda own: (not own.is_behind, own.gain is None, sign * (own.score or 0))
+    )
+    numbers = iter(column([value for own in each for value in (own.score, *(own.interval or (None, None)))]))
+    gains = intervals({str(at): own.gain for at, own in enumerate(each) if own.gain})
+    rows = []
+    for at, (own, score, low, high) in enumerate(zip(each, numbers, numbers, numbers, strict=False)):
+        judged = (
+            (f"{low} to {high}", own.model, gains[str(at)][0], _FINDINGS[own.gain.finding])
+            if own.gain
+            else ("", "", "", "not judged")
+        )
+        rows.append((own.name, f"{own.items:,}", score, *judged))
+    note = (
+        f"{'On the test rows' if scored.basis == 'test' else 'Out of fold'}. The gain is over the best "
+        "single model, or another that is clearly ahead there. Findings are Bonferroni-corrected."
+    )
+    headers = ["slice", report.item_name, measure.label, "95% interval", "against", "gain", "finding"]
+    return Grid("Slices", note, headers, rows, "lrrrlrl")
+
+
+def slices_behind(report: Report, most_names: int) -> str:
+    """In a sentence, if the blend is behind a model on any."""
+    behind = [f"{own.name} ({own.model})" for own in report.sliced.slices if own.is_behind]
+    return (
+        f"A single model is significantly ahead of the blend on {listed(behind, most_names)}."
+        if behind
+        else ""
+    )
+
+
 def from_table(table: FurtherTable) -> Grid:
     names = list(table.rows)
     columns = [column([table.rows[name].get(key) for name in names]) for key in table.columns]

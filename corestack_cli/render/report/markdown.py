@@ -31,6 +31,7 @@ def _paragraphs(report: Report) -> Iterator[str]:
     yield "## Blend report"
     yield f"**{escaped(report.verdict)}**"
     yield escaped(report.caveat)
+    yield escaped(grids.slices_behind(report, _MOST_NAMES))
     yield from (f"> **Warning:** {escaped(warning)}" for warning in report.warnings)
     yield "\n".join(
         f"- **{'Passed' if gate.passed else 'Failed'}:** {escaped(f'{gate.condition}: {gate.found}')}"
@@ -44,12 +45,17 @@ def _paragraphs(report: Report) -> Iterator[str]:
         yield f"### Against the earlier blend\n\n**{escaped(report.against.verdict)}**"
         yield escaped(report.against.rows)
         yield _explained(grids.changes(report.against))
-    if coverage := grids.coverage(report):
-        yield f"### {coverage.title}\n\n{_explained(coverage)}"
+    for grid in filter(None, (grids.slices(report), grids.coverage(report))):
+        yield f"### {grid.title}\n\n{_explained(grid)}"
     for table in report.tables.values():
         if table.asked_for:
             yield f"### {escaped(table.title)}\n\n{_explained(grids.from_table(table))}"
-    folded = [grids.comparisons(report), grids.gains(report), grids.models(report)]
+    folded = [
+        grids.comparisons(report),
+        grids.gains(report),
+        grids.models(report),
+        *filter(None, [grids.covered(report)]),
+    ]
     folded += [grids.from_table(table) for table in report.tables.values() if not table.asked_for]
     for grid in folded:
         yield _folded(grid.title, _explained(grid))

@@ -5,7 +5,7 @@ from dataclasses import replace
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from corestack_cli.core.report import Report
+from corestack_cli.core.report import Covered, Report
 from corestack_cli.render.report import grids
 from corestack_cli.render.report.grids import Grid
 from corestack_cli.render.report.numbers import intervals
@@ -28,6 +28,7 @@ _HEADLINE_METRICS = (
 _MOST_ROWS = 12
 _MOST_INTERVALS = 4
 _MOST_NAMES = 10
+_SHOWN_LEVEL = 0.95
 
 
 def render_terminal(report: Report) -> RenderableType:
@@ -39,10 +40,16 @@ def render_terminal(report: Report) -> RenderableType:
         "",
         line(grids.pruning(report, _MOST_NAMES)),
     ]
+    if shown := next((own for own in report.covered if own.level == _SHOWN_LEVEL), None):
+        parts.append(line(_covered(shown, report)))
     if report.tests:
         parts += ["", _table(grids.sets_of_rows(report))]
     if coverage := grids.coverage(report):
         parts += ["", line(coverage.note), _table(replace(coverage, rows=coverage.rows[:_MOST_INTERVALS]))]
+    if slices := grids.slices(report):
+        parts += ["", line(slices.note, "dim"), _table(slices)]
+    if behind := grids.slices_behind(report, _MOST_NAMES):
+        parts.append(line(behind, _STYLES["unclear"]))
     for extra in report.tables.values():
         if extra.asked_for:
             parts += ["", line(extra.title, "bold"), _table(grids.from_table(extra))]
@@ -69,6 +76,15 @@ def _summary(report: Report) -> Grid:
     gains = {method: ends for method, (_, ends) in intervals(report.comparisons).items()}
     rows = [(*row, gains.get(method, "")) for row, method in zip(grid.rows, report.methods, strict=True)]
     return replace(grid, headers=[*grid.headers, "blend's gain, 95%"], rows=rows, align=grid.align + "r")
+
+
+def _covered(shown: Covered, report: Report) -> str:
+    size = (
+        f"intervals {shown.size:,.4g} wide"
+        if report.task == "regression"
+        else f"sets of {shown.size:.2f} classes"
+    )
+    return f"With --coverage {shown.level}, {size} on average hold {shown.coverage:.1%} of the labels."
 
 
 def _table(grid: Grid) -> RenderableType:

@@ -13,7 +13,6 @@ from corestack_cli.methods.detection import slots
 from corestack_cli.methods.detection.boxes import concatenate
 from corestack_cli.tasks.detection import blending, fitting, pruning
 from corestack_cli.tasks.detection.state import BoxBlended
-from corestack_cli.tasks.rows.extra_outputs import ExtraOutput
 from corestack_cli.tasks.task import Ensembler
 from corestack_cli.writers.writer import Predicted
 
@@ -29,8 +28,12 @@ class BoxPredictor:
         return self.blended.fits.folds
 
     @property
-    def extra_outputs(self) -> dict[str, ExtraOutput]:
-        return {}
+    def options(self) -> None:
+        """It has none."""
+
+    @property
+    def equation(self) -> None:
+        """A fused box comes from many rows."""
 
     def predict(self, block: Block) -> Predicted:
         fused = self.blended.fits.final.fuse(slots.detections_in(block), self.blended.final)

@@ -1,7 +1,7 @@
 """Fitting, weighting and applying the learners of quantile forecasts."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -14,13 +14,12 @@ from corestack_cli.core.settings.ensemble import BlendSettings, FitSettings
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.core.targets import Quantiles, Target
 from corestack_cli.methods.folds import folds_of, training_items
-from corestack_cli.methods.forward.quantiles import STACKER, QuantileLearners, mixed
+from corestack_cli.methods.forward.quantiles import STACKER, QuantileEquation, QuantileLearners
 from corestack_cli.methods.quantiles.record import Forecasts, Record
 from corestack_cli.methods.quantiles.stacking import with_stacker
 from corestack_cli.storage.blocks import map_ordered
 from corestack_cli.tasks.quantiles import pruning
 from corestack_cli.tasks.quantiles.sample import draw
-from corestack_cli.tasks.rows.extra_outputs import ExtraOutput
 from corestack_cli.tasks.task import Outcome
 from corestack_cli.writers.writer import Predicted
 
@@ -64,24 +63,26 @@ class Blended:
 class QuantilePredictor:
     blended: Blended
     levels: Floats
-    extra_outputs: Mapping[str, ExtraOutput] = field(default_factory=dict)
+    options: None = None
 
     @property
     def folds(self) -> Ints:
         return self.blended.fits.folds
 
+    @property
+    def equation(self) -> QuantileEquation:
+        return QuantileEquation(self.levels, self.blended.fits.final, self.blended.final)
+
     def predict(self, block: Block) -> Predicted:
-        return Predicted(
-            mixed(_outputs(self.blended.fits.final, block.predictions, self.levels), self.blended.final)
-        )
+        return Predicted(self.equation.values(block.predictions))
 
     def cross_fitted(self, block: Block) -> Predicted:
         values, folds = np.empty(block.predictions.shape[1:]), block.per_item["folds"]
         for fold in np.unique(folds).tolist():
-            outputs = _outputs(
-                self.blended.fits.by_fold[fold], block.predictions[:, folds == fold], self.levels
+            equation = QuantileEquation(
+                self.levels, self.blended.fits.by_fold[fold], self.blended.by_fold[fold]
             )
-            values[folds == fold] = mixed(outputs, self.blended.by_fold[fold])
+            values[folds == fold] = equation.values(block.predictions[:, folds == fold])
         return Predicted(values)
 
     def shift_detector(self, models: Sequence[str]) -> None:
@@ -108,7 +109,7 @@ class QuantileEnsembler:
         def fit_fold(fold: int) -> QuantileLearners:
             learners = fit_on(training_items(pool, folds, fold)[drawn.items])
             if (own := row_folds == fold).any():
-                outputs = _outputs(learners, rows.values[:, own], rows.levels)
+                outputs = learners.predict(rows.values[:, own], rows.levels)
                 held_out[:, own] = [outputs.get(name, outputs[names[0]]) for name in names]
             return learners
 
@@ -157,13 +158,6 @@ def _fit(record: Record, rows: Forecasts, seed: int, known: Bools) -> QuantileLe
     """Rounds get no stacker: a bias or a width that is learnt from past rounds seldom lasts."""
     learners = record.learners(known)
     return with_stacker(learners, rows.take(known), seed) if rows.rounds is None and known.any() else learners
-
-
-def _outputs(learners: QuantileLearners, forecasts: Floats, levels: Floats) -> dict[str, Floats]:
-    """A few rows at a time, as sorting takes many times their size."""
-    pieces = np.array_split(forecasts, min(1 + forecasts.size // _VALUES_AT_ONCE, forecasts.shape[1]), axis=1)
-    parts = [learners.predict(piece, levels) for piece in pieces]
-    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
 def _best_mix(names: Sequence[str], held_out: Forecasts) -> Mix:

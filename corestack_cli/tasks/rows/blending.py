@@ -18,13 +18,14 @@ from corestack_cli.methods.blending.shares import model_shares
 from corestack_cli.methods.blending.stacking import useful_learners
 from corestack_cli.methods.blending.steering import loss_of_decisions
 from corestack_cli.methods.blending.thresholds import fit_thresholds
+from corestack_cli.methods.conformal import IntervalCalibration, SetCalibration
+from corestack_cli.methods.filling import Filler
 from corestack_cli.methods.folds import training_mask
 from corestack_cli.methods.forward.equation import PLAIN_MEAN, Rule
 from corestack_cli.methods.forward.learners import FittedFamily
 from corestack_cli.methods.forward.thresholds import Thresholds
 from corestack_cli.methods.metrics import metric_named
 from corestack_cli.methods.table import Sample
-from corestack_cli.tasks.rows.extra_outputs import extra_outputs_for
 from corestack_cli.tasks.rows.scores import as_score, loss_on
 from corestack_cli.tasks.rows.state import Blended, Fitted, with_target
 from corestack_cli.tasks.task import Outcome
@@ -47,7 +48,7 @@ def blend(state: bytes, target: Target, settings: BlendSettings) -> Outcome:
         for fold, packed in enumerate(fits.by_fold)
     )
     shares = model_shares(
-        lambda rows: rule.mix.apply(final.predict(rows, rule.mix.active), rows),
+        lambda rows: rule.mix.apply(final.only(rule.mix.active).predict(rows), rows),
         table,
         settings.seed or 0,
     )
@@ -59,9 +60,22 @@ def blend(state: bytes, target: Target, settings: BlendSettings) -> Outcome:
         "score": as_score(_loss(fitted, sample, blended, decisions), fits.metric),
     }
     summary |= _described(rule.thresholds or Thresholds(), target)
-    balance = None if table.is_regression else Balance.of(blended, sample)
-    extras = {name: kind.fit(blended, sample) for name, kind in extra_outputs_for(type(target)).items()}
-    return Outcome(summary, pack(Blended(fits, rule, by_fold, balance, extras)))
+    return Outcome(
+        summary, pack(_calibrated(Blended(fits, rule, by_fold), blended, sample, fitted.true_shares))
+    )
+
+
+def _calibrated(blended: Blended, held_out: Floats, sample: Sample, true_shares: Floats | None) -> Blended:
+    """With what the options of `predict` need, from the `(n, m)` cross-fitted predictions."""
+    blended = replace(blended, filler=Filler.fit(sample.table))
+    if sample.table.is_regression:
+        intervals = (IntervalCalibration.fit(held_out[rows, 0], own) for rows, own in sample.by_target())
+        return replace(blended, intervals=tuple(intervals))
+    likelihoods = held_out[np.arange(len(sample)), sample.labels] * (
+        1 if true_shares is None else true_shares
+    )
+    sets = None if sample.table.is_multilabel else SetCalibration.fit(likelihoods, sample)
+    return replace(blended, balance=Balance.of(held_out, sample), sets=sets)
 
 
 def _unfitted(thresholds: Thresholds | None) -> Thresholds | None:

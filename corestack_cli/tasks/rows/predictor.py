@@ -10,7 +10,7 @@ from corestack_cli.core.arrays import Array, Floats, Ints
 from corestack_cli.core.pool import Block
 from corestack_cli.methods.forward.equation import Equation, Rule
 from corestack_cli.methods.layout import Layout
-from corestack_cli.tasks.rows.extra_outputs import ExtraOutput, extra_outputs_for
+from corestack_cli.tasks.rows.options import RowOptions
 from corestack_cli.tasks.rows.shift_detector import ShiftDetector
 from corestack_cli.tasks.rows.state import Blended
 from corestack_cli.writers.writer import Predicted
@@ -35,9 +35,8 @@ class RowPredictor:
         return list(map(self._equation, self.blended.fits.by_fold, self.blended.by_fold))
 
     @property
-    def extra_outputs(self) -> dict[str, ExtraOutput]:
-        kinds, fitted = extra_outputs_for(type(self.layout.target)), self.blended.extra_outputs
-        return {name: kind(self.layout, fitted.get(name, {})) for name, kind in kinds.items()}
+    def options(self) -> RowOptions:
+        return RowOptions(self.layout, self.blended)
 
     def predict(self, block: Block) -> Predicted:
         return _apply(self.equation, block.predictions)
@@ -64,7 +63,9 @@ class RowPredictor:
 
     def _equation(self, packed: bytes | None, rule: Rule) -> Equation:
         fits = self.blended.fits
-        learners = None if packed is None else fits.family(self.layout.target).unpack(packed)
+        learners = (
+            None if packed is None else fits.family(self.layout.target).unpack(packed).only(rule.mix.active)
+        )
         return Equation(self.layout, fits.width, learners, rule)
 
 

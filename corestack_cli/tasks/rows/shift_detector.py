@@ -86,7 +86,7 @@ class ShiftDetector:
         old, new = (of[:, 1] if is_multilabel else of[0] for of in (before, shares))
         column = 1 if isinstance(target, Classes) and target.is_binary else int(np.abs(new - old).argmax())
         found = shift.Rebalanced.of(before, shares, by_kind.reshape(before.shape))
-        return replace(found, column=column, before=float(old[column]), now=float(new[column]))
+        return replace(found, column=column, before=float(old[column]), now=float(new[column]), shares=shares)
 
     def disagreement(self, predictions: Floats) -> Floats:
         """`(K, n, C)` to `(n,)`."""

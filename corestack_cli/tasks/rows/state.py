@@ -1,11 +1,13 @@
 """What `fit` and `blend` store for a row task."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
-from corestack_cli.core.arrays import Array, Floats, Ints
+from corestack_cli.core.arrays import Floats, Ints
 from corestack_cli.core.targets import Target
 from corestack_cli.methods.balance import Balance
+from corestack_cli.methods.conformal import IntervalCalibration, SetCalibration
+from corestack_cli.methods.filling import Filler
 from corestack_cli.methods.forward.equation import Rule
 from corestack_cli.methods.learners.family import Family
 from corestack_cli.methods.recipes import RECIPES
@@ -55,8 +57,11 @@ class Blended:
     """Each chosen without its fold's rows."""
     balance: Balance | None = None
     """Of the cross-fitted predictions, for classes. Format 1 has none."""
-    extra_outputs: dict[str, dict[str, Array]] = field(default_factory=dict)
-    """What each `ExtraOutput` fitted, by its setting."""
+    filler: Filler | None = None
+    """Format 1 has none, nor the next two."""
+    sets: SetCalibration | None = None
+    intervals: tuple[IntervalCalibration, ...] = ()
+    """For each regression target."""
 
 
 def without_target(drawn: FitSample) -> dict[str, Any]:

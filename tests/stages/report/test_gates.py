@@ -5,7 +5,9 @@ import numpy as np
 import pytest
 
 from corestack_cli.core.errors import InputError
-from corestack_cli.inputs.auxiliary.class_counts import read_class_counts
+from corestack_cli.inputs.auxiliary.class_counts import by_class, read_class_counts
+from corestack_cli.inputs.classes import ClassIndex
+from corestack_cli.inputs.plan import Plan
 from tests.stages.report.jobs import TEST, make_blend, make_pool
 from tests.support import save_models, simulate
 
@@ -79,11 +81,12 @@ def test_mistakes_get_a_message_and_no_manifest(report, job_for, options, cause)
 )
 def test_class_counts(name, content, cause, tmp_path):
     (path := tmp_path / name).write_text(content)
+    classes = ClassIndex.of(Plan(task="binary", classes=("0", "1")))
     if cause is None:
-        assert read_class_counts(str(path), ["0", "1"]).tolist() == [500, 5]
+        assert by_class(*read_class_counts(str(path)), classes, name).tolist() == [500, 5]
     else:
         with pytest.raises(InputError, match=cause):
-            read_class_counts(str(path), ["0", "1"])
+            by_class(*read_class_counts(str(path)), classes, name)
 
 
 def test_a_moved_pool_is_named_with_an_option(report, job_for):

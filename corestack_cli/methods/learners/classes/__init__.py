@@ -9,7 +9,7 @@ from corestack_cli.methods.forward.classes import (
     PooledMixture,
     RankAverage,
 )
-from corestack_cli.methods.forward.pooling import Candidates
+from corestack_cli.methods.forward.pooling import Candidates, Pooled
 from corestack_cli.methods.learners.classes.class_wise import fit_class_wise
 from corestack_cli.methods.learners.classes.correction import fit_correction
 from corestack_cli.methods.learners.classes.pooling import fit_pooling, fit_tilts, telling_rows
@@ -23,7 +23,8 @@ def _fit_basis(sample: Sample, seed: int) -> ClassBasis:
     class_tilts, some = fit_tilts(sample), telling_rows(sample, seed)
     candidates, truth = Candidates.of(some.table, class_tilts), Truth.of(some)
     pooling = fit_pooling(candidates, truth)
-    return ClassBasis(class_tilts, pooling, fit_correction(candidates, pooling.logits(candidates), truth))
+    correction = fit_correction(candidates, Pooled(candidates, pooling).consensus(), truth)
+    return ClassBasis(class_tilts, pooling, correction)
 
 
 # The basis already holds these three forecasts, so each learner keeps only its evidence.

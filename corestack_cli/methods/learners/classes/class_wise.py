@@ -17,8 +17,10 @@ def fit_class_wise(features: Forecasts, sample: Sample, seed: int) -> ClassWise:
     table = sample.table
     views = tuple(map(_fit_components, row_views(features))) if table.class_ids is None else ()
     n_classes = table.n_classes + table.is_shortlist
+    sizes = [1, 1, *[len(table.predictions)] * 2, *(view.axes.shape[1] for view in views)]
+    groups = np.repeat(np.arange(len(sizes)), sizes)
     coefficients, evidence = fit_per_class(
-        *class_terms(features, views), n_classes, features.corrected, Truth.of(sample)
+        class_terms(features, views), groups, n_classes, features.corrected, Truth.of(sample)
     )
     return ClassWise(
         views, coefficients.astype(np.float32), evidence.after(features.basis.evidence.complexity).log

@@ -6,16 +6,13 @@ from corestack_cli.core.arrays import Floats
 from corestack_cli.methods.forward.classes import Correction, correction_terms
 from corestack_cli.methods.forward.pooling import Candidates
 from corestack_cli.methods.numerics.likelihood import Truth
-from corestack_cli.methods.numerics.logit import CANDIDATES
 from corestack_cli.methods.numerics.newton import Prior, minimise
-from corestack_cli.methods.numerics.probabilities import log_softmax
 
 _FIRST_PRECISION = 10.0
 _LEAST_SPREAD = 1e-4
 
 
-def fit_correction(candidates: Candidates, pooled: Floats, truth: Truth) -> Correction:
-    consensus = log_softmax(pooled.mean(axis=0), CANDIDATES)
+def fit_correction(candidates: Candidates, consensus: Floats, truth: Truth) -> Correction:
     sizes = [len(group) for group in correction_terms(candidates.first_row, consensus[:, :1])]
     terms = np.empty((sum(sizes), *consensus.shape), np.float32)
     parts, groups = np.split(terms, np.cumsum(sizes)[:-1]), correction_terms(candidates, consensus)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from corestack_cli.methods.forward.classes import Forecasts, RankAverage, rank_terms
+from corestack_cli.methods.forward.classes import Forecasts, RankAverage, rank_curve, rank_terms
 from corestack_cli.methods.numerics.likelihood import Truth
 from corestack_cli.methods.numerics.newton import Prior, minimise
 from corestack_cli.methods.table import Sample
@@ -17,5 +17,7 @@ def fit_rank_average(features: Forecasts, sample: Sample, seed: int) -> RankAver
         return None
     quantiles = np.quantile(features.candidates.probabilities[:, 1], np.linspace(0, 1, _KNOTS), axis=1).T
     prior = Prior.gamma(len(quantiles), _PSEUDO_ROWS) + Prior.gaussian([_LINK_PRECISION])
-    posterior = minimise(Truth.of(sample).linear(rank_terms(features, quantiles)), prior)
+    posterior = minimise(
+        Truth.of(sample).linear(rank_terms(features, list(map(rank_curve, quantiles)))), prior
+    )
     return RankAverage(quantiles, posterior.mode, posterior.evidence.log)

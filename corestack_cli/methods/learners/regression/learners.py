@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from corestack_cli.core.arrays import Floats
+from corestack_cli.core.arrays import Floats, Ints
 from corestack_cli.methods.forward.regression import Features, Gated, Kernel, Linear, Simplex, Surface
 from corestack_cli.methods.learners.regression.solvers import (
     TINY,
@@ -57,7 +57,7 @@ def _to_mean(
     features: Features, groups: Sequence[str], residuals: Floats, weights: Floats, trust: Floats
 ) -> tuple[Solution, Floats]:
     """The correction, and the residuals that it leaves."""
-    design, group_of = features.design(groups)
+    design, group_of = _design(features, groups)
     correction = GroupRidge.of(design, group_of, trusting(weights, trust)).solve(residuals)
     return correction, residuals - correction.coefficients @ design
 
@@ -66,7 +66,7 @@ def _to_median(
     features: Features, groups: Sequence[str], residuals: Floats, weights: Floats, trust: Floats
 ) -> tuple[Solution, Floats]:
     """Fisher scoring of a smoothed absolute error: each round is least squares on a bounded residual."""
-    design, group_of = features.design(groups)
+    design, group_of = _design(features, groups)
     ridge = GroupRidge.of(design, group_of, trusting(weights, trust / features.noise))
     width, left = _MEDIAN_SOFTNESS * features.noise, residuals
     for _ in range(_MEDIAN_ROUNDS):
@@ -82,3 +82,9 @@ def _log_likelihood(residuals: Floats, weights: Floats, trust: Floats) -> float:
     trust = trust / np.average(trust, weights=weights)
     variance = max(float(np.average(trust * residuals**2, weights=weights)), TINY**2)
     return float(weights @ (np.log(trust / (2 * np.pi * variance)) - 1) / 2)
+
+
+def _design(features: Features, names: Sequence[str]) -> tuple[Floats, Ints]:
+    """The named groups as one `(P, n)` array, and the group of each of its rows."""
+    groups = features.groups(names)
+    return np.concatenate(groups), np.repeat(np.arange(len(groups)), [len(group) for group in groups])

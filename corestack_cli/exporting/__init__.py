@@ -1,0 +1,1 @@
+"""A blend as a file that runs without corestack."""

@@ -1,0 +1,45 @@
+"""A stored blend as a function of its models' own outputs."""
+
+import numpy as np
+
+from corestack_cli.core.conversion import Scale
+from corestack_cli.core.manifest import ModelSource, OofSection
+from corestack_cli.core.records import from_plain
+from corestack_cli.core.targets import Classes, Multilabel, Target
+from corestack_cli.guards.record import GuardRecord
+from corestack_cli.inputs.class_names import as_integers
+from corestack_cli.inputs.oof_plan import OofPlan
+from corestack_cli.methods.forward.serving import ModelInput, ServedBlend
+from corestack_cli.pipeline.steps import Step
+from corestack_cli.tasks.task import Predictor
+
+
+def served(step: Step, predictor: Predictor) -> ServedBlend:
+    """For a task whose predictions fit in arrays."""
+    assert predictor.equation is not None
+    inputs = tuple(_input(name, step.sections.oof, step.target) for name in step.retained)
+    return ServedBlend(inputs, predictor.equation, step.output)
+
+
+def _input(name: str, oof: OofSection, target: Target) -> ModelInput:
+    """Its columns mean what the reader of arrays would take them for."""
+    plan, n_classes = OofPlan.of(oof), len(target.names)
+    source, classes = plan.source(name), plan.classes
+    scale: Scale = (source.scale or "probabilities") if isinstance(target, Classes | Multilabel) else "values"
+    gauge = from_plain(oof.gauge, GuardRecord, "oof.gauge in the manifest").repair_of(name, n_classes)
+    repair = None if gauge.is_identity else gauge
+    if scale == "hard labels":
+        labels = as_integers(classes.label_values) or np.argsort(classes.unnamed)
+        return ModelInput(name, scale, ((0,),), np.array(labels), repair)
+    widths = [len(source.classes) or n_classes, n_classes]
+    if isinstance(target, Classes) and target.is_binary:
+        has_two = oof.sources.get(name, ModelSource()).two_columns or 2 in (
+            len(source.columns),
+            len(source.classes),
+        )
+        widths = [2, 1] if has_two else [1, 2]
+    columns = (
+        classes.columns_of(name, width, source.classes if len(source.classes) == width else None)
+        for width in dict.fromkeys(widths)
+    )
+    return ModelInput(name, scale, tuple(tuple(own.tolist()) for own in columns), repair=repair)
