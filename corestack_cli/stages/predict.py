@@ -117,9 +117,9 @@ def _predict(
         summary = _to_stream(output, writers[suffix], export)
         return _finish(None, blend, summary, up_to_date=False)
 
+    reference = with_listed_files([settings.reference]) if settings.reference else []
     fingerprints = [
-        fingerprint_sources(paths)
-        for paths in (inputs, *(with_listed_files([file]) for file in option_files))
+        fingerprint_sources(paths) for paths in (inputs, reference, *([file] for file in option_files))
     ]
     identity = [blend.store.fingerprint, fingerprints, oof, with_file_names(settings, _FILE_OPTIONS)]
     inputs += [blend.store.address, *option_files]
