@@ -256,6 +256,8 @@ class Report:
     warnings: list[str]
     against: Against | None = None
     coverage: Coverage | None = None
+    chances: dict[str, ReliabilityBins] = field(default_factory=dict)
+    """For binary: as `calibration`, but of the positive class's probability and how often that came true."""
     covered: list[Covered] = field(default_factory=list)
     gates: list[GateCheck] = field(default_factory=list)
     """Checked on every call, and never stored."""

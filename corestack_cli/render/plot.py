@@ -37,6 +37,8 @@ class Point:
     kind: str
     tip: str
     radius: float = 4
+    name: str = ""
+    """To write beside it."""
 
 
 @dataclass(frozen=True)
@@ -86,5 +88,6 @@ def rank_axis(label: str, count: int) -> Axis:
     return Axis(label, 0.5, count + 0.5, {rank: str(rank) for rank in range(1, count + 1, step)})
 
 
-def share_axis(label: str, margin: float = 0.0) -> Axis:
-    return Axis(label, -margin, 1 + margin, {quarter / 4: f"{quarter / 4:.0%}" for quarter in range(5)})
+def share_axis(label: str, margin: float = 0.0, top: float = 1.0) -> Axis:
+    ticks = (top * quarter / 4 for quarter in range(5))
+    return Axis(label, -margin * top, (1 + margin) * top, {tick: f"{tick:.0%}" for tick in ticks})

@@ -119,6 +119,7 @@ def _report(
         models=_models(inputs, baselines, own.scored.methods[BLEND][inputs.metric]),
         learners=_learners(inputs.blend.sections),
         calibration=dict(headline.scores.calibration),
+        chances=dict(headline.scores.chances),
         out_of_fold=own.scored,
         tests={name: compared.scored for name, compared in on_tests.items()},
         tables={},

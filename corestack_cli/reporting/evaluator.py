@@ -86,6 +86,7 @@ class Scores:
     losses: Mapping[str, Floats] = field(default_factory=dict)
     """`(items,)` loss of each item, where the task has one."""
     calibration: Mapping[str, ReliabilityBins] = field(default_factory=dict)
+    chances: Mapping[str, ReliabilityBins] = field(default_factory=dict)
     coverage: Coverage | None = None
     tables: Mapping[str, FurtherTable] = field(default_factory=dict)
     """Whatever else the task reports, such as the IoU of each class."""

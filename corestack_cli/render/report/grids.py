@@ -14,7 +14,9 @@ from corestack_cli.core.report import (
     GainFinding,
     Model,
     Report,
+    Worth,
 )
+from corestack_cli.render.plot import Axis, linear_axis
 from corestack_cli.render.report.numbers import column, interval, intervals, p_value, percent
 from corestack_cli.render.terminal import listed
 
@@ -36,6 +38,12 @@ class Grid:
     """The row and column of each metric's best score."""
     bars: Mapping[tuple[int, int], float] = field(default_factory=dict)
     """For the cells that hold a share: how much of a bar to draw beside it, from 0 to 1."""
+    spans: Mapping[tuple[int, int], Gain | Worth] = field(default_factory=dict)
+    """For the cells that hold an estimate: its interval, to draw beside it."""
+
+    @property
+    def span_axis(self) -> Axis:
+        return linear_axis("", [0, *(end for span in self.spans.values() for end in span.interval)])
 
     def head(self, count: int) -> "Grid":
         if len(self.rows) <= count:
@@ -118,7 +126,10 @@ def models(report: Report) -> Grid:
         columns[""], align = remarks, align + "l"
     rows = list(zip(*columns.values(), strict=True))
     shares = bars([model.share or 0 for model in each if model.retained], list(columns).index("share"))
-    return Grid("Models", note, list(columns), rows, align, bars=shares)
+    spans = {
+        (row, list(columns).index("worth")): worths[name] for row, name in enumerate(names) if name in worths
+    }
+    return Grid("Models", note, list(columns), rows, align, bars=shares, spans=spans)
 
 
 def _remark(model: Model) -> str:
@@ -180,7 +191,8 @@ def slices(report: Report) -> Grid | None:
         "single model, or another that is clearly ahead there. Findings are Bonferroni-corrected."
     )
     headers = ["slice", report.item_name, measure.label, "95% interval", "against", "gain", "finding"]
-    return Grid("Slices", note, headers, rows, "lrrrlrl")
+    spans = {(row, headers.index("gain")): own.gain for row, own in enumerate(each) if own.gain}
+    return Grid("Slices", note, headers, rows, "lrrrlrl", spans=spans)
 
 
 def slices_behind(report: Report, most_names: int) -> str:

@@ -3,6 +3,7 @@
 import base64
 import io
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -15,22 +16,37 @@ MOST_CELLS_A_SIDE = 24
 _RAMP = np.array([(247, 251, 240), (178, 226, 190), (78, 179, 203), (31, 102, 172), (12, 35, 88)])
 
 
+_CLOSEST = 1e-4
+
+
 @dataclass(frozen=True)
 class Heatmap:
+    """Colour follows `log(1 − similarity)`, since 0.99 and 0.999 differ as much as 0.9 and 0.99 do."""
+
     title: str
     values: list[list[float]]
-    low: float
-    """The value at the light end of the ramp. The dark end is 1."""
 
-    def colour(self, value: float) -> str:
-        return "#{:02x}{:02x}{:02x}".format(*self._colours(np.array(value)))
+    @cached_property
+    def _ends(self) -> tuple[float, float]:
+        """The closeness at the ends of the ramp. A twentieth of the pairs may lie beyond the light one."""
+        pairs = _closeness(np.array(self.values)[np.triu_indices(len(self.values), 1)])
+        low = float(np.quantile(pairs, 0.05))
+        return low, max(float(pairs.max()), low + 0.5)
 
-    def is_dark(self, value: float) -> bool:
-        return value > self.low + 0.6 * (1 - self.low)
+    @property
+    def ticks(self) -> list[str]:
+        """The similarity at the light end, the middle and the dark end."""
+        return [f"{1 - 10**-own:z.{2 + int(own)}f}" for own in np.linspace(*self._ends, 3).clip(-0.3)]
 
     @property
     def ramp(self) -> str:
-        return ", ".join(self.colour(value) for value in np.linspace(self.low, 1, len(_RAMP)))
+        return ", ".join(map(_as_hex, _RAMP))
+
+    def colour(self, value: float) -> str:
+        return _as_hex(self._colours(np.array(value)))
+
+    def is_dark(self, value: float) -> bool:
+        return bool(np.interp(_closeness(np.array(value)), self._ends, (0, 1)) > 0.6)
 
     @property
     def image(self) -> str:
@@ -42,12 +58,17 @@ class Heatmap:
         return "data:image/png;base64," + base64.b64encode(png.getvalue()).decode()
 
     def _colours(self, values: Array) -> Array:
-        stops = np.linspace(self.low, 1, len(_RAMP))
-        return np.stack([np.interp(values, stops, channel) for channel in _RAMP.T], axis=-1).astype(np.uint8)
+        stops, places = np.linspace(*self._ends, len(_RAMP)), _closeness(values)
+        return np.stack([np.interp(places, stops, channel) for channel in _RAMP.T], axis=-1).astype(np.uint8)
 
 
 def heatmaps(similarity: SimilarityMatrices) -> list[Heatmap]:
-    """CKA and Pearson's correlation on one scale, which the least alike tenth of the pairs may fall below."""
-    typical = float(np.quantile([similarity.cka, similarity.pearson], 0.1, method="lower"))
-    low = float(np.clip(np.floor(10 * typical) / 10, 0, 0.9))
-    return [Heatmap("CKA", similarity.cka, low), Heatmap("Pearson", similarity.pearson, low)]
+    return [Heatmap("CKA", similarity.cka), Heatmap("Pearson", similarity.pearson)]
+
+
+def _closeness(similarities: Array) -> Array:
+    return np.asarray(-np.log10(np.maximum(1 - similarities, _CLOSEST)))
+
+
+def _as_hex(colour: Array) -> str:
+    return "#{:02x}{:02x}{:02x}".format(*colour)

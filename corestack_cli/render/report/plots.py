@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from corestack_cli.core.evidence import Penalty
@@ -24,6 +24,7 @@ _LOGARITHMIC_FROM = 50
 """Costs that differ by this factor are plotted on a logarithmic axis."""
 _SPARSE_BIN = 0.005
 """A bin with a smaller share of the predictions is too noisy to draw the line through."""
+_MOST_NAMED = 14
 _FARTHEST = 3
 """Models are plotted up to this many times as far from the best score as the median model is."""
 
@@ -46,18 +47,25 @@ def forest(report: Report) -> Forest:
 
 def loss_against_cost(report: Report) -> Plot:
     metric, about = report.gain.metric, report.out_of_fold.about
+    single = about[BEST_SINGLE].models[0]
     methods = [
-        _at_cost(about[name].label, about[name].relative_cost, score, _KINDS.get(name, "baseline"))
+        _at_cost(
+            single if name == BEST_SINGLE else about[name].label,
+            about[name].relative_cost,
+            score,
+            _KINDS.get(name, "baseline"),
+        )
         for name, scores in reversed(report.out_of_fold.methods.items())
         if (score := scores[metric]) is not None
     ]
     models = [
         _at_cost(name, model.relative_cost, model.score, "kept" if model.retained else "dropped")
         for name, model in reversed(report.models.items())
-        if model.score is not None
+        if model.score is not None and name != single
     ]
     near = _near_the_best(models, methods[-1].y)
-    points = near + methods
+    named = sorted(near, key=lambda point: point.kind == "kept")[-_MOST_NAMED:]
+    points = [replace(point, name="") for point in near if point not in named] + named + methods
     costs = [point.x for point in points]
     label = "cost, relative to the whole pool" if report.has_costs else "share of the models"
     spread_out = 0 < _LOGARITHMIC_FROM * min(costs) <= 1
@@ -77,25 +85,31 @@ def loss_against_cost(report: Report) -> Plot:
 
 
 def reliability(report: Report) -> Plot | None:
-    shown = [method for method in (MEAN, BEST_SINGLE, BLEND) if method in report.calibration]
+    """Of two classes, the positive one's probability, as confidence would leave half of the plot empty."""
+    by_method = report.chances or report.calibration
+    shown = [method for method in (MEAN, BEST_SINGLE, BLEND) if method in by_method]
     if not shown:
         return None
-    points, lines = [], [Line((0, 0), (1, 1), "guide")]
+    words = ("probability", "share positive") if report.chances else ("confidence", "share right")
+    points, lines = [], []
     for method in shown:
-        bins = report.calibration[method]
+        bins = by_method[method]
         pairs = list(zip(bins.confidence, bins.accuracy, strict=True))
         steady = [pair for pair, share in zip(pairs, bins.share, strict=True) if share >= _SPARSE_BIN]
         lines += [Line(start, end, _KINDS[method]) for start, end in pairwise(steady)]
-        for (said, right), share in zip(pairs, bins.share, strict=True):
-            tip = f"{report.about[method].label}: said {said:.1%}, was right {right:.1%}; {share:.1%} of all"
-            points.append(Point(said, right, _KINDS[method], tip, round(2 + 5 * math.sqrt(share), 1)))
+        for (said, found), share in zip(pairs, bins.share, strict=True):
+            tip = f"{report.about[method].label}: said {said:.1%}, found {found:.1%}; {share:.1%} of all"
+            points.append(Point(said, found, _KINDS[method], tip, round(2 + 5 * math.sqrt(share), 1)))
+    # A rare class gets axes that end where its probabilities do.
+    top = min(1, math.ceil(25 * max(max(point.x, point.y) for point in points) + 1e-9) / 25)
+    top = 1 if top > 0.6 else top
     return Plot(
         "Reliability",
-        "A calibrated method follows the diagonal.",
-        share_axis("confidence", 0.04),
-        share_axis("share right", 0.04),
+        "A calibrated method follows the diagonal. Larger dots hold more of the rows.",
+        share_axis(words[0], 0.04, top),
+        share_axis(words[1], 0.04, top),
         points,
-        lines,
+        [Line((0, 0), (top, top), "guide"), *lines],
         {_KINDS[method]: report.about[method].label for method in reversed(shown)},
     )
 
@@ -142,7 +156,7 @@ def spectrum(penalty: Penalty) -> Plot | None:
 
 def _at_cost(name: str, cost: float, score: float, kind: str) -> Point:
     radius = {"blend": 7, "kept": 3.5, "dropped": 3.5}.get(kind, 5)
-    return Point(cost, score, kind, f"{name}: {figure(score)}, at {percent(cost)}", radius)
+    return Point(cost, score, kind, f"{name}: {figure(score)}, at {percent(cost)}", radius, name)
 
 
 def _near_the_best(models: list[Point], best: float) -> list[Point]:

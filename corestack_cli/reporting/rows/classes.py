@@ -11,6 +11,7 @@ from corestack_cli.core.report import FurtherTable
 from corestack_cli.methods.metrics.accumulators import LabelledOutput, Sums
 from corestack_cli.reporting.evaluator import BaselineData
 from corestack_cli.reporting.rows.baselines import LABELS
+from corestack_cli.reporting.rows.reliability import ChanceBins
 from corestack_cli.reporting.rows.scoring import Scoring, Totals
 
 _TIERS = ("head", "mid", "tail")
@@ -34,16 +35,7 @@ class _TierHits:
 
 class ClassScoring(Scoring):
     def table_sums(self, data: BaselineData) -> list[Sums]:
-        """A class's tier goes by its training rows if they are given, else by thirds of the pool's."""
-        pool, counts = data.pool, data.class_counts
-        if counts is not None:
-            return [_TierHits((counts <= _HEAD_ABOVE) * 1 + (counts < _TAIL_BELOW))]
-        if len(pool.classes) < len(_TIERS) or pool.labels is None:
-            return []
-        labels = (pool.labels[span] for span in pool.spans())
-        frequencies = np.sum([np.bincount(of[of >= 0], minlength=len(pool.classes)) for of in labels], axis=0)
-        rank = np.argsort(np.argsort(-frequencies, kind="stable"))
-        return [_TierHits(rank * len(_TIERS) // len(rank))]
+        return [*_tiers(data), *([ChanceBins()] if data.pool.target.is_scalar else [])]
 
     def tables(self, data: BaselineData, totals: Totals) -> Mapping[str, FurtherTable]:
         tiers = next((sums for sums in totals if isinstance(sums, _TierHits)), None)
@@ -60,6 +52,19 @@ class ClassScoring(Scoring):
         scores = {method: _accuracies(total) for method, total in totals[tiers].items()}
         title, note = "Head, mid and tail accuracy", f"{rule} The number of classes is in brackets."
         return {"long_tail": FurtherTable(title, note, "method", columns, scores, LABELS, given)}
+
+
+def _tiers(data: BaselineData) -> list[Sums]:
+    """A class's tier goes by its training rows if they are given, else by thirds of the pool's."""
+    pool, counts = data.pool, data.class_counts
+    if counts is not None:
+        return [_TierHits((counts <= _HEAD_ABOVE) * 1 + (counts < _TAIL_BELOW))]
+    if len(pool.classes) < len(_TIERS) or pool.labels is None:
+        return []
+    labels = (pool.labels[span] for span in pool.spans())
+    frequencies = np.sum([np.bincount(of[of >= 0], minlength=len(pool.classes)) for of in labels], axis=0)
+    rank = np.argsort(np.argsort(-frequencies, kind="stable"))
+    return [_TierHits(rank * len(_TIERS) // len(rank))]
 
 
 def _accuracies(total: Floats) -> dict[str, float | None]:

@@ -9,7 +9,7 @@ import numpy as np
 from corestack_cli.core.arrays import Floats, Ints
 from corestack_cli.core.evidence import PaperEvidence
 from corestack_cli.core.pool import Block, Pool
-from corestack_cli.core.report import BLEND, Formula, FurtherTable, Measure, ReliabilityBins, Worth
+from corestack_cli.core.report import BLEND, Formula, FurtherTable, Measure, Worth
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.methods.assessment.bootstrap import Statistic
 from corestack_cli.methods.layout import Layout, layout_of
@@ -25,6 +25,7 @@ from corestack_cli.reporting.rows.baselines import LABELS, fit_baselines, fold_e
 from corestack_cli.reporting.rows.classes import ClassScoring
 from corestack_cli.reporting.rows.evidence import gather_evidence
 from corestack_cli.reporting.rows.multilabel import LabelScoring
+from corestack_cli.reporting.rows.reliability import ChanceBins, filled_bins, merged_bins
 from corestack_cli.reporting.rows.runner import MethodRunner
 from corestack_cli.reporting.rows.scoring import Scoring, ValueScoring
 from corestack_cli.reporting.rows.segmentation import PixelScoring
@@ -102,12 +103,18 @@ class RowBaselines:
         data, scoring, runner = self._data, self._scoring, self._runner(evaluation)
         metrics = _measured(scoring, len(data.pool.classes), data.metric)
         totals = total_metrics(runner, scoring, metrics, evaluation, data.runtime, self._table_sums)
-        binned = totals.sums.get(ConfidenceBins(), {})
-        calibration = {method: _reliability(total) for method, total in binned.items()}
+        confidences, chances = (totals.sums.get(bins, {}) for bins in (ConfidenceBins(), ChanceBins()))
+        n_rows = int(evaluation.pool.counted.sum())
         tables = dict(scoring.tables(data, totals.sums))
         if self._drawn.sample.table.n_targets > 1:
             tables["by_target"] = by_target_table(data.pool.classes, metrics[0].label, totals.by_target)
-        return Scores(totals.statistics, totals.losses, calibration, tables=tables)
+        return Scores(
+            totals.statistics,
+            totals.losses,
+            {method: filled_bins(total) for method, total in confidences.items()},
+            {method: merged_bins(total, n_rows) for method, total in chances.items()},
+            tables=tables,
+        )
 
     def score_singles(self, evaluation: EvaluationSet, models: Sequence[str]) -> list[Statistic]:
         score, data = RowEvaluator(self._scoring).score_blend, self._data
@@ -164,15 +171,6 @@ def _measured(scoring: Scoring, n_columns: int, fitted_for: str) -> list[Metric]
     """The blend's own metric, then those that every report has."""
     own = metric_named(fitted_for, scoring.target)
     return [own, *(one for one in metrics_for(scoring.target) if one is not own and one.reported(n_columns))]
-
-
-def _reliability(total: Floats) -> ReliabilityBins:
-    """The bins of confidence that hold any rows."""
-    bins = total.reshape(3, -1)
-    rows, confidence, right = bins[:, bins[0] > 0]
-    return ReliabilityBins(
-        (confidence / rows).tolist(), (right / rows).tolist(), (rows / rows.sum()).tolist()
-    )
 
 
 def _entropies(runner: MethodRunner, block: Block) -> list[tuple[str, Ints, Floats]]:
