@@ -14,7 +14,8 @@ from corestack_cli.core.errors import InputError
 from corestack_cli.formats.arrow import to_arrow, to_numpy
 from corestack_cli.formats.cell_values import Reading, cells_of, is_integral, reading_of
 from corestack_cli.formats.cells import ArrayCells, ColumnCells
-from corestack_cli.formats.lazy import Joined, LazyArray, RowBuffer, Scratch, part_of
+from corestack_cli.formats.lazy import Joined, LazyArray, part_of
+from corestack_cli.formats.scratch import RowBuffer, Scratch
 from corestack_cli.formats.table import Column, CsvOptions, FileTable, Junk, NoRowsError
 
 _PIECE_BYTES = 2**20

@@ -20,8 +20,8 @@ from corestack_cli.formats.arrow import as_text, bytes_of, strings, to_arrow, to
 from corestack_cli.formats.columns import Rows
 from corestack_cli.formats.csv_head import COMMENT, SPACES, head_of, is_blank, parse_options, single_spaced
 from corestack_cli.formats.csv_layout import Layout, layout_of
-from corestack_cli.formats.lazy import Scratch
 from corestack_cli.formats.numerals import looks_numeric
+from corestack_cli.formats.scratch import Scratch
 from corestack_cli.formats.table import CsvOptions
 
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")

@@ -20,9 +20,9 @@ from typing import TYPE_CHECKING, Any
 from corestack_cli.core import limits
 from corestack_cli.core.errors import InputError
 from corestack_cli.formats.folders import parts_in
-from corestack_cli.formats.lazy import Scratch
 from corestack_cli.formats.npy import open_npy, open_npz
 from corestack_cli.formats.safetensors import open_safetensors
+from corestack_cli.formats.scratch import Scratch
 from corestack_cli.formats.table import CsvOptions, FileTable, NoRowsError
 from corestack_cli.formats.torch_file import open_torch
 from corestack_cli.storage.address import is_remote

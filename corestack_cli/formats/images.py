@@ -7,7 +7,7 @@ import numpy as np
 
 from corestack_cli.core.arrays import Array
 from corestack_cli.core.errors import InputError
-from corestack_cli.formats.lazy import RowBuffer, Scratch
+from corestack_cli.formats.scratch import RowBuffer, Scratch
 from corestack_cli.formats.table import FileTable, table_of_arrays, unnamed
 
 _FORMATS = ("PNG", "TIFF", "BMP", "GIF")

@@ -13,7 +13,7 @@ from corestack_cli.core import limits
 from corestack_cli.core.errors import InputError
 from corestack_cli.formats.arrow import strings
 from corestack_cli.formats.columns import Rows, table_of_rows
-from corestack_cli.formats.lazy import Scratch
+from corestack_cli.formats.scratch import Scratch
 from corestack_cli.formats.table import Column, FileTable, array_column, unnamed
 
 _DEEPEST = 3

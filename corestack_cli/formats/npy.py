@@ -20,7 +20,8 @@ from corestack_cli.core.arrays import Array
 from corestack_cli.core.errors import InputError
 from corestack_cli.formats import pickles
 from corestack_cli.formats.array_files import Unread, pickled, table_of_keys
-from corestack_cli.formats.lazy import FileArray, LazyArray, Scratch, mapped
+from corestack_cli.formats.lazy import FileArray, LazyArray, mapped
+from corestack_cli.formats.scratch import Scratch
 from corestack_cli.formats.table import FileTable, unnamed
 from corestack_cli.formats.zip_members import member_bytes, values_in
 

@@ -14,8 +14,9 @@ from corestack_cli.core.arrays import Array
 from corestack_cli.core.errors import InputError
 from corestack_cli.formats import pickles
 from corestack_cli.formats.array_files import Unread, pickled, table_of_keys
-from corestack_cli.formats.lazy import Joined, LazyArray, Scratch
+from corestack_cli.formats.lazy import Joined, LazyArray
 from corestack_cli.formats.objects import array_of
+from corestack_cli.formats.scratch import Scratch
 from corestack_cli.formats.table import FileTable, unnamed
 from corestack_cli.formats.torch_tensors import Tensors
 from corestack_cli.formats.zip_members import member_bytes

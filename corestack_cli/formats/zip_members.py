@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from corestack_cli.formats.lazy import FileArray, LazyArray, RowBuffer, Scratch
+from corestack_cli.formats.lazy import FileArray, LazyArray
+from corestack_cli.formats.scratch import RowBuffer, Scratch
 
 _LOCAL_HEADER = struct.Struct("<26xHH")
 _COPY_BYTES = 4 * 2**20

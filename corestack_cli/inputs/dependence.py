@@ -1,6 +1,5 @@
 """Finding the columns that tie rows together: groups such as patients, and an order in time."""
 
-import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -12,6 +11,8 @@ from corestack_cli.core.errors import InputError
 from corestack_cli.core.pool import UNLABELLED, Pool
 from corestack_cli.core.targets import Values
 from corestack_cli.formats.cells import ColumnCells
+from corestack_cli.inputs.load.facts import groups_of
+from corestack_cli.inputs.naming import words_of
 from corestack_cli.inputs.times import dates_of, times_of
 from corestack_cli.methods.dependence import (
     Candidate,
@@ -23,23 +24,11 @@ from corestack_cli.methods.dependence import (
     least_z,
 )
 from corestack_cli.methods.folds import (
-    BLENDER_FOLDS,
     consecutive,
     follows_time,
     latest_in_group,
-    numbered_by_first,
     splits_groups,
-    time_folds,
 )
-
-__all__ = [
-    "Dependence",
-    "find_dependence",
-    "find_dependence_of_labels",
-    "groups_of",
-    "times_of",
-    "with_time_order",
-]
 
 Columns = Mapping[str, Callable[[], ColumnCells]]
 
@@ -151,27 +140,6 @@ def _find(
     return Dependence(group.name if group else None, clock, reasons)
 
 
-def groups_of(cells: ColumnCells) -> Ints:
-    """Numbered from 0. A row whose cell is empty is a group of its own."""
-    codes = cells.coded().codes
-    return numbered_by_first(np.where(codes < 0, -1 - np.arange(len(codes)), codes))
-
-
-def with_time_order(pool: Pool, times: Array) -> Pool:
-    """The pool's own folds stay if they follow the times."""
-    if not np.ptp(times):
-        raise InputError("Every row has the same time, so the rows cannot be put in time order.")
-    if pool.groups is not None and not np.ptp(latest_in_group(times, pool.groups)):
-        raise InputError(
-            "Every group lasts until the latest time, so no cut in time keeps the groups whole. Give "
-            "--group-col none to predict their later rows, or leave out --time-col to predict new groups."
-        )
-    folds = pool.folds
-    if folds is None or not np.ptp(folds) or not follows_time(folds, times):
-        folds = time_folds(times, BLENDER_FOLDS)
-    return replace(pool, time_ordered=True, times=consecutive(times), folds=folds)
-
-
 def _windows(n_rows: int, most: int = _MOST_ROWS) -> list[slice]:
     """All the rows, or runs of them from end to end. A run keeps neighbours together and reads fast."""
     if n_rows <= most:
@@ -253,19 +221,22 @@ def _strongest(
     best = max(strengths, default=0.0)
     equals = [one for one, own in zip(candidates, strengths, strict=True) if own > _AS_GOOD * best]
     return min(
-        equals, key=lambda one: (not _words(one.name) & words, -one.codes.max(), one.name), default=None
+        equals,
+        key=lambda one: (words.isdisjoint(words_of(one.name)), -one.codes.max(), one.name),
+        default=None,
     )
 
 
 def _backtest_time(columns: Columns) -> str | None:
     """A backtest's cutoff. If the cutoffs are few or their windows overlap, the time that is forecast."""
-    for name in sorted(name for name in columns if _words(name) & _CUTOFF_WORDS):
+    time_names = sorted(name for name in columns if _TIME_WORDS.intersection(words_of(name)))
+    for name in sorted(name for name in columns if _CUTOFF_WORDS.intersection(words_of(name))):
         cutoffs = _times_or_none(columns[name]())
         if cutoffs is None:
             continue
         is_enough = len(np.unique(cutoffs)) >= _FEWEST_CUTOFFS
-        for other in sorted(other for other in columns if other != name and _words(other) & _TIME_WORDS):
-            times = _times_or_none(columns[other]())
+        for other in time_names:
+            times = None if other == name else _times_or_none(columns[other]())
             if times is not None and np.ptp(times) and _just_after(times, cutoffs):
                 return name if is_enough and not splits_groups(cutoffs, consecutive(times)) else other
         # Alone, a number under such a name may be a threshold or a country.
@@ -286,7 +257,3 @@ def _times_or_none(cells: ColumnCells) -> Array | None:
     with suppress(InputError):
         return times_of(cells, "")
     return None
-
-
-def _words(name: str) -> set[str]:
-    return {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)}

@@ -14,7 +14,8 @@ from corestack_cli.core.wording import listing
 from corestack_cli.formats.array_files import unread_error
 from corestack_cli.formats.cells import Coded, ColumnCells
 from corestack_cli.formats.files import open_file
-from corestack_cli.formats.lazy import LazyArray, Scratch, SideBySide, as_matrix, mapped, plane, split_columns
+from corestack_cli.formats.lazy import LazyArray, SideBySide, as_matrix, mapped, plane
+from corestack_cli.formats.scratch import Scratch, split_columns
 from corestack_cli.formats.table import Column, CsvOptions, FileTable, array_column
 from corestack_cli.inputs.columns import Index, parse_indexed
 from corestack_cli.inputs.plan import Where

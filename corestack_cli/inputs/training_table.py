@@ -1,7 +1,6 @@
 """The columns of a training table that decide its folds."""
 
 from collections.abc import Mapping
-from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,11 +12,12 @@ from corestack_cli.core.settings.folds import FoldsSettings
 from corestack_cli.core.settings.shared import NO_GROUPS
 from corestack_cli.formats.cells import ColumnCells, filled
 from corestack_cli.formats.files import open_file, reading
-from corestack_cli.formats.lazy import Scratch
+from corestack_cli.formats.scratch import Scratch
 from corestack_cli.formats.table import FileTable
 from corestack_cli.inputs.columns import NONE, named_column
-from corestack_cli.inputs.dependence import Dependence, find_dependence_of_labels, groups_of
+from corestack_cli.inputs.dependence import Dependence, find_dependence_of_labels
 from corestack_cli.inputs.guess.training import ids_and_label
+from corestack_cli.inputs.load.facts import groups_of
 from corestack_cli.inputs.open_files import OpenFiles
 from corestack_cli.inputs.times import times_of
 
@@ -44,7 +44,7 @@ class _Names:
 
 
 def read_training_table(path: str, settings: FoldsSettings) -> TrainingTable:
-    with closing(Scratch()) as scratch, reading(path):
+    with Scratch() as scratch, reading(path):
         table = open_file(path, scratch)
         names = _choose_columns(table, settings, scratch)
         wanted = [name for name in (*names.ids, names.label, names.group, names.time) if name]

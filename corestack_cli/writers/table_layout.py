@@ -1,7 +1,6 @@
 """A table of predictions as batches of pyarrow columns, with its rows in the order asked for."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import closing
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
@@ -13,7 +12,8 @@ import pyarrow.compute as pc
 from corestack_cli.core.arrays import Array, Ints
 from corestack_cli.core.pool import Pool
 from corestack_cli.formats.arrow import strings, to_arrow
-from corestack_cli.formats.lazy import RowBuffer, Scratch, gather, pieces_of
+from corestack_cli.formats.lazy import pieces_of
+from corestack_cli.formats.scratch import RowBuffer, Scratch, gather
 from corestack_cli.writers.columns import Column, IdColumn, LabelColumn, NumberColumn, SetColumn, TopColumn
 from corestack_cli.writers.writer import Export
 
@@ -74,7 +74,7 @@ def _cells(column: NumberColumn | LabelColumn | TopColumn | SetColumn, numbers: 
 def _reordered(blocks: Iterator[list[Array]], order: Ints) -> Iterator[list[Array]]:
     first = next(blocks)
     edges = np.cumsum([numbers[0].size for numbers in first])
-    with closing(Scratch()) as scratch:
+    with Scratch() as scratch:
         buffer = RowBuffer(scratch, (int(edges[-1]),), np.float64)
         for block in chain([first], blocks):
             buffer.append(np.column_stack(block))

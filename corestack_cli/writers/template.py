@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from contextlib import closing
 from dataclasses import replace
 from typing import Any
 
@@ -16,7 +15,7 @@ from corestack_cli.core.wording import listing, rows_text
 from corestack_cli.formats.arrow import strings
 from corestack_cli.formats.cells import ColumnCells
 from corestack_cli.formats.files import open_file
-from corestack_cli.formats.lazy import Scratch
+from corestack_cli.formats.scratch import Scratch
 from corestack_cli.formats.table import FileTable
 from corestack_cli.inputs.class_names import as_integers, class_key, class_names, positions_in
 from corestack_cli.inputs.columns import find_columns
@@ -33,7 +32,7 @@ _PROBABILITY_OF = re.compile(r"^(p|prob|proba|probability|pred|is)_|_(prob|proba
 
 
 def template_layout(export: Export, path: str) -> TableLayout:
-    with closing(Scratch()) as scratch:
+    with Scratch() as scratch:
         table = open_file(path, scratch)
         if table.csv and not table.named:
             # Numbered classes above placeholders look like one more row, but for the name of the id.

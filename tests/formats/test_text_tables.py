@@ -6,11 +6,12 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from corestack_cli.formats.scratch import Scratch
 
 from corestack_cli.core import limits
 from corestack_cli.core.errors import InputError
 from corestack_cli.formats.files import open_file
-from corestack_cli.formats.lazy import FileArray, Scratch, take
+from corestack_cli.formats.lazy import FileArray, take
 from corestack_cli.formats.table import CsvOptions, Junk
 
 RNG = np.random.default_rng(0)

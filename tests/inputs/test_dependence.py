@@ -11,7 +11,9 @@ from corestack_cli.core.errors import InputError
 from corestack_cli.core.pool import Pool
 from corestack_cli.core.settings.oof import as_given
 from corestack_cli.formats.cells import ArrayCells
-from corestack_cli.inputs.dependence import find_dependence, groups_of, times_of, with_time_order
+from corestack_cli.inputs.dependence import find_dependence
+from corestack_cli.inputs.load.facts import groups_of, with_time_order
+from corestack_cli.inputs.times import times_of
 from tests.memory_pool import InMemory
 
 N = 1200

@@ -14,7 +14,7 @@ import pytest
 import zarr
 
 from corestack_cli.core import limits
-from corestack_cli.formats import lazy
+from corestack_cli.formats.scratch import Scratch
 from tests.inputs.forms import (
     ANIMALS,
     BINARY,
@@ -83,7 +83,7 @@ FILES = {
 @pytest.mark.parametrize("spilled", [False, True])
 def test_each_format(name, spilled, monkeypatch):
     if spilled:
-        monkeypatch.setattr(lazy.Scratch, "claim", lambda scratch, size: False)
+        monkeypatch.setattr(Scratch, "claim", lambda scratch, size: False)
     at(f"oof/{name}").write_bytes(FILES[name]())
     read().check({"m0": M0}, MULTI_Y)
 

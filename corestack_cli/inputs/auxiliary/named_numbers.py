@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping
-from contextlib import closing
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from corestack_cli.core.arrays import Floats
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.wording import listing
 from corestack_cli.formats.files import open_file, reading
-from corestack_cli.formats.lazy import Scratch
+from corestack_cli.formats.scratch import Scratch
 from corestack_cli.formats.yaml_text import load_as_text
 from corestack_cli.inputs.discover import suffix_of
 
@@ -44,7 +43,7 @@ def _number(text: object) -> float:
 
 
 def _from_table(path: str, key: str, value: str) -> NamedNumbers:
-    with closing(Scratch()) as scratch, reading(path):
+    with Scratch() as scratch, reading(path):
         table = open_file(path, scratch)
         columns = list(table.columns)
         stated = [name for name in columns if name.casefold() in (value, f"{value}s")]

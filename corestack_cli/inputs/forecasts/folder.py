@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from contextlib import closing, suppress
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import groupby
@@ -16,7 +16,7 @@ from corestack_cli.core.settings.oof import OofSettings
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.formats.cells import Coded
 from corestack_cli.formats.files import column_names, open_file
-from corestack_cli.formats.lazy import Scratch
+from corestack_cli.formats.scratch import Scratch
 from corestack_cli.formats.table import CsvOptions, FileTable, NoRowsError
 from corestack_cli.inputs import names
 from corestack_cli.inputs.discover import InputFile, suffix_of
@@ -60,7 +60,7 @@ def look_like_forecasts(sources: Sequence[str], settings: OofSettings) -> bool:
 
 def _vote(file: InputFile, settings: OofSettings) -> bool | None:
     """`None` for a file with no sign of predictions. Whatever is wrong with one is for its reader to say."""
-    with closing(Scratch()) as scratch, suppress(InputError):
+    with Scratch() as scratch, suppress(InputError):
         columns = column_names(file.path, scratch) if suffix_of(file.path) in TABLES else []
         if (
             (long := roles.long_columns(columns))
@@ -141,7 +141,7 @@ def _read(settings: OofSettings, files: Sequence[InputFile]) -> dict[InputFile, 
     found: dict[InputFile, ForecastFile] = {}
     csv, header = None, set[str]()
     for file in files:
-        with closing(Scratch()) as scratch, suppress(NoRowsError):
+        with Scratch() as scratch, suppress(NoRowsError):
             table = _open_as(file.path, scratch, csv)
             if table is None or table.columns.keys() != header:
                 table = open_file(file.path, scratch)

@@ -1,7 +1,7 @@
 """The reader of quantile forecasts."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import islice
 from pathlib import PurePath
@@ -14,7 +14,7 @@ from corestack_cli.core.settings.oof import OofSettings
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.core.wording import listing
 from corestack_cli.formats.files import open_file
-from corestack_cli.formats.lazy import Scratch
+from corestack_cli.formats.scratch import Scratch
 from corestack_cli.inputs.forecasts.folder import ForecastFolder, look_like_forecasts, read_folder
 from corestack_cli.inputs.forecasts.new import checked_new, new_reading
 from corestack_cli.inputs.forecasts.oof import oof_reading
@@ -39,7 +39,7 @@ class ForecastReader:
         _refuse_other_sources(sources)
         folder = read_folder(sources, "oof", settings, runtime)
         labels = settings.labels or _label_file(folder)
-        with closing(Scratch()) as scratch:
+        with Scratch() as scratch:
             tables = (None if path is None else open_file(path, scratch) for path in (labels, settings.folds))
             reading = oof_reading(
                 Sources({f.shown: own for f, own in folder.files.items()}, *tables), settings, runtime
@@ -57,7 +57,7 @@ class ForecastReader:
         _refuse_other_sources(sources)
         settings = settings_for_new(expected.oof)
         folder = read_folder(sources, "test", settings, runtime, expected.oof.models_in_files)
-        with closing(Scratch()) as scratch:
+        with Scratch() as scratch:
             labels = open_file(folder.label_files[0].path, scratch) if len(folder.label_files) == 1 else None
             files = {file.shown: own for file, own in folder.files.items()}
             reading = new_reading(Sources(files, labels), settings, expected, runtime)

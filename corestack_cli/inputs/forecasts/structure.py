@@ -13,12 +13,12 @@ from corestack_cli.core.settings.oof import OofSettings
 from corestack_cli.core.wording import listing
 from corestack_cli.inputs import names
 from corestack_cli.inputs.columns import find_columns
-from corestack_cli.inputs.dependence import find_dependence, groups_of
+from corestack_cli.inputs.dependence import find_dependence
 from corestack_cli.inputs.forecasts import roles
 from corestack_cli.inputs.forecasts.checks import middle_level
 from corestack_cli.inputs.forecasts.keys import numbered
 from corestack_cli.inputs.forecasts.timing import Columns, Timing, cells_of
-from corestack_cli.inputs.load.facts import fold_numbers, row_weights, slices_of
+from corestack_cli.inputs.load.facts import fold_numbers, groups_of, row_weights, slices_of
 from corestack_cli.methods.folds import BLENDER_FOLDS, time_folds
 from corestack_cli.methods.quantiles.rounds import Rounds
 

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from contextlib import closing
 
 import numpy as np
 import pyarrow.compute as pc
@@ -12,7 +11,7 @@ from corestack_cli.core.errors import InputError
 from corestack_cli.formats.arrow import to_numpy
 from corestack_cli.formats.cells import ColumnCells, filled
 from corestack_cli.formats.files import open_file, reading
-from corestack_cli.formats.lazy import Scratch
+from corestack_cli.formats.scratch import Scratch
 from corestack_cli.formats.table import FileTable
 from corestack_cli.inputs.gauge.columns import find_column, require_all, require_column, require_numbers
 from corestack_cli.methods.gauge.sync import Edges
@@ -24,7 +23,7 @@ _HEAVIEST = 1e100
 
 def read_edges(path: str) -> tuple[list[str], Edges]:
     """The sources in name order, and the edges between them."""
-    with closing(Scratch()) as scratch, reading(path):
+    with Scratch() as scratch, reading(path):
         table = open_file(path, scratch)
         first, second, sign = (
             require_column(table, [n], _EDGE_COLUMNS) for n in ("source_a", "source_b", "sign")
@@ -71,7 +70,7 @@ def _parse_anchor(text: str) -> tuple[str, int]:
 
 
 def _anchors_in(path: str) -> Iterator[tuple[str, int]]:
-    with closing(Scratch()) as scratch, reading(path):
+    with Scratch() as scratch, reading(path):
         table = open_file(path, scratch)
         source, sign = (require_column(table, [name], _ANCHOR_COLUMNS) for name in ("source", "sign"))
         names = filled(table.columns[source].cells(), f"{path}, column {source!r}", "source")

@@ -14,7 +14,8 @@ from corestack_cli.core.settings.gauge import RecoverSettings
 from corestack_cli.core.wording import listing
 from corestack_cli.formats.cells import Coded, ColumnCells, filled
 from corestack_cli.formats.files import open_file, reading
-from corestack_cli.formats.lazy import LazyArray, Scratch
+from corestack_cli.formats.lazy import LazyArray
+from corestack_cli.formats.scratch import Scratch
 from corestack_cli.formats.table import Column, FileTable, unnamed
 from corestack_cli.inputs.gauge.columns import find_column, require_all, require_column, require_numbers
 

@@ -9,9 +9,9 @@ from corestack_cli.core.arrays import Array
 from corestack_cli.core.wording import listing
 from corestack_cli.inputs import names
 from corestack_cli.inputs.guess.evidence import are_the_same
-from corestack_cli.inputs.guess.folder import as_companion
 from corestack_cli.inputs.guess.label import choose_label, own_labels
 from corestack_cli.inputs.guess.label_candidates import Label, LabelSearch, Witness
+from corestack_cli.inputs.guess.opening import as_companion
 from corestack_cli.inputs.guess.predictions import is_marked, likely_predictions
 from corestack_cli.inputs.guess.row_keys import (
     has_ids,

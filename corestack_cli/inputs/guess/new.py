@@ -1,10 +1,7 @@
 """The plan for new predictions. It is the out-of-fold one, but for which file is which model."""
 
-from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-
-import numpy as np
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from corestack_cli.core.conversion import Scale
 from corestack_cli.core.errors import InputError
@@ -13,32 +10,16 @@ from corestack_cli.core.targets import Classes, Values
 from corestack_cli.core.wording import listing
 from corestack_cli.inputs import names
 from corestack_cli.inputs.columns import find_columns
-from corestack_cli.inputs.discover import InputFile
-from corestack_cli.inputs.guess.arrays import KnownSizes
 from corestack_cli.inputs.guess.doubles import without_doubles
-from corestack_cli.inputs.guess.evidence import are_alike
-from corestack_cli.inputs.guess.folder import (
-    as_companion,
-    list_folder,
-    may_hold_a_model,
-    open_companions,
-    open_sample,
-    open_stated,
-    with_companions,
-)
-from corestack_cli.inputs.guess.grouping import Group, Predicted, as_one_group, groups_in
 from corestack_cli.inputs.guess.models import (
     Proposal,
-    bare_name,
     by_name,
     is_part,
-    is_positional,
-    numbered_name,
-    proposals_of,
-    stated_part,
 )
+from corestack_cli.inputs.guess.new_columns import NewSearch, of_stated_files
+from corestack_cli.inputs.guess.new_files import FoundModels, in_folder
+from corestack_cli.inputs.guess.opening import as_companion, with_companions
 from corestack_cli.inputs.guess.order import in_order_of_labels, leaders
-from corestack_cli.inputs.guess.predictions import best_named_label, likely_predictions, models_in
 from corestack_cli.inputs.guess.row_keys import (
     has_ids,
     id_columns,
@@ -47,18 +28,14 @@ from corestack_cli.inputs.guess.row_keys import (
     own_key,
     share_of_rows,
 )
-from corestack_cli.inputs.guess.rows import Given, by_model, first_model, unmarked_test_rows
+from corestack_cli.inputs.guess.rows import Given
 from corestack_cli.inputs.guess.sample import FileSample, Kind
 from corestack_cli.inputs.guess.sources import file_plans, refuse_scale, scale_of, source_of
-from corestack_cli.inputs.naming import files_of_side, fold_of, match_names, respelt, role_of, without_role
 from corestack_cli.inputs.oof_plan import OofPlan
 from corestack_cli.inputs.open_files import OpenFiles
 from corestack_cli.inputs.plan import Combine, FilePlan, Model, Plan
 
-NO_SUCH_MODEL = "not named for any of the pool's models"
-
-_MOST_FOLDS = 25
-_MOST_WITNESSES = 4
+_MOST_COMPARED = 4
 
 
 @dataclass(frozen=True)
@@ -73,27 +50,6 @@ class NewPlan:
     """What to tell the user if a model is missing."""
 
 
-@dataclass(frozen=True)
-class _Search:
-    oof: OofPlan
-    wanted: Collection[str]
-    given: Given
-    files: OpenFiles
-
-    @property
-    def predicted(self) -> Predicted:
-        return Predicted(self.oof.plan.task or "", self.oof.classes.names)
-
-
-@dataclass(frozen=True)
-class _Found:
-    proposals: Sequence[Proposal]
-    companions: Mapping[Kind, Sequence[FileSample]] = field(default_factory=dict)
-    skipped: Mapping[str, str] = field(default_factory=dict)
-    label_fault: str | None = None
-    clue: str = ""
-
-
 def guess_new(
     sources: Sequence[str],
     stated: Plan | None,
@@ -104,8 +60,8 @@ def guess_new(
 ) -> NewPlan:
     """`stated` is a sources YAML of the new files."""
     base = replace(oof.plan, models=stated.models if stated else {}, files=stated.files if stated else {})
-    search = _Search(oof, wanted, Given(replace(base, fold_col=None), model_col=oof.model_col), files)
-    found = _stated(stated, search) if stated else _in_folder(sources, search)
+    search = NewSearch(oof, wanted, Given(replace(base, fold_col=None), model_col=oof.model_col), files)
+    found = FoundModels(of_stated_files(stated, search)) if stated else in_folder(sources, search)
     proposals, companions, skipped, clue = found.proposals, found.companions, dict(found.skipped), found.clue
     if not proposals:
         return NewPlan(replace(base, models={}), clue=clue)
@@ -138,262 +94,6 @@ def guess_new(
     return NewPlan(bare, labelled if has_labels else None, fault or found.label_fault, clue)
 
 
-def models_without_files(sources: Sequence[str], oof: OofPlan, files: OpenFiles) -> set[str]:
-    """Those that plainly have no new predictions: none, if a file that is left over could be misnamed.
-
-    A file that is named for a model is not opened.
-    """
-    folder = list_folder(sources)
-    models = _named_for_models(files_of_side([f for f in folder.data if f not in folder.kinds], "test"), oof)
-    unfound = set(oof.models) - {model for model, _ in models.values()}
-    search = _Search(oof, unfound, Given(replace(oof.plan, models={}), model_col=oof.model_col), files)
-    proposals = _in_folder(sources, search).proposals if unfound else []
-    used = {proposal.file.file for proposal in proposals}
-    spare = (file for file, (model, _) in models.items() if model not in oof.models and file not in used)
-    if any(without_role(file.parts[-1]) and may_hold_a_model(file, models.keys() - {file}) for file in spare):
-        return set()
-    return unfound - {proposal.name for proposal in proposals}
-
-
-def _stated(stated: Plan, search: _Search) -> _Found:
-    models = (name for name in stated.models if name in search.wanted)
-    samples = (
-        file
-        for name in models
-        for file in open_stated(name, search.given, search.files, "test", KnownSizes())
-    )
-    proposals = []
-    for file in (_prepared(file, search) for file in samples):
-        parts = by_model(file)
-        groups = (
-            _groups_of_model(file, search)
-            if file.has_stated_columns or not (file.stated and file.stated.part)
-            else _all_groups(file, search)
-        )
-        chosen = stated_part(
-            {value: (part, [g.at(part) for g in groups]) for value, part in parts.items()}, file
-        )
-        proposals += [Proposal(file.model, part, group) for part, own in chosen.values() for group in own]
-    return _Found(proposals)
-
-
-def _in_folder(sources: Sequence[str], search: _Search) -> _Found:
-    """Opens only the files that are named for the wanted models, unless some model has none."""
-    folder, oof = list_folder(sources), search.oof
-    named_so = {f: kind for f, kind in folder.kinds.items() if without_role(f.parts[-1]) not in oof.models}
-    rest = [file for file in folder.data if file not in named_so]
-    own = files_of_side(rest, "test")
-    # Where both sides lie together, a plain `y` is of the out-of-fold rows.
-    tests = {file: kind for file, kind in named_so.items() if role_of(file.typed_parts) == "test"}
-    plain = {
-        f: kind
-        for f, kind in named_so.items()
-        if role_of(f.parts[-1:]) == "plain" and kind not in tests.values()
-    }
-    of_side = tests | (plain if len(own) == len(rest) else {})
-    unreadable: dict[InputFile, InputError] = {}
-    kinds = open_companions(of_side, search.files, "test", search.given, unreadable)
-    own += [file for file in of_side if file not in kinds and file not in unreadable]
-    companions: dict[Kind, list[FileSample]] = {}
-    for kind, sample in kinds.values():
-        companions.setdefault(kind, []).extend([sample] * (kind != "folds"))
-
-    labelled = _named_for_models(own, oof)
-    search.files.open_all(
-        {file.path: None for file, (model, _) in labelled.items() if model in search.wanted}
-    )
-    proposals = [
-        p
-        for file, (model, fold) in labelled.items()
-        if model in search.wanted
-        for p in _of_own_file(file, model, fold, search)
-    ]
-    clue = f" Found {listing(dict.fromkeys(model for model, _ in labelled.values()), 12)}." if own else ""
-    others = [file for file, (model, _) in labelled.items() if model not in oof.models]
-    needed = set(search.wanted) - {proposal.name for proposal in proposals}
-    for file in others if needed else ():
-        try:
-            sample = _open(file, *labelled[file], search)
-            proposals += [p for p in _of_shared_file(sample, search, len(others) == 1) if p.name in needed]
-        except InputError as error:
-            clue += f"\n{error}"
-    used = {proposal.file.path for proposal in proposals}
-    skipped = {file.path: NO_SUCH_MODEL for file in others if file.named and file.path not in used}
-    return _Found(proposals, companions, skipped, next(map(str, unreadable.values()), None), clue)
-
-
-def _named_for_models(files: Sequence[InputFile], oof: OofPlan) -> dict[InputFile, tuple[str, int | None]]:
-    """Each file's model and fold. `lgb_0` and `lgb_1` are folds if no file is named for the model `lgb`."""
-    models = match_names(files, oof.models)
-    if len(oof.models) == len(set(models)) == 1 and not oof.source(oof.models[0]).part:
-        models = [oof.models[0]] * len(models)
-    unfound = set(oof.models) - set(models)
-    result: dict[InputFile, tuple[str, int | None]] = {}
-    for file, model in zip(files, models, strict=True):
-        numbered = numbered_name(model) if model not in oof.models else None
-        result[file] = (
-            (numbered[0], numbered[2]) if numbered and numbered[0] in unfound else (model, fold_of(file))
-        )
-    counts = Counter(model for model, _ in result.values())
-    pairs = zip(result.items(), models, strict=True)
-    return {
-        file: own if counts[own[0]] > 1 or own[0] == model else (model, None) for (file, own), model in pairs
-    }
-
-
-def _open(file: InputFile, model: str, fold: int | None, search: _Search) -> FileSample:
-    """An array's other axis is as long as the number of models or, in a model's own file, of folds."""
-    oof, table = search.oof, search.files.table(file.path)
-    shapes = [column.shape for column in table.columns.values() if table.of_arrays and len(column.shape) > 1]
-    if model in oof.models and not oof.source(model).part:
-        is_lone = oof.classes.takes_one_column
-        rows = {shape[1] for shape in shapes if is_lone and 1 < shape[0] <= _MOST_FOLDS < shape[1]}
-    else:
-        planes = _planes(oof)
-        rows = {s[1] if s[0] == planes else s[0] for s in shapes if planes in s[:2] and s[0] != s[1]}
-    n_labels = len(oof.classes.names) * (oof.plan.task == "multilabel")
-    given = search.given if table.named else Given(Plan(id_col=() if oof.plan.id_col == () else None))
-    sample = open_sample(file, search.files, "test", given, KnownSizes(rows, n_labels))
-    return _prepared(replace(sample, model=model, fold=fold), search)
-
-
-def _planes(oof: OofPlan) -> int:
-    """How many models were told apart only by their place in an array."""
-    return sum(is_positional(oof.source(model).part) for model in oof.models)
-
-
-def _prepared(file: FileSample, search: _Search) -> FileSample:
-    """With its labels, unless they are all that it could have of predictions, and with only its test rows."""
-    free = {column.name: column for column in file.free}
-    before = search.oof.source(file.model).columns
-    stored = find_columns(free, search.oof.plan.label_col or ()) if file.named else ()
-    if not file.named and len(free) > 1:
-        label_at = (search.oof.plan.label_col or ("",))[0]
-        stored = (
-            (label_at,)
-            if label_at in free and free[label_at].discrete and free[label_at].distinct < file.n_rows
-            else ()
-        )
-    labels = stored or best_named_label(file, free)
-    rest = likely_predictions(file.with_roles(labels=labels))
-    # Predictions may be named as the labels are, but not beside new columns with a name such as `pred`.
-    known = {name for model in search.oof.models for name in search.oof.source(model).columns}
-    is_displaced = any(g.is_marked and not g.is_hard and known.isdisjoint(g.columns) for g in rest)
-    is_predicted = set(labels) & {*before, *file.roles.predictions} and set(before) <= free.keys()
-    is_predicted = is_predicted and not is_displaced
-    has_a_model = any(g.is_marked or not g.is_hard or set(g.columns) <= set(before) for g in rest)
-    is_an_id = all(names.is_id(name) or names.is_row_number(name) for g in rest for name in g.columns)
-    if labels and not is_predicted and has_a_model and not is_an_id:
-        file = file.with_roles(labels=labels)
-    elif empty := find_columns(
-        file.columns.keys() - free.keys() - set(file.roles.ids), search.oof.plan.label_col or ()
-    ):
-        file = file.with_roles(labels=empty) if len(empty) == 1 and free else file
-    return (
-        file
-        if file.where or file.has_stated_columns
-        else file.only_where(unmarked_test_rows(file, search.oof.rows))
-    )
-
-
-def _of_own_file(file: InputFile, model: str, fold: int | None, search: _Search) -> list[Proposal]:
-    """A file that is named for a model may have a column or a plane for each of its folds."""
-    sample, oof = _open(file, model, fold, search), search.oof
-    parts = {oof.source(name).part for name in oof.models}
-    has_others = sample.planes or not parts.isdisjoint(sample.columns) if oof.source(model).part else False
-    if len(by_model(sample)) > 1 or (has_others and not _has_columns_of(sample, model, oof, alone=True)):
-        return [p for p in _of_shared_file(sample, search, is_only_file=True) if p.name in search.wanted]
-    groups = _groups_of_model(sample, search)
-    if not groups:
-        raise InputError(f"{sample.path} has no column of predictions. It has {listing(sample.columns)}.")
-    found = proposals_of({"": (sample, groups)}, is_only_file=True)
-    is_numbered = all(without_role(p.name).lstrip("#").isdigit() for p in found)
-    are_folds = (
-        len({p.name for p in found}) == 1 or bool(sample.planes) or (is_numbered and _rise_together(groups))
-    )
-    if chosen := found if are_folds else [proposal for proposal in found if proposal.name == model]:
-        return [Proposal(model, sample, proposal.group) for proposal in chosen]
-    raise InputError(
-        f"{sample.path} has several columns of predictions ({listing(g.name for g in groups)}). Name the one "
-        f"for {model!r} as it was named in the OOF file, or in a sources YAML."
-    )
-
-
-def _rise_together(groups: Sequence[Group]) -> bool:
-    return len(groups) <= _MOST_FOLDS and are_alike(np.hstack([group.values[:, -1:] for group in groups]))
-
-
-def _has_columns_of(file: FileSample, model: str, oof: OofPlan, alone: bool = False) -> bool:
-    before = oof.source(model).columns
-    has_them = bool(before) and file.named and set(before) <= {column.name for column in file.free}
-    return has_them and not (
-        alone and any(_has_columns_of(file, other, oof) for other in oof.models if other != model)
-    )
-
-
-def _groups_of_model(file: FileSample, search: _Search) -> list[Group]:
-    """The columns that it had out of fold, if they are all there."""
-    before = search.oof.source(file.model).columns
-    if not file.roles.predictions and _has_columns_of(file, file.model, search.oof):
-        return [as_one_group(file, before, search.predicted)]
-    return models_in(_without_ids(file), search.predicted, lambda: None, "test", is_alone=False, is_sure=True)
-
-
-def _without_ids(file: FileSample) -> FileSample:
-    return file.with_roles(ids=own_key(first_model(file), [])) if len(file.free) > 1 else file
-
-
-def _all_groups(file: FileSample, search: _Search) -> list[Group]:
-    return groups_in(file, _without_ids(file).free, search.predicted, is_alone=True)
-
-
-def _of_shared_file(file: FileSample, search: _Search, is_only_file: bool) -> Iterator[Proposal]:
-    """The models of a table of several, under their out-of-fold names."""
-    oof, parts = search.oof, by_model(file)
-    if "" not in parts:
-        known = next(
-            (m for m in oof.models if oof.source(m).part in parts and _has_columns_of(file, m, oof)), ""
-        )
-        groups = _groups_of_model(replace(file, model=known), search)
-    else:
-        groups = _all_groups(file, search)
-    found = []
-    for value, part in parts.items():
-        own = [group.at(part) for group in groups]
-        if value and len(own) == 1:
-            found.append(Proposal(value, part, own[0], value))
-        else:
-            # Each is named by itself, as a wide table may have lost all its models but one.
-            found += [
-                Proposal(
-                    "/".join(filter(None, (value, bare_name(g.name)))),
-                    part,
-                    g,
-                    "/".join(filter(None, (value, g.name))),
-                )
-                for g in own
-            ]
-    if any(is_positional(p.part) for p in found) and len(found) != _planes(oof):
-        return
-
-    stored = {model: oof.source(model).part for model in oof.models}
-    counts = Counter(stored.values())
-    by_part = {part: model for model, part in stored.items() if part is not None and counts[part] == 1}
-    exact = {by_part[p.part] for p in found if p.part in by_part}
-    # Of several columns that could be one model's, the scores.
-    found.sort(key=lambda p: (p.group.is_hard, not p.group.is_marked))
-    soft = {p.name for p in found if not p.group.is_hard}
-    found = [p for p in found if p.part in by_part or not (p.group.is_hard and p.name in soft)]
-    guessed = [f"{file.model}/{p.name}" if f"{file.model}/{p.name}" in stored else p.name for p in found]
-    for proposal, name in zip(
-        found, respelt(guessed, [m for m in oof.models if m not in exact]), strict=True
-    ):
-        if proposal.part in by_part and f"{file.model}/{proposal.name}" not in stored:
-            yield replace(proposal, name=by_part[proposal.part])
-        elif name not in exact or name == f"{file.model}/{proposal.name}":
-            yield replace(proposal, name=name)
-
-
 def _with_ids(
     proposals: Sequence[Proposal], companions: Mapping[Kind, Sequence[FileSample]], oof: OofPlan
 ) -> list[Proposal]:
@@ -404,13 +104,10 @@ def _with_ids(
     }
     ready = with_companions([file.with_roles(predictions=predicted[file]) for file in samples], companions)
     if oof.plan.id_col != ():
-        keys = (
-            file.with_roles(ids=own_key(file, [o for o in ready[:_MOST_WITNESSES] if o is not file]))
-            for file in ready[:_MOST_WITNESSES]
-        )
-        if keyed := next((file for file in ready if file.roles.ids), None) or next(
-            filter(has_ids, keys), None
-        ):
+        few = ready[:_MOST_COMPARED]
+        guessed = (file.with_roles(ids=own_key(file, [o for o in few if o is not file])) for file in few)
+        stated = next((file for file in ready if file.roles.ids), None)
+        if keyed := stated or next(filter(has_ids, guessed), None):
             width = len(id_columns(keyed))
             ready = [f.with_roles(ids=ids if len(ids := key_like(f, keyed)) == width else ()) for f in ready]
     changed = dict(zip(samples, ready, strict=True))

@@ -10,15 +10,13 @@ from corestack_cli.core.errors import InputError
 from corestack_cli.inputs import names
 from corestack_cli.inputs.discover import InputFile, suffix_of
 from corestack_cli.inputs.guess.arrays import KnownSizes
-from corestack_cli.inputs.guess.folder import (
-    TABLES,
-    Folder,
+from corestack_cli.inputs.guess.folder import TABLES, Folder, says_predictions
+from corestack_cli.inputs.guess.opening import (
     named_file,
     open_companion,
     open_companions,
     open_sample,
     open_stated,
-    says_predictions,
     with_companions,
 )
 from corestack_cli.inputs.guess.predictions import is_marked, likely_predictions

@@ -2,7 +2,7 @@
 
 from corestack_cli.inputs import names
 from corestack_cli.inputs.columns import NONE
-from corestack_cli.inputs.guess.folder import named_file, open_companion
+from corestack_cli.inputs.guess.opening import named_file, open_companion
 from corestack_cli.inputs.guess.row_keys import own_key
 from corestack_cli.inputs.guess.rows import Given
 from corestack_cli.inputs.open_files import OpenFiles

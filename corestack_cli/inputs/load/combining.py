@@ -9,7 +9,8 @@ import numpy as np
 from corestack_cli.core.arrays import Ints
 from corestack_cli.core.errors import InputError
 from corestack_cli.formats.cells import ArrayCells, ColumnCells
-from corestack_cli.formats.lazy import Joined, Scratch, gather, pieces_of
+from corestack_cli.formats.lazy import Joined, pieces_of
+from corestack_cli.formats.scratch import Scratch, gather
 from corestack_cli.inputs.load.loaded_file import LoadedFile, load_sources
 from corestack_cli.inputs.load.values import are_blank
 from corestack_cli.inputs.open_files import OpenFiles

@@ -1,19 +1,28 @@
-"""Folds, groups, weights and slices as the pool holds them."""
+"""Folds, groups, times, weights and slices as the pool holds them."""
 
 import hashlib
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
 from corestack_cli.core import limits
-from corestack_cli.core.arrays import Floats, Ints
+from corestack_cli.core.arrays import Array, Floats, Ints
 from corestack_cli.core.errors import InputError
-from corestack_cli.core.pool import Slices
+from corestack_cli.core.pool import Pool, Slices
 from corestack_cli.formats.cells import ColumnCells
 from corestack_cli.formats.numerals import is_missing
 from corestack_cli.inputs.class_names import class_key, in_class_order
 from corestack_cli.inputs.naming import words_of
+from corestack_cli.methods.folds import (
+    BLENDER_FOLDS,
+    consecutive,
+    follows_time,
+    latest_in_group,
+    numbered_by_first,
+    time_folds,
+)
 
 NO_FOLD = -1
 """Of the rows that a time split only trains on."""
@@ -85,3 +94,24 @@ def _partition(folds: Ints) -> bytes:
     """The same for folds that part the rows alike, however they are numbered."""
     _, firsts, inverse = np.unique(folds, return_index=True, return_inverse=True)
     return hashlib.blake2b(firsts[inverse].tobytes()).digest()
+
+
+def groups_of(cells: ColumnCells) -> Ints:
+    """Numbered from 0. A row whose cell is empty is a group of its own."""
+    codes = cells.coded().codes
+    return numbered_by_first(np.where(codes < 0, -1 - np.arange(len(codes)), codes))
+
+
+def with_time_order(pool: Pool, times: Array) -> Pool:
+    """The pool's own folds stay if they follow the times."""
+    if not np.ptp(times):
+        raise InputError("Every row has the same time, so the rows cannot be put in time order.")
+    if pool.groups is not None and not np.ptp(latest_in_group(times, pool.groups)):
+        raise InputError(
+            "Every group lasts until the latest time, so no cut in time keeps the groups whole. Give "
+            "--group-col none to predict their later rows, or leave out --time-col to predict new groups."
+        )
+    folds = pool.folds
+    if folds is None or not np.ptp(folds) or not follows_time(folds, times):
+        folds = time_folds(times, BLENDER_FOLDS)
+    return replace(pool, time_ordered=True, times=consecutive(times), folds=folds)

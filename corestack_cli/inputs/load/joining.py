@@ -11,7 +11,7 @@ from corestack_cli.core.arrays import Bools, Ints
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.wording import rows_text
 from corestack_cli.formats.cells import ColumnCells
-from corestack_cli.formats.lazy import Scratch, average, gather
+from corestack_cli.formats.scratch import Scratch, average, gather
 from corestack_cli.inputs.classes import ClassIndex
 from corestack_cli.inputs.load.combining import load_models
 from corestack_cli.inputs.load.facts import NO_FOLD, UNKNOWN_FOLD, fold_numbers

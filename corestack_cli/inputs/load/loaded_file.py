@@ -11,7 +11,8 @@ from corestack_cli.core.errors import InputError
 from corestack_cli.core.targets import Classes, Values
 from corestack_cli.core.wording import listing
 from corestack_cli.formats.cells import ArrayCells, ColumnCells
-from corestack_cli.formats.lazy import LazyArray, gather
+from corestack_cli.formats.lazy import LazyArray
+from corestack_cli.formats.scratch import gather
 from corestack_cli.formats.table import Column, FileTable
 from corestack_cli.inputs.class_names import positions_in
 from corestack_cli.inputs.classes import ClassIndex

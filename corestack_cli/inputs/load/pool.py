@@ -11,15 +11,23 @@ from corestack_cli.core.errors import InputError
 from corestack_cli.core.pool import Pool, inverse_order
 from corestack_cli.core.wording import listing
 from corestack_cli.formats.cells import ColumnCells
-from corestack_cli.formats.lazy import Joined, average
+from corestack_cli.formats.lazy import Joined
+from corestack_cli.formats.scratch import average
 from corestack_cli.inputs.columns import NONE, find_columns
-from corestack_cli.inputs.dependence import groups_of, times_of, with_time_order
 from corestack_cli.inputs.load.coverage import GAP_ADVICE, cover
-from corestack_cli.inputs.load.facts import likely_copies, row_weights, slices_of, usual_folds
+from corestack_cli.inputs.load.facts import (
+    groups_of,
+    likely_copies,
+    row_weights,
+    slices_of,
+    usual_folds,
+    with_time_order,
+)
 from corestack_cli.inputs.load.joining import SHARED, JoinedRows
 from corestack_cli.inputs.load.loaded_file import RowColumns, columns_at
 from corestack_cli.inputs.load.values import FilePredictions, ModelValues
 from corestack_cli.inputs.plan import Plan
+from corestack_cli.inputs.times import times_of
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from corestack_cli.core.errors import InputError
 from corestack_cli.core.settings.oof import OofSettings
 from corestack_cli.formats.cells import filled
 from corestack_cli.formats.files import open_file
-from corestack_cli.formats.lazy import Scratch
+from corestack_cli.formats.scratch import Scratch
 from corestack_cli.inputs.class_names import in_class_order
 from corestack_cli.inputs.columns import NONE, named_column
 from corestack_cli.inputs.load.facts import row_weights

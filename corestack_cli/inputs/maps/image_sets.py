@@ -7,7 +7,8 @@ from functools import partial
 from corestack_cli.core.errors import InputError
 from corestack_cli.formats.array_files import unread_error
 from corestack_cli.formats.cells import filled
-from corestack_cli.formats.lazy import LazyArray, Scratch, reshaped
+from corestack_cli.formats.lazy import LazyArray, reshaped
+from corestack_cli.formats.scratch import Scratch
 from corestack_cli.formats.table import FileTable
 from corestack_cli.inputs.discover import InputFile
 from corestack_cli.inputs.maps.image_ids import ids_of, image_id, natural_order, positions_of

@@ -8,7 +8,8 @@ from corestack_cli.core.errors import InputError
 from corestack_cli.core.feedback import log
 from corestack_cli.core.wording import listing
 from corestack_cli.formats.array_files import unread_error
-from corestack_cli.formats.lazy import LazyArray, Scratch
+from corestack_cli.formats.lazy import LazyArray
+from corestack_cli.formats.scratch import Scratch
 from corestack_cli.formats.table import FileTable
 from corestack_cli.inputs.discover import InputFile, find_files, suffix_of
 from corestack_cli.inputs.maps.image_ids import is_mask_name, mentions_masks

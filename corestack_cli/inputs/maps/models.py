@@ -12,7 +12,8 @@ from corestack_cli.core.errors import InputError
 from corestack_cli.core.feedback import log
 from corestack_cli.core.wording import listing
 from corestack_cli.formats.array_files import unread_error
-from corestack_cli.formats.lazy import LazyArray, Scratch
+from corestack_cli.formats.lazy import LazyArray
+from corestack_cli.formats.scratch import Scratch
 from corestack_cli.formats.table import FileTable
 from corestack_cli.inputs.discover import InputFile, absolute, find_files, suffix_of
 from corestack_cli.inputs.maps.image_ids import are_among, ids_of, is_mask_name, stems_repeat

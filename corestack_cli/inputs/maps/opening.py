@@ -1,6 +1,6 @@
 """Opening a file of maps or masks."""
 
-from contextlib import closing, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,8 +10,9 @@ from corestack_cli.core.arrays import Array
 from corestack_cli.core.errors import InputError
 from corestack_cli.formats.files import open_file
 from corestack_cli.formats.images import open_image
-from corestack_cli.formats.lazy import LazyArray, Scratch, plane
+from corestack_cli.formats.lazy import LazyArray, plane
 from corestack_cli.formats.npy import shapes_in_npz
+from corestack_cli.formats.scratch import Scratch
 from corestack_cli.formats.table import FileTable
 from corestack_cli.inputs.discover import suffix_of
 
@@ -61,7 +62,7 @@ def dimensions_in(path: str) -> dict[str, int]:
     if suffix not in ARRAY_SUFFIXES:
         return {"": 2} if suffix in IMAGE_SUFFIXES else {}
     # Whoever goes on to read the file says what is wrong with it.
-    with closing(Scratch()) as scratch, suppress(Exception):
+    with Scratch() as scratch, suppress(Exception):
         if suffix == ".npz":
             return {key: len(shape) for key, shape in shapes_in_npz(path).items()}
         return {key: len(column.shape) for key, column in open_arrays(path, scratch).columns.items()}

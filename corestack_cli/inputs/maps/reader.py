@@ -1,7 +1,7 @@
 """The reader of segmentation."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import PurePath
 from typing import Any
@@ -14,7 +14,7 @@ from corestack_cli.core.settings.oof import OofSettings
 from corestack_cli.core.settings.option import options_given
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.core.trust import is_trusted
-from corestack_cli.formats.lazy import Scratch
+from corestack_cli.formats.scratch import Scratch
 from corestack_cli.guards import NewFile, guard_new, guard_oof
 from corestack_cli.inputs.auxiliary.costs import read_costs
 from corestack_cli.inputs.maps.fold_file import read_fold_file
@@ -50,7 +50,7 @@ class MapReader:
     @contextmanager
     def read_oof(self, sources: Sequence[str], settings: OofSettings, runtime: Runtime) -> Iterator[Reading]:
         refuse_inapplicable(settings, "segmentation", _INAPPLICABLE)
-        with closing(Scratch()) as scratch:
+        with Scratch() as scratch:
             masks = (
                 None if settings.labels is None else find_masks(settings.labels, settings.label_col, scratch)
             )
@@ -96,7 +96,7 @@ class MapReader:
 
     @contextmanager
     def read_new(self, sources: Sequence[str], expected: Expected, runtime: Runtime) -> Iterator[Reading]:
-        with closing(Scratch()) as scratch:
+        with Scratch() as scratch:
             address = lone_store(sources)
             pool, places, understood = (
                 (_stored(address, expected), {}, {}) if address else _new_files(sources, expected, scratch)
@@ -107,7 +107,7 @@ class MapReader:
             yield Reading(guarded.pool, understood | {"gauge": guarded.summary}, guarded.warnings)
 
     def absent_models(self, sources: Sequence[str], oof: OofSection) -> set[str]:
-        with closing(Scratch()) as scratch:
+        with Scratch() as scratch:
             return absent_by_name(_new_image_sets(sources, oof, scratch), oof)
 
 

@@ -12,7 +12,7 @@ from corestack_cli.core.settings.oof import OofSettings
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.core.wording import listing
 from corestack_cli.formats.in_memory import table_in_memory, with_columns
-from corestack_cli.formats.lazy import Scratch
+from corestack_cli.formats.scratch import Scratch
 from corestack_cli.formats.table import FileTable
 from corestack_cli.inputs.columns import NONE
 from corestack_cli.inputs.guess.new import NewPlan, guess_new

@@ -19,10 +19,10 @@ from corestack_cli.core.trust import is_trusted
 from corestack_cli.core.wording import listing, rows_text
 from corestack_cli.formats.lazy import PIECE_BYTES
 from corestack_cli.guards import NewFile, SlipError, guard_new
-from corestack_cli.inputs.dependence import groups_of
-from corestack_cli.inputs.guess.new import NO_SUCH_MODEL, NewPlan
+from corestack_cli.inputs.guess.new import NewPlan
+from corestack_cli.inputs.guess.new_files import NO_SUCH_MODEL
 from corestack_cli.inputs.load.coverage import may_have_gaps
-from corestack_cli.inputs.load.facts import slices_of
+from corestack_cli.inputs.load.facts import groups_of, slices_of
 from corestack_cli.inputs.load.joining import JoinedRows, join
 from corestack_cli.inputs.load.values import FilePredictions, FoldMeans, ModelValues, gaps_error, missing_rows
 from corestack_cli.inputs.oof_plan import OofPlan

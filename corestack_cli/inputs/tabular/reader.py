@@ -1,7 +1,7 @@
 """The reader of binary, multiclass, multilabel and regression predictions."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import fields, replace
 from functools import partial
 
@@ -10,9 +10,10 @@ from corestack_cli.core.manifest import OofSection
 from corestack_cli.core.settings.oof import OofSettings
 from corestack_cli.core.settings.option import options_given
 from corestack_cli.core.settings.runtime import Runtime
-from corestack_cli.formats.lazy import Scratch
+from corestack_cli.formats.scratch import Scratch
 from corestack_cli.inputs.discover import find_files
-from corestack_cli.inputs.guess.new import guess_new, models_without_files
+from corestack_cli.inputs.guess.new import guess_new
+from corestack_cli.inputs.guess.new_files import models_without_files
 from corestack_cli.inputs.guess.oof import guess
 from corestack_cli.inputs.guess.rows import Given
 from corestack_cli.inputs.oof_plan import OofPlan
@@ -44,7 +45,7 @@ class TabularReader:
         given = Given(stated, settings.pred_col, settings.model_col, settings.positive, settings.align)
         tables = {address: table_of_pool(address, store) for address, store in stores.items()}
 
-        with closing(Scratch()) as scratch, never_advising(options_given(settings)):
+        with Scratch() as scratch, never_advising(options_given(settings)):
             files = OpenFiles(scratch, runtime.threads, tables)
             plan = guess(sources, given, files, [settings.costs] if settings.costs else [])
             yield read_pool(plan, files, _shown(listed.files if listed else sources), settings, runtime)
@@ -52,7 +53,7 @@ class TabularReader:
     @contextmanager
     def read_new(self, sources: Sequence[str], expected: Expected, runtime: Runtime) -> Iterator[Reading]:
         listed = read_sources(sources)
-        with closing(Scratch()) as scratch, never_advising(_OOF_OPTIONS):
+        with Scratch() as scratch, never_advising(_OOF_OPTIONS):
             files = OpenFiles(scratch, runtime.threads)
 
             def read(wanted: Sequence[str], expected: Expected) -> Reading:
@@ -70,7 +71,7 @@ class TabularReader:
     def absent_models(self, sources: Sequence[str], oof: OofSection) -> set[str]:
         if listed := read_sources(sources):
             return set(oof.models) - set(listed.plan.models)
-        with closing(Scratch()) as scratch:
+        with Scratch() as scratch:
             return models_without_files(sources, OofPlan.of(oof), OpenFiles(scratch))
 
 

@@ -17,7 +17,8 @@ from corestack_cli.core.records import from_plain
 from corestack_cli.core.settings.gauge import RecoverSettings
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.core.wording import listing
-from corestack_cli.formats.lazy import LazyArray, Scratch, spans_of
+from corestack_cli.formats.lazy import LazyArray, spans_of
+from corestack_cli.formats.scratch import Scratch
 from corestack_cli.inputs.gauge.samples import Samples, read_samples
 from corestack_cli.methods.gauge.recovery import (
     join_components,
