@@ -1,12 +1,12 @@
 """What a column's cells offer, whether NumPy holds them or pyarrow does."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
 
-from corestack_cli.core.arrays import Floats, Ints
+from corestack_cli.core.arrays import Array, Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -15,6 +15,13 @@ class Coded:
 
     values: tuple[str, ...]
     codes: Ints
+
+    def take(self, rows: Ints) -> "Coded":
+        return Coded(self.values, self.codes[rows])
+
+    def by_row(self, by_value: Iterable[Any], empty: Any, dtype: type | None = None) -> Array:
+        """Each row's entry of `by_value`, which has one for each of `values`."""
+        return np.asarray(np.array([*by_value, empty], dtype)[self.codes])
 
     def texts(self) -> list[str]:
         """Each row's value, or "" for an empty cell."""

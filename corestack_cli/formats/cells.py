@@ -11,7 +11,7 @@ from corestack_cli.core.arrays import Array, Floats, Ints
 from corestack_cli.core.errors import InputError
 from corestack_cli.formats.cell_types import Coded, ColumnCells, without_empty
 
-__all__ = ["ArrayCells", "Coded", "ColumnCells", "filled", "number_text", "without_empty"]
+__all__ = ["ArrayCells", "Coded", "ColumnCells", "filled", "number_text"]
 
 
 def number_text(value: float) -> str:

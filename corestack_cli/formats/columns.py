@@ -172,7 +172,7 @@ def _convert(pieces: Sequence[_Piece], reading: Reading, buffer: RowBuffer) -> t
         rows += piece.rows
     if first is None:
         return start, None
-    return (start, Junk(bad, *first)) if sound > bad else None
+    return (start, Junk(*first)) if sound > bad else None
 
 
 def _cells(pieces: Sequence[_Piece], decimal: str, numbers: LazyArray | None) -> ColumnCells:

@@ -57,10 +57,8 @@ def layout_of(head: Lines, path: str, options: CsvOptions | None) -> Layout:
     if not body:
         raise NoRowsError(f"{path} has no rows below its header." if head else f"{path} is empty.")
     width = usual_width(body)
-    if options.header and any(
-        len(row.cells) == len(rows[0].cells) for row in body
-    ):  # The others are damaged.
-        width = len(rows[0].cells)
+    if options.header and any(len(row.cells) == len(rows[0].cells) for row in body):
+        width = len(rows[0].cells)  # Rows of other widths are damaged.
     limits.at_most(width, limits.COLUMNS, "columns", path)
     columns = columns_of(body, width)
     given = names_in(rows[0], columns) if options.header else [""] * width
@@ -117,7 +115,9 @@ def _fit(rows: Sequence[Row], separator: str) -> float:
     numeric = [at for at, column in enumerate(later_columns(alike[-8:])) if column.numeric]
     if separator == SPACES:  # Titles and text have spaces too, so only numbers speak for them.
         return (2 if len(alike) == len(rows) else len(alike) / len(rows)) if numeric else 0
-    return 2 + any(not is_value(alike[0].cells[at]) for at in numeric) if numeric else len(alike) / len(rows)
+    if not numeric:
+        return len(alike) / len(rows)
+    return 2 if all(is_value(alike[0].cells[at]) for at in numeric) else 3
 
 
 def _decimal(rows: Sequence[Row], separator: str, path: str) -> str:

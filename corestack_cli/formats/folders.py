@@ -3,12 +3,12 @@
 import re
 from pathlib import Path
 
-_ZARR_MARKERS = ("zarr.json", ".zarray", ".zgroup")
+ZARR_MARKERS = ("zarr.json", ".zarray", ".zgroup")
 _PART = re.compile(r"part-(?:[rm]-)?(\d+)(?:[-.].*)?|part\.(\d+)\..*|(\d+)\.part")
 
 
 def is_zarr(path: Path) -> bool:
-    return any((path / marker).is_file() for marker in _ZARR_MARKERS)
+    return any((path / marker).is_file() for marker in ZARR_MARKERS)
 
 
 def is_one_table(folder: Path) -> bool:

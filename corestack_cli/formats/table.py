@@ -28,9 +28,8 @@ class CsvOptions:
 
 @dataclass(frozen=True)
 class Junk:
-    """The cells of a column of numbers that hold something else. They are read as NaN."""
+    """The first cell of a column of numbers to hold something else. All such are read as NaN."""
 
-    count: int
     first_row: int
     first_text: str
 
@@ -66,10 +65,8 @@ class FileTable:
 
     def matrix(self, names: Sequence[str]) -> LazyArray:
         """These columns of numbers side by side, as `(rows, columns)`."""
-        matrices = [
-            as_matrix(numbers) for name in names if (numbers := self.columns[name].numbers) is not None
-        ]
-        return side_by_side(matrices)
+        arrays = (self.columns[name].numbers for name in names)
+        return side_by_side([as_matrix(array) for array in arrays if array is not None])
 
 
 def unnamed(position: int) -> str:

@@ -20,6 +20,7 @@ from corestack_cli.core.arrays import Array
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.feedback import log
 from corestack_cli.formats.array_files import Unread, table_of_keys
+from corestack_cli.formats.folders import ZARR_MARKERS
 from corestack_cli.formats.lazy import LazyArray, pieces_of
 from corestack_cli.formats.table import FileTable, unnamed
 from corestack_cli.formats.xarray_encoding import Encoding, dimension_names, encoding_of
@@ -157,7 +158,7 @@ def _root(address: str) -> str:
         return ""
     with zipfile.ZipFile(address) as archive:
         paths = [name.rpartition("/") for name in archive.namelist()]
-    return min((folder for folder, _, name in paths if name in ("zarr.json", ".zarray", ".zgroup")), key=len)
+    return min((folder for folder, _, name in paths if name in ZARR_MARKERS), key=len)
 
 
 @contextmanager

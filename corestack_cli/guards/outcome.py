@@ -34,7 +34,7 @@ def enforce(diagnosis: Diagnosis, wording: Wording, align: bool) -> tuple[str, .
     """Refuse what is surely wrong and stays so. Return the warnings about the rest."""
     fatal = [finding for finding in diagnosis.findings if finding.certain]
     undecided = any(finding.doubt == "undecided" for finding in fatal)
-    faults = [fault for fault in diagnosis.faults if not (align or undecided)]
+    faults = [] if align or undecided else diagnosis.faults
     if fatal or faults:
         grounds = [f for f in diagnosis.findings if faults and f.doubt in ("as_oof", "by_balance")]
         raise MisalignedError(wording.refusal(faults, fatal + grounds))

@@ -75,7 +75,7 @@ def draw_sample(pool: Pool, with_labels: bool, runtime: Runtime | None) -> RowSa
         # The sample, a mended copy of some of it, and the working arrays of a few models.
         needed = int(1.5 * len(pool.models) + 10) * wanted * max(columns, 4) * 4
         # A pass over the pool follows, and one refusal should ask for enough for all.
-        needed = max(needed, by_id * _BYTES_TO_RANK_A_ROW * pool.n_rows, pass_bytes(pool))
+        needed = max(needed, _BYTES_TO_RANK_A_ROW * pool.n_rows if by_id else 0, pass_bytes(pool))
         require_memory(runtime, needed, "Checking the order of rows and classes")
     chosen = _choose_rows(pool, spans, wanted, by_id)
     enough = min(pool.n_rows, _ROWS_A_CLASS_TO_RELY_ON * columns)

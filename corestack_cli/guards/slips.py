@@ -60,10 +60,8 @@ def slips_in(
     """By file. `pairs` is the files' agreement, and `rows` what theirs are worth."""
     # A constant file agrees with nothing, and must not count against the others.
     varies = pairs.diagonal() > 0
-    now, before = (
-        with_the_others(pairs),
-        with_the_others(record.pairs([f.model for f in files]) * varies * varies[:, None]),
-    )
+    now = with_the_others(pairs)
+    before = with_the_others(record.pairs([file.model for file in files]) * varies * varies[:, None])
     new: dict[int, NewPredictions] = {}
     for index, file in enumerate(files):
         profile, old_scale = record.models[file.model], oof.sources.get(file.model, ModelSource()).scale

@@ -11,7 +11,7 @@ _NUMBER = re.compile(
     r"[+\-]?(?:0|[1-9]\d*)(?:[.,]0+)?|[+\-]?\d+\.\d*[1-9]|[+\-]?\d(?:\.\d+)?e[+\-]\d\d", re.ASCII
 )
 _TRUTHS = {"false": "0", "true": "1"}
-_SEPARATORS = "_.- :=/([])"
+SEPARATORS = "_.- :=/([])"
 
 
 def class_key(name: str) -> str:
@@ -52,7 +52,7 @@ def class_names(columns: Sequence[str], known: Sequence[str]) -> tuple[str, ...]
     suffix = os.path.commonprefix([name[::-1] for name in columns])[::-1]  # noqa: RUF071
     starts = [at for at in range(len(prefix), 0, -1) if all(_may_start(name, at) for name in columns)]
     shortest = min(map(len, columns))
-    ends = [at for at in range(len(suffix), 0, -1) if at < shortest and suffix[-at] in _SEPARATORS]
+    ends = [at for at in range(len(suffix), 0, -1) if at < shortest and suffix[-at] in SEPARATORS]
     options = [
         tuple(name[start : len(name) - end] for name in columns)
         for start in (*starts[:8], 0)
@@ -63,4 +63,4 @@ def class_names(columns: Sequence[str], known: Sequence[str]) -> tuple[str, ...]
 
 
 def _may_start(name: str, at: int) -> bool:
-    return at < len(name) and (name[at - 1] in _SEPARATORS or (name[at - 1].isalpha() and name[at].isdigit()))
+    return at < len(name) and (name[at - 1] in SEPARATORS or (name[at - 1].isalpha() and name[at].isdigit()))

@@ -27,14 +27,13 @@ class ClassIndex:
     @staticmethod
     def of(plan: Plan) -> "ClassIndex":
         target = target_of(plan.task or "", plan.classes or ())
-        unnamed = plan.unnamed_columns or tuple(range(len(target.names)))
-        if len(plan.label_values or target.names) != len(target.names) or {*unnamed} != {
-            *range(len(target.names))
-        }:
+        in_order = tuple(range(len(target.names)))
+        values, unnamed = plan.label_values or target.names, plan.unnamed_columns or in_order
+        if len(values) != len(in_order) or set(unnamed) != set(in_order):
             raise InputError(
                 "`label_values` and `unnamed_columns` must have one entry for each of `classes`."
             )
-        return ClassIndex(target, plan.label_values or target.names, unnamed)
+        return ClassIndex(target, values, unnamed)
 
     @property
     def names(self) -> Names:
@@ -60,7 +59,7 @@ class ClassIndex:
                 f"{truth.where}: unknown label {listing(unknown)}, first in row "
                 f"{truth.first_row_of(unknown[0])}. The classes are {listing(self.label_values)}."
             )
-        return np.array([*indices, np.nan])[truth.coded.codes]
+        return truth.coded.by_row(indices, np.nan)
 
     def indices_of(self, values: Sequence[str], by_position: bool = False) -> list[int]:
         """The class that each value spells, or -1. With `by_position`, it may be another encoding."""
@@ -104,21 +103,15 @@ class ClassIndex:
                 f"{has}, but there are {len(self.names)} classes ({listing(self.label_values)}). If it lacks "
                 "a class, name its columns for their classes."
             )
-        return AdvisedError(
-            cause,
-            pred_col="--pred-col chooses other columns.",
-            task="--task says what is predicted.",
-            **(
-                {"quantiles": "--quantiles gives the levels of quantile forecasts."}
-                if len(self.names) == 1
-                else {}
-            ),
-        )
+        advice = {"pred_col": "--pred-col chooses other columns.", "task": "--task says what is predicted."}
+        if len(self.names) == 1:
+            advice["quantiles"] = "--quantiles gives the levels of quantile forecasts."
+        return AdvisedError(cause, **advice)
 
     def _from_values(self, truth: RawLabels) -> Floats:
         """A row that lacks any of its targets has no label."""
         numbers, count = truth.numbers, len(self.names)
-        if numbers is None or numbers.shape[1:] != (count,) * (count > 1):
+        if numbers is None or numbers.shape[1:] != ((count,) if count > 1 else ()):
             raise AdvisedError(
                 f"{truth.where}: regression needs one number for each row{' and target' * (count > 1)}.",
                 label_col="Name the label with --label-col.",

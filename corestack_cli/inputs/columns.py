@@ -32,12 +32,16 @@ def find_columns(columns: Collection[str], names: Iterable[str | None]) -> tuple
     return tuple(dict.fromkeys(found))
 
 
+def first_column(columns: Collection[str], name: str | None) -> str | None:
+    return next(iter(find_columns(columns, [name])), None)
+
+
 def named_column(table: FileTable, name: str | None, option: str) -> str | None:
     """The column that an option names, if it was given."""
-    found = find_columns(table.columns, [name])
-    if name is not None and not found:
+    found = first_column(table.columns, name)
+    if name is not None and found is None:
         raise InputError(f"{option} {name}: {table.path} has only {listing(table.columns, 20)}.")
-    return next(iter(found), None)
+    return found
 
 
 def indexed(key: str, *index: int | slice) -> str:

@@ -120,9 +120,10 @@ def _find(
     candidates = [_candidate(name, read().take(rows)) for name, read in columns.items()]
     subject = "The models' errors" if evidence.errors.has_models else "The labels"
     group = _best_group(evidence, candidates, z) if groups else None
-    group_codes = group.codes if group else None if known_groups is None else known_groups[rows]
-
-    clock, why = _backtest_time(columns) if time else None, "The rows come from a backtest"
+    known_codes = None if known_groups is None else known_groups[rows]
+    group_codes = group.codes if group else known_codes
+    clock = _backtest_time(columns) if time else None
+    why = "The rows come from a backtest"
     if time and clock is None:
         clock = _best_time(evidence.errors, candidates, ids, group_codes, z)
         why = f"{subject} are alike at nearby values of {clock}"

@@ -92,7 +92,7 @@ class OpenFiles:
         kept = None
         for name, wanted in where.items():
             coded = self.coded(self.column(table, name))
-            holds = np.array([value in wanted for value in (*coded.values, "")])[coded.codes]
+            holds = coded.by_row((value in wanted for value in coded.values), "" in wanted)
             kept = holds if kept is None else kept & holds
         return None if kept is None else np.flatnonzero(kept)
 

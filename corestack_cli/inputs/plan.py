@@ -113,6 +113,9 @@ class Plan:
     reasons: Names = ()
     """Why the less obvious guesses were made."""
 
+    def of_file(self, path: str) -> FilePlan:
+        return self.files.get(path, FilePlan())
+
     @property
     def sources(self) -> Iterator[Source]:
         return (source for model in self.models.values() for source in model.sources)

@@ -56,7 +56,7 @@ class RawLabels:
         if len(kept) == len(coded.values):
             return coded
         position = {value: index for index, value in enumerate(kept)}
-        return Coded(tuple(kept), np.array([*(position.get(v, -1) for v in coded.values), -1])[coded.codes])
+        return Coded(tuple(kept), coded.by_row((position.get(value, -1) for value in coded.values), -1))
 
     @property
     def missing(self) -> Bools:

@@ -29,10 +29,8 @@ def write_results(export: Export, path: Path) -> None:
         file.write(b"[")
         separator = b""
         for block in export.blocks:
-            bboxes, (scores, classes, owners) = (
-                block.values[:, :4].round(_PIXEL_DECIMALS),
-                block.values[:, 4:].T,
-            )
+            bboxes = block.values[:, :4].round(_PIXEL_DECIMALS)
+            scores, classes, owners = block.values[:, 4:].T
             bboxes[:, 2:] = np.maximum(bboxes[:, 2:], 10.0**-_PIXEL_DECIMALS)
             results = map(
                 _Result,

@@ -55,7 +55,8 @@ class _LineForEachLevel(TableLayout):
         levels, start = Quantiles(export.pool.classes).levels, 0
         for block in export.blocks:
             count = len(block.values)
-            ids = self.ids_of(export.pool, slice(start, start := start + count))
+            ids = self.ids_of(export.pool, slice(start, start + count))
+            start += count
             rows = to_arrow(np.arange(count).repeat(len(levels)))
             cells = {
                 self.layout.level: to_arrow(np.tile(levels, count)),

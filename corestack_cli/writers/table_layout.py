@@ -36,8 +36,8 @@ class TableLayout:
         """A pyarrow array for each column, a bounded number of rows at a time."""
         start = 0
         for numbers in self._numbers(export):
-            rows = slice(start, start := start + len(numbers[0]))
-            ids, in_turn = self.ids_of(export.pool, rows), iter(numbers)
+            rows = slice(start, start + len(numbers[0]))
+            ids, in_turn, start = self.ids_of(export.pool, rows), iter(numbers), rows.stop
             yield [
                 ids[column.index] if isinstance(column, IdColumn) else _cells(column, next(in_turn))
                 for column in self.columns

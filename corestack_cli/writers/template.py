@@ -16,7 +16,7 @@ from corestack_cli.formats.arrow import strings
 from corestack_cli.formats.cells import ColumnCells
 from corestack_cli.formats.files import open_file
 from corestack_cli.formats.scratch import Scratch
-from corestack_cli.formats.table import FileTable
+from corestack_cli.formats.table import FileTable, unnamed
 from corestack_cli.inputs.class_names import as_integers, class_key, class_names, positions_in
 from corestack_cli.inputs.columns import find_columns
 from corestack_cli.inputs.keys import Keys
@@ -48,7 +48,7 @@ def template_layout(export: Export, path: str) -> TableLayout:
     texts = [cells[name].text() for name in ids]
     by_name = dict(zip(targets, _target_columns(export, targets, cells[targets[0]], path), strict=True))
     columns = [IdColumn(name, ids.index(name)) if name in ids else by_name[name] for name in table.columns]
-    columns = [replace(one, name="") if one.name == f"#{at + 1}" else one for at, one in enumerate(columns)]
+    columns = [replace(one, name="") if one.name == unnamed(at) else one for at, one in enumerate(columns)]
     return TableLayout(columns, texts, _order(export, texts, len(cells[targets[0]]), path))
 
 
@@ -179,13 +179,11 @@ def _class_named(header: str, classes: Sequence[str], path: str) -> int:
 def _spellings(shown: Sequence[str], export: Export) -> list[str]:
     """Each class as the template spells it, or else as the labels did."""
     classes = OofPlan.of(export.oof).classes
-    truths = {"true": ("False", "True"), "false": ("False", "True")}.get(next(iter(shown), "").lower())
+    truths = ("False", "True") if shown and shown[0].lower() in ("true", "false") else ()
     if truths and len(classes.names) == 2 and min(positions_in(truths, classes.label_values)) >= 0:
         cased = str.upper if shown[0].isupper() else str.lower if shown[0].islower() else str
         return [cased(truths[at]) for at in positions_in(classes.label_values, truths)]
-    by_name = shown and min(positions_in(shown, classes.names)) >= 0 > min(
-        positions_in(shown, classes.label_values)
-    )
+    by_name = -1 in positions_in(shown, classes.label_values) and -1 not in positions_in(shown, classes.names)
     return list(classes.names if by_name else classes.label_values)
 
 
@@ -194,7 +192,7 @@ def _wants_labels(shown: Sequence[str], export: Export, path: str) -> bool:
     classes = OofPlan.of(export.oof).classes
     if (
         not shown
-        or min(classes.indices_of(shown, by_position=False)) < 0
+        or min(classes.indices_of(shown)) < 0
         or any("." in value for value in shown if value[:1].isdigit())
     ):
         return False

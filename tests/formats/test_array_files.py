@@ -10,11 +10,11 @@ import pandas as pd
 import pytest
 import xarray as xr
 import zarr
-from corestack_cli.formats.scratch import Scratch
 
 from corestack_cli.core.errors import InputError
 from corestack_cli.formats.files import open_file
 from corestack_cli.formats.lazy import plane
+from corestack_cli.formats.scratch import Scratch
 from tests.support import ROOT
 
 TORCH_FILES = ROOT / "tests/fixtures/torch_files"

@@ -6,12 +6,12 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from corestack_cli.formats.scratch import Scratch
 
 from corestack_cli.core import limits
 from corestack_cli.core.errors import InputError
 from corestack_cli.formats.files import open_file
 from corestack_cli.formats.lazy import FileArray, take
+from corestack_cli.formats.scratch import Scratch
 from corestack_cli.formats.table import CsvOptions, Junk
 
 RNG = np.random.default_rng(0)
@@ -164,7 +164,7 @@ def test_a_table_with_no_digit_in_it(top, opened):
 @pytest.mark.parametrize("bad", ["#DIV/0!", "about 3", "seconds"])
 def test_a_bad_cell_in_the_first_row_does_not_make_it_the_header(bad, opened):
     table = opened(f"model,cost\nboosting,{bad}\nforest,2.5\nridge,1.5\n")
-    assert table.columns["cost"].junk == Junk(1, 0, bad)
+    assert table.columns["cost"].junk == Junk(0, bad)
 
 
 def test_options_that_are_given_are_followed(opened):
@@ -199,7 +199,7 @@ def test_rows_are_taken_from_anywhere_in_a_column_of_integers(opened):
 def test_a_column_is_numeric_when_most_of_its_filled_cells_are(opened):
     table = opened("id,most,half,empty\na,oops,1,\nb,0.5,x,\nc,NA,2,\nd,0.25,y,\n")
     np.testing.assert_array_equal(numbers(table, "most"), [np.nan, 0.5, np.nan, 0.25])
-    assert table.columns["most"].junk == Junk(1, 0, "oops")
+    assert table.columns["most"].junk == Junk(0, "oops")
     assert (table.columns["half"].numbers, table.columns["half"].junk) == (None, None)
     assert np.isnan(numbers(table, "empty")).all()
 

@@ -12,10 +12,10 @@ import pyarrow as pa
 import pyarrow.dataset
 import pyarrow.parquet as pq
 import pytest
-from corestack_cli.formats.scratch import Scratch
 
 from corestack_cli.core.errors import InputError
 from corestack_cli.formats.files import open_file
+from corestack_cli.formats.scratch import Scratch
 
 P = np.random.default_rng(0).dirichlet([1, 1, 1], 30).round(6)
 ANIMALS = np.array(["cat", "dog", "emu"])[P.argmax(axis=1)].tolist()

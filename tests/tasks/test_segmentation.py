@@ -4,13 +4,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from corestack_cli.formats.scratch import Scratch
 from PIL import Image
 from scipy.special import softmax
 from sklearn import metrics
 
 from corestack_cli.core.images import IMAGE_SIZES
 from corestack_cli.core.pool import Pool
+from corestack_cli.formats.scratch import Scratch
 from corestack_cli.inputs.maps.opening import open_arrays
 from corestack_cli.reporting.overlap import overlap
 from corestack_cli.storage.pools import load_pool

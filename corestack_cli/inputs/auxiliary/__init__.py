@@ -1,1 +1,1 @@
-"""Files that hold no predictions: costs, class counts, a training table, the sources YAML."""
+"""Files that hold no predictions: a number for each model or class."""

@@ -167,7 +167,7 @@ def resized(boxes: Boxes, reference: Boxes) -> str | None:
     )
 
 
-def astray(boxes: Boxes, reference: Boxes) -> str | None:
+def other_images(boxes: Boxes, reference: Boxes) -> str | None:
     """Why these boxes seem to be of other images: even the surest, one an image, lie on nothing."""
     # A detector of other classes than the reference's has other objects.
     boxes = boxes.take(np.isin(boxes.classes, reference.classes))

@@ -8,13 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from corestack_cli.core.arrays import Floats, Ints
+from corestack_cli.core.arrays import Ints
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.expected import Expected
 from corestack_cli.core.manifest import OofSection
 from corestack_cli.core.settings.oof import OofSettings
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.core.trust import check_trusted
+from corestack_cli.inputs.auxiliary.costs import read_costs
 from corestack_cli.inputs.coco import checks, reference, refusals
 from corestack_cli.inputs.coco.annotations import Annotations, annotations_among, checked
 from corestack_cli.inputs.coco.detectors import (
@@ -117,7 +118,7 @@ def _read_oof(sources: Sequence[str], settings: OofSettings, runtime: Runtime) -
         folds=_folds(settings, annotations, joined.images, folds_by_image(files)),
         time_ordered=bool(settings.time_ordered),
         groups=_codes(annotations, settings.named_group_col, "--group-col"),
-        costs=_costs(settings.costs, list(results)),
+        costs=None if settings.costs is None else read_costs(settings.costs, list(results)),
     )
     return Reading(pool, understood)
 
@@ -150,14 +151,6 @@ def _codes(annotations: Annotations | None, key: str | None, option: str) -> Int
             f'{option} names a key of the entries under "images" in the annotations. Give --labels.'
         )
     return annotations.codes(key, option)
-
-
-def _costs(path: str | None, models: Sequence[str]) -> Floats | None:
-    if path is None:
-        return None
-    from corestack_cli.inputs.auxiliary.costs import read_costs  # It loads pyarrow.
-
-    return read_costs(path, models)
 
 
 READER = CocoReader()

@@ -41,7 +41,7 @@ def check_oof(joined: JoinedBoxes, corner_share: float, trusted: Collection[str]
     checker.each(lambda _, boxes: checks.resized(boxes, objects))
     checker.each(lambda _, boxes: checks.other_categories(boxes, objects))
     checker.each(lambda _, boxes: checks.missing_images(boxes, objects))
-    checker.each(lambda _, boxes: checks.astray(boxes, objects))
+    checker.each(lambda _, boxes: checks.other_images(boxes, objects))
     if len(objects) >= _FEWEST_OBJECTS:
         checker.precisions(joined.truth)
 
@@ -129,7 +129,9 @@ class _Checker:
         self.each(lambda name, boxes: checks.missing_images(boxes, _others(sure, name)), by_others)
         self.each(lambda name, boxes: checks.resized(boxes, self._peers_joined(name)), by_others)
         self.each(self._other_categories, by_others)
-        self.each(lambda name, boxes: checks.astray(boxes, _others(self.joined.detections, name)), by_others)
+        self.each(
+            lambda name, boxes: checks.other_images(boxes, _others(self.joined.detections, name)), by_others
+        )
 
     def precisions(self, truth: GroundTruth) -> None:
         """Refuse a detector that is too good to be out of fold, or a pool that finds nothing."""

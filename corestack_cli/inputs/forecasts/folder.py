@@ -62,11 +62,8 @@ def _vote(file: InputFile, settings: OofSettings) -> bool | None:
     """`None` for a file with no sign of predictions. Whatever is wrong with one is for its reader to say."""
     with Scratch() as scratch, suppress(InputError):
         columns = column_names(file.path, scratch) if suffix_of(file.path) in TABLES else []
-        if (
-            (long := roles.long_columns(columns))
-            and long.output_type
-            and names.spelt(long.level) != "quantile"
-        ):
+        long = roles.long_columns(columns)
+        if long and long.output_type and names.spelt(long.level) != "quantile":
             return True
         if long or any(len(group.levels) > 1 for group in level_columns(columns)):
             table = open_file(file.path, scratch)
@@ -100,9 +97,8 @@ def _is_of_quantiles(table: FileTable, settings: OofSettings) -> bool:
 def _rise(table: FileTable, group: LevelColumns) -> bool:
     values = table.matrix(sorted(group.levels, key=group.levels.__getitem__))[0:_GLANCED_ROWS]
     steps = np.diff(values[np.isfinite(values).all(axis=1)], axis=1)
-    return bool(steps.any() and np.mean(steps[steps != 0] > 0) > _RISING_SHARE) and not is_distribution(
-        values
-    )
+    mostly_rise = steps.any() and np.mean(steps[steps != 0] > 0) > _RISING_SHARE
+    return bool(mostly_rise) and not is_distribution(values)
 
 
 def read_folder(
@@ -180,13 +176,10 @@ def _named(files: Mapping[InputFile, ForecastFile], models: Sequence[str]) -> di
     """A model that its file does not name is named by that file, less what it says of its round."""
 
     def undated(file: InputFile) -> InputFile:
-        path, has_times = (
-            PurePath(file.path),
-            any(roles.is_origin(n) or roles.is_due(n) for n in files[file].keys),
-        )
-        name = _OF_A_ROUND.sub("", file.parts[-1])
-        renamed = replace(file, path=str(path.with_name((name or "predictions") + suffix_of(file.path))))
-        return renamed if has_times else file
+        if not any(map(roles.is_time, files[file].keys)):
+            return file
+        name = _OF_A_ROUND.sub("", file.parts[-1]) or "predictions"
+        return replace(file, path=str(PurePath(file.path).with_name(name + suffix_of(file.path))))
 
     plain = [file for file in files if not _is_of_a_hub(file)]
     bare = list(map(undated, plain))

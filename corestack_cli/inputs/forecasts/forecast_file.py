@@ -14,7 +14,7 @@ from corestack_cli.core.wording import listing
 from corestack_cli.formats.cells import ArrayCells, Coded
 from corestack_cli.formats.table import FileTable, unnamed
 from corestack_cli.inputs import names
-from corestack_cli.inputs.columns import find_columns
+from corestack_cli.inputs.columns import find_columns, first_column
 from corestack_cli.inputs.forecasts import roles
 
 
@@ -66,9 +66,7 @@ def label_in(table: FileTable, settings: OofSettings, used: Sequence[str]) -> st
     if settings.label_col is not None:
         found = list(find_columns(numeric, [settings.label_col]))
     else:
-        found = roles.likeliest_labels(
-            name for name in numeric if not (roles.is_origin(name) or roles.is_due(name))
-        )
+        found = roles.likeliest_labels(name for name in numeric if not roles.is_time(name))
     if len(found) > 1:
         raise InputError(f"The label of {table.path} could be {listing(found)}. Name one with --label-col.")
     return next(iter(found), None)
@@ -85,11 +83,10 @@ def by_model(
     n_rows: int,
 ) -> list[ModelRows]:
     """Takes any column that names the models out of `columns`."""
-    stated = find_columns(columns, [settings.model_col])
-    name = next(iter(stated or filter(names.is_model, columns)), None)
+    name = first_column(columns, settings.model_col) or next(filter(names.is_model, columns), None)
     named = ArrayCells(np.zeros(n_rows, int)).coded() if name is None else columns.pop(name)
     return [
-        ModelRows("/".join(filter(None, (value * bool(name), owner))), rows, levels, values[rows])
+        ModelRows("/".join(filter(None, (value if name else "", owner))), rows, levels, values[rows])
         for code, value in enumerate(named.values)
         for rows in [np.flatnonzero(named.codes == code)]
         for owner, (levels, values) in forecasts.items()

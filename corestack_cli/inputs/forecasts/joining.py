@@ -76,7 +76,7 @@ def with_targets(
 
     def of_chosen(file: ForecastFile) -> ForecastFile:
         column = file.columns[_TARGET]
-        is_chosen = np.array([*(value in chosen for value in column.values), False])[column.codes]
+        is_chosen = column.by_row((value in chosen for value in column.values), False)
         kept = [(model, is_chosen[model.rows]) for model in file.models]
         return replace(file, models=[replace(m, rows=m.rows[own], values=m.values[own]) for m, own in kept])
 
@@ -123,7 +123,7 @@ def join(
     rows, values = zip(
         *(_one_model(name, own, ids, averages_folds) for name, own in placed.items()), strict=True
     )
-    _refuse_strangers(models, rows, ids)
+    _refuse_unshared_rows(models, rows, ids)
     labels = _labels(files, [row_of_line[start:stop] for start, stop in pairwise(starts)], ids, len(firsts))
     forecasts = SparseForecasts(rows, values, len(target.names))
     return JoinedForecasts(len(firsts), models, target, forecasts, keys, columns, labels, notes, warnings)
@@ -176,9 +176,7 @@ def _shared_columns(files: Sequence[ForecastFile]) -> tuple[tuple[str, ...], dic
     shared = [name for name in files[0].columns if all(name in file.columns for file in files)]
     keys = tuple(name for name in shared if any(name in file.keys for file in files))
     for file in files:
-        if lacking := [
-            n for n in file.keys if n not in keys and (not keys or roles.is_origin(n) or roles.is_due(n))
-        ]:
+        if lacking := [n for n in file.keys if n not in keys and (not keys or roles.is_time(n))]:
             other = next(other for other in files if lacking[0] not in other.columns)
             raise InputError(
                 f"{file.path} names its rows by {lacking[0]!r}, which {other.path} lacks. Save the same id "
@@ -223,7 +221,7 @@ def _one_model(
     return rows, totals / counts[:, None]
 
 
-def _refuse_strangers(models: Sequence[str], rows: Sequence[Ints], ids: dict[str, Coded]) -> None:
+def _refuse_unshared_rows(models: Sequence[str], rows: Sequence[Ints], ids: dict[str, Coded]) -> None:
     """A model with many rows, of which no other model has any, has spelt its ids in its own way."""
     forecasters, most = np.bincount(np.concatenate(rows)), max(map(len, rows))
     for at, own in enumerate(rows if len(models) > 1 else ()):

@@ -25,7 +25,7 @@ def end_to_end(columns: Sequence[Coded]) -> Coded:
         value: chosen.setdefault(_plain(value), (len(chosen) - 1, value))[0]
         for value, _ in spellings.most_common()
     }
-    parts = [np.array([*map(codes.__getitem__, own.values), -1], np.int32)[own.codes] for own in columns]
+    parts = [own.by_row((codes[value] for value in own.values), -1, np.int32) for own in columns]
     return Coded(tuple(value for _, value in chosen.values())[1:], np.concatenate(parts))
 
 
@@ -33,10 +33,8 @@ def numbered(columns: Iterable[Coded], n_rows: int) -> Ints:
     """Each row's place among the distinct rows, in the order in which they first appear."""
     numbers, count = np.zeros(n_rows, np.int64), 1
     for column in columns:
-        numbers, count = (
-            numbers * (len(column.values) + 1) + column.codes + 1,
-            count * (len(column.values) + 1),
-        )
+        base = len(column.values) + 1
+        numbers, count = numbers * base + column.codes + 1, count * base
         if count > 2**31:
             numbers, count = consecutive(numbers).astype(np.int64), n_rows
     return numbered_by_first(numbers)

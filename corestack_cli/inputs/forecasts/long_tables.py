@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from corestack_cli.core.arrays import Floats, Ints
+from corestack_cli.core.arrays import Bools, Floats, Ints
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.manifest import ForecastLayout
 from corestack_cli.core.settings.oof import OofSettings
@@ -32,11 +32,11 @@ def of_lines(table: FileTable, long: roles.LongColumns, settings: OofSettings) -
     if long.output_type is not None:
         types = table.columns[long.output_type].cells().coded()
         other_types = [value for value in types.values if value.lower() != QUANTILE]
-        lines = np.flatnonzero(np.array([*(v not in other_types for v in types.values), False])[types.codes])
+        lines = np.flatnonzero(are_quantiles(types))
     # A line with only a label, for a row that no model forecast, says nothing.
     numbers = numbers_of(table, [long.value])[:, 0]
     lines = lines[~np.isnan(numbers[lines])]
-    columns = {name: Coded(own.values, own.codes[lines]) for name, own in coded.items() if not is_index(name)}
+    columns = {name: own.take(lines) for name, own in coded.items() if not is_index(name)}
     row_of_line = numbered(columns.values(), len(lines))
     firsts = first_rows(row_of_line)
     levels, level_of_line = _levels_of(taken(table.columns[long.level].cells().coded(), lines), table, long)
@@ -58,6 +58,10 @@ def of_lines(table: FileTable, long: roles.LongColumns, settings: OofSettings) -
     return ForecastFile(
         table.path, len(firsts), models, layout, columns, keys, label, labels, (), tuple(other_types)
     )
+
+
+def are_quantiles(output_types: Coded) -> Bools:
+    return output_types.by_row((value.lower() == QUANTILE for value in output_types.values), False)
 
 
 def _levels_of(column: Coded, table: FileTable, long: roles.LongColumns) -> tuple[Floats, Ints]:

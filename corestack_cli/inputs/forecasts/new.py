@@ -29,7 +29,7 @@ from corestack_cli.methods.forward.quantiles import is_present
 
 def new_reading(sources: Sources, settings: OofSettings, expected: Expected, runtime: Runtime) -> Reading:
     """`settings` are those by which the out-of-fold files were read."""
-    oof, found = expected.oof, {model.name for file in sources.forecasts.values() for model in file.models}
+    oof, found = expected.oof, sources.models
     if unknown := sorted(found - set(oof.models_in_files)):
         log.warning(f"Skipped {listing(unknown, 12)}, as the blend has no such model. Fit again to add one.")
     if found.isdisjoint(expected.required):
@@ -67,12 +67,12 @@ def checked_new(pool: Pool, expected: Expected, runtime: Runtime) -> Reading:
     absent = [name for name in expected.required if name not in pool.models]
     pool = pool.with_absent(expected.oof.models)
     retained = pool.indices_of(expected.required)
-    if lacking := sum(
-        int((~is_present(pool.predictions.read(retained, rows)).any(axis=0)).sum()) for rows in pool.spans()
-    ):
+    are_forecast = (is_present(pool.predictions.read(retained, rows)).any(axis=0) for rows in pool.spans())
+    if lacking := sum(int((~block).sum()) for block in are_forecast):
         raise InputError(
             f"None of the retained models, {listing(expected.required, 12)}, forecasts "
             f"{rows_text(lacking)}. Give their forecasts, or fit again with --keep MODEL."
         )
     warning = f"No forecasts of {listing(absent, 12)} were given, so the other models share their weight."
-    return Reading(pool, to_plain({"gauge": guarded.summary}), (*[warning] * bool(absent), *guarded.warnings))
+    warnings = (warning, *guarded.warnings) if absent else guarded.warnings
+    return Reading(pool, to_plain({"gauge": guarded.summary}), warnings)

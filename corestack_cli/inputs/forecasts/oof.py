@@ -36,7 +36,7 @@ _MOST_LISTED = 50
 
 def oof_reading(sources: Sources, settings: OofSettings, runtime: Runtime) -> Reading:
     refuse_inapplicable(settings, "quantile", INAPPLICABLE)
-    every = sorted({model.name for file in sources.forecasts.values() for model in file.models})
+    every = sorted(sources.models)
     files = with_models(sources, without_dropped(every, settings) if every else ())
     files, targets, other_targets = with_targets(files, settings.hub_target)
     joined = join(files, settings.levels)
@@ -78,7 +78,7 @@ def oof_reading(sources: Sources, settings: OofSettings, runtime: Runtime) -> Re
         "gauge": guarded.summary,
     }
     unlabelled = "No labels were found, so this pool serves only `predict`. Give their file with --labels."
-    warnings = (*joined.warnings, *[unlabelled] * (pool.labels is None), *guarded.warnings)
+    warnings = (*joined.warnings, *([unlabelled] if pool.labels is None else []), *guarded.warnings)
     return Reading(
         pool,
         to_plain({key: value for key, value in understood.items() if value or key == "layout"}),
@@ -97,4 +97,5 @@ def _layout(files: Sequence[ForecastFile], target: Quantiles, targets: tuple[str
 
 def _label_notes(pool: Pool) -> list[str]:
     count = 0 if pool.labels is None else int(np.isnan(pool.labels[0 : pool.n_rows]).sum())
-    return [f"There is no label yet for {rows_text(count)}, which are blended but not scored."] * bool(count)
+    note = f"There is no label yet for {rows_text(count)}, which are blended but not scored."
+    return [note] if count else []

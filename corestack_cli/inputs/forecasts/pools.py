@@ -31,6 +31,10 @@ class Sources:
     labels: FileTable | None = None
     folds: FileTable | None = None
 
+    @property
+    def models(self) -> set[str]:
+        return {model.name for file in self.forecasts.values() for model in file.models}
+
 
 def with_models(sources: Sources, models: Sequence[str]) -> list[ForecastFile]:
     wanted = set(models)
@@ -59,7 +63,7 @@ def pool_of(
         columns = {name: partial(matched.column, name) for name in others} | columns
     if labels is not None:
         labels = np.where(labels == settings.ignore_label, np.nan, labels)
-    ids = {name: np.array([*own.values, ""], object)[own.codes] for name, own in joined.ids.items()}
+    ids = {name: own.by_row(own.values, "", object) for name, own in joined.ids.items()}
     has_labels = labels is not None and not np.isnan(labels).all()
     pool = Pool(
         "quantile",

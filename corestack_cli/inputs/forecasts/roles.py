@@ -43,6 +43,10 @@ def is_due(name: str) -> bool:
     return (names.is_time(name) or names.spelt(name) in _DUE) and not is_origin(name)
 
 
+def is_time(name: str) -> bool:
+    return is_origin(name) or is_due(name)
+
+
 def is_horizon(name: str) -> bool:
     return not _HORIZONS.isdisjoint(words_of(name))
 
@@ -50,7 +54,7 @@ def is_horizon(name: str) -> bool:
 def is_key(name: str) -> bool:
     """Whether its name says that it helps to tell the rows apart."""
     is_series = not _SERIES.isdisjoint(words_of(name))
-    return names.is_id(name) or is_origin(name) or is_due(name) or is_horizon(name) or is_series
+    return names.is_id(name) or is_time(name) or is_horizon(name) or is_series
 
 
 def label_rank(name: str) -> int:

@@ -7,16 +7,16 @@ import numpy as np
 
 from corestack_cli.core.arrays import Floats, Ints
 from corestack_cli.core.errors import InputError
-from corestack_cli.core.limits import check_magnitude
 from corestack_cli.core.wording import listing, rows_text
 from corestack_cli.formats.cells import Coded
 from corestack_cli.formats.table import FileTable, unnamed
 from corestack_cli.inputs import names
 from corestack_cli.inputs.columns import named_column
 from corestack_cli.inputs.forecasts import roles
+from corestack_cli.inputs.forecasts.forecast_file import numbers_of
 from corestack_cli.inputs.forecasts.joining import JoinedForecasts, differ
 from corestack_cli.inputs.forecasts.keys import end_to_end, numbered, shown, taken
-from corestack_cli.inputs.forecasts.long_tables import QUANTILE
+from corestack_cli.inputs.forecasts.long_tables import are_quantiles
 from corestack_cli.inputs.times import times_of
 
 _VERSION = "as_of"
@@ -40,7 +40,7 @@ class RowFile:
         n_lines, pairs = next(iter(table.columns.values())).shape[0], _paired_keys(table, joined)
         if not pairs:
             if n_lines != joined.n_rows:
-                has = f" It has none of their ids, {listing(joined.keys)}." * bool(joined.keys)
+                has = f" It has none of their ids, {listing(joined.keys)}." if joined.keys else ""
                 raise InputError(
                     f"{table.path} has {rows_text(n_lines)}, and the forecasts {joined.n_rows:,}.{has}"
                 )
@@ -90,15 +90,10 @@ class RowFile:
         column, path = self.table.columns[name], self.table.path
         if column.numbers is None or column.junk or np.prod(column.shape[1:]) > 1:
             raise InputError(f"{path}: {name!r} must hold one number for each row, or an empty cell.")
-        values = np.asarray(column.numbers[:], np.float64).ravel()
-        values = np.where(np.isfinite(values), values, np.nan)
-        check_magnitude(values, path)
+        values = numbers_of(self.table, [name])[:, 0]
         is_given = ~np.isnan(values[self.lines])
-        keys, given, by_key = (
-            self.key_of_line[is_given],
-            values[self.lines][is_given],
-            np.full(self.key_of_row.max() + 1, np.nan),
-        )
+        keys, given = self.key_of_line[is_given], values[self.lines][is_given]
+        by_key = np.full(self.key_of_row.max() + 1, np.nan)
         by_key[keys] = given
         if (differing := differ(by_key[keys], given)).any():
             row = int((self.key_of_row == keys[differing.argmax()]).argmax())
@@ -113,10 +108,8 @@ def _paired_keys(table: FileTable, joined: JoinedForecasts) -> dict[str, str]:
     """The file's column for each key that it has."""
     by_spelling = {names.spelt(name): name for name in table.columns if table.named}
     pairs = {key: by_spelling[names.spelt(key)] for key in joined.keys if names.spelt(key) in by_spelling}
-    ours, theirs = (
-        [key for key in joined.keys if key not in pairs],
-        [n for n in by_spelling.values() if n not in pairs.values()],
-    )
+    ours = [key for key in joined.keys if key not in pairs]
+    theirs = [name for name in by_spelling.values() if name not in pairs.values()]
     due, dates = ([name for name in columns if roles.is_due(name)] for columns in (ours, theirs))
     if len(due) == len(dates) == 1:
         return pairs | {due[0]: dates[0]}
@@ -137,8 +130,7 @@ def _current_lines(table: FileTable, keys: Ints) -> Ints:
     """Of a hub's target data: the lines for quantiles, and of each observation its latest version."""
     is_current = np.ones(len(keys), bool)
     if "output_type" in table.columns:
-        types = table.columns["output_type"].cells().coded()
-        is_current = np.array([*(value.lower() == QUANTILE for value in types.values), False])[types.codes]
+        is_current = are_quantiles(table.columns["output_type"].cells().coded())
     if _VERSION in table.columns:
         versions = np.where(
             is_current, times_of(table.columns[_VERSION].cells(), f"{table.path}: {_VERSION}"), -np.inf

@@ -12,13 +12,13 @@ from corestack_cli.core.pool import Pool
 from corestack_cli.core.settings.oof import OofSettings
 from corestack_cli.core.wording import listing
 from corestack_cli.inputs import names
-from corestack_cli.inputs.columns import find_columns
+from corestack_cli.inputs.columns import first_column
 from corestack_cli.inputs.dependence import find_dependence
 from corestack_cli.inputs.forecasts import roles
 from corestack_cli.inputs.forecasts.checks import middle_level
 from corestack_cli.inputs.forecasts.keys import numbered
 from corestack_cli.inputs.forecasts.timing import Columns, Timing, cells_of
-from corestack_cli.inputs.load.facts import fold_numbers, groups_of, row_weights, slices_of
+from corestack_cli.inputs.load.facts import fold_numbers, groups_of, row_weights, slices_of, usable_folds
 from corestack_cli.methods.folds import BLENDER_FOLDS, time_folds
 from corestack_cli.methods.quantiles.rounds import Rounds
 
@@ -43,11 +43,10 @@ def with_structure(pool: Pool, columns: Columns, settings: OofSettings, seeks: b
         )
     )
     fold = fold or next(filter(names.is_fold, columns), None)
-    pool = _weighted(pool, None if weight is None else row_weights(cells_of(columns[weight]), slice(None)))
+    pool = _weighted(pool, None if weight is None else row_weights(cells_of(columns[weight])))
     sliced = filter(None, (_stated(columns, name, "--slice-col") for name in settings.slice_col))
     pool = replace(pool, slices={name: slices_of(cells_of(columns[name]), name) for name in sliced})
-    folds = None if fold is None else fold_numbers(cells_of(columns[fold]))
-    pool = replace(pool, folds=folds if folds is not None and 0 <= folds.min() < folds.max() else None)
+    pool = replace(pool, folds=None if fold is None else usable_folds(fold_numbers(cells_of(columns[fold]))))
     timing = Timing.of(columns, pool.ids, time)
     reasons: Mapping[str, str] = {}
     if seeks and timing.column is None and not settings.time_ordered:
@@ -87,13 +86,13 @@ def with_structure(pool: Pool, columns: Columns, settings: OofSettings, seeks: b
 
 
 def _stated(columns: Columns, name: str | None, flag: str) -> str | None:
-    found = find_columns(columns, [name])
-    if name is not None and not found:
+    found = first_column(columns, name)
+    if name is not None and found is None:
         raise InputError(
             f"{flag} {name}: the files do not all have that column. "
             f"They have {listing(columns, 12) or 'none to spare'}."
         )
-    return next(iter(found), None)
+    return found
 
 
 def _weighted(pool: Pool, weights: Floats | None) -> Pool:
@@ -116,6 +115,6 @@ def _with_rounds(pool: Pool, timing: Timing, folds_overlap: bool, settings: OofS
 
 
 def _series(pool: Pool, columns: Columns) -> Ints | None:
-    keys = [n for n in pool.ids if not (roles.is_origin(n) or roles.is_due(n) or roles.is_horizon(n))]
+    keys = [n for n in pool.ids if not (roles.is_time(n) or roles.is_horizon(n))]
     series = numbered((columns[name]() for name in keys), pool.n_rows)
     return series if BLENDER_FOLDS <= series.max() + 1 < pool.n_rows else None

@@ -76,7 +76,7 @@ class Timing:
 
 def cells_of(read: Callable[[], Coded]) -> ArrayCells:
     coded = read()
-    return ArrayCells(np.array([*coded.values, ""])[coded.codes])
+    return ArrayCells(coded.by_row(coded.values, ""))
 
 
 def times_in(coded: Coded, name: str) -> Array:

@@ -50,13 +50,10 @@ def of_columns(table: FileTable, groups: Sequence[LevelColumns], settings: OofSe
     used = [name for group in groups for name in group.levels]
     n_rows, label = table.columns[used[0]].shape[0], label_in(table, settings, used)
     is_named = len(groups) > 1 or groups[0].are_intervals
-    forecasts = {
-        (group.model or group.owner) * is_named: (
-            np.array([*group.levels.values()]),
-            numbers_of(table, [*group.levels]),
-        )
-        for group in groups
-    }
+    forecasts = {}
+    for group in groups:
+        model = (group.model or group.owner) if is_named else ""
+        forecasts[model] = np.array([*group.levels.values()]), numbers_of(table, [*group.levels])
     columns = _row_columns(table, settings, [*used, label, *(group.owner for group in groups)], n_rows)
     models, first = by_model(columns, settings, forecasts, n_rows), groups[0]
     # The output is no one model's.
@@ -90,9 +87,8 @@ def of_arrays(table: FileTable, settings: OofSettings) -> ForecastFile | None:
         check_magnitude(np.where(np.isfinite(own), own, 0), table.path)
     label = label_in(table, settings, ())
     columns = _row_columns(table, settings, [label], n_rows)
-    models = by_model(
-        columns, settings, {name * is_named: (levels, own) for name, own in arrays.items()}, n_rows
-    )
+    forecasts = {name if is_named else "": (levels, own) for name, own in arrays.items()}
+    models = by_model(columns, settings, forecasts, n_rows)
     labels = None if label is None else numbers_of(table, [label])[:, 0]
     keys = _keys(columns, models[0].rows, settings)
     return ForecastFile(table.path, n_rows, models, ForecastLayout(), columns, keys, label, labels)
@@ -125,7 +121,7 @@ def _row_columns(
             is_whole = (
                 column.numbers is None or not (np.nan_to_num(column.numbers[:], posinf=0, neginf=0) % 1).any()
             )
-            if name in stated or is_whole or roles.is_origin(name) or roles.is_due(name):
+            if name in stated or is_whole or roles.is_time(name):
                 columns[name] = column.cells().coded()
     return columns
 
@@ -137,10 +133,7 @@ def _keys(columns: Mapping[str, Coded], rows: Ints, settings: OofSettings) -> tu
         return find_columns(columns, stated)
 
     def count(keys: Sequence[str]) -> int:
-        return (
-            int(numbered((Coded(columns[k].values, columns[k].codes[rows]) for k in keys), len(rows)).max())
-            + 1
-        )
+        return int(numbered((columns[key].take(rows) for key in keys), len(rows)).max()) + 1
 
     keys = [name for name in columns if roles.is_key(name) or name == settings.time_col]
     if ids := [name for name in keys if names.is_plain_id(name) and count([name]) == len(rows)]:

@@ -10,7 +10,7 @@ from corestack_cli.core.wording import listing
 from corestack_cli.inputs import names
 from corestack_cli.inputs.guess.evidence import are_the_same
 from corestack_cli.inputs.guess.label import choose_label, own_labels
-from corestack_cli.inputs.guess.label_candidates import Label, LabelSearch, Witness
+from corestack_cli.inputs.guess.label_candidates import Label, LabelSearch, ModelFile
 from corestack_cli.inputs.guess.opening import as_companion
 from corestack_cli.inputs.guess.predictions import is_marked, likely_predictions
 from corestack_cli.inputs.guess.row_keys import (
@@ -28,7 +28,7 @@ from corestack_cli.inputs.guess.sample import FileSample
 from corestack_cli.inputs.guess.survey import Survey, label_names_elsewhere, layout_of
 from corestack_cli.inputs.refusal import AdvisedError
 
-_MOST_WITNESSES = 4
+_MOST_COMPARED = 4
 _MOST_HOLDERS = 30
 
 
@@ -80,7 +80,7 @@ class Anchor:
 
     def truth_of(self, file: FileSample) -> Array | None:
         """The labels of a prepared file's sampled rows."""
-        own = file.beside.get("labels", file)
+        own = file.label_file
         if own.roles.labels:
             return own.matrix(own.roles.labels, file.rows)
         holder = self.holder or self.lead
@@ -114,7 +114,7 @@ def anchor_on(lead: FileSample, survey: Survey) -> Anchor:
     unlike = [file for file in rest if layout_of(file) != layout_of(lead)]
     of_its_rows = [file for file in unlike if file.n_rows == lead.n_rows or file.fold is not None]
     siblings = [*alike, *(file for file in of_its_rows if _is_sibling(file, lead))]
-    firsts = [first_model(file) for file in (lead, *siblings)[:_MOST_WITNESSES]]
+    firsts = [first_model(file) for file in (lead, *siblings)[:_MOST_COMPARED]]
     holders = _holders(survey, unlike)
 
     def anchor_by(firsts: Sequence[FileSample], label: Label | None) -> Anchor:
@@ -122,8 +122,8 @@ def anchor_on(lead: FileSample, survey: Survey) -> Anchor:
         folds = [file for file in (lead, *alike) if file.model == lead.model]
         joined = [_with_shared_ids(holder, keyed, folds, given) for holder in holders]
         if label is None:
-            witnesses = [Witness(file.with_roles(ids=key_like(file, keyed), labels=())) for file in firsts]
-            label = _label(witnesses, joined, survey)
+            models = [ModelFile(file.with_roles(ids=key_like(file, keyed), labels=())) for file in firsts]
+            label = _label(models, joined, survey)
         path = label.holder.path if label and label.holder else None
         holder = next(
             (file.with_roles(labels=label.columns) for file in joined if label and file.path == path), None
@@ -145,8 +145,8 @@ def _is_sibling(file: FileSample, lead: FileSample) -> bool:
     return is_renamed or is_marked(first_model(file))
 
 
-def _label(witnesses: Sequence[Witness], holders: Sequence[FileSample], survey: Survey) -> Label | None:
-    lead, plan = witnesses[0].file, survey.given.plan
+def _label(models: Sequence[ModelFile], holders: Sequence[FileSample], survey: Survey) -> Label | None:
+    lead, plan = models[0].file, survey.given.plan
     if beside := lead.beside.get("labels"):
         return Label(beside.roles.labels, None, names.LABEL)
     stated = survey.given.of((survey.labels or lead).path).label_col or plan.label_col
@@ -154,9 +154,7 @@ def _label(witnesses: Sequence[Witness], holders: Sequence[FileSample], survey: 
         return None
     has_a_name = any(names.label_rank(c.name) >= names.LABEL for file in (*holders, lead) for c in file.free)
     clues = set() if stated or has_a_name else label_names_elsewhere(survey, lead, holders)
-    return choose_label(
-        LabelSearch(witnesses, stated or (), clues), holders, is_given=survey.labels is not None
-    )
+    return choose_label(LabelSearch(models, stated or (), clues), holders, is_given=survey.labels is not None)
 
 
 def _holders(survey: Survey, others: Sequence[FileSample]) -> list[FileSample]:
@@ -173,7 +171,8 @@ def _holders(survey: Survey, others: Sequence[FileSample]) -> list[FileSample]:
                 g for g in likely_predictions(file) if g.is_marked or not (g.is_hard or len(file.free) > 2)
             ]
             file = file.with_roles(predictions=tuple(name for group in groups for name in group.columns))
-            holders += [replace(file, is_stray=True)] * bool(file.free)
+            if file.free:
+                holders.append(replace(file, is_stray=True))
     return holders[:_MOST_HOLDERS]
 
 

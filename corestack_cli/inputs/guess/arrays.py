@@ -71,13 +71,8 @@ def sample_label_arrays(
     """The arrays that are as long as the likeliest labels of this side."""
 
     def unlikeliness(array: Column) -> tuple[bool, bool, bool, int]:
-        rank = names.label_rank(array.name)
-        return (
-            array.name not in stated,
-            not rank,
-            (role_of([array.name]) == "test") != (side == "test"),
-            -rank,
-        )
+        rank, is_test = names.label_rank(array.name), role_of([array.name]) == "test"
+        return array.name not in stated, not rank, is_test != (side == "test"), -rank
 
     arrays = sorted((array for array in table.columns.values() if all(array.shape)), key=unlikeliness)
     if not arrays:
@@ -163,9 +158,8 @@ def _parts(array: Column, table: FileTable, models: Names | None, known: KnownSi
             task="For images, give --task segmentation.",
         )
     if len(shape) == 3 and shape[0] == known.labels and shape[2] == 2 and models is None:
-        return [
-            indexed(name, _ALL, _ALL, 1) + ".T"
-        ]  # scikit-learn's list of (absent, present) for each label.
+        # scikit-learn's list of (absent, present) for each label.
+        return [indexed(name, _ALL, _ALL, 1) + ".T"]
     if (axis := _model_axis(array, models, known.rows)) is not None:
         limits.at_most(shape[axis], limits.MODELS, "models", table.path)
         return [indexed(name, *[_ALL] * axis, at) for at in range(shape[axis])]

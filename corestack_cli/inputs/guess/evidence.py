@@ -62,7 +62,8 @@ def fit_of(truth: Array, predicted: Array, headers: Sequence[str] | None = None)
             return _fit(truth, predicted, least_skill=_SAME_UNITS)
         return _of_classes(truth, predicted, exclusive=False) if is_alike else None
 
-    classes, width = in_class_order(set(texts := spell(truth[:, 0]))), predicted.shape[1]
+    texts, width = spell(truth[:, 0]), predicted.shape[1]
+    classes = in_class_order(set(texts))
     if width == 1 and len(classes) <= MOST_HARD_CLASSES and _is_discrete(truth) and _is_discrete(predicted):
         chosen = np.array(positions_in(spell(predicted[:, 0]), classes))
         if np.mean(chosen >= 0) > 0.9:
@@ -70,13 +71,10 @@ def fit_of(truth: Array, predicted: Array, headers: Sequence[str] | None = None)
     if predicted.dtype.kind != "f":
         return None
     if _is_discrete(truth) and len(classes) <= max(2, width):
-        columns = _columns_of(classes, headers, max(2, width))
-        flags = (
-            None
-            if columns is None
-            else _one_hot(np.array(columns)[positions_in(texts, classes)], max(2, width))
-        )
-        return None if flags is None else _of_classes(flags[:, -width:], predicted, exclusive=width > 1)
+        if (columns := _columns_of(classes, headers, max(2, width))) is None:
+            return None
+        flags = _one_hot(np.array(columns)[positions_in(texts, classes)], max(2, width))
+        return _of_classes(flags[:, -width:], predicted, exclusive=width > 1)
     return _fit(truth, predicted, least_skill=_SAME_UNITS) if width == 1 and truth.dtype.kind == "f" else None
 
 
@@ -125,9 +123,9 @@ def is_decision_of(hard: Array, scores: Array) -> bool:
     """Whether `(n, 1)` hard labels are the argmax of `(n, C)` scores, or a threshold on them."""
     known = _are_filled(hard) & _are_filled(scores)
     hard, scores = hard[known], scores[known]
+    if scores.shape[1] > 2:
+        return are_the_same(hard, scores.argmax(axis=1)[:, None].astype(np.float64))
     values = np.unique(hard)
-    if scores.shape[1] > 2 or not len(hard):
-        return are_the_same(hard, scores.argmax(axis=1)[:, None].astype(np.float64)) if len(hard) else False
     if len(values) != 2:
         return False
     margins = scores[:, -1] - (scores[:, 0] if scores.shape[1] == 2 else 0)
@@ -167,9 +165,10 @@ def _columns_of(classes: Sequence[str], headers: Sequence[str] | None, width: in
 
 
 def _of_classes(flags: Floats, predicted: Floats, exclusive: bool) -> Fit | None:
-    chances = chances_of(predicted, exclusive)
-    usable = None if chances is None else np.isfinite(chances[:, 0])
-    return None if chances is None else _fit(flags[usable], chances[usable])
+    if (chances := chances_of(predicted, exclusive)) is None:
+        return None
+    usable = np.isfinite(chances[:, 0])
+    return _fit(flags[usable], chances[usable])
 
 
 def _fit(truth: Floats, predicted: Floats, least_skill: float = -np.inf) -> Fit:

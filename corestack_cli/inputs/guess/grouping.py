@@ -13,15 +13,15 @@ from corestack_cli.core.errors import InputError
 from corestack_cli.core.scales import distributions_in, is_distribution, usable_rows
 from corestack_cli.formats.table import unnamed
 from corestack_cli.inputs import names
-from corestack_cli.inputs.class_names import as_integers, class_names, positions_in
+from corestack_cli.inputs.class_names import SEPARATORS, as_integers, class_names, positions_in
 from corestack_cli.inputs.columns import indexed
 from corestack_cli.inputs.guess.evidence import are_alike, spell
 from corestack_cli.inputs.guess.sample import ColumnSample, FileSample
 from corestack_cli.inputs.naming import words_of
 from corestack_cli.inputs.plan import Names
 
-_SEPARATORS = "_.- :=/([])"
 _BOUNDARY = re.compile(r"^|$|(?<=[_.\- :=/(\[])|(?=[_.\- :=/)\]])|(?<=[A-Za-z])(?=\d)")
+_PROBABILITY_WORDS = frozenset({"p", "prob", "proba", "probability", "class"})
 _MOST_CUTS = 7
 """From each end of a name."""
 
@@ -98,8 +98,12 @@ def groups_in(
         groups += [replace(group, is_evident=True) for group in found if group.is_evident or is_last_resort]
     taken = {name for group in groups for name in group.columns}
     lone = (_lone(file, column, predicted) for column in single if column.name not in taken)
+    return in_file_order([*groups, *filter(None, lone)], file)
+
+
+def in_file_order(groups: Sequence[Group], file: FileSample) -> list[Group]:
     place = {name: at for at, name in enumerate(file.columns)}
-    return sorted([*groups, *filter(None, lone)], key=lambda group: place.get(group.columns[0], 0))
+    return sorted(groups, key=lambda group: place.get(group.columns[0], 0))
 
 
 def as_one_group(file: FileSample, columns: Sequence[str], predicted: Predicted, name: str = "") -> Group:
@@ -142,9 +146,7 @@ def _class_of_lone_column(column: str, predicted: Predicted) -> Names | None:
         return None
     for start in (0, *(found.end() for found in re.finditer(r"[_.\- (=]|(?<=[a-z])(?=\d)", column))):
         name, lead = column[start:].rstrip(")"), words_of(column[:start])
-        is_sure = as_integers([name]) is None or {"p", "prob", "proba", "probability", "class"} & set(
-            lead[-1:]
-        )
+        is_sure = as_integers([name]) is None or not _PROBABILITY_WORDS.isdisjoint(lead[-1:])
         if is_sure and (position := positions_in([name], predicted.names)[0]) >= 0:
             return (predicted.names[position],)
     return None
@@ -212,7 +214,7 @@ def _by_pattern(columns: Sequence[str], predicted: Predicted) -> Iterator[tuple[
     for name in columns:
         cuts = sorted({found.start() for found in _BOUNDARY.finditer(name)})
         for start, end in combinations(sorted({*cuts[:_MOST_CUTS], *cuts[-_MOST_CUTS:]}), 2):
-            if name[start:end].strip(_SEPARATORS):
+            if name[start:end].strip(SEPARATORS):
                 patterns.setdefault((name[:start], name[end:]), {})[name] = name[start:end]
 
     seen: set[Names] = set()
@@ -230,7 +232,7 @@ def _by_pattern(columns: Sequence[str], predicted: Predicted) -> Iterator[tuple[
             headers = {column: own[column] for column in subset}
             if len(subset) > 1 and (key := (*subset, *headers.values())) not in seen:
                 seen.add(key)
-                yield "_".join(filter(None, (end.strip(_SEPARATORS) for end in ends))), headers
+                yield "_".join(filter(None, (end.strip(SEPARATORS) for end in ends))), headers
 
 
 def _as_classes(file: FileSample, name: str, headers: dict[str, str], predicted: Predicted) -> Group | None:

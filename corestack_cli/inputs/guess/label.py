@@ -14,7 +14,7 @@ from corestack_cli.inputs import names
 from corestack_cli.inputs.class_names import positions_in
 from corestack_cli.inputs.columns import find_columns
 from corestack_cli.inputs.guess.evidence import are_the_same, is_decision_of
-from corestack_cli.inputs.guess.label_candidates import Label, LabelSearch, Witness
+from corestack_cli.inputs.guess.label_candidates import Label, LabelSearch, ModelFile
 from corestack_cli.inputs.guess.predictions import best_named_label, likely_predictions
 from corestack_cli.inputs.guess.row_keys import labels_at
 from corestack_cli.inputs.guess.sample import FileSample
@@ -26,20 +26,20 @@ def choose_label(search: LabelSearch, holders: Sequence[FileSample], is_given: b
     """`holders` are other files that may have it. `is_given` says that the user named the only one."""
     candidates = [label for holder in holders for label in search.in_holder(holder)]
     candidates = [label for label in candidates if label.is_joined] or candidates
-    candidates += [] if is_given else search.in_witnesses()
+    candidates += [] if is_given else search.in_models()
     undecided = [label for label in candidates if not label.is_a_decision]
     if any(label.rank or label.is_predicted for label in undecided):
         candidates = undecided
 
-    best = _distinct(_best(candidates) or (candidates if is_given else []), search.witnesses[0])
+    best = _distinct(_best(candidates) or (candidates if is_given else []), search.models[0])
     best = [label for label in best if label.holder is None] or best
     if len(best) > 1 or (is_given and not best):
-        raise _ambiguous(best, holders, search.witnesses[0].file)
+        raise _ambiguous(best, holders, search.models[0].file)
+    if not best:
+        return None
     # A file of labels may say more of the same rows, such as their order and their groups.
-    in_a_file = (label for label in (*best, *candidates) if best and label.holder)
-    return next(
-        (label for label in in_a_file if label in best or label.is_same_as(best[0])), next(iter(best), None)
-    )
+    in_a_file = (label for label in (*best, *candidates) if label.holder)
+    return next((label for label in in_a_file if label in best or label.is_same_as(best[0])), best[0])
 
 
 def own_labels(file: FileSample, label: Label, holder: FileSample | None) -> Names:
@@ -85,7 +85,7 @@ def _best(candidates: Sequence[Label]) -> list[Label]:
     if related:
         return [label for label in predicted if not label.is_overstated] or predicted or related
     unjoined = [label for label in candidates if not label.is_joined]
-    return _top([label for label in candidates if label.rank]) or unjoined * (len(unjoined) == 1)
+    return _top([label for label in candidates if label.rank]) or (unjoined if len(unjoined) == 1 else [])
 
 
 def _predicted_first(labels: Sequence[Label]) -> list[Label]:
@@ -96,9 +96,9 @@ def _top(labels: Sequence[Label]) -> list[Label]:
     return [label for label in labels if label.rank == max(other.rank for other in labels)]
 
 
-def _distinct(labels: Sequence[Label], witness: Witness) -> list[Label]:
+def _distinct(labels: Sequence[Label], model: ModelFile) -> list[Label]:
     """One of each set that say the same: if it can be, that which spells the classes as the columns do."""
-    headers = next((group.headers for group in witness.groups if group.headers), ())
+    headers = next((group.headers for group in model.groups if group.headers), ())
 
     def preference(label: Label) -> tuple[bool, bool, bool, Names]:
         values = label.values[0]

@@ -18,21 +18,21 @@ _MOST_COMPARED = 12
 
 
 def label_sets(
-    columns: Sequence[ColumnSample], file: FileSample, witness: FileSample, groups: Sequence[Group]
+    columns: Sequence[ColumnSample], file: FileSample, lead: FileSample, groups: Sequence[Group]
 ) -> dict[Names, int]:
-    """Those `columns` that pair with the `witness`'s, as `cat` or `true_cat` does with `pred_cat`."""
+    """Those `columns` that pair with the `lead`'s, as `cat` or `true_cat` does with `pred_cat`."""
     single = [column for column in columns if column.numeric and column.width == 1]
     flags = [column.name for column in single if column.flags]
-    fractions = [c.name for c in witness.free if not (c.discrete or _is_copied(c.name, file, witness))]
+    fractions = [c.name for c in lead.free if not (c.discrete or _is_copied(c.name, file, lead))]
     for option in (list(filter(names.label_rank, flags)), flags):
         if paired := _paired(option, fractions):
             return {tuple(paired): names.CERTAIN_LABEL}
 
     numeric = [column.name for column in single]
     measured = [column.name for column in single if not column.discrete and names.label_rank(column.name)]
-    predicted = fractions if file is not witness else list(filter(names.is_surely_prediction, fractions))
+    predicted = fractions if file is not lead else list(filter(names.is_surely_prediction, fractions))
     for pairs in (_paired(measured, fractions), _paired(numeric, predicted), *_in_order(numeric, predicted)):
-        if pairs and _are_targets(pairs, file, witness):
+        if pairs and _are_targets(pairs, file, lead):
             return {tuple(pairs): names.CERTAIN_LABEL}
     is_as_wide = len(flags) > 1 and any(group.width == len(flags) for group in groups)
     return {tuple(flags): names.MAYBE_LABEL} if is_as_wide else {}
@@ -62,7 +62,7 @@ def _series(columns: Sequence[str]) -> list[list[str]]:
     return [own for own in by_stem.values() if len(own) > 1]
 
 
-def _are_targets(pairs: dict[str, str], file: FileSample, witness: FileSample) -> bool:
+def _are_targets(pairs: dict[str, str], file: FileSample, lead: FileSample) -> bool:
     """`target` and `target_log` are one. Features may be numbered too, so there the values must agree."""
     labels = list(pairs)[:_MOST_COMPARED]
     are_numbered = as_integers(class_names(labels, ())) is not None
@@ -70,12 +70,12 @@ def _are_targets(pairs: dict[str, str], file: FileSample, witness: FileSample) -
         names.label_rank(c.name) >= names.LABEL for c in file.free if c.name not in pairs
     ):
         return False
-    values = file.matrix(labels) if file is witness else labels_at(file, tuple(labels), witness)
+    values = file.matrix(labels) if file is lead else labels_at(file, tuple(labels), lead)
     if values is None:
         return not are_numbered
     if len({own.argsort(kind="stable").tobytes() for own in values.T}) < len(labels):
         return False
-    fits = (fit_of(values[:, at : at + 1], witness.matrix([pairs[name]])) for at, name in enumerate(labels))
+    fits = (fit_of(values[:, at : at + 1], lead.matrix([pairs[name]])) for at, name in enumerate(labels))
     return not are_numbered or 2 * sum(fit is not None and fit.predicts for fit in fits) >= len(labels)
 
 

@@ -62,7 +62,7 @@ def _hold_different_rows(files: Sequence[FileSample], rows: Collection[int], is_
         return share_of_rows(first, second) < 0.25
     if sum(file.n_rows for file in files) in rows:
         return True
-    labelled = [file.beside.get("labels", file) for file in (first, second)]
+    labelled = [file.label_file for file in (first, second)]
     if not (is_likely and all(file.roles.labels for file in labelled)):
         return False
     return not are_the_same(*(file.matrix(file.roles.labels) for file in labelled))
@@ -74,14 +74,12 @@ def proposals_of(parts: Parts, is_only_file: bool) -> list[Proposal]:
     is_long = len(parts) > 1 or (is_only_file and "" not in parts and file.model in ("", "model"))
     found = []
     for value, (rows, groups) in parts.items():
-        is_listed = (
-            bool(file.planes) and not is_positional(groups[0].name) and is_only_file if groups else False
-        )
+        is_listed = is_only_file and file.planes and groups and not is_positional(groups[0].name)
         if len(groups) == 1 and not is_listed:
             found.append(Proposal(value if is_long else "", rows, groups[0], value if is_long else None))
             continue
         for name, group in zip(_names_of([group.name for group in groups]), groups, strict=True):
-            prefix = f"{value}/" * is_long
+            prefix = f"{value}/" if is_long else ""
             found.append(Proposal(prefix + name, rows, group, prefix + group.name))
     return found
 

@@ -10,7 +10,7 @@ from corestack_cli.core.targets import Classes, Values
 from corestack_cli.core.wording import listing
 from corestack_cli.inputs import names
 from corestack_cli.inputs.columns import find_columns
-from corestack_cli.inputs.guess.doubles import without_doubles
+from corestack_cli.inputs.guess.duplicates import without_duplicates
 from corestack_cli.inputs.guess.models import (
     Proposal,
     by_name,
@@ -68,7 +68,7 @@ def guess_new(
 
     proposals = _with_ids(proposals, companions, oof)
     planned = {p: source_of(_as_before(p, oof), oof.classes, _scale(p, oof, row_by_row)) for p in proposals}
-    models = by_name(without_doubles(planned, base, skipped))
+    models = by_name(without_duplicates(planned, base, skipped))
     used = [proposal.file for own in models.values() for proposal in own]
     first = next(filter(has_ids, used), used[0])
     plan = replace(

@@ -11,7 +11,7 @@ from corestack_cli.inputs.class_names import as_integers
 from corestack_cli.inputs.classes import ClassIndex
 from corestack_cli.inputs.columns import NONE, find_columns
 from corestack_cli.inputs.guess.anchor import Anchor
-from corestack_cli.inputs.guess.doubles import without_doubles
+from corestack_cli.inputs.guess.duplicates import without_duplicates
 from corestack_cli.inputs.guess.evidence import fit_of
 from corestack_cli.inputs.guess.folder import FORMATS, Folder, list_folder, may_hold_a_model, says_predictions
 from corestack_cli.inputs.guess.held_out import Found, held_out
@@ -37,7 +37,7 @@ from corestack_cli.inputs.open_files import OpenFiles
 from corestack_cli.inputs.plan import Model, Plan
 from corestack_cli.inputs.refusal import AdvisedError
 
-_MOST_WITNESSES = 12
+_MOST_COMPARED = 12
 
 
 def guess(sources: Sequence[str], given: Given, files: OpenFiles, apart: Sequence[str] = ()) -> Plan:
@@ -96,7 +96,7 @@ def _plan_of(row_set: RowSet, survey: Survey) -> Plan:
     plan = with_classes(given.plan, row_set.predicted, row_set.truth, shapes, positive)
     classes = ClassIndex.of(plan)
     sources = {proposal: source_of(proposal, classes, scale_of(proposal, classes)) for proposal in proposals}
-    models = by_name(without_doubles(sources, plan, skipped))
+    models = by_name(without_duplicates(sources, plan, skipped))
     limits.at_most(len(models), limits.MODELS, "models", anchor.lead.path)
 
     used = [proposal.file for own in models.values() for proposal in own]
@@ -166,7 +166,7 @@ def _first_class_if_predicted(proposals: Sequence[Proposal], row_set: RowSet) ->
     are_lone = all(group.width == 1 and not (group.headers or group.confidence_in) for group in groups)
     if row_set.predicted.task != "binary" or as_integers(classes) is not None or not are_lone:
         return None
-    soft = [proposal for proposal in proposals if not proposal.group.is_hard][:_MOST_WITNESSES]
+    soft = [proposal for proposal in proposals if not proposal.group.is_hard][:_MOST_COMPARED]
     truths = [row_set.anchor.truth_of(proposal.file) for proposal in soft]
     fits = [
         None if truth is None else fit_of(truth, p.group.values)

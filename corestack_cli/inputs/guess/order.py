@@ -46,7 +46,8 @@ def in_order_of_labels(plan: Plan, led_by: Sequence[str], is_index: bool, files:
     few = replace(plan, models={name: plan.models[name] for name in (*led_by, *plan.models)[:_MOST_ORDERS]})
     options = [replace(few, rows_of=name) for name in led_by[:_MOST_ORDERS]]
     options.insert(0 if is_index else len(options), replace(options[0], order="ids"))
-    options += [replace(options[-1], order="folds")] * (plan.models[led_by[0]].combine == "folds")
+    if plan.models[led_by[0]].combine == "folds":
+        options.append(replace(options[-1], order="folds"))
 
     distinct: list[tuple[Plan, JoinedRows]] = []
     for option in options:
@@ -66,9 +67,8 @@ def in_order_of_labels(plan: Plan, led_by: Sequence[str], is_index: bool, files:
         )
     best = distinct[int(np.argmax(scores))][0] if distinct else options[0]
     why = "The labels have no ids, and were matched in the order in which the models predict them."
-    return replace(
-        plan, rows_of=best.rows_of, order=best.order, reasons=plan.reasons + (why,) * (len(distinct) > 1)
-    )
+    reasons = (*plan.reasons, why) if len(distinct) > 1 else plan.reasons
+    return replace(plan, rows_of=best.rows_of, order=best.order, reasons=reasons)
 
 
 def _standard_errors(joined: JoinedRows) -> float:

@@ -11,7 +11,7 @@ from corestack_cli.core.scales import detect_scale, is_distribution
 from corestack_cli.inputs import names
 from corestack_cli.inputs.guess import restatements
 from corestack_cli.inputs.guess.evidence import Fit, are_alike, fit_of, is_decision_of
-from corestack_cli.inputs.guess.grouping import Group, Predicted, as_one_group, groups_in
+from corestack_cli.inputs.guess.grouping import Group, Predicted, as_one_group, groups_in, in_file_order
 from corestack_cli.inputs.guess.sample import FileSample
 from corestack_cli.inputs.naming import Side, words_of
 from corestack_cli.inputs.plan import Names
@@ -84,10 +84,7 @@ def models_in(
     choice = _Choice(file, predicted, cache(truth), restatements.without_restatements(soft, predicted), hard)
     chosen = choice.soft_models()
     chosen += choice.hard_models(chosen)
-    place = {name: at for at, name in enumerate(file.columns)}
-    return sorted(
-        chosen or (choice.whatever_is_there() if is_sure else []), key=lambda g: place.get(g.columns[0], 0)
-    )
+    return in_file_order(chosen or (choice.whatever_is_there() if is_sure else []), file)
 
 
 def _stated(file: FileSample, predicted: Predicted, is_alone: bool) -> list[Group]:

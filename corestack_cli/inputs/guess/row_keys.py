@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 from itertools import chain
 from typing import TYPE_CHECKING, Literal
 
@@ -49,14 +48,9 @@ def own_key(file: FileSample, others: Sequence[FileSample]) -> Names:
     # A key that is unique comes before one whose repeats could be copies.
     if unique := next((name for name in singles if _is_unique(file, (name,))), None):
         return (unique,)
-    options = chain(
-        filter(partial(_is_unique, file), _compounds(file, named)),
-        filter(
-            partial(are_copies, file),
-            chain(((name,) for name in named), _compounds(file, [*named, *nameless])),
-        ),
-    )
-    if key := next(options, ()):
+    unique_keys = (key for key in _compounds(file, named) if _is_unique(file, key))
+    every_key = chain(((name,) for name in named), _compounds(file, [*named, *nameless]))
+    if key := next(unique_keys, ()) or next((key for key in every_key if are_copies(file, key)), ()):
         return _without_needless(file, key)
     # An id that restarts in each fold names nothing. Any other that repeats names a group of rows.
     groups = [n for n in named if ranks[n] >= _ID and not names.is_time(n) and not _is_count(file, n)]
@@ -69,7 +63,8 @@ def _compounds(file: FileSample, columns: Sequence[str]) -> Iterator[Names]:
     for name in columns:
         if len(key) < _MOST_COLUMNS and numbered(file, (*key, name))[1] > numbered(file, key)[1]:
             key = (*key, name)
-            yield from [key] * (len(key) > 1)
+            if len(key) > 1:
+                yield key
 
 
 def are_copies(file: FileSample, key: Names) -> bool:
@@ -100,17 +95,17 @@ def _is_count(file: FileSample, name: str) -> bool:
 
 def key_like(file: FileSample, lead: FileSample) -> Names:
     """The columns of `file` that hold the ids that `lead` has: by their names, or else by their values."""
-    source = lead.beside.get("ids", lead)
+    source = lead.id_file
     if file.roles.ids or "ids" in file.beside or not source.roles.ids:
         return file.roles.ids
     free = {column.name: column for column in file.free if column.width == 1 and column.discrete}
     alike = find_columns(free, source.roles.ids) if file.named == source.named else ()
     if alike and (file.named or _share_found(file.with_roles(ids=alike), lead) > 0.5):
         return alike
-    usable = [column for column in free.values() if _may_be_id(column, file) and len(file.free) > 1]
-    for column in (
-        sorted(usable, key=lambda column: -_rank(column, file)) if len(source.roles.ids) == 1 else ()
-    ):
+    if len(source.roles.ids) > 1 or len(file.free) < 2:
+        return ()
+    usable = [column for column in free.values() if _may_be_id(column, file)]
+    for column in sorted(usable, key=lambda column: -_rank(column, file)):
         is_likely = column.distinct > 0.9 * len(column.rows) and (_rank(column, file) or not column.numeric)
         if is_likely and _share_found(file.with_roles(ids=(column.name,)), lead) > 0.5:
             return (column.name,)
@@ -119,7 +114,7 @@ def key_like(file: FileSample, lead: FileSample) -> Names:
 
 def is_index(file: FileSample) -> bool:
     """Whether its id is a data frame's index, in a column or in a file such as `val_idx.npy` beside it."""
-    source = file.beside.get("ids", file)
+    source = file.id_file
     if len(source.roles.ids) != 1 or not (column := source.columns[source.roles.ids[0]]).numeric:
         return False
     is_named_so = source is not file and names.is_row_number(without_fold(source.stem))
@@ -131,7 +126,7 @@ def row_numbers_for(labels: FileSample, files: Sequence[FileSample]) -> Names:
 
     One of all the rows may as well be in the labels' own order, which only the predictions can tell.
     """
-    columns = [file.beside.get("ids", file).cells(id_columns(file)[0]).numbers() for file in files]
+    columns = [file.id_file.cells(id_columns(file)[0]).numbers() for file in files]
     numbers = np.unique(np.concatenate([[np.nan] if column is None else column for column in columns]))
     if len(numbers) == labels.n_rows or not 0 <= numbers.min() <= numbers.max() <= labels.n_rows:
         return ()
@@ -147,7 +142,7 @@ def kind_of_repeats(file: FileSample) -> Literal["average", "group"]:
 
 def id_columns(file: FileSample) -> Names:
     """Its own, or those of the file of ids beside it."""
-    return file.beside.get("ids", file).roles.ids
+    return file.id_file.roles.ids
 
 
 def share_of_rows(file: FileSample, other: FileSample) -> float:
@@ -177,14 +172,12 @@ def rows_in(other: FileSample, file: FileSample) -> Ints | None:
 def keys_of(file: FileSample) -> "Keys":
     from corestack_cli.inputs.keys import Keys  # It loads pyarrow.
 
-    source = file.beside.get("ids", file)
+    source = file.id_file
 
     def cells(name: str) -> ColumnCells:
-        return (
-            ArrayCells(np.arange(file.n_rows) + ROW_NUMBERS[name])
-            if name in ROW_NUMBERS
-            else source.cells(name)
-        )
+        if name in ROW_NUMBERS:
+            return ArrayCells(np.arange(file.n_rows) + ROW_NUMBERS[name])
+        return source.cells(name)
 
     return Keys({name: cells(name).text() for name in source.roles.ids})
 

@@ -59,7 +59,7 @@ class RowSet:
         """Rows that are called out-of-fold win even with no labels, lest test labels be fitted."""
         has_one_class = len(self.predicted.names) == 1
         side, is_labelled = side_rank(self.lead), bool(self.truth and self.fits_labels and not has_one_class)
-        is_long, models = self.lead.n_rows >= _FEWEST_ROWS, self.n_models * is_labelled
+        is_long, models = self.lead.n_rows >= _FEWEST_ROWS, self.n_models if is_labelled else 0
         return side == NAMED_OOF and is_long, is_labelled, models > 1, is_long, side, models
 
 
@@ -80,7 +80,8 @@ def best_row_set(survey: Survey, doubts: list[InputError]) -> RowSet | None:
                 faults[lead] = error
             doubts.append(error)
             continue
-        found += [row_set] * any(file.path == lead.path for file in row_set.models)
+        if any(file.path == lead.path for file in row_set.models):
+            found.append(row_set)
     best = max(found, key=lambda row_set: row_set.merit, default=None)
     for lead, fault in faults.items():
         if not (best and _lacks_only_labels(lead, best)):
@@ -130,7 +131,7 @@ def _row_set_of(anchor: Anchor, survey: Survey) -> RowSet:
 
     totals = Counter[tuple[str, object]]()
     for file in files:
-        totals[file.model, layout_of(file)] += file.n_rows * (file.fold is not None)
+        totals[file.model, layout_of(file)] += 0 if file.fold is None else file.n_rows
     whole = {anchor.lead.n_rows, sum(file.n_rows for file in folds)}
     counts = {*whole, *anchor.label_rows}
     members, misfits, skipped = [], [], {}
@@ -201,7 +202,7 @@ def _is_meant_for(file: FileSample, lead: FileSample, anchor: Anchor) -> bool:
         return False
     if side_rank(file) != side_rank(lead) or not _is_named_alike(file, lead):
         return False
-    labels = first.beside.get("labels", first)
+    labels = first.label_file
     if not labels.roles.labels:
         # Without the labels that the others have, it is of rows that are yet to be labelled.
         return not lead.roles.labels or not file.named or side_rank(file) == NAMED_OOF
@@ -249,10 +250,8 @@ def _parts_of(file: FileSample, anchor: Anchor, predicted: Predicted, is_alone: 
     for value, part in by_model(file).items():
         own = [group.at(part) for group in groups if group.is_in(part)]
         # One that leaves those columns empty may have saved only its hard labels.
-        parts[value] = (
-            part,
-            own or models_in(part, predicted, partial(anchor.truth_of, part), "oof", False, True),
-        )
+        truth = partial(anchor.truth_of, part)
+        parts[value] = part, own or models_in(part, predicted, truth, "oof", is_alone=False, is_sure=True)
     return stated_part(parts, file) if file.stated else parts
 
 
@@ -270,7 +269,7 @@ def _samples(files: Sequence[FileSample]) -> list[Array]:
 def _raw_labels(anchor: Anchor, folds: Sequence[FileSample]) -> RawLabels | None:
     """Those of the label file, or else of one model's `folds`."""
     read = []
-    for file in [anchor.holder] if anchor.holder else [fold.beside.get("labels", fold) for fold in folds]:
+    for file in [anchor.holder] if anchor.holder else [fold.label_file for fold in folds]:
         if file.roles.labels:
             labels = read_labels(file.files, file.table, file.roles.labels, anchor.given.plan.ignore_label)
             labels = replace(labels, columns=labels.columns or file.classes)

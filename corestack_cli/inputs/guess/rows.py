@@ -36,7 +36,7 @@ class Given:
     """Then models that all predict the other class are to be flipped."""
 
     def of(self, path: str) -> FilePlan:
-        return self.plan.files.get(path, FilePlan())
+        return self.plan.of_file(path)
 
     def joins_by_position(self, path: str) -> bool:
         own = self.of(path).id_col
@@ -108,7 +108,7 @@ def _side_of(value: str, column: str) -> str:
 def _held_out(file: FileSample, column: str, roles: dict[str, str]) -> str | None:
     """`None` if all the rows were: each then has a fold and a label, and is listed once."""
     coded = file.coded(column)
-    of_row = np.array([*(roles.get(value, "") for value in coded.values), ""])[coded.codes]
+    of_row = coded.by_row((roles.get(value, "") for value in coded.values), "")
     unfolded, tests = _unfolded(file), of_row == "test"
     label = max(file.columns, key=names.label_rank)
     are_labelled = bool(names.label_rank(label)) and _has_labels(file, label, tests)
@@ -156,7 +156,7 @@ def _unfolded(file: FileSample) -> Bools:
     if not file.roles.fold:
         return np.ones(file.n_rows, bool)
     coded = file.coded(file.roles.fold[0])
-    are_tests = np.array([*(role_of([value]) == "test" for value in coded.values), False])[coded.codes]
+    are_tests = coded.by_row((role_of([value]) == "test" for value in coded.values), False)
     return np.asarray((fold_numbers(file.cells(file.roles.fold[0])) <= NO_FOLD) | are_tests)
 
 
@@ -234,7 +234,7 @@ def _repeats_the_labels(file: FileSample, name: str, label: str) -> bool:
         return False
     others = [numbered(file, [other])[0] for other in file.roles.ids if other != name]
     runs = file.coded(label).codes[np.lexsort((*others, numbers))].reshape(count, -1)
-    return bool((runs == runs[0]).all()) and is_haphazard(runs[0])
+    return bool((runs == runs[0]).all()) and is_irregular(runs[0])
 
 
 def refuse_several_targets(file: FileSample) -> None:
@@ -242,11 +242,7 @@ def refuse_several_targets(file: FileSample) -> None:
     for name, column in file.columns.items():
         if column.numeric or name in file.roles.labels or not names.is_data_set(name) or column.distinct < 2:
             continue
-        ids = [
-            other
-            for other in file.columns
-            if other != name and (other in file.roles.ids or names.is_id(other))
-        ]
+        ids = [n for n in file.columns if n != name and (n in file.roles.ids or names.is_id(n))]
         if ids and numbered(file, [*ids, name])[1] > 1.5 * numbered(file, ids)[1]:
             raise InputError(
                 f"{file.path} lists its rows again for each {name!r} ({listing(file.values_in(name))}), so "
@@ -263,16 +259,15 @@ def one_repeat(file: FileSample) -> FileSample:
         numbers, count = numbered(part, [name])
         if count > 1 and np.ptp(np.bincount(numbers)) == 0:
             runs = part.coded(label or "").codes[np.argsort(numbers, kind="stable")].reshape(count, -1)
-            is_paired = (runs == runs[0]).all() and is_haphazard(runs[0]) and (np.diff(numbers) >= 0).all()
+            is_paired = (runs == runs[0]).all() and is_irregular(runs[0]) and (np.diff(numbers) >= 0).all()
             if (np.sort(runs) == np.sort(runs[0])).all() and not is_paired:
                 return file.only_where({name: file.values_in(name)[:1]})
     return file
 
 
-def is_haphazard(labels: Array) -> bool:
-    """Sorted or cyclic labels can repeat by design. A haphazard run repeats only because its rows do."""
+def is_irregular(labels: Array) -> bool:
+    """Sorted or cyclic labels can repeat by design. An irregular run repeats only because its rows do."""
     periods = range(1, min(len(labels) // 2, 64) + 1)
     is_cyclic = any((labels[period:] == labels[:-period]).all() for period in periods)
-    return not is_cyclic and int(np.count_nonzero(np.diff(labels))) > min(
-        len(labels) // 2, len(set(labels)) + 3
-    )
+    changes = int(np.count_nonzero(np.diff(labels)))
+    return not is_cyclic and changes > min(len(labels) // 2, len(set(labels)) + 3)

@@ -125,6 +125,15 @@ class FileSample:
         return self.file.parts[-1]
 
     @property
+    def id_file(self) -> "FileSample":
+        """The file of ids beside it, or else itself."""
+        return self.beside.get("ids", self)
+
+    @property
+    def label_file(self) -> "FileSample":
+        return self.beside.get("labels", self)
+
+    @property
     def has_stated_columns(self) -> bool:
         """Then a column that its entry does not name changes nothing."""
         return self.stated is not None and bool(self.stated.columns)
@@ -144,7 +153,7 @@ class FileSample:
 
     def coded(self, name: str) -> Coded:
         coded = self.files.coded(self.columns[name].column)
-        return coded if self.kept is None else Coded(coded.values, coded.codes[self.kept])
+        return coded if self.kept is None else coded.take(self.kept)
 
     def values_in(self, name: str) -> Names:
         """The distinct values of a whole column, in the order in which they first appear."""
@@ -152,8 +161,7 @@ class FileSample:
         return self.texts_at(name, np.sort(firsts))
 
     def texts_at(self, name: str, rows: Ints) -> Names:
-        coded = self.coded(name)
-        return tuple(Coded(coded.values, coded.codes[rows]).texts())
+        return tuple(self.coded(name).take(rows).texts())
 
     def is_constant(self, name: str) -> bool:
         """A rare class may be missing from the sample."""

@@ -49,8 +49,8 @@ def scale_of(proposal: Proposal, classes: ClassIndex) -> Scale:
     group, stated = proposal.group, proposal.file.stated
     if isinstance(classes.target, Values):
         return "values"
-    if stated and stated.scale not in (None, "values"):
-        return stated.scale or "probabilities"
+    if stated and stated.scale and stated.scale != "values":
+        return stated.scale
     if group.is_hard:
         return "hard labels"
     scale = detect_scale(group.values, isinstance(classes.target, Classes) and group.width > 1)

@@ -9,7 +9,7 @@ from corestack_cli.core.targets import Values
 from corestack_cli.formats.lazy import spans_of
 from corestack_cli.inputs.columns import NONE
 from corestack_cli.inputs.dependence import find_dependence
-from corestack_cli.inputs.guess.rows import is_haphazard
+from corestack_cli.inputs.guess.rows import is_irregular
 from corestack_cli.inputs.load.coverage import only_trained_on
 from corestack_cli.inputs.load.facts import FEWEST_GROUPS
 from corestack_cli.inputs.load.joining import JoinedRows
@@ -29,8 +29,9 @@ def with_rows_to_drop(plan: Plan, joined: JoinedRows) -> Plan:
         plan = replace(plan, time_ordered=True, reasons=(*plan.reasons, why))
     if plan.passes is None:
         labels, is_continuous = joined.labels.values, isinstance(joined.labels.classes.target, Values)
-        is_open = joined.keys is None and labels is not None and labels.ndim == 1
-        plan = replace(plan, passes=_passes(labels, is_continuous) if is_open and labels is not None else 1)
+        if joined.keys is None and labels is not None and labels.ndim == 1:
+            return replace(plan, passes=_passes(labels, is_continuous))
+        return replace(plan, passes=1)
     return plan
 
 
@@ -79,7 +80,7 @@ def _passes(labels: Floats, is_continuous: bool) -> int:
         if len(labels) % count:
             continue
         runs = labels.reshape(count, -1)
-        if (runs[0] == runs[1]).all() and (runs == runs[0]).all() and is_haphazard(runs[0]):
+        if (runs[0] == runs[1]).all() and (runs == runs[0]).all() and is_irregular(runs[0]):
             return count
         may_be_shuffled = is_continuous and np.isclose(runs[0].sum(), runs[1].sum())
         if (

@@ -52,7 +52,7 @@ class Survey:
         """One file of each layout, the likeliest to hold a model's out-of-fold predictions first."""
         sizes = Counter(file.n_rows for file in self.candidates)
 
-        def promise(file: FileSample) -> tuple[int, ...]:
+        def likeliness(file: FileSample) -> tuple[int, ...]:
             first = self._first_models[file]
             signs = [says_predictions(file.file), is_marked(first) or not file.named]
             has_label = any(names.label_rank(column.name) > names.MAYBE_LABEL for column in first.free)
@@ -60,7 +60,7 @@ class Survey:
             size = sizes[file.n_rows], file.n_rows
             return is_of_rows, any(signs), side_rank(file), sum(signs) + has_label, *size
 
-        return sorted(self._first_models, key=promise, reverse=True)[:_MOST_LEADS]
+        return sorted(self._first_models, key=likeliness, reverse=True)[:_MOST_LEADS]
 
     def is_summary(self, lead: FileSample) -> bool:
         """As a short table beside longer ones is, such as a leaderboard."""
@@ -160,9 +160,8 @@ def label_names_elsewhere(survey: Survey, lead: FileSample, holders: Sequence[Fi
     clues = {n.casefold() for g in likely_predictions(lead) for n in g.columns if len(g.columns) == 1}
     clues = clues if len(clues) == 1 else set()
     tests = sorted(survey.others, key=lambda file: file.parts[-1].lower() != "test")
-    for file in [file for file in (*survey.folder.templates, *tests) if suffix_of(file.path) in TABLES][
-        :_MOST_CLUES
-    ]:
+    tables = [file for file in (*survey.folder.templates, *tests) if suffix_of(file.path) in TABLES]
+    for file in tables[:_MOST_CLUES]:
         with suppress(InputError):
             columns = [name.casefold() for name in lead.files.table(file.path).columns]
             if file.parts[-1].lower() == "test":

@@ -238,5 +238,5 @@ def _are_rare(truth: RawLabels, named: Names) -> bool:
     if as_integers(named) is None:
         return True
     # Columns 0, 1, 2 may as well be the first three of the labels 0 to 3, or the fault be in the labels.
-    lacking = np.array([at < 0 for at in positions_in(truth.coded.values, named)] + [False])
-    return as_integers(named) != [*range(len(named))] and bool(lacking[truth.coded.codes].mean() < _RARE)
+    lacking = truth.coded.by_row((at < 0 for at in positions_in(truth.coded.values, named)), False)
+    return as_integers(named) != [*range(len(named))] and bool(lacking.mean() < _RARE)

@@ -24,9 +24,8 @@ def load_models(plan: Plan, files: OpenFiles) -> Iterator[tuple[LoadedFile, Comb
         model = plan.models[name]
         rows = [(source.file, source.where, source.companions) for source in model.sources]
         # Where each row of an overlay comes from depends on the model.
-        together.setdefault(name if model.combine == "overlay" else repr((rows, model.combine)), []).append(
-            name
-        )
+        key = name if model.combine == "overlay" else repr((rows, model.combine))
+        together.setdefault(key, []).append(name)
 
     for names in together.values():
         first = plan.models[names[0]]

@@ -92,5 +92,5 @@ def _without_gaps(
         coverage.warnings.append(f"Left out for NaN, infinity or missing rows: {listing(gaps, 20)}.")
         return replace(coverage, models=[model for model in coverage.models if model.name not in gaps])
     model = next(model for model in coverage.models if model.name in gaps)
-    advice = f"There are gaps in {listing(list(gaps)[1:])} too. " * (len(gaps) > 1) + GAP_ADVICE
+    advice = f"There are gaps in {listing(list(gaps)[1:])} too. {GAP_ADVICE}" if len(gaps) > 1 else GAP_ADVICE
     raise gaps_error(model, gaps[model.name], advice, joined.id_at(int(gaps[model.name].argmax())))

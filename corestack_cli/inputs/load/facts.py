@@ -40,7 +40,7 @@ def fold_numbers(cells: ColumnCells) -> Ints:
     ]
     ordered = sorted(set(keys) - set(special), key=lambda key: ([w.zfill(20) for w in words_of(key)], key))
     numbers = special | {key: index for index, key in enumerate(ordered)}
-    return np.array([*(numbers[key] for key in keys), UNKNOWN_FOLD], np.int32)[coded.codes]
+    return coded.by_row((numbers[key] for key in keys), UNKNOWN_FOLD, np.int32)
 
 
 def usual_folds(by_model: Mapping[str, Ints], kept: Ints | slice) -> tuple[Ints | None, dict[str, Ints]]:
@@ -57,7 +57,12 @@ def usual_folds(by_model: Mapping[str, Ints], kept: Ints | slice) -> tuple[Ints 
     return distinct[usual], odd
 
 
-def row_weights(cells: ColumnCells, kept: Ints | slice) -> Floats:
+def usable_folds(folds: Ints | None) -> Ints | None:
+    """`None` unless there are several, and every row is in one."""
+    return folds if folds is not None and 0 <= folds.min() < folds.max() else None
+
+
+def row_weights(cells: ColumnCells, kept: Ints | slice = slice(None)) -> Floats:
     numbers = cells.numbers()
     if numbers is None:
         raise InputError("The weights (--weight-col) must be numbers.")
@@ -77,7 +82,7 @@ def slices_of(cells: ColumnCells, column: str) -> Slices:
     used, of_item = np.unique(coded.codes, return_inverse=True)
     limits.at_most(len(used), limits.SLICES, "values", f"--slice-col {column}")
     texts = ["" if code < 0 else coded.values[code] for code in used]
-    names = (*in_class_order(filter(None, texts)), *[""] * ("" in texts))
+    names = (*in_class_order(filter(None, texts)), *([""] if "" in texts else []))
     return Slices(names, np.array(list(map(names.index, texts)), np.int32)[of_item])
 
 

@@ -19,7 +19,7 @@ from corestack_cli.inputs.load.labels import Labels, RowMapping
 from corestack_cli.inputs.load.loaded_file import LoadedFile, RowColumns, columns_at, load_row_file
 from corestack_cli.inputs.load.values import ModelValues
 from corestack_cli.inputs.open_files import OpenFiles
-from corestack_cli.inputs.plan import ROW_NUMBERS, FilePlan, Plan
+from corestack_cli.inputs.plan import ROW_NUMBERS, Plan
 from corestack_cli.inputs.refusal import AdvisedError, RowOrderError
 
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ _OTHER_IDS = "--id-col names other ids, and `--id-col none` joins by position."
 def join(plan: Plan, files: OpenFiles, every_id: bool = False) -> "JoinedRows":
     """With `every_id`, the rows are those that any model has."""
     limits.at_most(len(plan.models), limits.MODELS, "models", "The pool")
-    files.open_all({path: plan.files.get(path, FilePlan()).csv for path in plan.paths})
+    files.open_all({path: plan.of_file(path).csv for path in plan.paths})
     shared = [load_row_file(path, plan, files) for path in plan.shared_files]
     models = load_models(plan, files)
     leader = next(models)
@@ -147,7 +147,8 @@ class JoinedRows:
             self.models += loaded.models
             return
 
-        self.copies = max(self.copies, copies := mapping.copies)
+        copies = mapping.copies
+        self.copies = max(self.copies, copies)
         is_fold_mean = bool(copies) and _is_in_every_fold(loaded, mapping)
         if not are_folds and (np.diff(mapping.sources[present]) < 0).any():
             self.reordered.update(model.name for model in loaded.models)

@@ -15,7 +15,7 @@ from corestack_cli.formats.lazy import LazyArray
 from corestack_cli.formats.scratch import gather
 from corestack_cli.formats.table import Column, FileTable
 from corestack_cli.inputs.class_names import positions_in
-from corestack_cli.inputs.classes import ClassIndex
+from corestack_cli.inputs.classes import ClassIndex, unmatched
 from corestack_cli.inputs.columns import find_columns
 from corestack_cli.inputs.load.values import Converted, ModelValues
 from corestack_cli.inputs.open_files import OpenFiles
@@ -56,7 +56,7 @@ def columns_at(columns: RowColumns, rows: Ints) -> RowColumns:
 
 def plan_of_file(plan: Plan, table: FileTable) -> FilePlan:
     """What the plan says of this file, or else of every file that has the columns."""
-    own = plan.files.get(table.path, FilePlan())
+    own = plan.of_file(table.path)
 
     def columns(stated: Names | None, shared: Names | None) -> Names:
         found = find_columns(table.columns, shared or ())
@@ -72,13 +72,12 @@ def plan_of_file(plan: Plan, table: FileTable) -> FilePlan:
 
 def load_row_file(path: str, plan: Plan, files: OpenFiles, rows: int | None = None) -> LoadedFile:
     """The ids, labels and folds of a file. `rows` is how many it must have."""
-    table = files.table(path, plan.files.get(path, FilePlan()).csv)
+    table = files.table(path, plan.of_file(path).csv)
     own = plan_of_file(plan, table)
     id_names, label_names, fold_names = own.id_col or (), own.label_col or (), own.fold_col or ()
     named = [files.column(table, n) for n in (*id_names, *label_names, *fold_names) if n not in ROW_NUMBERS]
-    rows = (
-        next((column.shape[0] for column in (*named, *table.columns.values())), 0) if rows is None else rows
-    )
+    if rows is None:
+        rows = next((column.shape[0] for column in (*named, *table.columns.values())), 0)
     for column in named:
         if column.shape[0] != rows:
             raise InputError(
@@ -108,14 +107,15 @@ def load_row_file(path: str, plan: Plan, files: OpenFiles, rows: int | None = No
 def load_sources(sources: Mapping[str, Source], plan: Plan, files: OpenFiles) -> LoadedFile:
     """The models, by name, that have the same rows of one file."""
     first = next(iter(sources.values()))
-    table = files.table(first.file, plan.files.get(first.file, FilePlan()).csv)
+    table = files.table(first.file, plan.of_file(first.file).csv)
     classes = ClassIndex.of(plan)
     models = [_model_values(name, source, table, classes, files) for name, source in sources.items()]
     loaded = load_row_file(first.file, plan, files, models[0].values.shape[0])
     if (kept := files.rows_where(table, first.where)) is not None:
         loaded = loaded.take(kept)
     if not loaded.rows:
-        raise InputError(f"{first.file} has no rows{f' where {dict(first.where)}' * bool(first.where)}.")
+        where = f" where {dict(first.where)}" if first.where else ""
+        raise InputError(f"{first.file} has no rows{where}.")
     for path in first.companions:
         loaded = _with_companion(loaded, load_row_file(path, plan, files))
     predicted = {name for source in plan.sources if source.file == first.file for name in source.columns}
@@ -186,10 +186,10 @@ def _class_indices(column: Column, classes: ClassIndex, where: str) -> tuple[Flo
         raise InputError(f"{where}: hard labels are one class for each row, and {column.name!r} is not that.")
     labels = RawLabels(where, column.cells())
     values = labels.coded.values
-    indices = np.array([*classes.indices_of(values, by_position=labels.numbers is not None), -1])
-    unknown = [value for value, index in zip(values, indices, strict=False) if index < 0]
+    indices = classes.indices_of(values, by_position=labels.numbers is not None)
+    unknown, of_row = unmatched(values, indices), labels.coded.by_row(indices, -1)
     junk = f"Column {column.name!r} holds {listing(unknown)}, which is no class." if unknown else ""
-    return np.where(indices < 0, np.nan, indices)[labels.coded.codes][:, None], junk
+    return np.where(of_row < 0, np.nan, of_row)[:, None], junk
 
 
 def _first_junk(columns: Sequence[Column]) -> str:

@@ -20,6 +20,7 @@ from corestack_cli.inputs.load.facts import (
     likely_copies,
     row_weights,
     slices_of,
+    usable_folds,
     usual_folds,
     with_time_order,
 )
@@ -70,7 +71,7 @@ def pool_of(plan: Plan, joined: JoinedRows) -> LoadedPool:
         labels=None if labels is None else labels[rows].astype(target.label_dtype),
         ids={} if keys is None else keys.for_pool(),
         known_ranks=None if keys is None else inverse_order(keys.order()),
-        folds=folds if folds is not None and 0 <= folds.min() < folds.max() else None,
+        folds=usable_folds(folds),
         groups=_groups_of_repeats(plan, joined, rows, warnings),
     )
     columns = joined.row_columns if kept is None else columns_at(joined.row_columns, kept)
@@ -93,7 +94,7 @@ def with_row_structure(loaded: LoadedPool, plan: Plan) -> LoadedPool:
     if (groups := cells(plan.group_col, "--group-col")) is not None:
         pool = replace(pool, groups=groups_of(groups))
     if (weights := cells(plan.weight_col, "--weight-col")) is not None:
-        pool = replace(pool, weights=row_weights(weights, slice(None)))
+        pool = replace(pool, weights=row_weights(weights))
     if (times := cells(plan.time_col, "--time-col")) is not None:
         pool = with_time_order(pool, times_of(times, f"--time-col {plan.time_col}"))
     return replace(loaded, pool=pool)

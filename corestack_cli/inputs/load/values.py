@@ -48,9 +48,8 @@ class Converted:
         if isinstance(self.target, Values):
             with np.errstate(invalid="ignore", over="ignore"):
                 is_whole = np.isfinite(raw).all(axis=1, keepdims=True)
-                numbers = np.where(is_whole, raw[:, np.argsort(self.columns)], np.nan).astype(
-                    self.dtype, copy=False
-                )
+                ordered = raw[:, np.argsort(self.columns)]
+                numbers = np.where(is_whole, ordered, np.nan).astype(self.dtype, copy=False)
             check_magnitude(numbers, self.where, rows.start or 0)
             return numbers
         if self.scale == "hard labels":

@@ -39,15 +39,10 @@ def read_fold_file(
         return FoldFile()
     table = open_file(settings.folds, scratch)
 
-    def named(name: str | None, option: str) -> str | None:
-        return named_column(table, name, option)
-
-    group, weight = (
-        named(settings.named_group_col, "--group-col"),
-        named(settings.weight_col, "--weight-col"),
-    )
+    group = named_column(table, settings.named_group_col, "--group-col")
+    weight = named_column(table, settings.weight_col, "--weight-col")
     free = [name for name in table.columns if name not in (group, weight)]
-    fold = named(settings.fold_col, "--fold-col") or next(filter(is_fold, free), None)
+    fold = named_column(table, settings.fold_col, "--fold-col") or next(filter(is_fold, free), None)
     if fold is None and len(free) == len(table.columns):
         if len(free) > 1:
             raise InputError(f"{table.path} has no column named like a fold. Name it with --fold-col.")
@@ -55,7 +50,7 @@ def read_fold_file(
     free = [name for name in free if name != fold]
     key = None
     if NONE not in settings.id_col:
-        key = named(next(iter(settings.id_col), None), "--id-col")
+        key = named_column(table, next(iter(settings.id_col), None), "--id-col")
         key = key or next(filter(is_id, free), next(iter(free), None))
     cells = {name: table.columns[name].cells() for name in (fold, group, weight, key) if name}
 

@@ -13,7 +13,7 @@ from corestack_cli.formats.table import CsvOptions, unnamed
 from corestack_cli.guards.sample import has_several_targets
 from corestack_cli.inputs import names
 from corestack_cli.inputs.classes import ClassIndex
-from corestack_cli.inputs.columns import NONE, find_columns, parse_indexed
+from corestack_cli.inputs.columns import NONE, find_columns, first_column, parse_indexed
 from corestack_cli.inputs.load.joining import JoinedRows
 from corestack_cli.inputs.load.loaded_file import plan_of_file
 from corestack_cli.inputs.load.pool import LoadedPool
@@ -153,7 +153,7 @@ def _columns(plan: Plan, joined: JoinedRows, loaded: LoadedPool, files: OpenFile
         "slices": find_columns(loaded.row_columns, plan.slice_col),
     }
     for role, name in (("group", plan.group_col), ("weight", plan.weight_col), ("time", plan.time_col)):
-        columns[role] = next(iter(find_columns(loaded.row_columns, [name] * (name != NONE))), None)
+        columns[role] = None if name == NONE else first_column(loaded.row_columns, name)
     return {role: own for role, own in columns.items() if own}
 
 

@@ -31,53 +31,53 @@ _LABELS = "the labels"
 _NO_ROLES = FilePlan(None, (), (), ())
 
 
-def _read_oof(
-    predictions: Mapping[str, Any], labels: Any, by_row: Mapping[str, Any], settings: OofSettings
-) -> Reading:
-    """Each model is `(N,)` or `(N, C)`. A data frame's columns are matched to the classes by name."""
-    if not predictions:
-        raise InputError("Give the predictions of at least one model, as {name: array}.")
-    stated, tables = _plan_of({str(name): predictions[name] for name in sorted(predictions, key=str)})
-    plan = replace(
-        plan_with(settings, None), models=stated.models, files=stated.files, id_col=(), label_col=()
-    )
-    if labels is not None:
-        table = table_in_memory(labels, _LABELS)
-        tables[_LABELS] = with_columns(table, by_row)
-        own = FilePlan(None, (), tuple(table.columns), ("folds",) * ("folds" in by_row))
+class TabularArrayReader:
+    def read_oof(
+        self, predictions: Mapping[str, Any], labels: Any, by_row: Mapping[str, Any], settings: OofSettings
+    ) -> Reading:
+        """Each model is `(N,)` or `(N, C)`. A data frame's columns are matched to the classes by name."""
+        if not predictions:
+            raise InputError("Give the predictions of at least one model, as {name: array}.")
+        stated, tables = _plan_of({str(name): predictions[name] for name in sorted(predictions, key=str)})
         plan = replace(
-            plan,
-            labels=_LABELS,
-            files={**plan.files, _LABELS: own},
-            group_col="groups" if "groups" in by_row else NONE,
-            weight_col="weights" if "weights" in by_row else None,
+            plan_with(settings, None), models=stated.models, files=stated.files, id_col=(), label_col=()
         )
-    files = OpenFiles(Scratch(np.inf), tables=tables)
-    plan = guess((), Given(plan, positive=settings.positive), files)
-    return read_pool(plan, files, {path: path for path in tables}, settings, Runtime(jobs=1))
-
-
-def _read_new(predictions: Mapping[str, Any], expected: Expected) -> Reading:
-    """New predictions, of the models that `expected` asks for."""
-    by_name = {str(name): values for name, values in predictions.items()}
-
-    def read(wanted: Sequence[str], expected: Expected) -> Reading:
-        if missing := [name for name in wanted if name not in by_name]:
-            raise MissingModelError(
-                f"The blend needs {listing(missing, 20)}, but got only {listing(by_name, 20)}.", missing
+        if labels is not None:
+            table = table_in_memory(labels, _LABELS)
+            tables[_LABELS] = with_columns(table, by_row)
+            own = FilePlan(None, (), tuple(table.columns), ("folds",) if "folds" in by_row else ())
+            plan = replace(
+                plan,
+                labels=_LABELS,
+                files={**plan.files, _LABELS: own},
+                group_col="groups" if "groups" in by_row else NONE,
+                weight_col="weights" if "weights" in by_row else None,
             )
-        stated, tables = _plan_of({name: by_name[name] for name in wanted})
         files = OpenFiles(Scratch(np.inf), tables=tables)
+        plan = guess((), Given(plan, positive=settings.positive), files)
+        return read_pool(plan, files, {path: path for path in tables}, settings, Runtime(jobs=1))
 
-        def propose(oof: OofPlan) -> NewPlan:
-            by_position = replace(oof, plan=replace(oof.plan, id_col=(), label_col=()))
-            return guess_new((), stated, wanted, files, expected.row_by_row, by_position)
+    def read_new(self, predictions: Mapping[str, Any], expected: Expected) -> Reading:
+        """New predictions, of the models that `expected` asks for."""
+        by_name = {str(name): values for name, values in predictions.items()}
 
-        return read_new_pool(
-            propose, wanted, expected, files, {path: path for path in tables}, Runtime(jobs=1)
-        )
+        def read(wanted: Sequence[str], expected: Expected) -> Reading:
+            if missing := [name for name in wanted if name not in by_name]:
+                raise MissingModelError(
+                    f"The blend needs {listing(missing, 20)}, but got only {listing(by_name, 20)}.", missing
+                )
+            stated, tables = _plan_of({name: by_name[name] for name in wanted})
+            files = OpenFiles(Scratch(np.inf), tables=tables)
 
-    return read_wanted(read, expected)
+            def propose(oof: OofPlan) -> NewPlan:
+                by_position = replace(oof, plan=replace(oof.plan, id_col=(), label_col=()))
+                return guess_new((), stated, wanted, files, expected.row_by_row, by_position)
+
+            return read_new_pool(
+                propose, wanted, expected, files, {path: path for path in tables}, Runtime(jobs=1)
+            )
+
+        return read_wanted(read, expected)
 
 
 def _plan_of(predictions: Mapping[str, Any]) -> tuple[Plan, dict[str, FileTable]]:
@@ -85,11 +85,6 @@ def _plan_of(predictions: Mapping[str, Any]) -> tuple[Plan, dict[str, FileTable]
     models = {name: Model((Source(table.path, tuple(table.columns)),)) for name, table in tables.items()}
     by_path = {table.path: table for table in tables.values()}
     return Plan(models, files=dict.fromkeys(by_path, _NO_ROLES)), by_path
-
-
-class TabularArrayReader:
-    read_oof = staticmethod(_read_oof)
-    read_new = staticmethod(_read_new)
 
 
 READER = TabularArrayReader()

@@ -60,7 +60,7 @@ class _Version:
         return None
 
 
-def without_doubles(
+def without_duplicates(
     sources: Mapping[Proposal, Source], plan: Plan, skipped: dict[str, str]
 ) -> list[Proposal]:
     versions = [
@@ -82,7 +82,8 @@ def without_doubles(
             )
         else:
             kept[first.name] = version
-            tables += [version] * bool(first.part)
+            if first.part:
+                tables.append(version)
     return [proposal for version in kept.values() for proposal in version.sources]
 
 
