@@ -53,7 +53,7 @@ _REFUSED: dict[bytes | tuple[bytes, ...], str] = {
 }
 _COMPRESSED: dict[bytes, Callable[[str], Any]] = {
     b"\x1f\x8b": gzip.open,
-    b"BZh91AY": bz2.open,
+    **{b"BZh%d1AY" % level: bz2.open for level in range(1, 10)},
     b"\xfd7zXZ": lzma.open,
 }
 

@@ -1,5 +1,6 @@
 """CSV and its kin, as programs write them and as people save them again."""
 
+import bz2
 import gzip
 import pickle
 
@@ -273,3 +274,11 @@ def test_past_a_limit_a_table_is_refused(limit, opened, monkeypatch):
     monkeypatch.setattr(limits, limit, 3)
     with pytest.raises(InputError, match="limit"):
         opened(TEXT)
+
+
+@pytest.mark.parametrize("level", [1, 9])
+def test_bzip2_is_read_at_any_level(tmp_path, level):
+    path = tmp_path / "a.csv.bz2"
+    path.write_bytes(bz2.compress(b"id,p\n1,0.25\n2,0.5\n", level))
+    with Scratch() as scratch:
+        assert open_file(str(path), scratch).matrix(["p"])[:].tolist() == [[0.25], [0.5]]
