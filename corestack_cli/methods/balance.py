@@ -34,9 +34,8 @@ class Balance:
         table, mass = sample.table, predicted * sample.weights[:, None]
         totals = np.bincount(table.candidate_classes.ravel(), mass.ravel(), minlength=table.n_classes + 1)
         # What shortlists left out is spread evenly, and no class has a share of 0.
-        totals = (totals[:-1] + (totals[-1] + 1) / table.n_classes).reshape(
-            -1, 2 if table.is_multilabel else table.n_classes
-        )
+        totals = totals[:-1] + (totals[-1] + 1) / table.n_classes
+        totals = totals.reshape(-1, 2 if table.is_multilabel else table.n_classes)
         return cls(totals / totals.sum(axis=1, keepdims=True), float(sample.weights.sum() / len(totals)))
 
     def factors_for(self, shares: Floats) -> Floats:

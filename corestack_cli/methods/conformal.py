@@ -88,12 +88,9 @@ class IntervalCalibration:
     @classmethod
     def fit(cls, values: Floats, sample: Sample) -> Self:
         models, errors = sample.table.predictions[..., 0], np.abs(sample.labels - values)
-        unit, spread = (
-            float(np.average(own, weights=sample.weights)) for own in (errors, deviation_of(models))
-        )
-        noise = Noise(
-            unit or 1.0, np.quantile(values / (unit or 1.0), RANK_KNOTS), spread or 1.0, np.zeros(0)
-        )
+        unit = float(np.average(errors, weights=sample.weights)) or 1.0
+        spread = float(np.average(deviation_of(models), weights=sample.weights)) or 1.0
+        noise = Noise(unit, np.quantile(values / unit, RANK_KNOTS), spread, np.zeros(0))
         noise = replace(noise, coefficients=fit_noise(noise.design(values, models), errors, sample.weights))
         relative = (errors / noise.sizes(values, models)).astype(np.float32)
         return cls(noise, relative, sample.weights.astype(np.float32), bool(sample.labels.min() >= 0))

@@ -45,9 +45,8 @@ class Filler:
     @classmethod
     def fit(cls, table: Table) -> Self:
         if table.is_regression:
-            return cls(
-                tuple(Moments(*mean_and_scatter(own.predictions[..., 0])) for _, own in table.by_target())
-            )
+            targets = (own.predictions[..., 0] for _, own in table.by_target())
+            return cls(tuple(Moments(*mean_and_scatter(values)) for values in targets))
         terms = _terms(table.predictions[:, :: 1 + table.predictions.size // _MOST_VALUES])
         # With no intercept, what was fitted on a shortlist serves whole rows.
         return cls((Moments(np.zeros(len(terms)), terms @ terms.T),))
@@ -59,9 +58,8 @@ class Filler:
         patterns, pattern_of = np.unique(are_present[:, gaps].T, axis=0, return_inverse=True)
         for at, present in enumerate(patterns):
             rows = gaps[pattern_of.ravel() == at]
-            result[np.ix_(~present, rows)] = self._missing(
-                predictions[np.ix_(present, rows)], present, target
-            )
+            given = predictions[np.ix_(present, rows)]
+            result[np.ix_(~present, rows)] = self._missing(given, present, target)
         return result
 
     def _missing(self, given: Floats, are_present: Bools, target: Target) -> Floats:

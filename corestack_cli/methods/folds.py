@@ -17,21 +17,17 @@ _DECILES = np.arange(1, 10) / 10
 
 def stratified_folds(strata: Array, n_folds: int, seed: int) -> Ints:
     """Deal the items out in order of `strata` (classes or targets), so that each fold gets its share."""
-    rng = np.random.default_rng(seed)
-    shuffled = rng.permutation(len(strata))
-    order = shuffled[np.argsort(strata[shuffled], kind="stable")]
     folds = np.empty(len(strata), np.int32)
-    folds[order] = np.arange(len(strata)) % n_folds
+    folds[_order_with_random_ties(strata, seed)] = np.arange(len(strata)) % n_folds
     return folds
 
 
 def grouped_folds(groups: Ints, n_folds: int, seed: int) -> Ints:
     """Keep each group whole: from the largest down, a group joins the fold that is smallest so far."""
     _, group_of_item, sizes = np.unique(groups, return_inverse=True, return_counts=True)
-    shuffled = np.random.default_rng(seed).permutation(len(sizes))
     fold_of_group = np.empty(len(sizes), np.int32)
     smallest = [(0, fold) for fold in range(n_folds)]
-    for group in shuffled[np.argsort(-sizes[shuffled], kind="stable")].tolist():
+    for group in _order_with_random_ties(-sizes, seed).tolist():
         size, fold = smallest[0]
         fold_of_group[group] = fold
         heapq.heapreplace(smallest, (size + int(sizes[group]), fold))
@@ -45,10 +41,9 @@ def stratified_grouped_folds(labels: Array, groups: Ints, n_folds: int, seed: in
     strata = consecutive(np.digitize(labels, np.quantile(labels, _DECILES)) if is_continuous else labels)
     sizes, totals = np.bincount(group_of_item), np.bincount(strata)
     members = np.split(strata[np.argsort(group_of_item, kind="stable")], np.cumsum(sizes)[:-1])
-    shuffled = np.random.default_rng(seed).permutation(len(sizes))
     filled = np.zeros((len(totals), n_folds))
     fold_sizes, fold_of_group = np.zeros(n_folds), np.empty(len(sizes), np.int32)
-    for group in shuffled[np.argsort(-sizes[shuffled], kind="stable")]:
+    for group in _order_with_random_ties(-sizes, seed):
         own = members[group]
         # The smallest rise in the summed squares of each stratum's shares; the smallest fold breaks ties.
         fold = fold_of_group[group] = np.lexsort((fold_sizes, filled[own].sum(axis=0)))[0]
@@ -117,7 +112,7 @@ def blender_folds(
 def numbered_by_first(values: Array) -> Ints:
     """Number the distinct values from 0, in the order in which they first appear."""
     _, firsts, inverse = np.unique(values, return_index=True, return_inverse=True)
-    return np.argsort(np.argsort(firsts)).astype(np.int32)[inverse]
+    return inverse_order(np.argsort(firsts)).astype(np.int32)[inverse]
 
 
 def training_mask(folds: Ints, fold: int, time_ordered: bool) -> Bools:
@@ -128,10 +123,9 @@ def training_mask(folds: Ints, fold: int, time_ordered: bool) -> Bools:
 
 def training_items(pool: Pool, folds: Ints, fold: int) -> Bools:
     """Those of the pool that count. A round of forecasts has only the labels that were known by then."""
-    known = (
-        training_mask(folds, fold, pool.time_ordered) if pool.known_from is None else pool.known_from <= fold
-    )
-    return known & pool.counted
+    if pool.known_from is not None:
+        return (pool.known_from <= fold) & pool.counted
+    return training_mask(folds, fold, pool.time_ordered) & pool.counted
 
 
 def independent_weights(weights: Floats) -> Floats:
@@ -160,3 +154,8 @@ def latest_in_group(times: Array, groups: Ints) -> Array:
     latest = np.full(group_of_item.max() + 1, times.min())
     np.maximum.at(latest, group_of_item, times)
     return latest[group_of_item]
+
+
+def _order_with_random_ties(keys: Array, seed: int) -> Ints:
+    shuffled = np.random.default_rng(seed).permutation(len(keys))
+    return shuffled[np.argsort(keys[shuffled], kind="stable")]

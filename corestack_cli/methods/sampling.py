@@ -1,4 +1,4 @@
-"""Choosing rows at random, a block at a time."""
+"""Choosing rows at random."""
 
 import numpy as np
 
@@ -8,25 +8,30 @@ from corestack_cli.core.pool import Pool, inverse_order
 _LEAST_SHARE = 0.25
 
 
+def random_rows(n_rows: int, most: int, seed: int) -> Ints:
+    """At most `most` of the rows, in their order."""
+    return np.sort(np.random.default_rng(seed).permutation(n_rows)[:most])
+
+
 def pick_rows(rows: slice, rate: float | Floats, seed: int) -> Bools:
     """Mask each of `rows` with probability `rate`. The rows picked at a lower rate are among them."""
-    return lots(rows, seed) < rate
+    return _uniforms(rows, seed) < rate
 
 
-def lots(rows: slice, seed: int) -> Floats:
+def _uniforms(rows: slice, seed: int) -> Floats:
     """A uniform number for each of `rows`, which is picked at any rate above it."""
     uniform: Floats = np.random.default_rng([seed, rows.start]).random(rows.stop - rows.start)
     return uniform
 
 
 def sample_rows(pool: Pool, rates: float | Floats, seed: int) -> Ints:
-    """Random rows of the counted items, sorted. A row's lot goes by its place in the order of the ids."""
+    """Random rows of the counted items, sorted. A row's draw goes by its place in the order of the ids."""
     by_rank, counted = inverse_order(pool.id_ranks), pool.counted
     highest, chances = np.max(rates), np.broadcast_to(rates, pool.n_rows)
     starts = None if pool.offsets is None else np.append(0, np.cumsum(np.diff(pool.offsets)[by_rank]))
     picked: list[Ints] = []
     for span in pool.spans():
-        drawn = lots(span, seed)
+        drawn = _uniforms(span, seed)
         candidates = np.flatnonzero(drawn < highest)
         places = span.start + candidates
         if pool.offsets is None or starts is None:

@@ -134,7 +134,7 @@ class Fallback:
         if sample.table.is_regression:
             return cls(models=_near_the_best(sample))
         logs = np.log(sample.table.predictions.mean(axis=0, dtype=np.float64) + FLOOR)
-        logs -= logs[np.arange(len(sample)), sample.labels][:, None]
+        logs -= sample.at_labels(logs)[:, None]
         return cls(inverse_temperature(logs, sample.weights))
 
     def predict(self, table: Table) -> Floats:

@@ -6,10 +6,7 @@ The choice never looks at a label, so a likelihood on the shortlist is an honest
 import numpy as np
 
 from corestack_cli.core.arrays import Floats, Ints
-from corestack_cli.methods.numerics.operations import (
-    highest,
-    replaced,
-)
+from corestack_cli.methods.numerics.operations import highest, replaced
 from corestack_cli.methods.numerics.probabilities import softmax
 from corestack_cli.methods.table import Table
 

@@ -7,9 +7,7 @@ import numpy as np
 
 from corestack_cli.core.arrays import Array, Bools, Floats, Ints
 from corestack_cli.core.targets import Classes, Multilabel, Target, Values
-from corestack_cli.methods.numerics.operations import (
-    positions_of_each,
-)
+from corestack_cli.methods.numerics.operations import positions_of_each
 
 
 @dataclass(frozen=True)
@@ -113,6 +111,10 @@ class Sample:
         """`(n, m)` what a perfect model would predict: one-hot for classes."""
         labels, width = self.labels[:, None], self.table.predictions.shape[2]
         return labels if self.table.is_regression else np.asarray(labels == np.arange(width))
+
+    def at_labels(self, values: Floats) -> Floats:
+        """`(..., n, m)` to the `(..., n)` values of the true candidates."""
+        return values[..., np.arange(len(self)), self.labels]
 
     def by_target(self) -> list[tuple[Ints, "Sample"]]:
         return [(rows, replace(self.take(rows), table=table)) for rows, table in self.table.by_target()]

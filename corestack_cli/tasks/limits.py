@@ -55,12 +55,12 @@ def _over_budget(pool: Pool, keep: Sequence[int], drop: Sequence[int], budget: f
             f"The models named by --keep cost {budget - left:g}, over the --budget of {budget:g}."
         )
     others = [model for model in range(len(pool.models)) if model not in (*keep, *drop)]
-    dear = [model for model in others if pool.costs[model] > left + 1e-9 * budget]
-    if not keep and dear == others:
+    too_costly = [model for model in others if pool.costs[model] > left + 1e-9 * budget]
+    if not keep and too_costly == others:
         raise InputError(
             f"The cheapest model costs {pool.costs[others].min():g}, over the --budget of {budget:g}."
         )
-    return dict.fromkeys(dear, "costs more than --budget leaves")
+    return dict.fromkeys(too_costly, "costs more than --budget leaves")
 
 
 def _indices(pool: Pool, names: Sequence[str], option: str) -> tuple[int, ...]:

@@ -36,8 +36,8 @@ def choose_models(
     baselines: dict[str, Any],
 ) -> dict[str, Any]:
     """The manifest's summary. `choose` takes a `--tau`, and `score` a set of models. `rank` sorts them."""
-    rule, beside = tau if tau in ("auto", "elbow") else "fixed", {}
-    keeps_all = len(limits.keep) == len(pool.models)
+    rule = tau if tau in ("auto", "elbow") else "fixed"
+    keeps_all, beside = len(limits.keep) == len(pool.models), {}
     choice = Choice(1.0, limits.keep) if keeps_all else choose(tau)
     if rule != "auto" and not keeps_all:
         # What the user's τ cost.

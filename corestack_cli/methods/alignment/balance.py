@@ -26,9 +26,8 @@ class OofProfile:
         """Whether these rows and columns, in whatever order, could come from the same kind of input."""
         distance = np.linalg.norm(np.sort(predictions.mean(axis=0)) - np.sort(self.mean))
         offset = distance / self.spread - self.offset
-        is_as_wide = (
-            limits.LEAST_SPREAD_RATIO <= spread(predictions) / self.spread <= limits.MOST_SPREAD_RATIO
-        )
+        widening = spread(predictions) / self.spread
+        is_as_wide = limits.LEAST_SPREAD_RATIO <= widening <= limits.MOST_SPREAD_RATIO
         return bool(is_as_wide and offset <= _tolerance(predictions, limits.PROFILE_DRIFT))
 
 

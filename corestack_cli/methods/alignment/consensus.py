@@ -110,9 +110,8 @@ def best_gauge(compared: Floats, reference: Floats, scale: ColumnKind, cutoffs: 
         if before.value < 0:
             # A flipped fold is squeezed into one end of its model's ranks.
             before = Agreement.between(comparable(compared, scale), reference)
-        return (
-            Gauge.negation(columns) if -before.value >= cutoffs.negated and -before.t >= cutoffs.t else None
-        )
+        is_negated = -before.value >= cutoffs.negated and -before.t >= cutoffs.t
+        return Gauge.negation(columns) if is_negated else None
 
     believed: dict[Gauge, float] = {}
     if before.value < limits.NEGATION_TRIED_BELOW:

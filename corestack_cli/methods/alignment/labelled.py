@@ -122,10 +122,11 @@ class _LabelledAlignmentCheck:
         }
         for model in self.to_check:
             finding = self._judge_model(model, whole[model], usual, self.spreads[model] / usual_spread)
-            folds = (
-                [] if finding and finding.certain else self._judge_folds(model, by_fold[model], usual_by_fold)
-            )
-            yield from folds or ([finding] if finding else [])
+            is_certain = finding is not None and finding.certain
+            if not is_certain and (of_folds := self._judge_folds(model, by_fold[model], usual_by_fold)):
+                yield from of_folds
+            elif finding:
+                yield finding
 
     def _is_flat(self, model: int) -> bool:
         """Constant, or as good as: a training mean moves against the labels that it leaves out."""
@@ -260,7 +261,7 @@ class _LabelledAlignmentCheck:
         return findings
 
     def _are_soft(self, models: Sequence[int]) -> bool:
-        """Whether their spread claims skill. That of hard labels, or of noisy values, is not."""
+        """Whether their spread claims skill. That of hard labels, or of noisy values, does not."""
         return self.sample.scale != "values" and not any(are_hard(self.sample.predictions[m]) for m in models)
 
     def _when_none_is_skilled(self) -> Iterator[Finding]:

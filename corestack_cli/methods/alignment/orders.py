@@ -128,9 +128,8 @@ def plain_order(moments: CrossMoments) -> Ints:
     best, order = best_order(correlations), np.arange(len(correlations))
     rises = correlations[order, best] - correlations.diagonal()
     for cycle in _cycles(best):
-        if rises[cycle].mean() >= limits.PLAIN_GAIN and moments.sums[
-            1, cycle
-        ].sum() >= limits.ROWS_A_CLASS * len(cycle):
+        has_enough_rows = moments.sums[1, cycle].sum() >= limits.ROWS_A_CLASS * len(cycle)
+        if has_enough_rows and rises[cycle].mean() >= limits.PLAIN_GAIN:
             order[cycle] = best[cycle]
     return best if np.mean(order != np.arange(len(order))) > limits.REORDERED_SHARE_IF_WIDE else order
 

@@ -128,10 +128,9 @@ class _UnlabelledAlignmentCheck:
         if chosen is None:
             yield Finding("undecided", tuple(voters), certain=True)
             return
-        for model in voters:
-            self._adopt(model, self.gauges[model].then(chosen))
-        if chosen != by_majority and (turned := [m for m in voters if self.gauges[m] != self.identity]):
-            yield Finding("by_balance", tuple(turned))
+        turned = self._turn(voters, chosen)
+        if turned and chosen != by_majority:
+            yield Finding("by_balance", turned)
 
     def disagreements(self) -> Iterator[Finding]:
         """Models that agree with nothing, though nothing else about their predictions has changed."""
@@ -195,13 +194,11 @@ class _UnlabelledAlignmentCheck:
         if agree_less or widening < limits.KEPT_SPREAD_RATIO:
             return []
         drift = np.mean([predictions[model].mean(axis=0) - profiles[model].mean for model in rest], axis=0)
-        moved = {
-            model: replace(
-                profiles[model], mean=profiles[model].mean + drift, spread=profiles[model].spread * widening
-            )
-            for model in disagreeing
-        }
-        return [model for model in disagreeing if moved[model].fits(predictions[model])]
+
+        def moved(profile: OofProfile) -> OofProfile:
+            return replace(profile, mean=profile.mean + drift, spread=profile.spread * widening)
+
+        return [model for model in disagreeing if moved(profiles[model]).fits(predictions[model])]
 
     def _synchronise_signs(self) -> None:
         """A start for the search: a pair that used to agree and is now opposed is an edge with sign −1."""
@@ -212,9 +209,7 @@ class _UnlabelledAlignmentCheck:
 
         first, second = np.triu_indices(len(edges), 1)
         signs = synchronise(Edges(len(edges), first, second, edges[first, second])).signs
-        for model in self.to_check:
-            if signs[model] < 0:
-                self._adopt(model, self.gauges[model].then(self.negation))
+        self._turn([model for model in self.to_check if signs[model] < 0], self.negation)
 
     def _search(self, model: int, expected: float) -> Gauge:
         start, others, scale = self.starts[model], self.consensus.without(model), self.sample.scale
@@ -264,13 +259,16 @@ class _UnlabelledAlignmentCheck:
                 yield Finding("balance", tuple(voters))
             return
         mirrored = looks_mirrored(mended, profiles, self.sample.scale)
-        if mirrored == "surely":
-            for model in voters:
-                self._adopt(model, self.gauges[model].then(self.negation))
-            if turned := [model for model in voters if self.gauges[model] != self.identity]:
-                yield Finding("by_balance", tuple(turned))
+        if mirrored == "surely" and (turned := self._turn(voters, self.negation)):
+            yield Finding("by_balance", turned)
         elif mirrored == "perhaps":
             yield Finding("balance", tuple(voters))
+
+    def _turn(self, models: Sequence[int], turn: Gauge) -> tuple[int, ...]:
+        """Apply `turn` to each. Gives those that then differ from their files."""
+        for model in models:
+            self._adopt(model, self.gauges[model].then(turn))
+        return tuple(model for model in models if self.gauges[model] != self.identity)
 
     def _adopt(self, model: int, gauge: Gauge) -> None:
         if gauge != self.gauges[model]:

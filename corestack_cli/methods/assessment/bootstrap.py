@@ -159,9 +159,9 @@ class Bootstrap:
         made without one fold and scored on all the rows: `(F − 1) / F · Σ_f Var(score_f − mean score)`.
         """
         draws = self._defined_draws(refits)
-        return (
-            float((len(refits) - 1) * (draws - draws.mean(axis=0)).var(axis=1).mean()) if draws.size else 0.0
-        )
+        if not draws.size:
+            return 0.0
+        return float((len(refits) - 1) * (draws - draws.mean(axis=0)).var(axis=1).mean())
 
     def optimism(self, candidates: Sequence[Statistic], higher_is_better: bool) -> float:
         """How much the best of `candidates` is flattered by being picked on the rows it is scored on.

@@ -12,6 +12,7 @@ from corestack_cli.methods.learners.paper.basis import fit_basis, normal_equatio
 from corestack_cli.methods.numerics.adam import hold_out
 from corestack_cli.methods.table import Sample
 
+_DELTA = 0.05
 _FEWEST_GROUPS = 10
 _CLIPPED_ERROR = 2.0
 """A regression's loss is 1 from this many standard deviations of the target."""
@@ -45,7 +46,7 @@ class PacBayes:
 
 
 def pac_bayes_bound(
-    sample: Sample, retained_cka: Floats, keeper_cka: Sequence[float], seed: int, delta: float = 0.05
+    sample: Sample, retained_cka: Floats, keeper_cka: Sequence[float], seed: int
 ) -> PacBayes | None:
     """The bound for a sample of the retained models, or `None` with too few rows to set any aside.
 
@@ -62,7 +63,7 @@ def pac_bayes_bound(
     basis = fit_basis(aside, seed)
     weights, covariance, empirical_risk = _posterior(basis, aside, scored)
     kl = gaussian_kl(weights, covariance, basis.penalty)
-    complexity = math.sqrt((kl + math.log(2 * math.sqrt(rows) / delta)) / (2 * (rows - 1)))
+    complexity = math.sqrt((kl + math.log(2 * math.sqrt(rows) / _DELTA)) / (2 * (rows - 1)))
 
     retained, gate_parameters = len(retained_cka), basis.gate.network.size if basis.gate else 0
     mu = float(retained_cka[np.triu_indices(retained, 1)].max(initial=0))
@@ -79,7 +80,7 @@ def pac_bayes_bound(
         redundancy=redundancy,
         kl=kl,
         rows=rows,
-        delta=delta,
+        delta=_DELTA,
         lambda_star=basis.penalty,
         retained=retained,
         aggregators=len(basis.aggregators),
@@ -93,10 +94,8 @@ def pac_bayes_bound(
 def gaussian_kl(mean: Floats, covariance: Floats, precision: float) -> float:
     """`KL(N(mean, covariance) ‖ N(0, I / precision))`."""
     scaled = precision * covariance
-    return (
-        float(precision * mean @ mean + np.trace(scaled) - len(mean) - np.linalg.slogdet(scaled).logabsdet)
-        / 2
-    )
+    log_determinant = np.linalg.slogdet(scaled).logabsdet
+    return float(precision * mean @ mean + np.trace(scaled) - len(mean) - log_determinant) / 2
 
 
 def _posterior(basis: PaperBasis, aside: Sample, scored: Sample) -> tuple[Floats, Floats, float]:

@@ -47,7 +47,7 @@ def useful_learners(cross_fitted: Floats, sample: Sample) -> list[int]:
         values = np.tensordot(stacking_weights(own, sample), own, 1)
         if sample.table.is_regression:
             return float(np.sqrt(sample.weights @ (values[:, 0] - sample.labels) ** 2))
-        return float(sample.weights @ surprise(values[np.arange(len(sample)), sample.labels]))
+        return float(sample.weights @ surprise(sample.at_labels(values)))
 
     used = list(range(len(cross_fitted)))
     if len(sample) >= _MANY_ROWS and sample.table.n_targets == 1:
@@ -78,7 +78,7 @@ def mean_share(stacked: Floats, sample: Sample) -> float:
         squares = np.einsum("si,ij,sj->s", mixes, (errors * sample.weights) @ errors.T, mixes)
         fits = -total / 2 * np.log(np.maximum(squares, np.finfo(float).tiny))
     else:
-        own, other = (values[np.arange(len(sample)), sample.labels] for values in (stacked, mean))
+        own, other = sample.at_labels(stacked), sample.at_labels(mean)
         fits = np.array([sample.weights @ np.log(own + share * (other - own) + 1e-15) for share in shares])
     priors = _MEAN_PSEUDO_ROWS * (usual * np.log(shares) + (1 - usual) * np.log1p(-shares))
     share = float(shares[np.argmax(fits + priors)])
@@ -88,7 +88,7 @@ def mean_share(stacked: Floats, sample: Sample) -> float:
 
 def _categorical(cross_fitted: Floats, sample: Sample) -> Objective:
     """−Σ weight × log(Σ θ_l p_l) + N (Σ θ − 1), whose minimum lies on the simplex."""
-    likelihoods = cross_fitted[:, np.arange(len(sample)), sample.labels].astype(np.float64) + 1e-15
+    likelihoods = sample.at_labels(cross_fitted).astype(np.float64) + 1e-15
     total = float(sample.weights.sum())
 
     def objective(point: Floats) -> Evaluation:

@@ -25,9 +25,8 @@ def closer_order(values: Floats, reference: Floats) -> Ints | None:
 
     order: Ints = linear_sum_assignment(np.log(distances))[1]
     moved = np.flatnonzero(order != np.arange(len(order)))
-    if not len(moved) or np.log(distances[moved, order[moved]] / distances[moved, moved]).mean() > np.log(
-        _FAR_CLOSER
-    ):
+    ratios = distances[moved, order[moved]] / distances[moved, moved]
+    if not len(moved) or np.log(ratios).mean() > np.log(_FAR_CLOSER):
         return None
     before, after = (np.abs(values[:, columns] - reference[:, moved]) for columns in (moved, order[moved]))
     gains = ((before - after) / (before + after + _TINY)).mean(axis=1)

@@ -76,10 +76,8 @@ def find_leak(
     for place, best_peer in reversed(list(enumerate(ranked[: len(ranked) // 2 + 1]))):
         ahead = [model for model in order if means[model] < means[best_peer] and model not in trusted]
         are_few = not may_specialise and len(ranked) - place >= 3 * max(place, 1) - 1
-        if (
-            not ahead
-            or means[ahead[-1]] >= (_LEAK_RATIO if are_few else _LEAK_RATIO_OF_MANY) * means[best_peer]
-        ):
+        leak_ratio = _LEAK_RATIO if are_few else _LEAK_RATIO_OF_MANY
+        if not ahead or means[ahead[-1]] >= leak_ratio * means[best_peer]:
             continue
         beyond_honest = np.bincount(units, _HONEST_RATIO * losses[best_peer] - losses[ahead[-1]])
         if t_statistic(np.asarray(beyond_honest, np.float64)) > _STANDARD_ERRORS:

@@ -160,9 +160,8 @@ def _is_far(batch: Batch, model: int) -> bool:
     median, (lowest, *_, highest) = float(np.median(values)), before.quantiles
     narrow, wide = sorted([_width(values), before.width])
     has_other_width = batch.rows >= FEWEST_ROWS and 0 < _FAR_WIDTHS * narrow < wide
-    return max(lowest - median, median - highest) > (
-        0 if has_other_width else _FAR_RANGES * (highest - lowest)
-    )
+    allowed = 0 if has_other_width else _FAR_RANGES * (highest - lowest)
+    return max(lowest - median, median - highest) > allowed
 
 
 def _best_undoing(batch: Batch, model: int, distance: float) -> Slip | None:

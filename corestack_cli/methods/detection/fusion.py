@@ -18,6 +18,7 @@ from corestack_cli.methods.forward.equation import Mix
 from corestack_cli.methods.learners.family import Family
 from corestack_cli.methods.numerics.probabilities import two_columns
 from corestack_cli.methods.recipes import RECIPES
+from corestack_cli.methods.sampling import random_rows
 from corestack_cli.methods.table import Sample, Table
 
 MISS_OR_HIT = Classes(("miss", "hit"))
@@ -64,7 +65,7 @@ class Fusion:
             return replace(fusion, correction=fit_correction(rows_of(clusters, sample), sample.n_classes))
         matches = match(clusters.boxes, sample.truth, sample.metric)
         rows = as_sample(table_of(clusters), matches.targets, matches.weights, groups[clusters.boxes.images])
-        rows = rows.take(np.sort(np.random.default_rng(seed).permutation(len(rows))[:_MOST_PUBLISHED_ROWS]))
+        rows = rows.take(random_rows(len(rows), _MOST_PUBLISHED_ROWS, seed))
         if len(rows) < _FEWEST_PUBLISHED_ROWS:
             return fusion
         return replace(fusion, published=Family.pack(fusion._family.fit(rows, seed)))
@@ -84,10 +85,8 @@ class Fusion:
         """Each learner's score of each cluster. One that had nothing to be fitted on gives the mean."""
         scores = dict.fromkeys(learners, clusters.boxes.scores)
         if self.published is not None:
-            fitted = self._family.unpack(self.published)
-            scores = {
-                name: values[:, 1] for name, values in fitted.only(scores).predict(table_of(clusters)).items()
-            }
+            fitted = self._family.unpack(self.published).only(scores)
+            scores = {name: values[:, 1] for name, values in fitted.predict(table_of(clusters)).items()}
         elif self.correction is not None and "corrected" in scores:
             scores["corrected"] = corrected(self.correction, features_of(clusters), clusters.boxes)
         return scores

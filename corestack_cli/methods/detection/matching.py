@@ -62,13 +62,13 @@ def take_turns(choosers: Ints, choices: Ints) -> Ints:
     """
     gone_choosers = np.zeros(choosers.max(initial=0) + 1, bool)
     gone_choices = np.zeros(choices.max(initial=0) + 1, bool)
-    first_suitor = np.empty(len(gone_choices), np.int64)
+    first_pair = np.empty(len(gone_choices), np.int64)
     taken = np.zeros(len(choosers), bool)
     pairs = np.arange(len(choosers))
     for _ in range(_MOST_ROUNDS):
-        first_suitor[choices] = len(taken)
-        np.minimum.at(first_suitor, choices, pairs)
-        certain = first_suitor[choices] == pairs
+        first_pair[choices] = len(taken)
+        np.minimum.at(first_pair, choices, pairs)
+        certain = first_pair[choices] == pairs
         certain[1:] &= choosers[1:] != choosers[:-1]
         taken[pairs[certain]] = gone_choosers[choosers[certain]] = gone_choices[choices[certain]] = True
         undecided = ~(gone_choosers[choosers] | gone_choices[choices])

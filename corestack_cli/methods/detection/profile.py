@@ -159,9 +159,8 @@ def class_swaps(new: Profile, usual: Profile) -> dict[int, int]:
     undone = as_written.copy()
     undone[ours[rows]] = np.take(usual.classes, theirs[columns])
     sizes_fit = _BETTER * _size_gap(new, undone, usual) < _size_gap(new, as_written, usual)
-    if not sizes_fit or _share_gap(new, undone, usual) > max(
-        _SAME_SHARES, _share_gap(new, as_written, usual)
-    ):
+    allowed_gap = max(_SAME_SHARES, _share_gap(new, as_written, usual))
+    if not sizes_fit or _share_gap(new, undone, usual) > allowed_gap:
         return {}
     return {new.classes[own]: int(undone[own]) for own in ours if undone[own] != new.classes[own]}
 

@@ -106,9 +106,8 @@ def _path(
         }
         if not worth:
             break
-        promising = sorted(worth, key=worth.__getitem__, reverse=True)[
-            : None if len(path) == 1 else _RESCORED
-        ]
+        ranked = sorted(worth, key=worth.__getitem__, reverse=True)
+        promising = ranked if len(path) == 1 else ranked[:_RESCORED]
         for other in promising:
             gain = score((*last.detectors, other)).lead(last.score, 0)
             worth[other] = gain / max(allowed.cost([other]), 1e-12) if gain > 0 else gain

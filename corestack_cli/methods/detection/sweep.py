@@ -66,9 +66,8 @@ def commonest_scale(first: Boxes, second: Boxes) -> Floats:
     anywhere = np.full(len(first), np.inf)
     votes = []
     for ours, theirs in _pairs_in_windows(first, second, -anywhere, anywhere):
-        places, sizes = np.hsplit(
-            _log_geometry(first.corners[ours]) - _log_geometry(second.corners[theirs]), 2
-        )
+        changes = _log_geometry(first.corners[ours]) - _log_geometry(second.corners[theirs])
+        places, sizes = np.hsplit(changes, 2)
         votes.append(places[(np.abs(places - sizes) < _SIZE_ERROR).all(axis=1)])
     ratios = np.concatenate(votes)
     if not len(ratios):

@@ -7,10 +7,7 @@ import numpy as np
 
 from corestack_cli.core.arrays import Floats
 from corestack_cli.core.caching import cached
-from corestack_cli.methods.numerics.operations import (
-    mean_of,
-    stacked,
-)
+from corestack_cli.methods.numerics.operations import mean_of, stacked
 
 _LOG_FLOOR = 1e-12
 

@@ -8,11 +8,7 @@ import numpy as np
 from corestack_cli.core.arrays import Floats, Ints
 from corestack_cli.methods.forward.classes import Forecasts
 from corestack_cli.methods.numerics.logit import by_row
-from corestack_cli.methods.numerics.operations import (
-    joined,
-    look_up,
-    mean_of,
-)
+from corestack_cli.methods.numerics.operations import joined, look_up, mean_of
 
 _MOST_VIEWED = 512
 """Models × classes, above which the components are taken of the models' mean."""

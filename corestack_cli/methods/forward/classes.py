@@ -10,11 +10,7 @@ from corestack_cli.core.caching import cached
 from corestack_cli.methods.forward.pooling import Candidates, Pooled, Pooling
 from corestack_cli.methods.numerics.evidence import Evidence
 from corestack_cli.methods.numerics.logit import CANDIDATES, by_row, combine, floored_log
-from corestack_cli.methods.numerics.operations import (
-    deviation_of,
-    mean_of,
-    stacked,
-)
+from corestack_cli.methods.numerics.operations import deviation_of, mean_of, stacked
 from corestack_cli.methods.numerics.probabilities import log_softmax
 from corestack_cli.methods.table import Table
 

@@ -16,11 +16,7 @@ from corestack_cli.core.caching import cached
 from corestack_cli.methods.forward.learners import Basis, FittedFamily, KnowsTail
 from corestack_cli.methods.forward.thresholds import Thresholds
 from corestack_cli.methods.layout import Layout
-from corestack_cli.methods.numerics.operations import (
-    joined,
-    median_of,
-    pieces,
-)
+from corestack_cli.methods.numerics.operations import joined, median_of, pieces
 from corestack_cli.methods.shortlist import tail_shares
 from corestack_cli.methods.table import Table
 

@@ -7,10 +7,7 @@ from typing import Any, Protocol, runtime_checkable
 import numpy as np
 
 from corestack_cli.core.arrays import Floats
-from corestack_cli.methods.numerics.operations import (
-    joined,
-    pieces,
-)
+from corestack_cli.methods.numerics.operations import joined, pieces
 from corestack_cli.methods.table import Table
 
 _CANDIDATES_AT_ONCE = 2**16

@@ -9,10 +9,7 @@ from corestack_cli.core.targets import Target, Values
 from corestack_cli.methods.forward.aggregators import aggregate
 from corestack_cli.methods.numerics.moments import Standardiser
 from corestack_cli.methods.numerics.network import Network, sigmoid
-from corestack_cli.methods.numerics.operations import (
-    joined,
-    pieces,
-)
+from corestack_cli.methods.numerics.operations import joined, pieces
 from corestack_cli.methods.numerics.probabilities import renormalised
 from corestack_cli.methods.table import Table
 

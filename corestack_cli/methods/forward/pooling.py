@@ -8,11 +8,7 @@ from corestack_cli.core.arrays import Floats, Ints
 from corestack_cli.core.caching import cached
 from corestack_cli.methods.numerics.evidence import Evidence
 from corestack_cli.methods.numerics.logit import CANDIDATES, by_candidate, combine, floored_log
-from corestack_cli.methods.numerics.operations import (
-    look_up,
-    mean_of,
-    stacked,
-)
+from corestack_cli.methods.numerics.operations import look_up, mean_of, stacked
 from corestack_cli.methods.numerics.probabilities import log_softmax, softmax
 from corestack_cli.methods.table import Table
 

@@ -7,12 +7,7 @@ import numpy as np
 
 from corestack_cli.core.arrays import Bools, Floats
 from corestack_cli.methods.numerics.logit import combine
-from corestack_cli.methods.numerics.operations import (
-    joined,
-    look_up,
-    pieces,
-    stacked,
-)
+from corestack_cli.methods.numerics.operations import joined, look_up, pieces, stacked
 
 TRIMMED_MEAN, LINEAR_POOL, STACKER = "trimmed_mean", "linear_pool", "stacker"
 
@@ -48,9 +43,8 @@ def middle_of(levels: Floats) -> int:
 def trimmed_mean(forecasts: Floats, weights: Floats) -> Floats:
     """At each level, the mean between the weighted ranks 0.1 and 0.9. The `(K, n)` weights sum to 1."""
     order = np.argsort(forecasts, axis=0)
-    reached = (
-        np.take_along_axis(weights[..., None], order, axis=0).cumsum(axis=0).clip(_TRIMMED, 1 - _TRIMMED)
-    )
+    ranks = np.take_along_axis(weights[..., None], order, axis=0).cumsum(axis=0)
+    reached = ranks.clip(_TRIMMED, 1 - _TRIMMED)
     masses = reached - np.concatenate([np.full_like(reached[:1], _TRIMMED), reached[:-1]])
     values = np.take_along_axis(_zero_if_missing(forecasts), order, axis=0)
     means: Floats = (masses * values).sum(axis=0) / masses.sum(axis=0)
@@ -75,9 +69,8 @@ def linear_pool(forecasts: Floats, weights: Floats, levels: Floats) -> Floats:
     ends = np.maximum(after - 1, 0), after
     low, high = (np.take_along_axis(atoms, np.take_along_axis(order, end, axis=1), axis=1) for end in ends)
     start, stop = (np.take_along_axis(ranks, end, axis=1) for end in ends)
-    pooled: Floats = low + (high - low) * ((levels - start) / np.where(stop > start, stop - start, 1)).clip(
-        0, 1
-    )
+    between = (levels - start) / np.where(stop > start, stop - start, 1)
+    pooled: Floats = low + (high - low) * between.clip(0, 1)
     return pooled
 
 
@@ -148,9 +141,8 @@ class QuantileLearners:
             LINEAR_POOL: linear_pool(forecasts, weights, levels),
         }
         if self.stacker is not None:
-            outputs[STACKER] = np.sort(
-                self.stacker.predict(forecasts, outputs[TRIMMED_MEAN], levels, self.unit)
-            )
+            corrected = self.stacker.predict(forecasts, outputs[TRIMMED_MEAN], levels, self.unit)
+            outputs[STACKER] = np.sort(corrected)
         return outputs
 
 
@@ -165,10 +157,9 @@ class QuantileEquation:
         """`(K, n, Q)` to `(n, Q)`. Every row needs some model."""
         outputs = self.learners.predict(predictions, self.levels)
         total = sum(self.weights[name] for name in outputs)
+        weighted = stacked([self.weights[name] * own for name, own in outputs.items()])
         # Sorted, so that not even rounding makes two levels cross.
-        return np.sort(
-            stacked([self.weights[name] * own for name, own in outputs.items()]).sum(axis=0) / total
-        )
+        return np.sort(weighted.sum(axis=0) / total)
 
     def labels(self, values: Floats) -> None:
         """A forecast has none."""

@@ -8,12 +8,7 @@ import numpy as np
 
 from corestack_cli.core.arrays import Array, Floats, Ints
 from corestack_cli.core.caching import cached
-from corestack_cli.methods.numerics.operations import (
-    deviation_of,
-    joined,
-    median_of,
-    pieces,
-)
+from corestack_cli.methods.numerics.operations import deviation_of, joined, median_of, pieces
 from corestack_cli.methods.table import Table
 
 SPREAD_FLOOR = 0.3

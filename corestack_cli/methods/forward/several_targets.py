@@ -7,9 +7,7 @@ import numpy as np
 
 from corestack_cli.core.arrays import Floats, Ints
 from corestack_cli.methods.forward.learners import Basis, Learner
-from corestack_cli.methods.numerics.operations import (
-    joined,
-)
+from corestack_cli.methods.numerics.operations import joined
 from corestack_cli.methods.table import Table
 
 B = TypeVar("B", bound=Basis)

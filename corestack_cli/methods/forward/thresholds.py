@@ -5,9 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from corestack_cli.core.arrays import Array, Floats, Ints
-from corestack_cli.methods.numerics.operations import (
-    look_up,
-)
+from corestack_cli.methods.numerics.operations import look_up
 
 
 @dataclass(frozen=True)
@@ -37,9 +35,8 @@ class Thresholds:
             return look_up(places, self.grades).reshape(probabilities.shape)
         if self.scale is None or self.offset is None:
             # The last candidate of a shortlist is a sum of classes, and cannot be chosen.
-            named = (
-                probabilities[:, :-1] if class_ids is not None and class_ids.shape[1] > 2 else probabilities
-            )
+            is_shortlist = class_ids is not None and class_ids.shape[1] > 2
+            named = probabilities[:, :-1] if is_shortlist else probabilities
             likeliest: Ints = named.argmax(axis=1)
             return likeliest
         ids = np.arange(len(self.scale)) if class_ids is None else class_ids

@@ -54,7 +54,7 @@ def synchronise(edges: Edges, anchors: Mapping[int, int] | None = None, seed: in
     rng = np.random.default_rng(seed)
     adjacency = edges.adjacency()
     components = _components(adjacency)
-    signs = _polish(adjacency, _spectral_signs(adjacency, components, rng), rng)
+    signs = _improved(adjacency, _spectral_signs(adjacency, components, rng), rng)
     signs = _orient(signs, components, votes=signs)
     if not anchors:
         return Synchronised(signs.astype(np.int8), components, adjacency)
@@ -64,7 +64,7 @@ def synchronise(edges: Edges, anchors: Mapping[int, int] | None = None, seed: in
     signs = _orient(signs, components, votes=signs * known + signs / (2 * edges.sources))
     contested = np.flatnonzero(signs * known < 0)
     if len(contested):
-        signs = _obey(adjacency, signs, known, components, rng)
+        signs = _keeping_anchors(adjacency, signs, known, components, rng)
     return Synchronised(signs.astype(np.int8), components, adjacency, tuple(contested.tolist()))
 
 
@@ -104,7 +104,7 @@ def _spectral_signs(adjacency: Adjacency, components: Ints, rng: np.random.Gener
     return np.where(vector < 0, -1.0, 1.0)
 
 
-def _polish(adjacency: Adjacency, signs: Floats, rng: np.random.Generator) -> Floats:
+def _improved(adjacency: Adjacency, signs: Floats, rng: np.random.Generator) -> Floats:
     """Sweep until it stops paying. No sweep lowers the objective."""
     total = np.abs(adjacency.data).sum()
     signs = _flip_sources(adjacency, signs, rng)
@@ -162,7 +162,7 @@ def _flip_clusters(adjacency: Adjacency, signs: Floats, rng: np.random.Generator
     return _flip_sources(adjacency, signs * turns[clusters], rng)
 
 
-def _obey(
+def _keeping_anchors(
     adjacency: Adjacency, signs: Floats, known: Floats, components: Ints, rng: np.random.Generator
 ) -> Floats:
     """The best signs that keep every anchor: the anchors are merged into one source, which is held at +1."""
@@ -173,6 +173,6 @@ def _obey(
     pairs = adjacency.tocoo()
     weights = pairs.data * relative[pairs.row] * relative[pairs.col]
     merged = Edges(len(signs), merged_into[pairs.row], merged_into[pairs.col], weights).adjacency()
-    solved = _polish(merged, np.where(anchored, 1, signs), rng)
+    solved = _improved(merged, np.where(anchored, 1, signs), rng)
     has_anchor = np.bincount(components, anchored)[components] > 0
     return np.where(has_anchor, solved[merged_into] * solved[ground] * relative, signs)

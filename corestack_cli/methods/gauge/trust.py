@@ -32,9 +32,8 @@ def assess(edges: Edges, found: Synchronised, seed: int = 0) -> Trust:
     margins = found.signs * (found.adjacency @ found.signs) / (typical or 1)
     # An edge that is wrong with probability p multiplies the odds by (1 − p) / p.
     wrong = max(violated, 1e-3)
-    doubtful = np.flatnonzero(
-        margins * np.log((1 - wrong) / min(wrong, 0.5) + 1e-12) < np.log(_DOUBTFUL_ODDS)
-    )
+    log_odds = margins * np.log((1 - wrong) / min(wrong, 0.5) + 1e-12)
+    doubtful = np.flatnonzero(log_odds < np.log(_DOUBTFUL_ODDS))
     return Trust(violated, _verdict(found, seed), doubtful)
 
 

@@ -5,8 +5,9 @@ from functools import partial
 import numpy as np
 
 from corestack_cli.core.arrays import Floats
+from corestack_cli.methods.blending.losses import loss_of
 from corestack_cli.methods.blending.stacking import likeliest_shares
-from corestack_cli.methods.blending.steering import loss_of, steer
+from corestack_cli.methods.blending.steering import steer
 from corestack_cli.methods.forward.weighted_mean import WeightedMean, Weights
 from corestack_cli.methods.learners.family import Family
 from corestack_cli.methods.learners.regression.solvers import simplex_least_squares
@@ -31,9 +32,8 @@ def _fit(metric: str, sample: Sample, seed: int) -> Weights:
     predictions = sample.table.predictions
     if sample.table.is_regression:
         scaled = standardised(sample)
-        weights = simplex_least_squares(
-            scaled.table.predictions[..., 0] - scaled.labels, sample.weights
-        ).coefficients
+        errors = scaled.table.predictions[..., 0] - scaled.labels
+        weights = simplex_least_squares(errors, sample.weights).coefficients
     else:
         weights = likeliest_shares(predictions, sample)
     if metric in ("log_loss", "rmse"):

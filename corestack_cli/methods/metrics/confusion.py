@@ -24,8 +24,7 @@ class Confusion:
     """`Σ (decision − label)²` over the rows of each true class."""
 
     @classmethod
-    def of(cls, decisions: Ints, labels: Array, n_classes: int, weights: Floats | None = None) -> Self:
-        weights = np.ones(len(labels)) if weights is None else weights
+    def of(cls, decisions: Ints, labels: Array, n_classes: int, weights: Floats) -> Self:
         distance = decisions.astype(np.float64) - labels
         return cls(
             hits=sum_by(labels, weights * (distance == 0), n_classes),

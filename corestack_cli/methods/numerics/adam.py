@@ -10,6 +10,7 @@ from corestack_cli.core.arrays import Floats, Ints
 _MOMENTUM_DECAY = 0.9
 _POWER_DECAY = 0.999
 _EPSILON = 1e-8
+_HELD_SHARE = 0.2
 
 
 @dataclass(frozen=True)
@@ -22,10 +23,10 @@ class Schedule:
     """Checks in a row without a new best held-out loss, after which training stops."""
 
 
-def hold_out(groups: Ints, rng: np.random.Generator, share: float = 0.2) -> tuple[Ints, Ints]:
+def hold_out(groups: Ints, rng: np.random.Generator) -> tuple[Ints, Ints]:
     """The rows to train on and the rows held out, split by whole groups. One group holds nothing out."""
     names, members = np.unique(groups, return_inverse=True)
-    count = min(int(np.ceil(share * len(names))), len(names) - 1)
+    count = min(int(np.ceil(_HELD_SHARE * len(names))), len(names) - 1)
     held = (rng.permutation(len(names)) < count)[members]
     return np.flatnonzero(~held), np.flatnonzero(held)
 

@@ -103,24 +103,19 @@ class Posterior:
         prior = self.prior
         _, width = prior.added_to(prior.mode, np.zeros_like(self.mode), np.zeros_like(self.curvature))
         narrowing = np.linalg.slogdet(self.curvature)[1] - np.log(np.diag(width)).sum()
-        return Evidence(
-            self.loss, prior.penalty(self.mode) - prior.penalty(prior.mode) + float(narrowing) / 2
-        )
+        complexity = prior.penalty(self.mode) - prior.penalty(prior.mode) + float(narrowing) / 2
+        return Evidence(self.loss, complexity)
 
 
-def minimise(
-    objective: Objective, prior: Prior, start: Floats | None = None, groups: Ints | None = None
-) -> Posterior:
+def minimise(objective: Objective, prior: Prior, groups: Ints | None = None) -> Posterior:
     """Find the posterior's mode. Parameters with the same number in `groups` share a tuned precision."""
-    point = prior.mode if start is None else start
+    point = prior.mode
     here = objective(point)
     for count in range(_MAX_STEPS):
         likelihood = here.derivatives()
-        gradient, curvature = prior.added_to(point, *likelihood)
-        retuning = groups is not None and count < _MAX_RETUNINGS
-        if groups is not None and retuning:
+        if groups is not None and count < _MAX_RETUNINGS:
             prior = _retuned(prior, groups, point, *likelihood)
-            gradient, curvature = prior.added_to(point, *likelihood)
+        gradient, curvature = prior.added_to(point, *likelihood)
         step = -np.linalg.solve(curvature, gradient)
         moved = _line_search(objective, prior, point, here, step)
         if moved is not None:

@@ -32,7 +32,9 @@ def similarity_matrix(
     """
     if similarity == "pearson":
         return alignments(correlation_matrix(predictions))
-    if tau is not None and (len(predictions) >= _LSH_MODELS and tau >= _LSH_TAU if lsh is None else lsh):
+    if lsh is None:
+        lsh = tau is not None and tau >= _LSH_TAU and len(predictions) >= _LSH_MODELS
+    if lsh and tau is not None:
         return hashed_cka_matrix(predictions, tau, estimator, seed)
     return cka_matrix(predictions, estimator, seed)
 

@@ -68,8 +68,6 @@ class Record:
         # Halfway from the plain loss, which the largest series would decide, to the loss over the width.
         emphasis = counts / np.sqrt(self._widths + (_LEAST_WIDTH * unit or 1))
         prior = _PRIOR_ROUNDS * a_round * (emphasis @ self._of_median) / counts.sum() or 1e-100
-        own, beside = (
-            self._own @ emphasis + prior * np.exp(_NEWCOMER_HANDICAP),
-            self._beside @ emphasis + prior,
-        )
+        own = self._own @ emphasis + prior * np.exp(_NEWCOMER_HANDICAP)
+        beside = self._beside @ emphasis + prior
         return QuantileLearners(-_SHARPNESS * np.log(own / beside), unit)

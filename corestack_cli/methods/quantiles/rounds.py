@@ -29,9 +29,7 @@ class Rounds:
         """
         rounds = time_folds(origins, _MOST_ROUNDS)
         if due is None:
-            steps = (
-                np.zeros(len(rounds)) if horizons is None else np.nan_to_num(horizons).clip(0, _MOST_ROUNDS)
-            )
+            steps = 0 if horizons is None else np.nan_to_num(horizons).clip(0, _MOST_ROUNDS)
             return cls(rounds, rounds + 1 + np.ceil(steps).astype(np.int32))
         earliest, made = _least_from_each(rounds, due), _least_from_each(rounds, origins)
         known_from = np.maximum(np.searchsorted(earliest, due, side="right"), rounds + 1)
@@ -49,9 +47,8 @@ class Rounds:
         scored = np.unique(self.of_row[labelled])
         wait = int((self.known_from - self.of_row)[labelled].max())
         count = min(int(np.clip(len(scored) // wait, FEWEST_UNITS, _MOST_BLOCKS)), len(scored))
-        return consecutive(
-            np.searchsorted(scored, self.of_row).clip(max=len(scored) - 1) * count // len(scored)
-        )
+        places = np.searchsorted(scored, self.of_row).clip(max=len(scored) - 1)
+        return consecutive(places * count // len(scored))
 
 
 def horizons_of(origins: Array, due: Array) -> Floats:

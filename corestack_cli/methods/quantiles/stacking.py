@@ -16,6 +16,7 @@ from corestack_cli.methods.forward.quantiles import (
 )
 from corestack_cli.methods.numerics.newton import Evaluation, Prior, minimise
 from corestack_cli.methods.quantiles.record import Forecasts
+from corestack_cli.methods.sampling import random_rows
 
 _MOST_VALUES = 4_000_000
 _FEWEST_ROWS = 500
@@ -29,7 +30,7 @@ _SMOOTHING = 0.1
 def with_stacker(learners: QuantileLearners, rows: Forecasts, seed: int) -> QuantileLearners:
     n_models, n_rows, n_levels = rows.values.shape
     most = max(_FEWEST_ROWS, _MOST_VALUES // (2 * n_models * n_levels))
-    rows = rows.take(np.sort(np.random.default_rng(seed).permutation(n_rows)[:most]))
+    rows = rows.take(random_rows(n_rows, most, seed))
     shares, unit, levels = learners.weights(rows.values), learners.unit, rows.levels
     forecasts = np.where(shares[..., None] > 0, rows.values, np.nan)
     start = trimmed_mean(forecasts, shares)

@@ -8,9 +8,11 @@ import numpy as np
 
 from corestack_cli.core.arrays import Floats, Ints
 from corestack_cli.methods.blending.floors import fit_floors
-from corestack_cli.methods.blending.steering import Scorer, aimed_at, loss_function
+from corestack_cli.methods.blending.losses import Scorer, loss_function
+from corestack_cli.methods.blending.steering import aimed_at
 from corestack_cli.methods.forward.equation import PLAIN_MEAN, Rule
 from corestack_cli.methods.metrics import metric_named
+from corestack_cli.methods.sampling import random_rows
 from corestack_cli.methods.table import Sample
 
 _MOST_ROWS = 25_000
@@ -50,5 +52,5 @@ def _thinned(sample: Sample, seed: int) -> Ints:
     """Whole items. A few coefficients for each model gain little from more."""
     each, width = sample.table.n_targets, sample.table.predictions.shape[2]
     wanted = min(_MOST_ROWS, _MOST_CANDIDATES // (each * width))
-    items = np.sort(np.random.default_rng(seed).permutation(len(sample) // each)[:wanted])
+    items = random_rows(len(sample) // each, wanted, seed)
     return np.asarray(items[:, None] * each + np.arange(each)).ravel()

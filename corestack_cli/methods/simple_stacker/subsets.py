@@ -40,9 +40,8 @@ class Subsets:
         own = others[:, None] * self.width + np.arange(self.width)
         across = self.products[:, self._columns(models)][:, :, own]
         solved = self._solved(models, own.ravel()).reshape(across.shape)
-        blocks = self.products[:, own[:, :, None], own[:, None]] - np.einsum(
-            "gpki,gpkj->gkij", across, solved
-        )
+        explained = np.einsum("gpki,gpkj->gkij", across, solved)
+        blocks = self.products[:, own[:, :, None], own[:, None]] - explained
         pulls = self.products[:, own, -1] - np.einsum("gpki,gp->gki", across, self.coefficients(models))
         gains = np.zeros(self.n_models)
         gains[others] = _half_squares(pulls, blocks)

@@ -43,12 +43,10 @@ def blend(state: bytes, target: Target, settings: BlendSettings) -> Outcome:
         mix(fusion, training_mask(folds, fold, fitted.time_ordered))
         for fold, fusion in enumerate(fits.by_fold)
     )
-    blended = [
-        mixed(
-            boxes.take(folds == fold), {name: values[folds == fold] for name, values in scores.items()}, rule
-        )
-        for fold, rule in enumerate(by_fold)
-    ]
+    blended = []
+    for fold, rule in enumerate(by_fold):
+        own = folds == fold
+        blended.append(mixed(boxes.take(own), {name: values[own] for name, values in scores.items()}, rule))
     summary = {
         "weights": final.weights,
         "mean_share": final.mean_share,

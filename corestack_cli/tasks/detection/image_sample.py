@@ -14,7 +14,7 @@ from corestack_cli.methods.detection.baselines import weighted_and_plain_fusion
 from corestack_cli.methods.detection.boxes import Boxes, BoxSample, GroundTruth, concatenate
 from corestack_cli.methods.detection.cross_validation import Splits
 from corestack_cli.methods.detection.precision import PrecisionCurves
-from corestack_cli.methods.folds import folds_of
+from corestack_cli.methods.folds import consecutive, folds_of
 from corestack_cli.storage.blocks import map_pool
 
 BYTES_A_BOX = 56
@@ -63,9 +63,7 @@ def draw(pool: Pool, models: Sequence[int], metric: str, seed: int, runtime: Run
         metric,
     )
     folds = folds_of(pool, seed)
-    groups = (
-        np.arange(pool.n_items) if pool.groups is None else np.unique(pool.groups, return_inverse=True)[1]
-    )
+    groups = np.arange(pool.n_items) if pool.groups is None else consecutive(pool.groups)
     return ImageSample(sample, Splits(folds, pool.time_ordered, groups, seed), int(images.sum()))
 
 

@@ -17,6 +17,7 @@ from corestack_cli.methods.detection.fusion import Design
 from corestack_cli.methods.detection.selection import Estimate, Selection, SetLimits, enough, grow
 from corestack_cli.methods.numerics.probabilities import two_columns
 from corestack_cli.methods.pruning.cka import SAMPLED_ROWS
+from corestack_cli.methods.sampling import random_rows
 from corestack_cli.storage.blocks import map_ordered
 from corestack_cli.tasks.detection.image_sample import BYTES_A_BOX, ImageSample, draw
 from corestack_cli.tasks.limits import limits_of
@@ -52,7 +53,7 @@ def validator_of(drawn: ImageSample, runtime: Runtime) -> CrossValidator:
 def cluster_rows(validator: CrossValidator, detectors: Sequence[int], seed: int, most: int) -> Floats:
     """`(K, n, 2)`: the detectors as binary classifiers of at most `most` of their clusters."""
     clusters = validator.clusters(Design(tuple(detectors), IOUS[0]))
-    rows = np.sort(np.random.default_rng(seed).permutation(len(clusters))[:most])
+    rows = random_rows(len(clusters), most, seed)
     return two_columns(clusters.by_detector(clusters.members.scores)[:, rows])
 
 

@@ -13,10 +13,10 @@ from corestack_cli.core.settings.ensemble import BlendSettings
 from corestack_cli.core.targets import Target
 from corestack_cli.methods.balance import Balance
 from corestack_cli.methods.blending.floors import fit_floors
+from corestack_cli.methods.blending.losses import loss_of_decisions
 from corestack_cli.methods.blending.mixing import mix_learners
 from corestack_cli.methods.blending.shares import model_shares
 from corestack_cli.methods.blending.stacking import useful_learners
-from corestack_cli.methods.blending.steering import loss_of_decisions
 from corestack_cli.methods.blending.thresholds import fit_thresholds
 from corestack_cli.methods.conformal import IntervalCalibration, SetCalibration
 from corestack_cli.methods.filling import Filler
@@ -60,9 +60,8 @@ def blend(state: bytes, target: Target, settings: BlendSettings) -> Outcome:
         "score": as_score(_loss(fitted, sample, blended, decisions), fits.metric),
     }
     summary |= _described(rule.thresholds or Thresholds(), target)
-    return Outcome(
-        summary, pack(_calibrated(Blended(fits, rule, by_fold), blended, sample, fitted.true_shares))
-    )
+    calibrated = _calibrated(Blended(fits, rule, by_fold), blended, sample, fitted.true_shares)
+    return Outcome(summary, pack(calibrated))
 
 
 def _calibrated(blended: Blended, held_out: Floats, sample: Sample, true_shares: Floats | None) -> Blended:
@@ -71,9 +70,7 @@ def _calibrated(blended: Blended, held_out: Floats, sample: Sample, true_shares:
     if sample.table.is_regression:
         intervals = (IntervalCalibration.fit(held_out[rows, 0], own) for rows, own in sample.by_target())
         return replace(blended, intervals=tuple(intervals))
-    likelihoods = held_out[np.arange(len(sample)), sample.labels] * (
-        1 if true_shares is None else true_shares
-    )
+    likelihoods = sample.at_labels(held_out) * (1 if true_shares is None else true_shares)
     sets = None if sample.table.is_multilabel else SetCalibration.fit(likelihoods, sample)
     return replace(blended, balance=Balance.of(held_out, sample), sets=sets)
 

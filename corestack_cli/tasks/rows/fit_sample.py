@@ -101,11 +101,10 @@ def draw(
         )
     table, classes = part.table, part.classes
     given = weights[part.items].astype(np.float64)
-    row_weights = (
-        independent_weights(given)
-        if pool.offsets is None
-        else pixel_weights(given, pool.id_ranks[part.items])
-    )
+    if pool.offsets is None:
+        row_weights = independent_weights(given)
+    else:
+        row_weights = pixel_weights(given, pool.id_ranks[part.items])
     if boosts is not None:
         row_weights = unboosted(row_weights, classes, boosts)
     sample = Sample(

@@ -46,16 +46,10 @@ def fit(
     family = recipe.family(pool.target, metric)
     job_bytes = _fit_bytes(len(models), table.n_classes, pool.target, table.predictions.size // len(models))
     jobs = max(1, min(runtime.threads, _MOST_BYTES // job_bytes))
+    aimed = sample if recipe.is_plain else aimed_at(metric, sample)
     # No row is in fold `n_folds`, so holding it out gives the fit on all the rows.
     *by_fold, everything = map_ordered(
-        partial(
-            fit_fold,
-            family,
-            sample if recipe.is_plain else aimed_at(metric, sample),
-            row_folds,
-            pool.time_ordered,
-            seed,
-        ),
+        partial(fit_fold, family, aimed, row_folds, pool.time_ordered, seed),
         range(n_folds + 1),
         replace(runtime, scheduler=None, jobs=runtime.threads if runtime.memory else jobs),
         "Fitting the learners",

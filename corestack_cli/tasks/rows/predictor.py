@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from corestack_cli.core.arrays import Array, Floats, Ints
-from corestack_cli.core.pool import Block
+from corestack_cli.core.arrays import Floats, Ints
+from corestack_cli.core.pool import Block, inverse_order
 from corestack_cli.methods.forward.equation import Equation, Rule
 from corestack_cli.methods.layout import Layout
 from corestack_cli.tasks.rows.options import RowOptions
@@ -49,11 +49,10 @@ class RowPredictor:
             _apply(self.equations_by_fold[fold], block.predictions[:, folds == fold])
             for fold in np.unique(folds).tolist()
         ]
-        order = np.argsort(np.argsort(folds, kind="stable"))
+        order = inverse_order(np.argsort(folds, kind="stable"))
+        values = np.concatenate([part.values for part in parts])[order]
         decisions = [part.decisions for part in parts if part.decisions is not None]
-        return Predicted(
-            _joined([part.values for part in parts], order), _joined(decisions, order) if decisions else None
-        )
+        return Predicted(values, np.concatenate(decisions)[order] if decisions else None)
 
     def shift_detector(self, models: Sequence[str]) -> ShiftDetector | None:
         for reference in self.blended.fits.familiar:
@@ -62,17 +61,12 @@ class RowPredictor:
         return None
 
     def _equation(self, packed: bytes | None, rule: Rule) -> Equation:
-        fits = self.blended.fits
-        learners = (
-            None if packed is None else fits.family(self.layout.target).unpack(packed).only(rule.mix.active)
-        )
+        fits, learners = self.blended.fits, None
+        if packed is not None:
+            learners = fits.family(self.layout.target).unpack(packed).only(rule.mix.active)
         return Equation(self.layout, fits.width, learners, rule)
 
 
 def _apply(equation: Equation, predictions: Floats) -> Predicted:
     values = equation.values(predictions)
     return Predicted(values, equation.labels(values))
-
-
-def _joined(parts: Sequence[Array], order: Ints) -> Array:
-    return np.concatenate(parts)[order]

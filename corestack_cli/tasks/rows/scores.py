@@ -7,7 +7,7 @@ import numpy as np
 
 from corestack_cli.core.arrays import Floats
 from corestack_cli.core.errors import InputError
-from corestack_cli.methods.blending.steering import loss_of
+from corestack_cli.methods.blending.losses import loss_of
 from corestack_cli.methods.metrics import metric_named
 from corestack_cli.methods.metrics.rows import surprise
 from corestack_cli.methods.table import Sample
@@ -18,7 +18,7 @@ def loss_on(sample: Sample, values: Floats, metric: str, true_shares: Floats | N
     """The loss of `(n, m)` values. On a shortlist, the true class has `true_shares` of its candidate."""
     if metric != "log_loss" or true_shares is None:
         return loss_of(metric, values, sample)
-    return _log_loss(values[np.arange(len(sample)), sample.labels] * true_shares, sample)
+    return _log_loss(sample.at_labels(values) * true_shares, sample)
 
 
 def model_losses(drawn: FitSample, metric: str) -> Floats:

@@ -47,9 +47,8 @@ class ShiftReference:
             kinds, count = sample.true_classes, table.n_classes
         by_row = shift.disagreement(table)
         # One row of the overall mean stands in for a kind that has none.
-        by_kind = (np.bincount(kinds, by_row, count) + by_row.mean()) / (
-            np.bincount(kinds, minlength=count) + 1
-        )
+        sizes = np.bincount(kinds, minlength=count) + 1
+        by_kind = (np.bincount(kinds, by_row, count) + by_row.mean()) / sizes
         overall = shift.Spread.of(_disagreement(layout_of(table.target), scales.of_columns(whole)))
         return cls(tuple(models), overall, shift.Fallback.fit(sample), by_kind, levels, scales)
 
@@ -96,9 +95,8 @@ class ShiftDetector:
         """Move the blend's output towards the models' mean."""
         table = self.layout.table(predictions)
         mean = self.layout.restore(self.reference.fallback.predict(table), table, predictions)
-        values = self.rule.bounded((1 - weight) * predicted.values + weight * mean).astype(
-            predicted.values.dtype
-        )
+        hedged = (1 - weight) * predicted.values + weight * mean
+        values = self.rule.bounded(hedged).astype(predicted.values.dtype)
         return Predicted(values, self.layout.decide(values, self.rule.thresholds))
 
 

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from sklearn import metrics as oracle
 
-from corestack_cli.methods.blending.steering import loss_of, loss_of_decisions, steer
+from corestack_cli.methods.blending.losses import loss_of, loss_of_decisions
+from corestack_cli.methods.blending.steering import steer
 from corestack_cli.methods.table import Sample
 from tests.methods.samples import table_of
 

@@ -12,7 +12,7 @@ from corestack_cli.methods.forward.classes import (
 from corestack_cli.methods.forward.pooling import Candidates, Pooled
 from corestack_cli.methods.learners.classes.class_wise import fit_class_wise
 from corestack_cli.methods.learners.classes.correction import fit_correction
-from corestack_cli.methods.learners.classes.pooling import fit_pooling, fit_tilts, telling_rows
+from corestack_cli.methods.learners.classes.pooling import fit_pooling, fit_tilts, informative_rows
 from corestack_cli.methods.learners.classes.ranked import fit_rank_average
 from corestack_cli.methods.learners.family import Family
 from corestack_cli.methods.numerics.likelihood import Truth
@@ -20,7 +20,7 @@ from corestack_cli.methods.table import Sample
 
 
 def _fit_basis(sample: Sample, seed: int) -> ClassBasis:
-    class_tilts, some = fit_tilts(sample), telling_rows(sample, seed)
+    class_tilts, some = fit_tilts(sample), informative_rows(sample, seed)
     candidates, truth = Candidates.of(some.table, class_tilts), Truth.of(some)
     pooling = fit_pooling(candidates, truth)
     correction = fit_correction(candidates, Pooled(candidates, pooling).consensus(), truth)

@@ -20,13 +20,13 @@ _TILT_PRECISION = 4.0
 _MOST_CANDIDATES, _ROWS_A_MODEL = 120_000, 1000
 
 
-def telling_rows(sample: Sample, seed: int) -> Sample:
+def informative_rows(sample: Sample, seed: int) -> Sample:
     """Enough rows for a few weights a model. Those that the models miss are likelier, and weighted back."""
     n_models, n_rows, width = sample.table.predictions.shape
     wanted = max(_MOST_CANDIDATES // width, _ROWS_A_MODEL * n_models)
     if n_rows <= wanted:
         return sample
-    losses = -floored_log(sample.table.predictions[:, np.arange(n_rows), sample.labels].mean(axis=0))
+    losses = -floored_log(sample.at_labels(sample.table.predictions).mean(axis=0))
     sizes = sample.weights * (np.abs(losses) + np.abs(losses).mean())
     chances = np.minimum(wanted * sizes / sizes.sum(), 1)
     drawn = np.random.default_rng(seed).random(n_rows) < chances

@@ -17,7 +17,6 @@ def fit_rank_average(features: Forecasts, sample: Sample, seed: int) -> RankAver
         return None
     quantiles = np.quantile(features.candidates.probabilities[:, 1], np.linspace(0, 1, _KNOTS), axis=1).T
     prior = Prior.gamma(len(quantiles), _PSEUDO_ROWS) + Prior.gaussian([_LINK_PRECISION])
-    posterior = minimise(
-        Truth.of(sample).linear(rank_terms(features, list(map(rank_curve, quantiles)))), prior
-    )
+    terms = rank_terms(features, list(map(rank_curve, quantiles)))
+    posterior = minimise(Truth.of(sample).linear(terms), prior)
     return RankAverage(quantiles, posterior.mode, posterior.evidence.log)

@@ -72,5 +72,5 @@ def _best_model(sample: Sample) -> int:
     """k* of equation 3, by log loss. Regression has no aggregator that needs it."""
     if sample.table.is_regression:
         return 0
-    of_truth = sample.table.predictions[:, np.arange(len(sample)), sample.labels]
+    of_truth = sample.at_labels(sample.table.predictions)
     return int(np.argmax(np.log(of_truth + FLOOR) @ sample.weights))

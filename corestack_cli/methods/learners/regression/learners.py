@@ -13,6 +13,7 @@ from corestack_cli.methods.learners.regression.solvers import (
     simplex_least_squares,
     trusting,
 )
+from corestack_cli.methods.sampling import random_rows
 from corestack_cli.methods.table import Sample
 
 _MOST_ROWS = 40_000
@@ -41,7 +42,7 @@ def fit_learner(
     # Divided by its own size, the consensus's squared error is its absolute error.
     size = np.abs(basis.shares @ errors) + _MEDIAN_SOFTNESS * features.noise if seeks_median else 1
     shares = simplex_least_squares(errors, trusting(sample.weights, trust / size))
-    rows = np.sort(np.random.default_rng(seed).permutation(len(sample))[:_MOST_ROWS])
+    rows = random_rows(len(sample), _MOST_ROWS, seed)
     residuals: Floats = -shares.coefficients @ errors[:, rows]
     weights = sample.weights[rows]
     correction = Solution(np.zeros(0), occam=0.0)

@@ -2,12 +2,7 @@
 
 from corestack_cli.core.arrays import Floats
 from corestack_cli.core.targets import Classes, Values
-from corestack_cli.methods.metrics.covariances import (
-    Covariances,
-    Estimate,
-    Variable,
-    covariance,
-)
+from corestack_cli.methods.metrics.covariances import Covariances, Estimate, Variable, covariance
 from corestack_cli.methods.metrics.definitions.roc_auc import AUC
 from corestack_cli.methods.metrics.metric import Metric
 from corestack_cli.methods.metrics.ranking import Ranks

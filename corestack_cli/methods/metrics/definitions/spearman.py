@@ -2,12 +2,7 @@
 
 from corestack_cli.core.arrays import Floats
 from corestack_cli.core.targets import Values
-from corestack_cli.methods.metrics.covariances import (
-    Covariances,
-    Estimate,
-    Variable,
-    correlation,
-)
+from corestack_cli.methods.metrics.covariances import Covariances, Estimate, Variable, correlation
 from corestack_cli.methods.metrics.metric import Metric
 
 
