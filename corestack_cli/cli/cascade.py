@@ -26,10 +26,5 @@ def command(
     """Order the models, so that easy rows need only the first few."""
     from corestack_cli.stages import cascade
 
-    result = cascade.run(blend, output, settings, runtime)
-    show(
-        result,
-        display,
-        render_cascade,
-        "corestack predict {} TEST_FILES -o predictions.csv --pending pending.csv",
-    )
+    next_command = "corestack predict {} TEST_FILES -o predictions.csv --pending pending.csv"
+    show(cascade.run(blend, output, settings, runtime), display, render_cascade, next_command)

@@ -141,8 +141,7 @@ class Pool:
 
     def items_of(self, rows: slice) -> Ints:
         """The item that each of `rows` belongs to."""
-        indices = np.arange(rows.start, rows.stop)
-        return indices if self.offsets is None else np.searchsorted(self.offsets, indices, side="right") - 1
+        return items_at(self.offsets, rows)
 
     def indices_of(self, models: Sequence[str]) -> list[int]:
         position = {name: index for index, name in enumerate(self.models)}
@@ -201,6 +200,11 @@ class Block:
     """`(n,)` index of each row's item."""
     per_item: Mapping[str, Array]
     """The caller's per-item arrays, such as folds or weights, spread over the `n` rows."""
+
+
+def items_at(offsets: Ints | None, rows: slice) -> Ints:
+    indices = np.arange(rows.start, rows.stop)
+    return indices if offsets is None else np.searchsorted(offsets, indices, side="right") - 1
 
 
 def rank_ids(columns: Sequence[Sliceable], count: int) -> Ints:

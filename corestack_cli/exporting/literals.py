@@ -53,6 +53,5 @@ def _bracketed(opening: str, items: list[str], closing: str) -> str:
     line = ", ".join(items)
     if len(opening + line) < _WIDTH and "\n" not in line:
         return opening + line + closing
-    return (
-        f"{opening}\n" + "".join(indent(item.removesuffix(",") + ",\n", "    ") for item in items) + closing
-    )
+    lines = "".join(indent(item.removesuffix(",") + ",\n", "    ") for item in items)
+    return f"{opening}\n{lines}{closing}"

@@ -38,10 +38,8 @@ def run(source: str, output: str | None, settings: CascadeSettings, runtime: Run
         outcome = fit_cascade(blend, labelled_pool(pool), settings, runtime)
         draft.write_bytes(STATE, outcome.state)
         draft.link("pool", pool.address, pool.fingerprint)
-        return {
-            **blend.store.manifest,
-            "cascade": to_plain(outcome.summary) | {"settings": recorded(settings)},
-        }
+        section = to_plain(outcome.summary) | {"settings": recorded(settings)}
+        return {**blend.store.manifest, "cascade": section}
 
     output, inputs = output or default_output(source, "cascade"), [blend.store.address, pool.address]
     identity = [blend.store.fingerprint, settings]

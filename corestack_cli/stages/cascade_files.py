@@ -75,8 +75,10 @@ def cascaded(
         try:
             with reader.read_new(sources, expected, runtime) as reading:
                 yield reading
-        except MissingModelError as error:
-            raise error if isinstance(error, PendingError) else missing from None
+        except PendingError:
+            raise
+        except MissingModelError:
+            raise missing from None
 
     with read(first, PendingError(first)) as reading:
         announce(reading.understood.get("gauge", {}), reading.warnings)

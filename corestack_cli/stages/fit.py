@@ -17,18 +17,18 @@ from corestack_cli.storage.store import open_store
 
 def run(source: str, output: str | None, settings: FitSettings, runtime: Runtime) -> Result:
     store = open_store(source, ["pruned", "pool"])
-    is_pruned, manifest = store.kind == "pruned", store.manifest
+    is_pruned = store.kind == "pruned"
     pool_store = store.follow("pool") if is_pruned else store
     settings = with_recipe(settings, store.sections)
 
     def build(draft: Draft) -> Mapping[str, Any]:
         pool = labelled_pool(pool_store)
-        pruned = (
-            steps.Step.stored_in(store) if is_pruned else steps.keep_all(pool, manifest, settings, runtime)
-        )
-        return steps.fit(pool, pruned, settings, runtime).save(
-            draft, pool_store.address, pool_store.fingerprint
-        )
+        if is_pruned:
+            pruned = steps.Step.stored_in(store)
+        else:
+            pruned = steps.keep_all(pool, store.manifest, settings, runtime)
+        step = steps.fit(pool, pruned, settings, runtime)
+        return step.save(draft, pool_store.address, pool_store.fingerprint)
 
     output, inputs = output or default_output(source, "fit"), [store.address, pool_store.address]
     return Result.of(*produce(output, "fit", [store.fingerprint, settings], build, runtime.force, inputs))

@@ -1,6 +1,6 @@
 """The `oof` stage: users' files of out-of-fold predictions in, a pool out."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -10,7 +10,7 @@ from typing import Any
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.feedback import log, working
 from corestack_cli.core.manifest import Sections
-from corestack_cli.core.pool import Pool
+from corestack_cli.core.pool import Block, Pool
 from corestack_cli.core.records import to_plain
 from corestack_cli.core.settings.keywords import settings_from
 from corestack_cli.core.settings.oof import FILE_SETTINGS, OofSettings, as_given
@@ -65,10 +65,7 @@ def run(
 
     def build(draft: Draft) -> Mapping[str, Any]:
         with working("Gathering"), _read(sources, settings, runtime) as reading:
-            pool = reading.pool
-            score_block = partial(
-                task_named(pool.task).scorer.score_block, target=pool.target, weights=pool.weights
-            )
+            pool, score_block = reading.pool, _block_scorer(reading.pool)
             block_scores = write_pool(draft, pool, runtime, score_block, BlockScores, settings.compress)
             section = _section(reading, block_scores, settings)
         draft.inputs = inputs_read(Sections({"oof": section}).oof, *contents)
@@ -79,9 +76,8 @@ def run(
     with working("Looking for changes"):
         contents = [Contents.of(group) for group in (paths, *([file] for file in option_files))]
     identity = [[group.fingerprint for group in contents], names, with_file_names(settings, PATH_SETTINGS)]
-    return _finish(
-        Result.of(*produce(output or DEFAULT_OUTPUT, "pool", identity, build, runtime.force, inputs))
-    )
+    committed = produce(output or DEFAULT_OUTPUT, "pool", identity, build, runtime.force, inputs)
+    return _finish(Result.of(*committed))
 
 
 @contextmanager
@@ -151,9 +147,12 @@ def _as_it_was_read(store: Store, settings: OofSettings, runtime: Runtime) -> Re
 
 def summarise(reading: Reading, settings: OofSettings, runtime: Runtime) -> dict[str, Any]:
     """The manifest's `oof` section for a pool that is not written."""
-    pool = reading.pool
-    score_block = partial(task_named(pool.task).scorer.score_block, target=pool.target, weights=pool.weights)
-    return _section(reading, list(map_pool(score_block, pool, runtime, "Scoring the models")), settings)
+    block_scores = map_pool(_block_scorer(reading.pool), reading.pool, runtime, "Scoring the models")
+    return _section(reading, list(block_scores), settings)
+
+
+def _block_scorer(pool: Pool) -> Callable[[Block], BlockScores]:
+    return partial(task_named(pool.task).scorer.score_block, target=pool.target, weights=pool.weights)
 
 
 def _section(reading: Reading, block_scores: Sequence[BlockScores], settings: OofSettings) -> dict[str, Any]:

@@ -96,7 +96,8 @@ def _predict(
     runtime: Runtime,
     overwrite: bool,
 ) -> Result:
-    if oof := not sources:
+    oof = not sources
+    if oof:
         refuse_given(settings, _OF_NEW_PREDICTIONS, "applies to new predictions, not to --oof.")
     elif any(map(blend.was_fitted_on, sources)):
         log.warning("The blend was fitted on these rows, which flatters it. --oof gives cross-fitted ones.")
@@ -128,10 +129,8 @@ def _predict(
             raise InputError(f"-o {output} is the pool that this blend was fitted on. Give -o another name.")
 
         def build(draft: Draft) -> Mapping[str, Any]:
-            return {
-                **blend.store.manifest,
-                "predict": export(draft.journal, lambda ready: write_store(ready, draft)),
-            }
+            summary = export(draft.journal, lambda ready: write_store(ready, draft))
+            return {**blend.store.manifest, "predict": summary}
 
         store, up_to_date = produce(output, "predictions", identity, build, runtime.force, inputs)
         return _finish(store.address, blend, store.manifest["predict"], up_to_date)

@@ -33,12 +33,8 @@ def refuse_missing_files(settings: PredictSettings | ReportSettings) -> None:
     for name in filter(_INPUTS.__contains__, options_given(settings)):
         given = getattr(settings, name)
         for address in [given] if isinstance(given, str) else given:
-            if not (
-                (name, address) == ("prior", ESTIMATE)
-                or is_remote(address)
-                or is_store(address)
-                or expand(address)
-            ):
+            is_keyword = name == "prior" and address == ESTIMATE
+            if not (is_keyword or is_remote(address) or is_store(address) or expand(address)):
                 raise InputError(f"{flag_of(name)} {address}: there is no such file or folder.")
 
 
@@ -84,9 +80,7 @@ def refuse_output(task: Task, output: str, suffix: str, settings: PredictSetting
 def refuse_clashes(settings: ReportSettings, inputs: Sequence[str], outputs: Sequence[str]) -> None:
     """A name for `--html` or `--markdown` that would destroy something, or cannot be written."""
     taken = set(map(resolve, outputs))
-    for flag, address in (("--html", settings.html), ("--markdown", settings.markdown)):
-        if address is None:
-            continue
+    for flag, address in settings.renderings.items():
         if address == "-":
             raise InputError(f"{flag} takes a file. To print it, give {flag} /dev/stdout --quiet.")
         refuse_inputs(address, inputs, flag)

@@ -24,8 +24,8 @@ _LONG_AGO = 315_619_200
 
 def refuse_data_files(settings: ReportSettings, blend: OpenBlend | None = None) -> None:
     """A report may replace a document, but never data: they may be anyone's inputs."""
-    for flag, address in (("--html", settings.html), ("--markdown", settings.markdown)):
-        if address is None or is_device(address):
+    for flag, address in settings.renderings.items():
+        if is_device(address):
             continue
         if blend is not None:
             refuse_blend_inputs(blend, address, flag)

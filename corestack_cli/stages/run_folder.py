@@ -53,9 +53,8 @@ def earlier_blend(folder: str) -> Sections | None:
 def predictions_in(folder: str) -> list[Predictions]:
     """Those that corestack wrote under a name of its own choice, in any format."""
     names = (name for name in backend_of(folder).children(folder) if PurePath(name).stem == _PREDICTIONS)
-    return list(
-        filter(None, (_written_at(join(folder, name)) for name in names if not name.endswith(".yaml")))
-    )
+    found = (_written_at(join(folder, name)) for name in names if not name.endswith(".yaml"))
+    return list(filter(None, found))
 
 
 def earlier_predictions(folder: str, blend: str, inputs: Sequence[str]) -> list[str]:

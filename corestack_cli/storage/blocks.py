@@ -8,12 +8,10 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TypeVar
 
-import numpy as np
-
 from corestack_cli.core.arrays import Array, Ints
 from corestack_cli.core.blas import one_blas_thread
 from corestack_cli.core.feedback import log, track
-from corestack_cli.core.pool import Block, Pool, PredictionSource, Sliceable
+from corestack_cli.core.pool import Block, Pool, PredictionSource, Sliceable, items_at
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.storage.journal import Journal
 from corestack_cli.storage.memory import affordable_jobs, require_memory
@@ -95,7 +93,7 @@ def map_pool(
     longest = max((rows.stop - rows.start for rows in spans), default=0)
     job_bytes = _job_bytes(pool, len(chosen), longest, work) + 8 * longest * len(per_item or {})
     require_memory(runtime, held_bytes + max(job_bytes, later_bytes), description)
-    apply = partial(_apply, function, reader)
+    apply = partial(reader.apply, function)
     return map_ordered(apply, jobs, runtime, description, job_bytes, held_bytes, journal, result, is_intact)
 
 
@@ -124,17 +122,16 @@ class _BlockReader:
     offsets: Ints | None
     models: tuple[int, ...]
 
-    def read(self, job: _BlockJob) -> Block:
-        items: Ints = np.arange(job.rows.start, job.rows.stop)
-        if self.offsets is not None:
-            items = np.searchsorted(self.offsets, items, side="right") - 1
-        return Block(
+    def apply(self, function: Callable[[Block], T], job: _BlockJob) -> T:
+        items = items_at(self.offsets, job.rows)
+        block = Block(
             rows=job.rows,
             predictions=self.predictions.read(self.models, job.rows),
             labels=None if self.labels is None else self.labels[job.rows],
             items=items,
             per_item={name: values[items - job.first_item] for name, values in job.per_item.items()},
         )
+        return function(block)
 
 
 def _job(pool: Pool, rows: slice, per_item: Mapping[str, Array]) -> _BlockJob:
@@ -142,10 +139,6 @@ def _job(pool: Pool, rows: slice, per_item: Mapping[str, Array]) -> _BlockJob:
         return _BlockJob(rows, 0, {name: values[:0] for name, values in per_item.items()})
     first, last = (int(pool.items_of(slice(row, row + 1))[0]) for row in (rows.start, rows.stop - 1))
     return _BlockJob(rows, first, {name: values[first : last + 1] for name, values in per_item.items()})
-
-
-def _apply(function: Callable[[Block], T], reader: _BlockReader, job: _BlockJob) -> T:
-    return function(reader.read(job))
 
 
 def _runner(

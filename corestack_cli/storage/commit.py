@@ -61,14 +61,15 @@ def produce(
         confirm_inputs()
         # The build may have taken hours, in which someone may have put their own files there.
         check = partial(refuse_foreign_store, address, kind)
+        announce = partial(_announce, store, previous, publish)
         if work.transaction is not None:
-            work.finish(partial(_announce, store, previous, publish), check)
+            work.finish(announce, check)
             work.transaction.stores[work.target] = work.draft
             work.transaction.outputs.add(work.target)
             return Committed(store, up_to_date=kept is not None)
         check()
         work.commit_folder()
-        work.finish(partial(_announce, store, previous, publish))
+        work.finish(announce)
         return Committed(replace(store, root=work.target), up_to_date=False)
 
 

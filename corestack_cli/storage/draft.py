@@ -71,17 +71,10 @@ class Draft:
     def seal(self, kind: str, manifest: Mapping[str, Any]) -> Record:
         """Write the commit record, which makes the draft a store."""
         arrays = {name: _as_stored(array) for name, array in sorted(self._arrays.items())}
+        # `format` comes first, and is this release's even if the manifest is copied from an older store.
         packed = msgspec.msgpack.encode(to_plain({"format": FORMAT, **manifest} | {"format": FORMAT}))
-        record = Record(
-            FORMAT,
-            kind,
-            self._work.identity,
-            self._links,
-            self.attributes,
-            arrays,
-            packed,
-            tuple(self.inputs),
-        )
+        identity, inputs = self._work.identity, tuple(self.inputs)
+        record = Record(FORMAT, kind, identity, self._links, self.attributes, arrays, packed, inputs)
         backend_of(self._work.draft).write(f"{self._work.draft}/{METADATA}", encode_record(record))
         return record
 

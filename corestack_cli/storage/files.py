@@ -127,7 +127,7 @@ def _refuse_protected(old: Existing, inputs: Sequence[str]) -> None:
 
 
 def _refuse_other_kind(old: Existing, new: Existing) -> None:
-    if old.names if new.is_file else old.is_file:
+    if (new.is_file and old.names) or (old.is_file and not new.is_file):
         was, wanted = ("file", "folder") if old.is_file else ("folder", "file")
         raise InputError(f"{old.address} is a {was}, and this output is a {wanted}. Give -o another name.")
 

@@ -139,9 +139,8 @@ def _translate(error: Exception, start: str) -> InputError:
     text = str(error)
     if "NoSuchBucket" in text:
         return InputError(f"{start}: there is no such bucket.")
-    if isinstance(error, exceptions.PermissionDeniedError | exceptions.UnauthenticatedError) or (
-        "403 Forbidden" in text
-    ):
+    is_denied = isinstance(error, exceptions.PermissionDeniedError | exceptions.UnauthenticatedError)
+    if is_denied or "403 Forbidden" in text:
         return OutageError(f"{start}: access was denied. Check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.")
     cause = re.sub(r"^Generic S3 error: ", "", text.splitlines()[0]) if text else type(error).__name__
     if not isinstance(error, exceptions.GenericError):

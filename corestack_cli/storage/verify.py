@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.storage.backend import backend_of
@@ -21,14 +21,8 @@ def verify_chunks(store: Store, runtime: Runtime) -> None:
     """Read every chunk, and raise for the first that is not as it was committed."""
     arrays = {name: store.handle(name) for name in store.record.arrays}
     job_bytes = 2 * max((array.layout.chunk_bytes for array in arrays.values()), default=0)
-    faults = [
-        fault
-        for found in map_ordered(
-            partial(_faults, arrays), list(_jobs(arrays)), runtime, "Checking chunks", job_bytes
-        )
-        for fault in found
-    ]
-    if faults:
+    found = map_ordered(partial(_faults, arrays), list(_jobs(arrays)), runtime, "Checking chunks", job_bytes)
+    if faults := list(chain.from_iterable(found)):
         others = f" Damaged chunks in all: {len(faults)}." if len(faults) > 1 else ""
         raise DamagedError(faults[0] + others)
 

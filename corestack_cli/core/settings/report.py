@@ -34,3 +34,9 @@ class ReportSettings(Seeded):
     require: tuple[str, ...] = option(
         (), "Exit 1 unless this holds, such as 'log_loss<=0.2'. Repeat for more.", "CONDITION"
     )
+
+    @property
+    def renderings(self) -> dict[str, str]:
+        """The files to render the report to, by their flags."""
+        named = {"--html": self.html, "--markdown": self.markdown}
+        return {flag: address for flag, address in named.items() if address is not None}

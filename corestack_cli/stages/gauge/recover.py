@@ -13,6 +13,7 @@ from scipy.sparse import csr_array
 from corestack_cli.core.arrays import Floats, Ints
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.feedback import log
+from corestack_cli.core.pool import inverse_order
 from corestack_cli.core.records import from_plain
 from corestack_cli.core.settings.gauge import RecoverSettings
 from corestack_cli.core.settings.runtime import Runtime
@@ -79,15 +80,15 @@ def _recover(
     sparsity = settings.sparsity or 1
     if sparsity > features:
         raise InputError(f"--sparsity is {sparsity:,}, but {path} has only {features:,} features.")
-    summer = _Summer(samples, path, runtime)
+    adder = _SampleAdder(samples, path, runtime)
     if settings.gauge is None:
-        direction = _by_sparse_pca(summer, sparsity, settings.equal_weights)
+        direction = _by_sparse_pca(adder, sparsity, settings.equal_weights)
         warnings = [
             "There is no --gauge, so this is sparse PCA on the sources' means. It needs far more "
             "samples when sources are small, and the direction's sign is arbitrary."
         ]
     else:
-        total, warnings = _aligned_total(summer, load_gauge(settings.gauge), settings.gauge, sparsity)
+        total, warnings = _aligned_total(adder, load_gauge(settings.gauge), settings.gauge, sparsity)
         direction = sparse_mean(total, sparsity, settings.equal_weights)
     if not direction.any():
         raise InputError(f"The samples of {path} sum to zero, so they have no direction.")
@@ -107,7 +108,7 @@ def _recover(
 
 
 @dataclass(frozen=True)
-class _Summer:
+class _SampleAdder:
     samples: Samples
     path: str
     runtime: Runtime
@@ -149,10 +150,10 @@ def _sum_block(
     return present, np.asarray(sums), source_energy(block)
 
 
-def _by_sparse_pca(summer: _Summer, sparsity: int, equal_weights: bool) -> Floats:
+def _by_sparse_pca(adder: _SampleAdder, sparsity: int, equal_weights: bool) -> Floats:
     """With very many sources, their sums are taken a stripe of features at a time."""
-    sources, features = len(summer.samples.sources.values), summer.samples.features.shape[1]
-    sums_of = partial(summer.sums, np.arange(sources), np.ones(sources))
+    sources, features = len(adder.samples.sources.values), adder.samples.features.shape[1]
+    sums_of = partial(adder.sums, np.arange(sources), np.ones(sources))
     stripe = max(1, _MOST_SUMS // sources)
     energy = [source_energy(sums_of(slice(start, start + stripe))[0]) for start in range(0, features, stripe)]
     support = largest(np.concatenate(energy), sparsity)
@@ -160,18 +161,17 @@ def _by_sparse_pca(summer: _Summer, sparsity: int, equal_weights: bool) -> Float
 
 
 def _aligned_total(
-    summer: _Summer, gauge: Mapping[str, Any], gauge_path: str, sparsity: int
+    adder: _SampleAdder, gauge: Mapping[str, Any], gauge_path: str, sparsity: int
 ) -> tuple[Floats, list[str]]:
-    sources = summer.samples.sources.values
+    sources = adder.samples.sources.values
     if missing := sorted(set(sources) - gauge["signs"].keys()):
         raise InputError(
             f"{gauge_path} has no sign for the source {listing(missing)} of "
-            f"{summer.path}. Add edges for it and run `corestack gauge sync` again."
+            f"{adder.path}. Add edges for it and run `corestack gauge sync` again."
         )
-    groups = _free_groups(summer.samples, gauge, gauge_path)
-    sums, squares = summer.sums(
-        groups, np.array([gauge["signs"][name] for name in sources], float), slice(None)
-    )
+    groups = _free_groups(adder.samples, gauge, gauge_path)
+    signs = np.array([gauge["signs"][name] for name in sources], float)
+    sums, squares = adder.sums(groups, signs, slice(None))
     total = join_components(sums, sparsity)
 
     warnings = []
@@ -199,6 +199,6 @@ def _free_groups(samples: Samples, gauge: Mapping[str, Any], gauge_path: str) ->
         [listed_in.get(name, numbers[0]) for name in samples.sources.values], return_inverse=True
     )
     sizes = np.where(labels < 0, np.inf, np.bincount(groups[samples.sources.codes]))
-    ranks = np.argsort(np.argsort(-sizes, kind="stable"))
+    ranks = inverse_order(np.argsort(-sizes, kind="stable"))
     most = max(2, min(_MOST_COMPONENTS, _MOST_SUMS // samples.features.shape[1]))
     return np.asarray(np.minimum(ranks, most - 1)[groups])

@@ -4,8 +4,6 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from corestack_cli.core.arrays import Ints
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.feedback import log
@@ -15,6 +13,7 @@ from corestack_cli.core.wording import listing
 from corestack_cli.inputs.gauge.edges import read_anchors, read_edges
 from corestack_cli.methods.gauge.sync import synchronise
 from corestack_cli.methods.gauge.trust import assess
+from corestack_cli.methods.numerics.operations import positions_of_each
 from corestack_cli.stages.result import Result
 from corestack_cli.storage.address import join, split
 from corestack_cli.storage.files import produce_file
@@ -72,7 +71,7 @@ def _solve(path: str, anchors: Mapping[str, int], seed: int, runtime: Runtime) -
 
 def _components(labels: Ints, sources: Sequence[str], anchors: Sequence[int]) -> list[dict[str, Any]]:
     """Largest first. That one has all the sources that the others do not list."""
-    members = np.split(np.argsort(labels, kind="stable"), np.cumsum(np.bincount(labels))[:-1])
+    members = positions_of_each(labels, int(labels.max()) + 1)
     members.sort(key=lambda indices: (-len(indices), indices[0]))
     anchored = set(labels[anchors].tolist()) if anchors else set()
     return [
