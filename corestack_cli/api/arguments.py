@@ -38,9 +38,25 @@ def plain_array(values: Any) -> Array | None:
     return array if array.ndim else None
 
 
+def is_blank(values: Any) -> bool:
+    """Whether a model answered for no row at all."""
+    if values is None or (isinstance(values, list) and all(own is None for own in values)):
+        return True
+    array = plain_array(values)
+    return array is not None and array.dtype.kind == "f" and bool(np.isnan(array).all())
+
+
+def share_of(coverage: Any) -> float:
+    if not isinstance(coverage, Real):
+        raise InputError(f"coverage is a share between 0 and 1, such as 0.95, not {coverage!r}.")
+    return float(coverage)
+
+
 def named_shares(prior: Any) -> str | tuple[tuple[str, float], ...] | None:
     """In a form that can be hashed."""
-    if prior is None or (isinstance(prior, str) and prior == ESTIMATE):
+    if isinstance(prior, str) and prior != ESTIMATE:
+        raise InputError(f"Give the prior as {{class: share}} or {ESTIMATE!r}, not {prior!r}.")
+    if prior is None or isinstance(prior, str):
         return prior
     shares = _by_name(prior, f"the prior as {{class: share}} or {ESTIMATE!r}")
     return tuple(

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from corestack_cli.api.arguments import by_model, named_shares, plain_array
+from corestack_cli.api.arguments import by_model, is_blank, named_shares, plain_array, share_of
 from corestack_cli.core.arrays import Array, Bools, Floats
 from corestack_cli.core.caching import cached
 from corestack_cli.core.errors import InputError
@@ -114,7 +114,7 @@ class Blend:
         """`(N, C)`: the classes that hold the label in about that share of rows. Options are `predict`'s."""
         if not isinstance(self._step.target, Classes):
             raise InputError(f"predict_set applies to binary and multiclass, not to {self.task}.")
-        blocks, _ = self._blend(predictions, coverage=coverage, **options)
+        blocks, _ = self._blend(predictions, coverage=share_of(coverage), **options)
         return np.concatenate([block.columns[SET] for block in blocks])
 
     def predict_interval(
@@ -123,7 +123,7 @@ class Blend:
         """`(N, 2)` lower and upper ends, or `(N, T, 2)` for several targets. Options are `predict`'s."""
         if not isinstance(target := self._step.target, Values):
             raise InputError(f"predict_interval applies to regression, not to {self.task}.")
-        blocks, _ = self._blend(predictions, coverage=coverage, **options)
+        blocks, _ = self._blend(predictions, coverage=share_of(coverage), **options)
         ends = np.concatenate([np.column_stack(list(block.columns.values())) for block in blocks])
         return ends if target.is_scalar else ends.reshape(len(ends), -1, 2)
 
@@ -146,7 +146,11 @@ class Blend:
         trusted = (trust,) if isinstance(trust, str) else tuple(trust or ())
         request = self._request(prior=named_shares(prior), trust=trusted, **options)
         applier, settings = request.applier, request.applier.settings
-        given = {name: values for name, values in by_model(predictions).items() if values is not None}
+        given = {
+            name: values
+            for name, values in by_model(predictions).items()
+            if not (settings.fill_missing and is_blank(values))
+        }
         if request.job and (stacked := self._read_directly(given, applier)) is not None:
             rows = np.arange(stacked.shape[1])
             return [request.job.predict(Block(slice(0, len(rows)), stacked, None, rows, {}))], settings

@@ -99,10 +99,22 @@ class BlendClassifier(ClassifierMixin, _BlendEstimator):  # type: ignore[misc]
         are_distributions = (
             sums_to(columns, 1) or distributions_in(columns) * count == columns.shape[1] > count
         )
-        is_lone = not are_distributions and (count == 2 or np.isin(columns, range(count)).all())
+        self._takes_labels = bool(not are_distributions and np.isin(columns, self._numbers).all())
+        is_lone = not are_distributions and (count == 2 or self._takes_labels)
         task = "binary" if count == 2 else "multiclass"
         self._fit(columns, 1 if is_lone else count, codes, task, weights=sample_weight, groups=groups)
         return self
+
+    @property
+    def _numbers(self) -> Array:
+        """What stands for each class in a column of labels."""
+        return np.asarray(self.classes_ if self.classes_.dtype.kind in "iuf" else range(len(self.classes_)))
+
+    def _by_model(self, columns: Floats) -> dict[str, Floats]:
+        if self._takes_labels:
+            places = np.searchsorted(self._numbers, columns).astype(np.float64)
+            columns = np.where(np.isin(columns, self._numbers), places, np.nan)
+        return super()._by_model(columns)
 
     def predict(self, X: ArrayLike) -> Array:
         """By the fitted thresholds, where `metric` has any."""

@@ -37,6 +37,8 @@ class ModelSource(Struct, frozen=True):
     columns: Names = ()
     classes: Names = ()
     confidence_in: str | None = None
+    numbers: tuple[int, ...] = ()
+    """Among hard labels, the number that stands for each class."""
     two_columns: bool = False
     """Whether a binary model has a column for each class."""
     ids: Names = ()

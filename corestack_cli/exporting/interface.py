@@ -47,7 +47,8 @@ def trial_inputs(
         values = _on_scale(2 * view, model, target) if model.scale != "values" else centres + spreads * view
         if isinstance(target, Quantiles) and at:
             values[rng.uniform(size=n_rows) < _MISSING_SHARE] = np.nan
-        inputs[model.name] = (values[:, 0] if values.shape[1] == 1 else values).astype(np.float32)
+        values = values.astype(np.float32) if model.labels is None else values
+        inputs[model.name] = values[:, 0] if values.shape[1] == 1 else values
     return inputs
 
 

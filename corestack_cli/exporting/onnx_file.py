@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import onnx
 import onnxruntime
 from onnx import helper
@@ -27,7 +28,7 @@ def write(blend: ServedBlend, path: Path) -> None:
     _refuse_unless_it_fits(blend)
     inputs: dict[str, Any] = {
         name: Traced(Node(INPUT, name=name), (values[:2], values))
-        for name, values in trial_inputs(blend, n_rows=3).items()
+        for name, values in _as_float32(trial_inputs(blend, n_rows=3)).items()
     }
     values = blend.equation.values(blend.read(list(inputs.values())))
     outputs: dict[str, Any] = {"predictions": blend.output.of_values(values)}
@@ -51,7 +52,11 @@ def write(blend: ServedBlend, path: Path) -> None:
 def run(path: Path, blend: ServedBlend, inputs: Mapping[str, Array]) -> list[Array]:
     """The file's predictions, and any hard labels."""
     session = onnxruntime.InferenceSession(path.read_bytes(), providers=["CPUExecutionProvider"])
-    return list(session.run(None, dict(inputs)))
+    return list(session.run(None, _as_float32(inputs)))
+
+
+def _as_float32(inputs: Mapping[str, Array]) -> dict[str, Array]:
+    return {name: values.astype(np.float32) for name, values in inputs.items()}
 
 
 def _declared(values: Mapping[str, Traced]) -> list[onnx.ValueInfoProto]:

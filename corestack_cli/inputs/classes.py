@@ -72,6 +72,14 @@ class ClassIndex:
             options.append([self.unnamed[at] for at in positions_in(values, in_class_order(values))])
         return next((option for option in options if -1 not in option), options[0])
 
+    def numbering(self, values: Sequence[str] = ()) -> tuple[int, ...]:
+        """Of each class, in hard labels that hold these values: its own number, or its place from 0 or 1."""
+        places = np.argsort(self.unnamed)
+        own = filter(None, (as_integers(self.label_values), as_integers(self.names)))
+        options = [*own, places.tolist(), (places + 1).tolist()]
+        held = set(as_integers(values) or ())
+        return tuple(next((option for option in options if held <= set(option)), options[0]))
+
     def columns_of(self, where: str, width: int, headers: Names | None) -> Ints:
         """The class of each of a model's columns, by what their `headers` call them, or else by position."""
         count, headers = len(self.names), headers or ()

@@ -30,7 +30,7 @@ class OofPlan:
         by_position = NONE in oof.settings.get("id_col", ())
         plan = Plan(
             models={
-                name: Model((_source(sources.get(name, ModelSource())),)) for name in oof.models_in_files
+                name: Model((_source(sources.get(name, ModelSource()), oof),)) for name in oof.models_in_files
             },
             task=oof.task,
             classes=oof.classes,
@@ -69,6 +69,15 @@ class OofPlan:
         return sorted(set(self.source(model).classes or target.names) - set(now) - self.rare_classes)
 
 
-def _source(entry: ModelSource) -> Source:
-    scale = cast(Scale | None, entry.scale)
-    return Source("", entry.columns, entry.classes, scale, confidence_in=entry.confidence_in, part=entry.part)
+def _source(entry: ModelSource, oof: OofSection) -> Source:
+    """A file that had both classes in order says so, as unnamed columns may have another order."""
+    has_both = oof.task == "binary" and (entry.two_columns or len(entry.columns) == 2)
+    return Source(
+        "",
+        entry.columns,
+        entry.classes or (oof.classes if has_both else ()),
+        cast(Scale | None, entry.scale),
+        confidence_in=entry.confidence_in,
+        part=entry.part,
+        numbers=entry.numbers,
+    )

@@ -33,6 +33,8 @@ class Source:
     """The column of hard labels, where the prediction is the probability of whichever label that is."""
     part: str | None = None
     """What a file of several models calls this one."""
+    numbers: tuple[int, ...] = ()
+    """Among hard labels, the number that stands for each class."""
     ids: str | None = None
     """With `labels` and `folds`: a file that holds them for just these rows, in the same order."""
     labels: str | None = None

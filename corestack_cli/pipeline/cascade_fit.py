@@ -27,6 +27,7 @@ from corestack_cli.tasks.rows.fit_sample import draw
 from corestack_cli.tasks.task import Outcome, Predictor
 
 _MOST_ROWS = 50_000
+_SHARES_OF_TOLERANCE = (1, 1 / 2, 1 / 4, 1 / 8, 1 / 16, 1 / 64, 0)
 _ERRORS_TO_LOSS = 30
 """A further error in one row of a thousand is charged as much as 3% of the log loss."""
 
@@ -53,14 +54,18 @@ def fit_cascade(blend: OpenBlend, whole: Pool, settings: CascadeSettings, runtim
     # The log loss hardly notices a near tie that goes the other way, so the errors to expect are charged too.
     charges = divergences + _ERRORS_TO_LOSS * full_loss * regrets
     outputs = StageOutputs(doubts, charges, weights, costs.cumsum() / costs.sum())
-    allowed = settings.tolerance * full_loss
-    thresholds = outputs.thresholds(allowed)
-    stops = _cross_fitted_stops(outputs, blend.predictor.folds[rows], pool.time_ordered, allowed)
 
     def scores(at: Ints) -> CascadeScores:
         reached = (costs.cumsum()[at], losses[at, np.arange(len(at))], hits[at, np.arange(len(at))])
         return CascadeScores(*np.average(reached, axis=1, weights=weights).tolist())
 
+    # The charges are what the full blend expects. Where the labels show a larger loss, less is allowed.
+    for share in _SHARES_OF_TOLERANCE:
+        allowed = share * settings.tolerance * full_loss
+        stops = _cross_fitted_stops(outputs, blend.predictor.folds[rows], pool.time_ordered, allowed)
+        if scores(stops).log_loss <= (1 + settings.tolerance) * full_loss:
+            break
+    thresholds = outputs.thresholds(allowed)
     needs = np.average(outputs.stops(thresholds) >= np.arange(len(names))[:, None], axis=1, weights=weights)
     summary = {
         "stages": list(

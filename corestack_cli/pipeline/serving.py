@@ -3,11 +3,10 @@
 import numpy as np
 
 from corestack_cli.core.conversion import Scale
-from corestack_cli.core.manifest import ModelSource, OofSection
+from corestack_cli.core.manifest import OofSection
 from corestack_cli.core.records import from_plain
 from corestack_cli.core.targets import Classes, Multilabel, Target
 from corestack_cli.guards.record import GuardRecord
-from corestack_cli.inputs.class_names import as_integers
 from corestack_cli.inputs.oof_plan import OofPlan
 from corestack_cli.methods.forward.serving import ModelInput, ServedBlend
 from corestack_cli.pipeline.steps import Step
@@ -29,15 +28,10 @@ def _input(name: str, oof: OofSection, target: Target) -> ModelInput:
     gauge = from_plain(oof.gauge, GuardRecord, "oof.gauge in the manifest").repair_of(name, n_classes)
     repair = None if gauge.is_identity else gauge
     if scale == "hard labels":
-        labels = as_integers(classes.label_values) or np.argsort(classes.unnamed)
-        return ModelInput(name, scale, ((0,),), np.array(labels), repair)
+        return ModelInput(name, scale, ((0,),), np.array(source.numbers or classes.numbering()), repair)
     widths = [len(source.classes) or n_classes, n_classes]
     if isinstance(target, Classes) and target.is_binary:
-        has_two = oof.sources.get(name, ModelSource()).two_columns or 2 in (
-            len(source.columns),
-            len(source.classes),
-        )
-        widths = [2, 1] if has_two else [1, 2]
+        widths = [2, 1] if len(source.classes) == 2 else [1, 2]
     columns = (
         classes.columns_of(name, width, source.classes if len(source.classes) == width else None)
         for width in dict.fromkeys(widths)

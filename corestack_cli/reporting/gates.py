@@ -57,8 +57,8 @@ class Condition:
         judged = [(own, own.score, own.gain) for own in scored.slices if own.score is not None and own.gain]
         if not judged:
             raise InputError(
-                f"--require {self} needs a slice of {FEWEST_UNITS} independent rows or more. Name a column "
-                "of them with --slice-col, when the pool is gathered."
+                f"--require {self} needs a slice of {FEWEST_UNITS} independent rows, and there is none "
+                f"{where}. Those rows need the column that --slice-col names."
             )
         if self.quantity == "slices_behind":
             behind = [own.name for own in scored.slices if own.is_behind]
@@ -96,19 +96,16 @@ class Condition:
 
 
 def check_gates(report: Report, conditions: Sequence[Condition]) -> list[GateCheck]:
-    """A condition must hold on every test pool, or on the out-of-fold rows if none has what it needs."""
-    tests, own = (
-        {f"on {name}": scored for name, scored in report.tests.items()},
-        {"out of fold": report.out_of_fold},
-    )
+    """A condition must hold on every test pool, or without any on the out-of-fold rows."""
+    tests = {f"on {name}": scored for name, scored in report.tests.items()}
+    places = tests or {"out of fold": report.out_of_fold}
     gates: list[GateCheck] = []
     for condition in conditions:
         if condition.quantity in _OF_SLICES:
-            sliced = {where: scored for where, scored in tests.items() if scored.slices} or own
             is_rising = report.metrics[report.gain.metric].higher_is_better
-            gates += [condition.check_slices(scored, where, is_rising) for where, scored in sliced.items()]
+            gates += [condition.check_slices(scored, where, is_rising) for where, scored in places.items()]
         else:
-            gates += [condition.check(scored, where) for where, scored in (tests or own).items()]
+            gates += [condition.check(scored, where) for where, scored in places.items()]
     if against := report.against:
         found = (
             f"{report.metrics[against.gain.metric].label} went from {against.old:.6g} to {against.new:.6g}"

@@ -1,8 +1,12 @@
 """The manual's examples run, and it leaves nothing out."""
 
+import io
+import os
 import re
 import shlex
 import shutil
+import subprocess
+from contextlib import redirect_stdout
 
 import pytest
 from typer.main import get_command
@@ -35,24 +39,52 @@ def flags_of(command):
     }
 
 
+def shell_lines(code):
+    lines = code.replace("\\\n", " ").splitlines()
+    return [shlex.split(line.removeprefix("$ "), comments=True) for line in lines]
+
+
 def typed_lines(code):
-    lines = (shlex.split(line, comments=True) for line in code.replace("\\\n", " ").splitlines())
-    return [words[1:] for words in lines if words[:1] == ["corestack"]]
+    return [words[1:] for words in shell_lines(code) if words[:1] == ["corestack"]]
 
 
+def run_shell(code, corestack):
+    """What the lines print. A refusal is printed too, and any other failure fails."""
+    printed = ""
+    for name, *words in filter(None, shell_lines(code)):
+        if name == "corestack":
+            finished = corestack(*words, status=None)
+            assert finished.status == 0 or finished.err.startswith("error: "), finished.err
+            printed += finished.out + finished.err
+        elif name == "cd":
+            os.chdir(*words)
+        elif name != "make":  # CI runs those.
+            printed += subprocess.run([name, *words], capture_output=True, text=True, check=True).stdout
+    return printed
+
+
+def outline(text):
+    """Without what a terminal's width or a processor's rounding may change."""
+    return " ".join(re.sub(r"[─█]+", " ", re.sub(r"[-+]?\d*\.\d+", "#", text)).split())
+
+
+# These two have tests of their own, in test_inputs_page.py.
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/walkthrough.md", "docs/python.md", "docs/forecasts.md", "docs/serving.md"]
+    "page", [p for p in PAGES if p.stem not in ("inputs", "sources")], ids=lambda p: p.name
 )
-def test_the_examples_run(corestack, page, monkeypatch):
+def test_the_examples_run_and_print_what_is_shown(corestack, page, monkeypatch):
     monkeypatch.syspath_prepend(".")
+    monkeypatch.setenv("COLUMNS", "200")
     shutil.copytree(SAMPLES, "sample_data")
-    blocks = re.findall(r"```(sh|python)\n(.*?)```", text_of(page), re.DOTALL)
-    assert blocks
-    for language, code in blocks:
-        if language == "python":
-            exec(code, {})
-        for arguments in typed_lines(code) if language == "sh" else ():
-            corestack(*arguments)
+    examples = re.findall(r"```(sh|python)\n(.*?)```\n(?:\n```text\n(.*?)```)?", text_of(page), re.DOTALL)
+    assert len(re.findall("```text", text_of(page))) == sum(bool(shown) for *_, shown in examples)
+    for language, code, shown in examples:
+        with redirect_stdout(io.StringIO()) as out:
+            print(run_shell(code, corestack)) if language == "sh" else exec(code, {})
+        printed = outline(out.getvalue())
+        assert ("error: " in printed) == shown.startswith("error: "), printed
+        for part in shown.split("..."):
+            assert outline(part) in printed
 
 
 @pytest.mark.parametrize("name", COMMANDS)
@@ -74,7 +106,8 @@ def test_the_reference_has_every_option_and_no_other(name):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_every_command_shown_uses_real_options(page):
-    for code in re.findall(r"```(?:sh|make)\n(.*?)```", text_of(page), re.DOTALL):
+    blocks = re.findall(r"```(?:sh|make)\n(.*?)```", text_of(page), re.DOTALL)
+    for code in [*blocks, *re.findall(r"^\$ .*", text_of(page), re.MULTILINE)]:
         for words in typed_lines(code):
             name = " ".join(words[:2]) if words[0] == "gauge" else words[0]
             typed = {word.partition("=")[0] for word in words if word.startswith("--")}

@@ -282,3 +282,12 @@ def test_every_key_of_a_plan_is_documented():
     options = {option.name for option in COMMANDS["oof"].params}
     first_cells = " ".join(re.findall(r"^\| `.*?` \|", SOURCES, re.MULTILINE))
     assert keys - options - set(re.findall(r"\w+", first_cells)) == {"reasons"}  # It is never written out.
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_the_code_that_saves_predictions_gives_a_pool(corestack, n_classes):
+    scikit_learn, lightgbm, *_ = blocks(INPUTS["Saving predictions"], "python")
+    fewer = f"as_frame=True)\ny = y.clip(0, {n_classes - 1})"
+    exec(scikit_learn.replace("as_frame=True)", fewer) + lightgbm, {})
+    oof = corestack("oof", "oof", "--labels", "train.csv", "--json").json["oof"]
+    assert (oof["models"], len(oof["classes"])) == (["forest", "lightgbm"], n_classes)

@@ -90,7 +90,8 @@ def test_in_a_pipeline_the_columns_are_parted_into_models(form):
     if form == "pairs":
         models = {name: np.column_stack([1 - own, own]) for name, own in models.items()}
     elif form == "labels":
-        models = {name: own.argmax(axis=1) for name, own in models.items()}
+        models = {name: 10 * own.argmax(axis=1) for name, own in models.items()}
+        labels = 10 * labels
     columns = np.column_stack(list(models.values()))
     pipeline = make_pipeline(FunctionTransformer(), cs.BlendClassifier(max_models=2)).fit(columns, labels)
     expected = cs.ensemble(models, labels, max_models=2).predict(models, write="labels")

@@ -216,3 +216,37 @@ def test_a_blend_of_images_is_refused(corestack):
     maps = SAMPLES / "segmentation"
     cs.blend(cs.fit(cs.oof(maps / "oof/qda.npy", labels=maps / "masks"), recipe="weights"))
     assert "segmentation" in corestack("export", "preds.blend.zarr", status=2).err
+
+
+def test_a_positive_class_that_sorts_first_keeps_the_files_order_of_columns():
+    models, labels = simulate("binary", rows=ROWS + 60, models=2)
+    arrays = {name: np.column_stack([1 - own, own]).astype(np.float32) for name, own in models.items()}
+    for side, rows in (("oof", slice(ROWS)), ("new", slice(ROWS, None))):
+        Path(side).mkdir()
+        for name, own in arrays.items():
+            pd.DataFrame(own[rows], columns=["stay", "churn"]).to_csv(f"{side}/{name}.csv", index=False)
+    np.save("labels.npy", np.array(["stay", "churn"])[labels[:ROWS]])
+    blend = cs.load(cs.blend(cs.fit(cs.oof("oof", labels="labels.npy", positive="churn"))))
+    new, (module, session) = {name: own[ROWS:] for name, own in arrays.items()}, exported()
+    assert np.corrcoef(by_the_command(), models["m0"][ROWS:])[0, 1] > 0.8
+    by_the_reader = blend.predict(new, on_shift="hedge")
+    for found in (blend.predict(new), by_the_reader, module["predict"](new), session.run(None, new)[0]):
+        assert found == pytest.approx(by_the_command(), abs=1e-5)
+
+
+@pytest.mark.parametrize(("first", "first_given"), [(0, 0), (0, 1), (20_000_001, 20_000_001)])
+def test_hard_labels_keep_the_numbers_that_they_had_whatever_the_batch(first, first_given):
+    models, labels = simulate(models=2)
+    models["m1"] = models["m1"].argmax(axis=1) + first_given
+    blend = cs.ensemble(models, labels + first, keep=list(models))
+    blend.save("preds.blend.zarr")
+    whole, exported_predict = (
+        blend.predict(models),
+        runpy.run_path(cs.export("preds.blend.zarr").output)["predict"],
+    )
+    rows = np.flatnonzero(models["m1"] == first_given + 1)[:3]
+    few = {name: own[rows] for name, own in models.items()}
+    for found in (blend.predict(few), blend.predict(few, on_shift="hedge"), exported_predict(few)):
+        assert found == pytest.approx(whole[rows], abs=1e-6)
+    with pytest.raises(cs.InputError, match="m1"):
+        blend.predict(few | {"m1": first_given + np.array([1, 3, 1])})

@@ -205,3 +205,31 @@ def test_a_few_rows_get_what_the_reader_gives_them_in_any_form():
     scores = {"m0": logit(chances["m0"]), "m1": (chances["m1"] > 0.5).astype(int)}
     blend = cs.ensemble(scores, labels, keep=list(scores))
     assert np.array_equal(blend.predict(side(scores, slice(50))), blend.predict(scores)[:50])
+
+
+def test_a_file_of_empty_cells_is_missing_and_its_ids_are_no_predictions(corestack, values):
+    blend, models, _ = values
+    blend.save("blend.zarr")
+    Path("new").mkdir()
+    for name, own in (side(models, slice(10)) | {"m1": np.nan}).items():
+        pd.DataFrame({"id": range(20, 30), "pred": own}).to_csv(f"new/{name}.csv", index=False)
+    assert "m1.csv has no predictions" in corestack("predict", "blend.zarr", "new", status=2).err
+    corestack("predict", "blend.zarr", "new", "--fill-missing", "-o", "filled.npy")
+    for blank in (None, [None] * 10, np.full(10, np.nan)):
+        expected = blend.predict(side(models, slice(10)) | {"m1": blank}, fill_missing=True)
+        assert np.load("filled.npy") == pytest.approx(expected)
+
+
+def test_options_that_would_mislead_are_refused(classes):
+    blend, models, _ = classes
+    for call, phrase in [
+        (lambda: blend.predict_set(models, 0.9, fill_missing=True), "cover too little"),
+        (lambda: blend.predict_set(models, None), "share between"),
+        (
+            lambda: blend.predict(models, prior=dict.fromkeys([*CLASSES, "zebra"], 1)),
+            "class that the blend lacks",
+        ),
+        (lambda: blend.predict(models, prior="Estimate"), "'Estimate'"),
+    ]:
+        with pytest.raises(cs.InputError, match=phrase):
+            call()

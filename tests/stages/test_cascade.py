@@ -11,7 +11,7 @@ from scipy.special import softmax
 from sklearn.metrics import log_loss
 
 import corestack_cli as cs
-from tests.support import run_corestack, save_job, save_models
+from tests.support import SAMPLES, run_corestack, save_job, save_models
 
 COSTS = {"large": 30, "medium": 6, "small": 1}
 OOF, NEW = slice(2500), slice(2500, None)
@@ -145,3 +145,11 @@ def test_regression_is_refused(corestack):
     save_job(task="regression")
     cs.run("oof", labels="labels.npy")
     assert "does not apply to regression" in corestack("cascade", "out/preds.blend.zarr", status=2).err
+
+
+def test_the_measured_loss_is_within_the_tolerance_where_the_expected_one_understates_it(corestack):
+    sample = SAMPLES / "multiclass"
+    blend = cs.blend(cs.fit(cs.prune(cs.oof(sample / "oof", labels=sample / "train.csv"))))
+    found = cs.cascade(blend).manifest["cascade"]
+    assert found["cascade"]["log_loss"] <= 1.03 * found["blend"]["log_loss"]
+    assert found["cascade"]["cost"] < 0.6 * found["blend"]["cost"]

@@ -48,6 +48,11 @@ class PredictSettings(Seeded):
             raise InputError("--top writes classes, and not the probabilities of --write. Leave one out.")
         if self.coverage is not None and not 0 < self.coverage < 1:
             raise InputError(f"--coverage is a share between 0 and 1, such as 0.95, not {self.coverage:g}.")
+        if self.coverage is not None and self.fill_missing:
+            raise InputError(
+                "--coverage was calibrated with every model, and would cover too little where --fill-missing "
+                "stands in for one. Leave one out."
+            )
 
     @property
     def prior_file(self) -> str | None:

@@ -67,7 +67,10 @@ def guess_new(
         return NewPlan(replace(base, models={}), clue=clue)
 
     proposals = _with_ids(proposals, companions, oof)
-    planned = {p: source_of(_as_before(p, oof), oof.classes, _scale(p, oof, row_by_row)) for p in proposals}
+    planned = {
+        p: source_of(_as_before(p, oof), oof.classes, _scale(p, oof, row_by_row), oof.source(p.name).numbers)
+        for p in proposals
+    }
     models = by_name(without_duplicates(planned, base, skipped))
     used = [proposal.file for own in models.values() for proposal in own]
     first = next(filter(has_ids, used), used[0])

@@ -35,6 +35,7 @@ from corestack_cli.inputs.naming import respelt, without_role
 from corestack_cli.inputs.oof_plan import OofPlan
 from corestack_cli.inputs.open_files import OpenFiles
 from corestack_cli.inputs.plan import Plan
+from corestack_cli.inputs.reader import MissingModelError
 
 _MOST_FOLDS = 25
 
@@ -127,6 +128,8 @@ def of_own_file(file: InputFile, model: str, fold: int | None, search: NewSearch
     has_others = sample.planes or not parts.isdisjoint(sample.columns) if oof.source(model).part else False
     if len(by_model(sample)) > 1 or (has_others and not _has_columns_of(sample, model, oof, alone=True)):
         return [p for p in of_shared_file(sample, search) if p.name in search.wanted]
+    if not (sample.roles.predictions or _without_ids(sample).free):
+        raise MissingModelError(f"{sample.path} has no predictions: its cells are empty.", [model])
     groups = _groups_of_model(sample, search)
     if not groups:
         raise InputError(f"{sample.path} has no column of predictions. It has {listing(sample.columns)}.")
@@ -164,7 +167,7 @@ def _groups_of_model(file: FileSample, search: NewSearch) -> list[Group]:
 
 
 def _without_ids(file: FileSample) -> FileSample:
-    return file.with_roles(ids=own_key(first_model(file), [])) if len(file.free) > 1 else file
+    return file.with_roles(ids=own_key(first_model(file), [])) if len(file.columns) > 1 else file
 
 
 def _all_groups(file: FileSample, search: NewSearch) -> list[Group]:

@@ -16,7 +16,8 @@ from corestack_cli.inputs.guess.sample import FileSample
 from corestack_cli.inputs.plan import Combine, FilePlan, Source
 
 
-def source_of(proposal: Proposal, classes: ClassIndex, scale: Scale) -> Source:
+def source_of(proposal: Proposal, classes: ClassIndex, scale: Scale, numbers: tuple[int, ...] = ()) -> Source:
+    """`numbers` are those of the classes in any hard labels, if they are known already."""
     group, file = proposal.group, proposal.file
     stated = file.stated.classes if file.stated else ()
     if stated and len(stated) != group.width:
@@ -37,12 +38,20 @@ def source_of(proposal: Proposal, classes: ClassIndex, scale: Scale) -> Source:
         file.where,
         group.confidence_in or (file.stated.confidence_in if file.stated else None),
         proposal.part,
+        (numbers or _numbers(proposal, classes)) if is_hard else (),
         **{
             kind: companion.path
             for kind, companion in file.beside.items()
             if not (kind == "ids" and file.roles.ids)
         },
     )
+
+
+def _numbers(proposal: Proposal, classes: ClassIndex) -> tuple[int, ...]:
+    file = proposal.file
+    if file.stated and file.stated.numbers:
+        return file.stated.numbers
+    return classes.numbering(file.files.column(file.table, proposal.group.columns[0]).cells().coded().values)
 
 
 def scale_of(proposal: Proposal, classes: ClassIndex) -> Scale:

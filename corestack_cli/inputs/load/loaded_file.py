@@ -14,7 +14,7 @@ from corestack_cli.formats.cells import ArrayCells, ColumnCells
 from corestack_cli.formats.lazy import LazyArray
 from corestack_cli.formats.scratch import gather
 from corestack_cli.formats.table import Column, FileTable
-from corestack_cli.inputs.class_names import positions_in
+from corestack_cli.inputs.class_names import as_integers, positions_in
 from corestack_cli.inputs.classes import ClassIndex, unmatched
 from corestack_cli.inputs.columns import find_columns
 from corestack_cli.inputs.load.values import Converted, ModelValues
@@ -155,7 +155,7 @@ def _model_values(
     scale = "values" if isinstance(classes.target, Values) else source.scale or "probabilities"
     raw: LazyArray
     if scale == "hard labels":
-        raw, junk = _class_indices(columns[0], classes, where)
+        raw, junk = _class_indices(columns[0], classes, where, source.numbers)
     else:
         raw, junk = files.matrix(table, source.columns), _first_junk(columns)
     if source.confidence_in is not None:
@@ -180,13 +180,20 @@ def _class_of_each(width: int, source: Source, classes: ClassIndex, where: str) 
     return np.array(indices)
 
 
-def _class_indices(column: Column, classes: ClassIndex, where: str) -> tuple[Floats, str]:
+def _class_indices(
+    column: Column, classes: ClassIndex, where: str, numbers: Sequence[int] = ()
+) -> tuple[Floats, str]:
     """`(n, 1)`, with NaN for a cell that names no class, and what to say of the first such cell."""
     if not isinstance(classes.target, Classes) or np.prod(column.shape[1:]) > 1:
         raise InputError(f"{where}: hard labels are one class for each row, and {column.name!r} is not that.")
+    if len(numbers) not in (0, len(classes.names)):
+        raise InputError(f"{where}: `numbers` must have one entry for each of `classes`.")
     labels = RawLabels(where, column.cells())
     values = labels.coded.values
-    indices = classes.indices_of(values, by_position=labels.numbers is not None)
+    if numbers and as_integers(values) is not None:
+        indices = positions_in(values, list(map(str, numbers)))
+    else:
+        indices = classes.indices_of(values, by_position=labels.numbers is not None)
     unknown, of_row = unmatched(values, indices), labels.coded.by_row(indices, -1)
     junk = f"Column {column.name!r} holds {listing(unknown)}, which is no class." if unknown else ""
     return np.where(of_row < 0, np.nan, of_row)[:, None], junk

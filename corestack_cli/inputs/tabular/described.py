@@ -68,6 +68,7 @@ def described_model(
         "columns": first.columns if are_named and not parse_indexed(first.columns[0]) else (),
         "classes": first.classes,
         "confidence_in": first.confidence_in,
+        "numbers": first.numbers,
         "two_columns": task == "binary" and sum(widths) == 2,
         "scale": first.scale,
     }

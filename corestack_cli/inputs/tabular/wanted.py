@@ -44,13 +44,17 @@ def filling_note(filled: dict[str, int], n_rows: int) -> str:
     return f"Of {rows_text(n_rows)}, filled in {counts}."
 
 
-def _with_gaps(read: Read, expected: Expected) -> Reading:
+def _those_present(read: Read, models: Sequence[str], expected: Expected) -> Reading:
     try:
-        reading = read(expected.required, expected)
+        return read(models, expected)
     except MissingModelError as error:
-        if not (present := [name for name in expected.required if name not in error.models]):
+        if not 0 < len(present := [name for name in models if name not in error.models]) < len(models):
             raise
-        reading = read(present, expected)
+    return _those_present(read, present, expected)
+
+
+def _with_gaps(read: Read, expected: Expected) -> Reading:
+    reading = _those_present(read, expected.required, expected)
     pool = reading.pool.with_absent(sorted(expected.required))
     counts = np.zeros(len(pool.models), int)
     for rows in pool.spans():

@@ -94,6 +94,13 @@ def test_a_gate_tests_the_worst_slice_on_the_test_rows_that_have_slices(job, mon
     assert covered[0.9]["size"] == pytest.approx((ends["upper"] - ends["lower"]).mean())
 
 
+def test_a_gate_on_slices_is_never_judged_on_other_rows_than_those_given(job, monkeypatch):
+    monkeypatch.chdir(job[0])
+    plain = cs.oof("test", "plain_test.zarr", labels="test_labels.csv")
+    with pytest.raises(cs.InputError, match="none on plain_test"):
+        cs.report("out/preds.blend.zarr", "unsliced.zarr", test=plain, require="worst_slice<9")
+
+
 def test_a_column_that_cannot_be_sliced_by_is_refused(job, monkeypatch, corestack):
     monkeypatch.chdir(job[0])
     gather = ("oof", "oof", "--labels", "oof_labels.csv", "-o", "refused.zarr", "--slice-col")
