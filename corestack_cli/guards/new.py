@@ -24,7 +24,7 @@ from corestack_cli.guards.outcome import (
 from corestack_cli.guards.record import GuardRecord
 from corestack_cli.guards.repaired import repaired
 from corestack_cli.guards.sample import RowSample, draw_sample, has_several_targets
-from corestack_cli.guards.slips import FileSlip, NewFile, slips_in
+from corestack_cli.guards.slips import FileSlip, NewFile, copies_among, slips_in
 from corestack_cli.guards.targets import (
     of_one_target,
     refuse_align,
@@ -139,6 +139,7 @@ def _against_record(
     warnings = enforce(diagnosis, wording, expected.align)
     pairs, rows = pairwise(mended.compared), min(len(sample.items), ROWS_AN_ITEM_IS_WORTH * units)
     slips = slips_in(files, mended.predictions, pairs, rows, expected.oof, record, scale)
+    slips |= copies_among(files, sample.predictions, expected.oof)
     by_fold = {repair.model for repair in record.repairs if repair.fold is not None}
     slips |= {m: _MIXED_FOLDS for m, owner in enumerate(owners) if owner in by_fold and files_of[owner] == 1}
     if slips := {m: slip for m, slip in slips.items() if m not in exempt}:

@@ -26,7 +26,7 @@ from corestack_cli.guards.sample import (
     truth_of,
 )
 from corestack_cli.guards.targets import of_one_target, refuse_align, refuse_moved_columns, targets_to_check
-from corestack_cli.guards.unfilled import refuse_unfilled
+from corestack_cli.guards.unfilled import refuse_unfilled, refuse_unfilled_model
 from corestack_cli.guards.units import check_units
 from corestack_cli.guards.wide import wide_orders
 from corestack_cli.methods.alignment.agreement import pairwise, spread
@@ -102,6 +102,8 @@ def _checked(
     dependent = pool.time_ordered or pool.groups is not None or pool.offsets is not None
     if scale == "values" and len(exempt) < len(pool.models):
         refuse_unfilled(sample.predictions, truth, wording.target)
+    if scale in ("values", "binary"):
+        refuse_unfilled_model(sample.predictions, truth, exempt, wording)
     known = wide_orders(pool, sample, exempt)
     labelled = Labelled(sample.predictions, truth, scale, fold_rows, int(units.max()) + 1, dependent, known)
     diagnosis, mended = diagnose_labelled(labelled, exempt)

@@ -1,5 +1,6 @@
 """Holding each file of new predictions against its model's profile, and naming the slip."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -13,6 +14,8 @@ from corestack_cli.methods.alignment.gauges import ColumnKind
 from corestack_cli.methods.checks.distributions import LEVELS, scores_of
 from corestack_cli.methods.checks.slips import Batch, Cause, NewPredictions, Slip, find_slips, keeps_agreement
 
+_COMPARED_ROWS = 32
+_SAME_SCORE = 0.02
 _CAUSES: Mapping[Cause, str] = {
     "hard": "only zeros and ones. Save probabilities, not hard labels.",
     "constant": "one value for every row. Was it ever filled?",
@@ -85,6 +88,23 @@ def slips_in(
         is_likely = slip.cause in ("not logits", "divided") and allows_them and has_sound_peer
         described[index] = FileSlip(_describe(slip, batch), may_be_probabilities=is_likely)
     return described
+
+
+def copies_among(files: Sequence[NewFile], predictions: Floats, oof: OofSection) -> dict[int, FileSlip]:
+    """By file: those with the very values of another model's, though the two differed out of fold."""
+    first_with: dict[bytes, NewFile] = {}
+    found = {}
+    for index, (file, values) in enumerate(zip(files, predictions, strict=True)):
+        head = values[:_COMPARED_ROWS]
+        other = first_with.setdefault(head.tobytes(), file)
+        scores = [oof.scores.get(own.model, 0) for own in (file, other)]
+        is_varied = len(np.unique(head, axis=0)) > _COMPARED_ROWS / 2
+        if is_varied and not math.isclose(*scores, rel_tol=_SAME_SCORE):
+            found[index] = FileSlip(
+                f"has the very values of {other.model!r} ({other.where}), though they differed out of fold. "
+                "Was one saved over the other?"
+            )
+    return found
 
 
 def _describe(slip: Slip, batch: Batch) -> str:

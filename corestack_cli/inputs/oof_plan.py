@@ -39,7 +39,6 @@ class OofPlan:
             id_col=() if by_position else columns.ids or None,
             label_col=columns.labels or None,
             group_col=columns.group,
-            slice_col=columns.slices,
             repeats="group" if oof.shared_ids else "average" if columns.ids else None,
         )
         shares = zip(oof.classes, oof.gauge.get("balance", ()), strict=False)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -49,7 +50,7 @@ def template_layout(export: Export, path: str) -> TableLayout:
     by_name = dict(zip(targets, _target_columns(export, targets, cells[targets[0]], path), strict=True))
     columns = [IdColumn(name, ids.index(name)) if name in ids else by_name[name] for name in table.columns]
     columns = [replace(one, name="") if one.name == unnamed(at) else one for at, one in enumerate(columns)]
-    return TableLayout(columns, texts, _order(export, texts, len(cells[targets[0]]), path))
+    return TableLayout(columns, texts, _order(export, ids, texts, len(cells[targets[0]]), path))
 
 
 def _id_columns(export: Export, table: FileTable) -> list[str]:
@@ -67,7 +68,7 @@ def _id_columns(export: Export, table: FileTable) -> list[str]:
     return named if len(named) == len(names) - width else names[: len(names) - width]
 
 
-def _order(export: Export, ids: Sequence[Any], rows: int, path: str) -> Ints | None:
+def _order(export: Export, names: Sequence[str], ids: Sequence[Any], rows: int, path: str) -> Ints | None:
     pool = export.pool
     if not ids or not pool.ids:
         if rows != pool.n_rows:
@@ -75,6 +76,7 @@ def _order(export: Export, ids: Sequence[Any], rows: int, path: str) -> Ints | N
                 f"The template {path} has {rows_text(rows)}, but there are {pool.n_rows:,} predictions."
             )
         if ids:
+            _refuse_two_orders(Keys(dict(zip(names, ids, strict=True))), path)
             log.info(f"The predictions have no ids, so they are taken to be in the order of {path}.")
         return None
     if len(ids) != len(pool.ids):
@@ -98,6 +100,24 @@ def _order(export: Export, ids: Sequence[Any], rows: int, path: str) -> Ints | N
             f"The template {path} lacks {rows_text(left_out)} of the predictions, which are left out."
         )
     return order
+
+
+def _refuse_two_orders(ids: Keys, path: str) -> None:
+    """Predictions with no ids are in the order of the test table, which may not be the template's."""
+    test = Path(path).with_stem("test")
+    if not test.is_file():
+        return
+    with Scratch() as scratch:
+        table = open_file(str(test), scratch)
+        if not ids.columns.keys() <= table.columns.keys():
+            return
+        theirs = Keys({name: table.columns[name].cells().text() for name in ids.columns})
+    rows = theirs.find(ids)
+    if len(theirs) == len(ids) and rows.min() >= 0 and (np.diff(rows) < 0).any():
+        raise InputError(
+            f"The predictions have no ids, and {test} lists the rows in another order than the template "
+            f"{path}. Save them with their ids, or give a template in their order."
+        )
 
 
 def _target_columns(export: Export, names: Sequence[str], sample: ColumnCells, path: str) -> list[Column]:

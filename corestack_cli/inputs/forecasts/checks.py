@@ -15,9 +15,11 @@ from corestack_cli.core.trust import is_trusted
 from corestack_cli.guards import NewFile, guard_new
 from corestack_cli.guards.messages import TRUST_ADVICE
 from corestack_cli.guards.outcome import Guarded
-from corestack_cli.methods.forward.quantiles import median_of_present, middle_of
+from corestack_cli.methods.alignment.limits import FEWEST_ROWS
+from corestack_cli.methods.forward.quantiles import median_of_present, middle_of, width_of
 
 _FAR_FACTOR = 10
+_SORTED_FACTOR = 5
 
 
 @dataclass(frozen=True)
@@ -48,20 +50,37 @@ def guard_forecasts(pool: Pool, expected: Expected, runtime: Runtime) -> Guarded
     scores = expected.oof.scores
     # A model of the worse half is often far off, and has too little weight to matter.
     leaders = [name for name in expected.required if scores[name] <= np.median(list(scores.values()))]
-    sizes = np.abs(
-        np.concatenate(
-            [pool.predictions.read(range(len(pool.models)), rows).mean(axis=2) for rows in pool.spans()],
-            axis=1,
-        )
-    )
+    every = range(len(pool.models))
+    blocks = [pool.predictions.read(every, rows) for rows in pool.spans()]
+    centres = np.concatenate([block.mean(axis=2) for block in blocks], axis=1)
+    widths = np.concatenate([median_of_present(width_of(block)) for block in blocks])
+    median = median_of_present(centres)
     for at, name in enumerate(pool.models):
-        if name in leaders and len(sizes) > 1 and not is_trusted(name, expected.trust):
+        if name not in expected.required or len(centres) == 1 or is_trusted(name, expected.trust):
+            continue
+        others = median_of_present(np.delete(centres, at, axis=0))
+        rows = ~np.isnan(centres[at] + others)
+        if name in leaders:
             # With its own vote, so that of three models the odd one is blamed.
-            others = median_of_present(sizes if len(sizes) > 2 else np.delete(sizes, at, axis=0))
-            own, usual = (float(each[~np.isnan(sizes[at] + others)].sum()) for each in (sizes[at], others))
-            if max(own, usual) > _FAR_FACTOR * min(own, usual) > 0:
-                raise InputError(
-                    f"The forecasts of {name!r} are {own / usual:.3g} times the size of the other models'. "
-                    f"Undo any logarithm or scaling, in it or in them. {TRUST_ADVICE}"
-                )
+            _refuse_other_size(name, centres[at, rows], (median if len(centres) > 2 else others)[rows])
+        _refuse_other_order(name, centres[at, rows], others[rows], widths[rows])
     return Guarded(pool, {"repairs": []})
+
+
+def _refuse_other_size(name: str, centres: Floats, others: Floats) -> None:
+    own, usual = float(np.abs(centres).sum()), float(np.abs(others).sum())
+    if max(own, usual) > _FAR_FACTOR * min(own, usual) > 0:
+        raise InputError(
+            f"The forecasts of {name!r} are {own / usual:.3g} times the size of the other models'. "
+            f"Undo any logarithm or scaling, in it or in them. {TRUST_ADVICE}"
+        )
+
+
+def _refuse_other_order(name: str, centres: Floats, others: Floats, widths: Floats) -> None:
+    """It has the others' values, but in rows so far from theirs that their intervals leave it out."""
+    as_given, once_sorted = np.abs(centres - others).sum(), np.abs(np.sort(centres) - np.sort(others)).sum()
+    if len(centres) >= FEWEST_ROWS and as_given > max(_SORTED_FACTOR * once_sorted, 2 * widths.sum()):
+        raise InputError(
+            f"The forecasts of {name!r} are like the other models', but for other rows. Were they saved in "
+            f"another order than their ids? {TRUST_ADVICE}"
+        )

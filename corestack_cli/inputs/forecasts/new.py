@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.expected import Expected
 from corestack_cli.core.feedback import log
@@ -25,6 +27,8 @@ from corestack_cli.inputs.forecasts.pools import (
 from corestack_cli.inputs.forecasts.structure import with_structure
 from corestack_cli.inputs.reader import MissingModelError, Reading
 from corestack_cli.methods.forward.quantiles import is_present
+
+_MOST_NAMED = 6
 
 
 def new_reading(sources: Sources, settings: OofSettings, expected: Expected, runtime: Runtime) -> Reading:
@@ -67,12 +71,16 @@ def checked_new(pool: Pool, expected: Expected, runtime: Runtime) -> Reading:
     absent = [name for name in expected.required if name not in pool.models]
     pool = pool.with_absent(expected.oof.models)
     retained = pool.indices_of(expected.required)
-    are_forecast = (is_present(pool.predictions.read(retained, rows)).any(axis=0) for rows in pool.spans())
-    if lacking := sum(int((~block).sum()) for block in are_forecast):
+    present = np.hstack([is_present(pool.predictions.read(retained, rows)) for rows in pool.spans()])
+    if lacking := int((~present.any(axis=0)).sum()):
         raise InputError(
             f"None of the retained models, {listing(expected.required, 12)}, forecasts "
             f"{rows_text(lacking)}. Give their forecasts, or fit again with --keep MODEL."
         )
+    gaps = zip(expected.required, np.count_nonzero(~present, axis=1), strict=True)
+    if partly := [f"{name!r} lacks {count:,}" for name, count in gaps if count and name not in absent]:
+        some = ", ".join(partly[:_MOST_NAMED])
+        log.info(f"Of {rows_text(pool.n_rows)}, {some}. The other models share that weight.")
     warning = f"No forecasts of {listing(absent, 12)} were given, so the other models share their weight."
     warnings = (warning, *guarded.warnings) if absent else guarded.warnings
     return Reading(pool, to_plain({"gauge": guarded.summary}), warnings)

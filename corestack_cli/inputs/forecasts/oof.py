@@ -14,7 +14,7 @@ from corestack_cli.core.settings.oof import OofSettings
 from corestack_cli.core.settings.option import options_given
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.core.targets import Quantiles
-from corestack_cli.core.wording import rows_text
+from corestack_cli.core.wording import listing, rows_text
 from corestack_cli.guards import guard_oof
 from corestack_cli.inputs.auxiliary.costs import read_costs
 from corestack_cli.inputs.forecasts.checks import middle_level
@@ -77,7 +77,12 @@ def oof_reading(sources: Sources, settings: OofSettings, runtime: Runtime) -> Re
         ],
         "gauge": guarded.summary,
     }
-    unlabelled = "No labels were found, so this pool serves only `predict`. Give their file with --labels."
+    advice = (
+        f"Name one of {listing(spare, 12)} with --label-col, or give" if (spare := list(unused)) else "Give"
+    )
+    unlabelled = (
+        f"No labels were found, so this pool serves only `predict`. {advice} their file with --labels."
+    )
     warnings = (*joined.warnings, *([unlabelled] if pool.labels is None else []), *guarded.warnings)
     return Reading(
         pool,

@@ -9,6 +9,7 @@ from corestack_cli.core.arrays import Array
 from corestack_cli.core.wording import listing
 from corestack_cli.inputs import names
 from corestack_cli.inputs.guess.evidence import are_the_same
+from corestack_cli.inputs.guess.folder import says_predictions
 from corestack_cli.inputs.guess.label import choose_label, own_labels
 from corestack_cli.inputs.guess.label_candidates import Label, LabelSearch, ModelFile
 from corestack_cli.inputs.guess.opening import as_companion
@@ -142,7 +143,7 @@ def _is_sibling(file: FileSample, lead: FileSample) -> bool:
     """Whether it plainly holds a model too, or differs from `lead` only in what it calls one column."""
     differing = file.columns.keys() ^ lead.columns.keys()
     is_renamed = file.named and len(differing) == 2 and len(file.columns) == len(lead.columns)
-    return is_renamed or is_marked(first_model(file))
+    return is_renamed or says_predictions(file.file) or is_marked(first_model(file))
 
 
 def _label(models: Sequence[ModelFile], holders: Sequence[FileSample], survey: Survey) -> Label | None:

@@ -192,8 +192,8 @@ def of_shared_file(file: FileSample, search: NewSearch) -> Iterator[Proposal]:
         else:
             # Each is named by itself, as a wide table may have lost all its models but one.
             found += [Proposal(_under(value, bare_name(g.name)), part, g, _under(value, g.name)) for g in own]
-    if any(is_positional(p.part) for p in found) and len(found) != _plane_count(oof):
-        return
+    if len(found) != _plane_count(oof):
+        found = [proposal for proposal in found if not is_positional(proposal.part)]
 
     stored = {model: oof.source(model).part for model in oof.models}
     counts = Counter(stored.values())

@@ -29,6 +29,9 @@ from corestack_cli.inputs.open_files import OpenFiles
 
 NO_SUCH_MODEL = "not named for any of the pool's models"
 
+Named = dict[InputFile, tuple[str, int | None]]
+"""Each file's model and fold."""
+
 
 @dataclass(frozen=True)
 class FoundModels:
@@ -78,7 +81,7 @@ def in_folder(sources: Sequence[str], search: NewSearch) -> FoundModels:
         if kind != "folds":
             companions.setdefault(kind, []).append(sample)
 
-    named = _named_for_models(own, oof)
+    named = _without_checkpoints(_named_for_models(own, oof))
     search.files.open_all({file.path: None for file, (model, _) in named.items() if model in search.wanted})
     proposals = [
         p
@@ -100,13 +103,20 @@ def in_folder(sources: Sequence[str], search: NewSearch) -> FoundModels:
     return FoundModels(proposals, companions, skipped, next(map(str, unreadable.values()), None), clue)
 
 
-def _named_for_models(files: Sequence[InputFile], oof: OofPlan) -> dict[InputFile, tuple[str, int | None]]:
-    """Each file's model and fold. `lgb_0` and `lgb_1` are folds if no file is named for the model `lgb`."""
+def _without_checkpoints(named: Named) -> Named:
+    """Beside a model's `test_nn.pt`, a file with only its name, such as `nn_fold0.pt`, is no part of it."""
+    roles = {file: role_of(file.parts[-1:]) for file in named}
+    tested = {model for file, (model, _) in named.items() if roles[file] == "test"}
+    return {file: own for file, own in named.items() if roles[file] != "plain" or own[0] not in tested}
+
+
+def _named_for_models(files: Sequence[InputFile], oof: OofPlan) -> Named:
+    """`lgb_0` and `lgb_1` are folds if no file is named for the model `lgb`."""
     models = match_names(files, oof.models)
     if len(oof.models) == len(set(models)) == 1 and not oof.source(oof.models[0]).part:
         models = [oof.models[0]] * len(models)
     unfound = set(oof.models) - set(models)
-    result: dict[InputFile, tuple[str, int | None]] = {}
+    result: Named = {}
     for file, model in zip(files, models, strict=True):
         numbered = numbered_name(model) if model not in oof.models else None
         result[file] = (

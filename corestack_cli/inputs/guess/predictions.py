@@ -109,6 +109,9 @@ class _Choice:
 
     def soft_models(self) -> list[Group]:
         soft = [group for group in self.soft if not self._only_has_the_name(group)]
+        if any(g.is_marked and not g.is_evident and not names.owner_words(g.name) for g in soft):
+            # Beside a plain `pred`, features such as `f0` and `f1` only look like a column for each class.
+            soft = [g for g in soft if g.width == 1 or _says_model(g.name) or is_distribution(g.values)]
         marked = [group for group in soft if group.is_marked]
         rest = [g for g in soft if not g.is_marked and g.width == 1 and np.ptp(np.nan_to_num(g.values))]
         measures = [group for group in rest if names.is_measure(group.name)]
@@ -216,6 +219,10 @@ class _Choice:
             labels = self.truth()
             self._fits[group] = None if labels is None else fit_of(labels, group.values, group.headers)
         return self._fits[group]
+
+
+def _says_model(name: str) -> bool:
+    return names.is_prediction(name) or names.is_learner(name)
 
 
 def _is_close(group: Group, models: Sequence[Group]) -> bool:

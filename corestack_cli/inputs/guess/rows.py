@@ -55,7 +55,7 @@ def with_row_roles(file: FileSample, given: Given) -> FileSample:
         fold=stated(own.fold_col, plan.fold_col)[:1],
         models=stated(None, [given.model_col]),
         predictions=predictions,
-        apart=stated(None, [plan.weight_col, *plan.slice_col]),
+        apart=stated(None, [plan.weight_col]),
     )
     labels = stated(own.label_col, plan.label_col)
     discrete = [c for c in file.free if c.width == 1 and c.discrete and file.named and c.name not in labels]

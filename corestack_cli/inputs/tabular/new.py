@@ -82,6 +82,11 @@ def _read(
         )
     _refuse_losses(plan, oof, expected.trust)
     joined, label_fault = _join(new, files, expected.may_lack)
+    if joined.copies and 0 < len(joined.id_names) < len(key := expected.oof.columns.ids):
+        raise InputError(
+            f"The rows of {joined.file} repeat their {listing(joined.id_names)}. Out of fold, {listing(key)} "
+            "told the rows apart. Save the columns that do so here too."
+        )
     models = sorted(joined.models, key=lambda model: model.name)
     if not expected.may_lack:
         _refuse_gaps(joined, models, expected, runtime)

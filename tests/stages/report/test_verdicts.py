@@ -100,6 +100,6 @@ def test_a_simpler_blend_that_wins_is_recommended_in_every_rendering_and_can_be_
     assert found["methods"][advice["method"]]["rmse"] == pytest.approx(np.sqrt(np.mean(errors**2)))
     for text in (shown.out, Path("r.html").read_text("utf-8"), Path("r.md").read_text("utf-8")):
         assert "ship a simpler blend" in text
-        assert "The simpler blend " in text
+        assert "a simpler blend, " in text
         assert "The blend does not need" not in text
     assert "warning" not in shown.err
