@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from corestack_cli.core.arrays import Bools, Floats, Ints
+from corestack_cli.core.arrays import Array, Bools, Floats, Ints
 from corestack_cli.formats.cells import ArrayCells, Coded, ColumnCells
 from corestack_cli.formats.numerals import is_missing
 from corestack_cli.formats.table import FileTable
@@ -91,3 +91,8 @@ def tags_of(cells: Sequence[str]) -> list[list[str]]:
         return [tag.strip(" '\"") for tag in cell.strip("[](){} ").split(separator) if tag.strip()]
 
     return list(map(split, cells))
+
+
+def are_placeholders(labels: Array) -> bool:
+    """Whether new rows' labels only hold their column's place: all are blank, or all the same."""
+    return bool(np.isnan(labels).all() or (len(labels) > 1 and (labels == labels[0]).all()))

@@ -165,6 +165,16 @@ def test_a_backtest_in_any_format_beside_its_future():
     assert (points["task"], points["models"]) == ("regression", list(MODELS))
 
 
+@pytest.mark.parametrize(("labels", "is_scored"), [(Y + 1, True), (0 * Y, False)])
+def test_a_future_whose_labels_are_placeholders_is_not_scored(corestack, labels, is_scored):
+    write("cv.csv", backtest_lines())
+    write(
+        "future.csv",
+        [line | {"unique_id": f"new {line['unique_id']}"} for line in backtest_lines(labels=labels)],
+    )
+    assert ("Scored on the test" in corestack("run", "cv.csv", "--test", "future.csv").out) == is_scored
+
+
 def test_arrays_need_their_levels():
     save_models("oof", MODELS)
     np.save("y.npy", Y)

@@ -189,6 +189,9 @@ def test_bad_input_is_refused_with_the_models_name():
             session.run(None, new | {name: bad})
     with pytest.raises(ValueError, match="m1"):
         module["predict"]({name: own for name, own in new.items() if name != "m1"})
+    for bad in (pd.DataFrame(new["m1"]).iloc[:, ::-1], np.ma.masked_greater(new["m1"], 0.5)):
+        with pytest.raises(ValueError, match="'m1' must be a plain array"):
+            module["predict"](new | {"m1": bad})
     with pytest.raises(ValueError, match="as many"):
         module["predict"](new | {"m1": new["m1"][:1]})
 

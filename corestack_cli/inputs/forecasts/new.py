@@ -25,6 +25,7 @@ from corestack_cli.inputs.forecasts.pools import (
     with_models,
 )
 from corestack_cli.inputs.forecasts.structure import with_structure
+from corestack_cli.inputs.raw_labels import are_placeholders
 from corestack_cli.inputs.reader import MissingModelError, Reading
 from corestack_cli.methods.forward.quantiles import is_present
 
@@ -51,6 +52,8 @@ def new_reading(sources: Sources, settings: OofSettings, expected: Expected, run
         pool, _, columns = pool_of(joined, files, sources, settings)
     except InputError as error:
         (pool, _, columns), fault = pool_of(joined, files, Sources({}), settings), str(error)
+    if pool.labels is not None and are_placeholders(pool.labels[0 : pool.n_rows]):
+        pool = replace(pool, labels=None)
     weight, time = (name if name in columns else None for name in (oof.columns.weight, oof.columns.time))
     as_before = (
         OofSettings(weight_col=weight, time_col=time)

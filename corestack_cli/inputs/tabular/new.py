@@ -5,7 +5,6 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import compress
 
-import numpy as np
 from msgspec import structs
 
 from corestack_cli.core.arrays import Array
@@ -28,6 +27,7 @@ from corestack_cli.inputs.load.values import FilePredictions, FoldMeans, ModelVa
 from corestack_cli.inputs.oof_plan import OofPlan
 from corestack_cli.inputs.open_files import OpenFiles
 from corestack_cli.inputs.plan import Plan
+from corestack_cli.inputs.raw_labels import are_placeholders
 from corestack_cli.inputs.reader import MissingModelError, Reading
 from corestack_cli.inputs.refusal import RowOrderError
 from corestack_cli.inputs.tabular.described import described_model, joining_notes, row_notes
@@ -176,18 +176,13 @@ def _guarded(
 
 def _labels(joined: JoinedRows) -> Array | None:
     values = joined.labels.values
-    if values is None or _are_placeholders(joined) or joined.unlabelled().any():
+    if values is None or are_placeholders(values) or joined.unlabelled().any():
         return None
     return values.astype(joined.labels.classes.target.label_dtype)
 
 
-def _are_placeholders(joined: JoinedRows) -> bool:
-    values = joined.labels.values
-    return values is None or bool(np.isnan(values).all() or (joined.rows > 1 and (values == values[0]).all()))
-
-
 def _label_gaps(joined: JoinedRows) -> str | None:
-    if _are_placeholders(joined):
+    if joined.labels.values is None or are_placeholders(joined.labels.values):
         return None
     gaps = joined.unlabelled()
     count = rows_text(int(gaps.sum()))

@@ -80,7 +80,7 @@ class ServedBlend:
             raise ValueError(f"write must be 'probabilities' or 'labels', not {write!r}.")
         if lacking := [name for name in self.names if name not in predictions]:
             raise ValueError(f"The blend also needs {lacking}.")
-        values = self.equation.values(self.read([np.asarray(predictions[name]) for name in self.names]))
+        values = self.equation.values(self.read([_plain(name, predictions[name]) for name in self.names]))
         if write == "probabilities":
             return self.output.of_values(values)
         if (labels := self.equation.labels(values)) is None:
@@ -125,3 +125,10 @@ class ServedBlend:
     @cached
     def _faults(self) -> list[str]:
         return [f"{own.name!r} has NaN, infinity or a row that is not {own.scale}." for own in self.inputs]
+
+
+def _plain(name: str, given: Any) -> Array:
+    """NumPy would drop a table's column names and an array's mask, and so what they say."""
+    if hasattr(given, "columns") or np.ma.is_masked(given):
+        raise ValueError(f"{name!r} must be a plain array in its out-of-fold order, with no header or mask.")
+    return np.asarray(given)
