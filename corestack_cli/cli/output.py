@@ -14,7 +14,7 @@ from rich.console import Console, RenderableType
 from rich.text import Text
 
 from corestack_cli.cli.progress import ProgressBars
-from corestack_cli.core.feedback import log, showing_progress
+from corestack_cli.core.feedback import REPLACED, log, showing_progress
 from corestack_cli.core.settings.option import option
 from corestack_cli.render.terminal import console, printable
 from corestack_cli.stages.result import Result
@@ -73,7 +73,7 @@ def replacements_as_one(folder: str) -> Iterator[None]:
     """Announce once, and not for each store, that results in `folder` are replaced."""
 
     def reword(record: logging.LogRecord) -> bool:
-        if record.getMessage().startswith("Replaced "):
+        if record.msg == REPLACED:
             record.msg, record.args = "Replacing different results in %s.", (folder,)
         return True
 

@@ -13,6 +13,8 @@ T = TypeVar("T")
 
 log = logging.getLogger("corestack_cli")
 
+REPLACED = "Replaced %s, which held a different result."
+
 ProgressDisplay = Callable[[str, int], AbstractContextManager[Callable[[], None]]]
 """Given a description and a number of steps, yields the function to call after each step."""
 

@@ -1,3 +1,3 @@
 """The release. Reading it from the installed metadata would slow every start."""
 
-VERSION = "0.2.0.dev0"
+VERSION = "0.2.0"

@@ -17,7 +17,7 @@ from corestack_cli.methods.metrics.rows import surprise
 from corestack_cli.methods.pruning.imitation import Imitation
 from corestack_cli.methods.recipes import RECIPES
 from corestack_cli.methods.sampling import rows_within, sample_rows
-from corestack_cli.methods.simple_stacker.judged import Judged
+from corestack_cli.methods.simple_stacker.metric_sample import MetricSample
 from corestack_cli.methods.stopping import StageOutputs, doubt_of, running_order
 from corestack_cli.pipeline.cascade import StageBlend, packed_stages
 from corestack_cli.pipeline.steps import Pipeline, Step
@@ -83,7 +83,9 @@ def _order(pool: Pool, costs: Floats, seed: int, runtime: Runtime) -> list[int]:
     models = range(len(pool.models))
     sample = draw(pool, models, RECIPES["auto"].shortlist, seed, runtime)[0].sample
     with one_blas_thread():
-        return running_order(Imitation.of(Judged.of(sample, "log_loss", seed), models, seed).subsets, costs)
+        return running_order(
+            Imitation.of(MetricSample.of(sample, "log_loss", seed), models, seed).subsets, costs
+        )
 
 
 def _cross_fitted_stops(outputs: StageOutputs, folds: Ints, time_ordered: bool, allowed: float) -> Ints:

@@ -6,19 +6,19 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
-from corestack_cli.core.feedback import log
+from corestack_cli.core.feedback import REPLACED, log
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.storage.address import is_remote, manifest_address, resolve, split, store_address
 from corestack_cli.storage.backend import backend_of
 from corestack_cli.storage.draft import Draft
 from corestack_cli.storage.errors import DamagedError
 from corestack_cli.storage.fingerprint import identify, watch_files
-from corestack_cli.storage.manifest import HEADER, dump_yaml
 from corestack_cli.storage.ownership import is_our_manifest, refuse_foreign_store, refuse_inputs
 from corestack_cli.storage.store import Store, draft_store, is_store, open_store
 from corestack_cli.storage.transaction import on_commit
 from corestack_cli.storage.verify import verify_chunks, verify_sizes
 from corestack_cli.storage.workspace import Workspace, workspace
+from corestack_cli.storage.yaml_text import HEADER, dump_yaml
 
 _WORTH_DOWNLOADING = 256 * 2**20
 
@@ -111,7 +111,7 @@ def _announce(store: Store, previous: Store | None, publish: bool, work: Workspa
     if publish:
         _write_manifest(store, work.scratch)
     if previous and previous.fingerprint != store.fingerprint:
-        log.info("Replaced %s, which held a different result.", store.address)
+        log.info(REPLACED, store.address)
 
 
 def _write_manifest(store: Store, scratch_folder: str | None = None) -> None:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from corestack_cli.core.errors import InputError
-from corestack_cli.core.feedback import log
+from corestack_cli.core.feedback import REPLACED, log
 from corestack_cli.storage.address import is_remote, resolve, split
 from corestack_cli.storage.backend import backend_of
 from corestack_cli.storage.devices import is_device, open_device
@@ -17,10 +17,10 @@ from corestack_cli.storage.disk import Disk
 from corestack_cli.storage.errors import explaining
 from corestack_cli.storage.fingerprint import fingerprint_bytes, identify, watch_files
 from corestack_cli.storage.journal import Journal
-from corestack_cli.storage.manifest import dump_yaml
 from corestack_cli.storage.ownership import foreign, refuse_among_inputs, refuse_inputs
 from corestack_cli.storage.receipts import Existing, Receipt, receipt_address, write_receipt
 from corestack_cli.storage.workspace import Workspace, workspace
+from corestack_cli.storage.yaml_text import dump_yaml
 
 Build = Callable[[Path, Journal], Mapping[str, Any]]
 
@@ -169,7 +169,7 @@ def _commit(new: Existing, work: Workspace) -> None:
         work.commit_folder()
     write_receipt(work.target, receipt, work.scratch)
     if old.content not in (None, new.content):
-        log.info("Replaced %s, which held a different result.", work.address)
+        log.info(REPLACED, work.address)
 
 
 def _write_through(address: str, build: Build) -> dict[str, Any]:

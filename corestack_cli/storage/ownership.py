@@ -19,9 +19,9 @@ from corestack_cli.storage.address import (
 from corestack_cli.storage.backend import backend_of
 from corestack_cli.storage.errors import DamagedError
 from corestack_cli.storage.layout import MARK, METADATA
-from corestack_cli.storage.manifest import HEADER
 from corestack_cli.storage.store import is_store, open_store
 from corestack_cli.storage.workspace import is_unfinished
+from corestack_cli.storage.yaml_text import HEADER
 
 _RUN_FILES = ("predictions", "report")
 DESKTOP_LITTER = (".DS_Store", "Thumbs.db", "desktop.ini")

@@ -10,9 +10,9 @@ import msgspec
 from corestack_cli.storage.address import hidden_beside, resolve
 from corestack_cli.storage.backend import backend_of
 from corestack_cli.storage.fingerprint import fingerprint_file
-from corestack_cli.storage.manifest import parse_yaml
 from corestack_cli.storage.ownership import DESKTOP_LITTER
 from corestack_cli.storage.record import digest
+from corestack_cli.storage.yaml_text import parse_yaml
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import numpy as np
 from corestack_cli.core.arrays import Floats, Ints
 from corestack_cli.methods.blending.steering import resampled_weights
 from corestack_cli.methods.folds import BLENDER_FOLDS, independent_weights, training_mask
-from corestack_cli.methods.simple_stacker.judged import Judged
+from corestack_cli.methods.simple_stacker.metric_sample import MetricSample
 from corestack_cli.methods.simple_stacker.subsets import Subsets
 from corestack_cli.methods.simple_stacker.terms import RIDGE, terms_of
 
@@ -25,22 +25,24 @@ class ModelWorth:
     """The retained models that make up most of its predictions, the largest part first."""
 
 
-def worth_of_models(judged: Judged, folds: Ints, retained: Sequence[int], seed: int) -> dict[int, ModelWorth]:
+def worth_of_models(
+    for_metric: MetricSample, folds: Ints, retained: Sequence[int], seed: int
+) -> dict[int, ModelWorth]:
     """Each beside the `retained` ones. `folds` are of the rows. The only retained model has no entry."""
-    sample, terms = judged.fitted, terms_of(judged.fitted)
+    sample, terms = for_metric.fitted, terms_of(for_metric.fitted)
     near, folds = terms.first_guess(retained), folds * BLENDER_FOLDS // (folds.max() + 1)
     present = np.unique(folds)
     rows = [np.flatnonzero(folds == fold) for fold in present]
     parts = [terms.subsets(near, sample.targets, own) for own in rows]
     trainings = [np.flatnonzero(training_mask(present, fold, sample.time_ordered)) for fold in present]
     fits = [(own, _joined(parts, used)) for own, used in zip(rows, trainings, strict=True) if len(used)]
-    weights = [judged.scored.weights, *resampled_weights(judged.scored, seed)]
+    weights = [for_metric.scored.weights, *resampled_weights(for_metric.scored, seed)]
 
     def losses(models: Sequence[int]) -> Floats:
         values = near.copy()
         for own, subsets in fits:
             values[own] = terms.predict(models, subsets.coefficients(models), own)
-        return np.array(list(map(judged.scorer(values), weights)))
+        return np.array(list(map(for_metric.scorer(values), weights)))
 
     # Rows that follow each other in time are worth fewer than they number, which resampling does not see.
     dependence = independent_weights(weights[0]).sum() / weights[0].sum() if sample.time_ordered else 1.0

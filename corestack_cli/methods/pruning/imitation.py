@@ -13,7 +13,7 @@ from corestack_cli.core.arrays import Floats
 from corestack_cli.methods.numerics.newton import TOLERANCE
 from corestack_cli.methods.pruning.selection import Selection
 from corestack_cli.methods.recipes import RECIPES
-from corestack_cli.methods.simple_stacker.judged import Judged
+from corestack_cli.methods.simple_stacker.metric_sample import MetricSample
 from corestack_cli.methods.simple_stacker.subsets import Subsets
 from corestack_cli.methods.simple_stacker.terms import RIDGE, Terms, terms_of
 from corestack_cli.methods.table import Sample
@@ -25,23 +25,25 @@ _MOST_BLENDED = 64
 
 @dataclass(frozen=True)
 class Imitation:
-    judged: Judged
+    for_metric: MetricSample
     terms: Terms
     subsets: Subsets
     tolerances: Floats
 
     @classmethod
-    def of(cls, judged: Judged, best_first: Sequence[int], seed: int) -> Self:
+    def of(cls, for_metric: MetricSample, best_first: Sequence[int], seed: int) -> Self:
         """`best_first` are the models to blend."""
-        sample, terms = judged.fitted, terms_of(judged.fitted)
+        sample, terms = for_metric.fitted, terms_of(for_metric.fitted)
         blended = _blended(sample.select(sorted(_promising(sample, terms, best_first))), seed)
         subsets = terms.subsets(blended, blended, np.arange(len(sample))).with_ridge(RIDGE)
         tolerance = _RMSE_TOLERANCE if sample.table.is_regression else _LOG_LOSS_TOLERANCE
-        return cls(judged, terms, subsets, np.maximum(tolerance * terms.losses(blended), TOLERANCE))
+        return cls(for_metric, terms, subsets, np.maximum(tolerance * terms.losses(blended), TOLERANCE))
 
     def loss(self, models: Sequence[int]) -> float:
         """By the user's metric, against the labels."""
-        return self.judged.loss(self.terms.predict(models, self.subsets.coefficients(models), slice(None)))
+        return self.for_metric.loss(
+            self.terms.predict(models, self.subsets.coefficients(models), slice(None))
+        )
 
 
 def _blended(sample: Sample, seed: int) -> Floats:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from corestack_cli.core.report import Worth
 from corestack_cli.methods.assessment.worth import worth_of_models
 from corestack_cli.methods.metrics import metric_named
-from corestack_cli.methods.simple_stacker.judged import Judged
+from corestack_cli.methods.simple_stacker.metric_sample import MetricSample
 from corestack_cli.reporting.evaluator import BaselineData
 from corestack_cli.tasks.rows.fit_sample import FitSample
 
@@ -21,9 +21,9 @@ def worth_by_name(
     retained = data.pool.indices_of(data.retained)
     models = [*retained, *[model for model in ranking if model not in retained][:_MOST_DROPPED]]
     names, metric = [data.pool.models[model] for model in models], metric_named(data.metric)
-    judged = Judged.of(drawn.sample, data.metric, data.seed, models)
-    folds, found = data.folds[drawn.items[judged.rows]], {}
-    for at, own in worth_of_models(judged, folds, range(len(retained)), data.seed).items():
+    for_metric = MetricSample.of(drawn.sample, data.metric, data.seed, models)
+    folds, found = data.folds[drawn.items[for_metric.rows]], {}
+    for at, own in worth_of_models(for_metric, folds, range(len(retained)), data.seed).items():
         change, reach = (
             own.saving if at < len(retained) else -own.saving,
             _STANDARD_ERRORS * own.standard_error,

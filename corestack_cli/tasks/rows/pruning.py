@@ -16,7 +16,7 @@ from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.methods.pruning.imitation import Imitation
 from corestack_cli.methods.pruning.selection import Selection
 from corestack_cli.methods.recipes import RECIPES
-from corestack_cli.methods.simple_stacker.judged import Judged
+from corestack_cli.methods.simple_stacker.metric_sample import MetricSample
 from corestack_cli.methods.standardising import TargetScales
 from corestack_cli.methods.table import Sample
 from corestack_cli.storage.memory import require_memory
@@ -89,7 +89,7 @@ class _Chooser:
     def _imitation(self) -> Imitation:
         seed = self.settings.seed or 0
         distinct = [model for model in self._best_first if model not in self._copies[1]]
-        return Imitation.of(Judged.of(self.sample, str(self.settings.metric), seed), distinct, seed)
+        return Imitation.of(MetricSample.of(self.sample, str(self.settings.metric), seed), distinct, seed)
 
     @property
     def _best_first(self) -> list[int]:

@@ -20,7 +20,7 @@ _MOST_CANDIDATES = 120_000
 
 
 @dataclass(frozen=True)
-class Judged:
+class MetricSample:
     fitted: Sample
     """With the scale and the row weights under which the metric is nearly a squared error or a log loss."""
     scored: Sample
