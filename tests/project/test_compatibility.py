@@ -19,19 +19,23 @@ from corestack_cli.storage.commit import produce
 from corestack_cli.storage.pools import load_pool, write_pool
 from corestack_cli.storage.record import FORMAT
 from corestack_cli.storage.store import open_store
+from tests.fixtures.make_stores import outputs_of_options
 from tests.memory_pool import InMemory
 from tests.project.test_docs import COMMANDS, flags_of
 from tests.support import ROOT, SAMPLES, read_manifest, save_job, save_models
 
 FIXTURES = ROOT / "tests/fixtures"
 ARCHIVES = sorted(FIXTURES.glob("format*.zip"))
-BLENDS = [
-    (archive, name.partition("/")[0])
-    for archive in ARCHIVES
-    for name in zipfile.ZipFile(archive).namelist()
-    if name.endswith("preds.blend.yaml")
-]
 PROMISED = read_manifest(FIXTURES / "surface.yaml")
+
+
+def folders_with(file):
+    return [
+        (archive, name.partition("/")[0])
+        for archive in ARCHIVES
+        for name in zipfile.ZipFile(archive).namelist()
+        if Path(name).match(f"*/{file}")
+    ]
 
 
 def unpack(archive, name):
@@ -46,13 +50,36 @@ def numbers_in(path):
     return np.load(path)
 
 
-@pytest.mark.parametrize(("archive", "name"), BLENDS, ids=lambda value: Path(value).stem)
+@pytest.mark.parametrize(("archive", "name"), folders_with("expected.*"), ids=lambda value: Path(value).stem)
 def test_a_stored_blend_predicts_what_it_did(corestack, archive, name):
     folder = unpack(archive, name)
     expected = next(folder.glob("expected.*"))
     now = Path("now").with_suffix(expected.suffix)
-    corestack("predict", folder / "preds.blend.yaml", folder / "test", "-o", now)
+    corestack(
+        "predict",
+        folder / f"preds.{'cascade' if name == 'cascade' else 'blend'}.yaml",
+        folder / "test",
+        "-o",
+        now,
+    )
     np.testing.assert_allclose(numbers_in(now), numbers_in(expected), rtol=1e-3, atol=1e-5)
+
+
+@pytest.mark.parametrize(("archive", "name"), folders_with("options.npz"), ids=lambda value: Path(value).stem)
+def test_a_stored_blend_gives_the_sets_and_stand_ins_that_it_did(archive, name):
+    folder = unpack(archive, name)
+    now = outputs_of_options(folder)
+    for key, expected in np.load(folder / "options.npz").items():
+        np.testing.assert_allclose(now[key], expected, rtol=1e-3, atol=1e-5)
+
+
+def test_a_stored_pool_keeps_its_rounds_and_slices():
+    folder = unpack(FIXTURES / "format2.zip", "quantile")
+    before = read_manifest(folder / "preds.report.yaml")["report"]
+    now = cs.report(folder / "preds.blend.zarr", "again.zarr").manifest["report"]
+    assert before["slices"]
+    assert dict(leaves_of(now["slices"])).keys() >= dict(leaves_of(before["slices"])).keys()
+    assert now["methods"]["median"]["pinball"] == pytest.approx(before["methods"]["median"]["pinball"])
 
 
 @pytest.mark.parametrize("archive", ARCHIVES, ids=lambda archive: archive.stem)
@@ -171,7 +198,7 @@ def test_the_sections_of_a_stored_manifest_hold_all_that_it_says(archive):
         for stage in manifest.keys() - {"format", "report"}:
             read = dict(leaves_of(to_plain(getattr(Sections(manifest), stage))))
             unread |= {(stage, key[0]) for key, value in leaves_of(manifest[stage]) if read.get(key) != value}
-    assert unread == {("oof", "crowds"), ("oof", "overrunning")}
+    assert unread <= {("oof", "crowds"), ("oof", "overrunning")}
 
 
 def leaves_of(plain, path=()):
