@@ -73,13 +73,12 @@ def test_a_stored_blend_gives_the_sets_and_stand_ins_that_it_did(archive, name):
         np.testing.assert_allclose(now[key], expected, rtol=1e-3, atol=1e-5)
 
 
-def test_a_stored_pool_keeps_its_rounds_and_slices():
+def test_a_stored_pool_keeps_its_rounds_and_slices(corestack):
     folder = unpack(FIXTURES / "format2.zip", "quantile")
-    before = read_manifest(folder / "preds.report.yaml")["report"]
-    now = cs.report(folder / "preds.blend.zarr", "again.zarr").manifest["report"]
-    assert before["slices"]
-    assert dict(leaves_of(now["slices"])).keys() >= dict(leaves_of(before["slices"])).keys()
-    assert now["methods"]["median"]["pinball"] == pytest.approx(before["methods"]["median"]["pinball"])
+    before = read_manifest(folder / "preds.report.yaml")["report"]["methods"]["median"]
+    now = corestack("report", folder / "preds.blend.zarr", "-o", "again.zarr", "--json").json
+    assert [own["value"][:5] for own in now["out_of_fold"]["slices"]] == ["shop_"] * 12
+    assert now["methods"]["median"]["pinball"] == pytest.approx(before["pinball"])
 
 
 @pytest.mark.parametrize("archive", ARCHIVES, ids=lambda archive: archive.stem)
