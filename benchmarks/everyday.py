@@ -1,22 +1,28 @@
 """Time and memory on pools of everyday size, as multiples of `python -c "import zarr"` in the same run.
 
 python -m benchmarks.everyday
+
+Each command is the fastest of three runs.
 """
 
 import tempfile
 from pathlib import Path
 
 from benchmarks.correlated_pools import Shape, write_models
-from benchmarks.measure import CORESTACK, Usage, corestack, fastest, import_zarr, print_table, total, verdict
+from benchmarks.measure import CORESTACK, Usage, fastest, import_zarr, print_table, total, verdict
 
 SAMPLE = Path(__file__).resolve().parent.parent / "sample_data" / "multiclass"
 POOL = Shape(15, 7800, 26)
 _MOST_MB = 1000
 
 
+def _fastest(folder: Path, *arguments: object) -> Usage:
+    return fastest(*CORESTACK, *arguments, "--force", cwd=folder)
+
+
 def demo(folder: Path) -> Usage:
     files = (SAMPLE / "oof", "--labels", SAMPLE / "train.csv", "--test", SAMPLE / "test")
-    return fastest(*CORESTACK, "run", *files, "--force", cwd=folder)
+    return _fastest(folder, "run", *files)
 
 
 def stages(folder: Path) -> Usage:
@@ -29,11 +35,11 @@ def stages(folder: Path) -> Usage:
         ("blend", "preds.fit.zarr"),
         ("predict", "preds.blend.zarr", "test", "-o", "blended.npy"),
     )
-    return total([corestack(*command, cwd=folder) for command in commands])
+    return total([_fastest(folder, *command) for command in commands])
 
 
 def report(folder: Path) -> Usage:
-    return corestack("report", "preds.blend.zarr", "--html", "report.html", cwd=folder)
+    return _fastest(folder, "report", "preds.blend.zarr", "--html", "report.html")
 
 
 def main() -> None:
