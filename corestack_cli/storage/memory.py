@@ -11,7 +11,7 @@ from corestack_cli.core.errors import InputError
 from corestack_cli.core.settings.runtime import Runtime
 
 # Libraries still to be imported, thread stacks, BLAS buffers, and what the allocator holds back.
-_RESERVE = 40 * 2**20
+_RESERVE = 64 * 2**20
 _INTERPRETER = 150 * 2**20
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
