@@ -1,3 +1,4 @@
+import gc
 from dataclasses import replace
 from functools import cache
 from unittest import mock
@@ -10,10 +11,19 @@ from corestack_cli.reporting.rows import evaluator
 from tests.support import run_corestack
 
 
-@pytest.fixture
-def corestack(tmp_path, monkeypatch):
-    """Run the command in this process, inside an empty folder."""
+def pytest_collection_finish():
+    """The collector need not keep searching the libraries and the tests themselves."""
+    gc.freeze()
+
+
+@pytest.fixture(autouse=True)
+def in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def corestack():
+    """Run the command in this process."""
     return run_corestack
 
 

@@ -13,8 +13,6 @@ from tests.guards.test_guards import WIDTHS, draw, named, pool_of, shuffle
 from tests.inputs.forms import read, refused, save_csv, save_npy, understand
 from tests.support import read_manifest, save_job, save_models, simulate
 
-pytestmark = pytest.mark.usefixtures("corestack")
-
 
 @pytest.mark.parametrize("task", ["binary", "multiclass", "regression"])
 def test_a_forest_on_its_own_training_rows_is_refused_and_its_out_of_bag_rows_pass(task):

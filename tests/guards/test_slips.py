@@ -9,8 +9,6 @@ from tests.guards.test_guards import WIDTHS, draw
 from tests.inputs.forms import ANIMALS, by_class, read_new, refused, save_csv, save_npy, understand
 from tests.support import save_models
 
-pytestmark = pytest.mark.usefixtures("corestack")
-
 SLIPS = {
     "divided by five": ("binary", lambda p: p / 5, "5 times too small"),
     "summed over folds": ("binary", lambda p: 5 * p, "folds summed"),

@@ -19,8 +19,6 @@ from tests.inputs.forms import (
     shuffled,
 )
 
-pytestmark = pytest.mark.usefixtures("corestack")
-
 
 def save_tables(models=BINARY, **facts):
     for name, values in models.items():

@@ -24,8 +24,6 @@ from tests.inputs.forms import (
     understand,
 )
 
-pytestmark = pytest.mark.usefixtures("corestack")
-
 NOISE = np.random.default_rng(3).normal(size=(3, ROWS))
 
 

@@ -27,8 +27,6 @@ from tests.inputs.forms import (
 )
 from tests.support import simulate
 
-pytestmark = pytest.mark.usefixtures("corestack")
-
 YES_NO = np.array(["no", "yes"])
 TOOLS = {
     "tidymodels": lambda p, rows: {

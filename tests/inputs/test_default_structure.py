@@ -3,13 +3,10 @@
 from itertools import pairwise
 
 import numpy as np
-import pytest
 from scipy.signal import lfilter
 
 from tests.inputs.forms import read, save_csv
 from tests.support import simulate
-
-pytestmark = pytest.mark.usefixtures("corestack")
 
 ROWS = 600
 MODELS, LABELS = simulate("regression", models=2, rows=ROWS)

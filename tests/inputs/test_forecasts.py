@@ -33,8 +33,6 @@ from tests.forecasters import (
 )
 from tests.support import save_models
 
-pytestmark = pytest.mark.usefixtures("corestack")
-
 
 def check(sources, models=MODELS, truth=Y, **options):
     """The pool holds exactly these forecasts and labels, in this order."""

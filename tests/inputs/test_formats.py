@@ -36,8 +36,6 @@ from tests.inputs.forms import (
 )
 from tests.support import SAMPLES
 
-pytestmark = pytest.mark.usefixtures("corestack")
-
 M0 = MULTI["m0"]
 COLUMNS = {"label": MULTI_Y} | by_class(M0, "p{}", "012")
 

@@ -31,8 +31,6 @@ from tests.inputs.forms import (
     understand,
 )
 
-pytestmark = pytest.mark.usefixtures("corestack")
-
 
 def test_a_folder_for_each_model_with_labels_beside_each():
     for name, values in MULTI.items():

@@ -28,8 +28,6 @@ from tests.inputs.forms import (
 )
 from tests.support import simulate
 
-pytestmark = pytest.mark.usefixtures("corestack")
-
 NOISE = np.random.default_rng(0).random(600)
 
 

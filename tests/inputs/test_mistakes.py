@@ -31,8 +31,6 @@ from tests.inputs.forms import (
 )
 from tests.support import read_manifest, save_job, save_models, simulate
 
-pytestmark = pytest.mark.usefixtures("corestack")
-
 
 def save_tables(folder="oof", models=BINARY, rows=None, **facts):
     for name, values in models.items():

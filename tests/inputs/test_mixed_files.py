@@ -25,8 +25,6 @@ from tests.inputs.forms import (
     understand,
 )
 
-pytestmark = pytest.mark.usefixtures("corestack")
-
 
 @pytest.mark.parametrize("array", ["m0", "m2"])
 def test_a_table_is_joined_by_its_ids_beside_an_array_with_a_file_of_them(array):

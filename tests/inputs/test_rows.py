@@ -28,7 +28,6 @@ from tests.inputs.forms import (
     understand,
 )
 
-pytestmark = pytest.mark.usefixtures("corestack")
 NUMBERS = np.arange(ROWS)
 JOBS = [(BINARY, BINARY_Y), (MULTI, MULTI_Y), (REGRESSION, REGRESSION_Y)]
 

@@ -6,8 +6,6 @@ import pytest
 from tests.inputs.forms import read, refused, save_csv, save_npy, understand
 from tests.support import simulate
 
-pytestmark = pytest.mark.usefixtures("corestack")
-
 TRAINED, TESTED = slice(600), slice(600, None)
 ENDS = {"median": 0.1, "lo-80": -1, "hi-80": 1}
 

@@ -27,8 +27,6 @@ from tests.inputs.forms import (
 )
 from tests.support import read_manifest
 
-pytestmark = pytest.mark.usefixtures("corestack")
-
 
 def test_it_says_what_cannot_be_guessed():
     small_logits = 0.1 + BINARY["m1"] / 2

@@ -19,8 +19,6 @@ from tests.inputs.forms import (
 )
 from tests.support import save_job, simulate
 
-pytestmark = pytest.mark.usefixtures("corestack")
-
 
 def save_other_rows(path, models, rows):
     predictions, labels = simulate("binary", models=models, rows=rows, seed=5)

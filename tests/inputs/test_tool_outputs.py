@@ -30,8 +30,6 @@ from tests.inputs.forms import (
     understand,
 )
 
-pytestmark = pytest.mark.usefixtures("corestack")
-
 NO_YES = np.array(["no", "yes"])
 
 

@@ -135,7 +135,7 @@ def save_in_format_1(address, pool, oof):
 
 
 @pytest.fixture
-def old_pool(corestack):
+def old_pool():
     """The fixture's pool and its `oof` section."""
     store = open_store(str(unpack(FIXTURES / "format1.zip", "every_kind") / "preds.zarr"))
     return load_pool(store), store.manifest["oof"]
@@ -171,7 +171,7 @@ def test_the_repairs_of_a_pool_of_the_first_release_are_kept(old_pool):
     assert cs.oof("old.zarr", "new.zarr").manifest["oof"]["gauge"]["repairs"] == [repair]
 
 
-def test_a_detection_pool_of_the_first_release_is_checked_and_profiled(corestack):
+def test_a_detection_pool_of_the_first_release_is_checked_and_profiled():
     sample = SAMPLES / "detection"
     fresh = cs.oof(sample / "oof", "fresh.zarr", labels=sample / "train.json")
     pool = load_pool(open_store(fresh.output))

@@ -255,7 +255,6 @@ def test_two_possible_labels_are_refused_in_the_words_shown(corestack):
     assert corestack("oof", "oof.csv", status=2).err.split() == shown.split()
 
 
-@pytest.mark.usefixtures("corestack")
 def test_a_sources_file_that_states_only_what_cannot_be_guessed():
     linear, cnn = MULTI["m2"], (LGB + VIT) / 2
     save("train.csv", {"id": IDS, "species": SPECIES})
@@ -268,7 +267,6 @@ def test_a_sources_file_that_states_only_what_cannot_be_guessed():
     read("sources.yaml").check({"forest": LGB, "vit": VIT, "linear": linear, "cnn": cnn}, MULTI_Y)
 
 
-@pytest.mark.usefixtures("corestack")
 def test_a_sources_file_that_describes_its_text_tables():
     table = csv_text({"row": np.arange(ROWS) + 1} | by_class(LGB), shuffled()[:100], delimiter=";")
     Path("lgb.csv").write_text("Held-out rows\n" + table.replace(".", ","), encoding="utf-8")

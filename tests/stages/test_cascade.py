@@ -40,7 +40,7 @@ def fitted(request, tmp_path_factory):
 
 
 @pytest.fixture
-def job(fitted, corestack):
+def job(fitted):
     shutil.copytree(fitted[0], ".", dirs_exist_ok=True)
     return fitted[1:]
 
@@ -147,7 +147,7 @@ def test_regression_is_refused(corestack):
     assert "does not apply to regression" in corestack("cascade", "out/preds.blend.zarr", status=2).err
 
 
-def test_the_measured_loss_is_within_the_tolerance_where_the_expected_one_understates_it(corestack):
+def test_the_measured_loss_is_within_the_tolerance_where_the_expected_one_understates_it():
     sample = SAMPLES / "multiclass"
     blend = cs.blend(cs.fit(cs.prune(cs.oof(sample / "oof", labels=sample / "train.csv"))))
     found = cs.cascade(blend).manifest["cascade"]

@@ -14,7 +14,7 @@ def rows_of(path):
 
 
 @pytest.fixture
-def train(corestack):
+def train():
     rng = np.random.default_rng(0)
     lines = [
         f"{row:04},p{rng.integers(60)},2024-{rng.integers(1, 13):02}-{rng.integers(1, 29):02},{label}"

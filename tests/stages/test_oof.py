@@ -116,7 +116,7 @@ def test_arrays_in_memory_get_the_checks_and_conversions_that_files_do():
     )
 
 
-def test_npy_files_are_read_without_pyarrow_or_zarr(corestack):
+def test_npy_files_are_read_without_pyarrow_or_zarr():
     save_job()
     script = "import sys, corestack_cli; corestack_cli.oof('oof', labels='labels.npy'); print(*sys.modules)"
     loaded = subprocess.run(

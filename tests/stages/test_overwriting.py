@@ -46,7 +46,7 @@ def finished(tmp_path_factory):
 
 
 @pytest.fixture
-def job(corestack, finished):
+def job(finished):
     """A copy of a run with its inputs, in the current folder."""
     shutil.copytree(finished, ".", dirs_exist_ok=True)
 

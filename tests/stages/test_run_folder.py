@@ -19,7 +19,7 @@ IMPOSSIBLE = ("--require", "rmse<0")
 
 
 @pytest.fixture(autouse=True)
-def job(corestack):
+def job():
     save_job(task="regression", models=2, rows=60, test_rows=30)
 
 

@@ -31,7 +31,7 @@ def job(tmp_path_factory):
 
 
 @pytest.fixture
-def out(job, corestack):
+def out(job):
     shutil.copytree(job / "out", "out")
     return Path("out")
 

@@ -104,7 +104,7 @@ def test_blocks_threads_and_a_pool_store_change_nothing(corestack, job, monkeypa
     assert corestack("predict", folder / "preds.blend.zarr", "unlabelled.zarr", "--jobs", "2").json == fused
 
 
-def test_rescaled_scores_a_copy_and_random_boxes_change_nothing(corestack, job):
+def test_rescaled_scores_a_copy_and_random_boxes_change_nothing(job):
     def spoilt(labels, results):
         rescaled = changed(results["b"], score=lambda score: 40 * score**2 - 3)
         return results | {"b": rescaled, "copy": results["c"], "random": random_boxes(labels)}
@@ -116,7 +116,7 @@ def test_rescaled_scores_a_copy_and_random_boxes_change_nothing(corestack, job):
     assert ap(fused) == pytest.approx(ap(job[2]), abs=0.002)
 
 
-def test_a_detector_that_nothing_improves_is_left_untouched(corestack):
+def test_a_detector_that_nothing_improves_is_left_untouched():
     def pool(labels):
         exact = [box | {"score": 1 / box["id"]} for box in labels["annotations"]]
         return {"exact": exact[::2], "random": random_boxes(labels)}
@@ -129,7 +129,7 @@ def test_a_detector_that_nothing_improves_is_left_untouched(corestack):
     assert sorted(box["bbox"] for box in fused) == sorted(box["bbox"] for box in pool(TEST_LABELS)["exact"])
 
 
-def test_much_worse_detectors_do_not_drag_the_good_one_down(corestack):
+def test_much_worse_detectors_do_not_drag_the_good_one_down():
     detectors = {"good": Detector(1, 0.02, 2.0)} | {
         f"bad{n}": Detector(n, 0.2, -1.5, 2.0, 0.3) for n in (2, 3, 4)
     }
@@ -138,7 +138,7 @@ def test_much_worse_detectors_do_not_drag_the_good_one_down(corestack):
 
 
 @pytest.mark.parametrize(("recipe", "method"), [("paper", "laplace"), ("prototype", "inverse-rmse")])
-def test_the_published_recipes_fuse_boxes(corestack, recipe, method):
+def test_the_published_recipes_fuse_boxes(recipe, method):
     manifest, fused = fuse("--recipe", recipe, "--keep", "b")
     assert (manifest["prune"]["tau"], manifest["blend"]["method"]) == (0.85, method)
     assert set(manifest["blend"]["weights"]) == {"ridge", "lasso", "elastic_net"}
@@ -183,7 +183,7 @@ def test_a_fold_is_fused_without_its_own_annotations(corestack, monkeypatch, ord
 
 
 @pytest.mark.parametrize("recipe", ["auto", "paper"])
-def test_one_image_and_a_detector_without_boxes_still_give_a_blend(corestack, recipe):
+def test_one_image_and_a_detector_without_boxes_still_give_a_blend(recipe):
     labels, results = simulate(images=1)
     _, fused = fuse(
         "--recipe",

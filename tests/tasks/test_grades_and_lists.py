@@ -143,7 +143,7 @@ def test_map_at_k_is_fitted_gated_and_written(corestack, classes):
 
 
 @pytest.fixture
-def pets(corestack):
+def pets():
     """Saves a blend and test files with ids, and gives the classes of each row, the likeliest first."""
 
     def make(names):
@@ -188,7 +188,7 @@ def test_map_needs_its_k(metric):
         cs.ensemble(*simulate(rows=60), metric=metric)
 
 
-def test_classes_that_start_with_true_and_a_template_of_text_ids(corestack):
+def test_classes_that_start_with_true_and_a_template_of_text_ids():
     rng = np.random.default_rng(0)
     classes, truth = np.array(["False_a", "True_b", "True_c"]), rng.integers(3, size=200)
     ids = [f"r{row:x}" for row in range(200)]

@@ -32,8 +32,6 @@ WITH_GAPS = MODELS | {
     "naive": np.where(WEEK[:, None] % 3 == 0, np.nan, MODELS["naive"]),
 }
 
-pytestmark = pytest.mark.usefixtures("corestack")
-
 
 def held_out(blend=BLEND):
     cs.predict(blend, output="held_out.npy", oof=True)
@@ -162,7 +160,7 @@ def test_weights_gates_like_and_against(corestack):
     )
 
 
-def test_later_rounds_serve_as_a_test_pool(corestack):
+def test_later_rounds_serve_as_a_test_pool():
     write("early.csv", backtest_lines(rows=range(96)))
     write("late.csv", backtest_lines({name: MODELS[name] for name in ("gbm", "naive")}, range(96, 144)))
     blend = fitted("early.csv")

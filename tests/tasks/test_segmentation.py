@@ -178,7 +178,7 @@ def test_binary_stacks_are_not_taken_for_images(corestack, masks_file):
 
 
 @pytest.fixture
-def files(corestack):
+def files():
     maps, masks = scenes(MIXED_SIZES)
     for name, images in maps.items():
         save_each(f"oof/{name}/im{{}}.npy", images)

@@ -195,7 +195,7 @@ def test_a_fault_in_one_target_is_named(models, labels, options, message):
         cs.ensemble(models, labels, **options)
 
 
-def test_a_pool_of_several_targets_takes_one_more_model(corestack):
+def test_a_pool_of_several_targets_takes_one_more_model():
     save("train.csv", OOF, **named(Y))
     for name, values in MODELS.items():
         save(f"{'late' if name == 'm2' else 'oof'}/{name}.csv", OOF, **named(values))
@@ -237,7 +237,7 @@ def test_numbered_targets_keep_their_headers(corestack, labels, predictions):
     assert r2_score(Y[TEST], np.column_stack(written.columns[1:])) > 0.9
 
 
-def test_numbered_features_are_not_the_targets_of_logits(corestack):
+def test_numbered_features_are_not_the_targets_of_logits():
     centred = (Y - Y.mean(axis=0)) / Y.std(axis=0)
     save("train.csv", OOF, target=centred.argmax(axis=1), **headed(centred, "0 1 2"))
     for name, values in MODELS.items():
@@ -245,7 +245,7 @@ def test_numbered_features_are_not_the_targets_of_logits(corestack):
     assert cs.oof("oof", labels="train.csv").manifest["oof"]["task"] == "multiclass"
 
 
-def test_labels_beside_their_predictions_need_no_option(corestack):
+def test_labels_beside_their_predictions_need_no_option():
     for name, values in MODELS.items():
         save(f"oof/{name}.csv", OOF, **named(Y), **named(values, "pred_{}"))
     check_pool(cs.oof("oof").manifest["oof"])
@@ -263,7 +263,7 @@ def test_label_col_may_be_repeated_and_one_leaves_the_other_targets_out(corestac
     )
 
 
-def test_test_labels_under_the_name_of_the_oof_predictions_are_not_blended(corestack):
+def test_test_labels_under_the_name_of_the_oof_predictions_are_not_blended():
     save("train.csv", OOF, **named(Y))
     for name, values in MODELS.items():
         save(f"oof/{name}.csv", OOF, **named(values))
@@ -274,7 +274,7 @@ def test_test_labels_under_the_name_of_the_oof_predictions_are_not_blended(cores
 
 
 @pytest.mark.parametrize("column", range(3))
-def test_a_fault_in_any_one_target_is_refused(corestack, column):
+def test_a_fault_in_any_one_target_is_refused(column):
     def with_column(values, changed):
         return np.where(np.arange(3) == column, changed, values)
 
@@ -288,7 +288,7 @@ def test_a_fault_in_any_one_target_is_refused(corestack, column):
         cs.predict("blend.zarr", "test")
 
 
-def test_a_template_in_another_order_than_unpaired_columns_is_refused(corestack):
+def test_a_template_in_another_order_than_unpaired_columns_is_refused():
     cs.ensemble(side(OOF), Y[OOF]).save("blend.zarr")
     for name, values in MODELS.items():
         save(f"test/{name}.csv", TEST, **named(values))

@@ -16,8 +16,6 @@ from corestack_cli.writers.writer import Export, Predicted
 from tests.memory_pool import InMemory
 from tests.support import typed_oof_section
 
-pytestmark = pytest.mark.usefixtures("corestack")
-
 PETS = ("cat", "dog, big", "-fox")
 CHANCES = np.array([[0.5, 0.25, 0.25], [0.125, 0.75, 0.125], [1e-9, 0, 1]], np.float32)
 PAIRS = np.array([[0.75, 0.25], [0.25, 0.75], [0, 1]], np.float32)

@@ -10,8 +10,6 @@ from sklearn.model_selection import cross_val_score
 import corestack_cli as cs
 from tests.support import save_job, save_models, simulate
 
-pytestmark = pytest.mark.usefixtures("corestack")
-
 
 def report_of(models, labels, **options):
     save_models("oof", models)
