@@ -10,11 +10,6 @@ import corestack_cli as cs
 from tests.support import save_job, simulate
 
 
-@pytest.fixture(autouse=True)
-def _in_an_empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
 @pytest.mark.parametrize("task", ["binary", "multiclass", "regression"])
 def test_functions_notebook_and_serving_agree_with_the_command(corestack, task):
     test, _ = save_job(task=task)

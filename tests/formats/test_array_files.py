@@ -24,11 +24,6 @@ LABELS = [2, 2, 0, 1, 1, 2]
 IDS = ["007", "b", "c", "d", "é", "f"]
 
 
-@pytest.fixture(autouse=True)
-def in_an_empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
 def contents(path):
     """Each key's values, read as a worker reads them, and the unread keys."""
     table = open_file(str(path), Scratch())

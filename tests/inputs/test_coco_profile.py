@@ -50,8 +50,7 @@ def oof(tmp_path_factory):
 
 
 @pytest.fixture
-def read(oof, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def read(oof):
 
     def run(results, required="ab", trust=(), oof=oof):
         save_split("new", {}, results)

@@ -21,11 +21,6 @@ from tests.support import SAMPLES, save_models, simulate
 ROWS = 240
 
 
-@pytest.fixture(autouse=True)
-def _in_an_empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
 def pool(kind):
     rows, rng = ROWS + 60, np.random.default_rng(1)
     if kind in ("binary", "multiclass", "regression"):

@@ -22,11 +22,6 @@ def side(models, rows):
     return {name: own[rows] for name, own in models.items()}
 
 
-@pytest.fixture(autouse=True)
-def _in_an_empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
 @pytest.fixture(scope="module")
 def classes():
     models, labels = simulate(rows=7500)

@@ -107,8 +107,7 @@ def test_an_input_is_never_an_output(folder, output):
     assert snapshot(folder) == before
 
 
-def test_the_current_folder_is_never_replaced(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def test_the_current_folder_is_never_replaced():
     with pytest.raises(InputError, match="is the current folder"):
         make_pool(".")
 
@@ -126,8 +125,7 @@ def test_a_symbolic_link_is_written_through(tmp_path):
     np.testing.assert_array_equal(read_predictions(tmp_path / "disk/p.zarr"), values(1))
 
 
-def test_links_survive_a_move_and_a_change_of_directory(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def test_links_survive_a_move_and_a_change_of_directory():
     pool = make_pool("old/data/p.zarr").store
     make_linked("old/out/p.pruned.zarr", pool)
     shutil.move("old", "new")

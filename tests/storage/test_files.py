@@ -72,8 +72,7 @@ def test_a_pipe_is_written_to_and_permissions_are_kept(tmp_path, write):
 
 
 @pytest.fixture
-def sources(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def sources():
     for model in "ab":
         Path("oof", model).mkdir(parents=True)
         Path("oof", model, "oof.csv").write_text(model * 600_000)
