@@ -1,6 +1,7 @@
 """Frozen dataclasses to bytes or plain data, and back by their type hints. Nothing is pickled."""
 
 import io
+import threading
 from typing import Any, TypeVar
 
 import msgspec
@@ -11,6 +12,9 @@ from corestack_cli.core.errors import InputError
 T = TypeVar("T")
 
 _ARRAY_CODE = 1
+
+NPY_HEADER_LOCK = threading.Lock()
+"""NumPy reads a header with `ast`, which two threads at once can corrupt (CPython gh-106905)."""
 
 
 def pack(value: object) -> bytes:
@@ -47,7 +51,8 @@ def _pack_numpy(value: object) -> object:
 
 
 def _unpack_array(_code: int, payload: memoryview) -> object:
-    return np.load(io.BytesIO(payload), allow_pickle=False)
+    with NPY_HEADER_LOCK:
+        return np.load(io.BytesIO(payload), allow_pickle=False)
 
 
 def _as_decoded(_kind: type, value: object) -> object:

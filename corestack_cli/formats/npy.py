@@ -18,6 +18,7 @@ from numpy.lib import format as npy_format
 from corestack_cli.core import limits
 from corestack_cli.core.arrays import Array
 from corestack_cli.core.errors import InputError
+from corestack_cli.core.records import NPY_HEADER_LOCK
 from corestack_cli.formats import pickles
 from corestack_cli.formats.array_files import Unread, pickled, table_of_keys
 from corestack_cli.formats.lazy import FileArray, LazyArray, mapped
@@ -78,7 +79,7 @@ def _members(archive: zipfile.ZipFile) -> Iterator[tuple[str, zipfile.ZipInfo]]:
 
 def _read_header(file: IO[bytes], size: int, where: str) -> _Header:
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with NPY_HEADER_LOCK, warnings.catch_warnings(action="ignore"):
             old = npy_format.read_magic(file) == (1, 0)
             read = npy_format.read_array_header_1_0 if old else npy_format.read_array_header_2_0
             shape, fortran_order, dtype = read(file)

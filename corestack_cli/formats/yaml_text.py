@@ -6,7 +6,7 @@ import yaml
 
 from corestack_cli.core.errors import InputError
 from corestack_cli.storage.backend import backend_of
-from corestack_cli.storage.yaml_text import load_yaml
+from corestack_cli.storage.yaml_files import load_yaml
 
 
 def load_as_text(path: str) -> Any:

@@ -17,7 +17,7 @@ from corestack_cli.inputs.sources_file import PATH_SETTINGS
 from corestack_cli.pipeline.stores import refuse_run_folder
 from corestack_cli.storage.record import FORMAT
 from corestack_cli.storage.store import Store, open_store
-from corestack_cli.storage.yaml_text import load_yaml
+from corestack_cli.storage.yaml_files import load_yaml
 
 
 @dataclass(frozen=True)

@@ -34,7 +34,7 @@ from corestack_cli.storage.fingerprint import Contents
 from corestack_cli.storage.pools import load_pool, write_pool
 from corestack_cli.storage.record import FORMAT
 from corestack_cli.storage.store import Store, is_store, open_store
-from corestack_cli.storage.yaml_text import dump_yaml
+from corestack_cli.storage.yaml_files import dump_yaml
 from corestack_cli.tasks import READERS, task_named
 from corestack_cli.tasks.model_scorer import BlockScores
 

@@ -18,7 +18,7 @@ from corestack_cli.storage.store import Store, draft_store, is_store, open_store
 from corestack_cli.storage.transaction import on_commit
 from corestack_cli.storage.verify import verify_chunks, verify_sizes
 from corestack_cli.storage.workspace import Workspace, workspace
-from corestack_cli.storage.yaml_text import HEADER, dump_yaml
+from corestack_cli.storage.yaml_files import HEADER, dump_yaml
 
 _WORTH_DOWNLOADING = 256 * 2**20
 

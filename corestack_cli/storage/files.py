@@ -20,7 +20,7 @@ from corestack_cli.storage.journal import Journal
 from corestack_cli.storage.ownership import foreign, refuse_among_inputs, refuse_inputs
 from corestack_cli.storage.receipts import Existing, Receipt, receipt_address, write_receipt
 from corestack_cli.storage.workspace import Workspace, workspace
-from corestack_cli.storage.yaml_text import dump_yaml
+from corestack_cli.storage.yaml_files import dump_yaml
 
 Build = Callable[[Path, Journal], Mapping[str, Any]]
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from corestack_cli.core.errors import InputError
-from corestack_cli.storage.yaml_text import dump_yaml, parse_yaml, read_bounded
+from corestack_cli.storage.yaml_files import dump_yaml, parse_yaml, read_bounded
 
 _MAX_BYTES = 2**29
 _LONGEST_KEY = 128

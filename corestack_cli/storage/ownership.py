@@ -21,7 +21,7 @@ from corestack_cli.storage.errors import DamagedError
 from corestack_cli.storage.layout import MARK, METADATA
 from corestack_cli.storage.store import is_store, open_store
 from corestack_cli.storage.workspace import is_unfinished
-from corestack_cli.storage.yaml_text import HEADER
+from corestack_cli.storage.yaml_files import HEADER
 
 _RUN_FILES = ("predictions", "report")
 DESKTOP_LITTER = (".DS_Store", "Thumbs.db", "desktop.ini")

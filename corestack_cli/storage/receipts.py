@@ -12,7 +12,7 @@ from corestack_cli.storage.backend import backend_of
 from corestack_cli.storage.fingerprint import fingerprint_file
 from corestack_cli.storage.ownership import DESKTOP_LITTER
 from corestack_cli.storage.record import digest
-from corestack_cli.storage.yaml_text import parse_yaml
+from corestack_cli.storage.yaml_files import parse_yaml
 
 
 @dataclass(frozen=True)

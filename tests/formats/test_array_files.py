@@ -1,8 +1,13 @@
 """Files of arrays, as NumPy, PyTorch, safetensors, Hugging Face, zarr and xarray write them."""
 
+import ast
+import gc
 import json
 import pickle
+import sys
+import time
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +19,7 @@ import zarr
 from corestack_cli.core.errors import InputError
 from corestack_cli.formats.files import open_file
 from corestack_cli.formats.lazy import plane
+from corestack_cli.formats.npy import shapes_in_npz
 from corestack_cli.formats.scratch import Scratch
 from tests.support import ROOT
 
@@ -174,3 +180,25 @@ def test_zarr_arrays_that_cannot_be_read_stop_no_other():
     Path("m.zarr/coded/0.0").write_bytes(pickle.dumps(Trap()))
     check("m.zarr", {"sub/logits": LOGITS}, {"coded": "pickle", "odd": "never run"})
     assert not Path("unpickled").exists()
+
+
+def test_headers_are_read_from_many_threads_while_garbage_is_collected():
+    """A collection inside Python 3.11's parser may let another thread in, which corrupts its state."""
+    np.savez("a.npz", a=LOGITS)
+
+    def shape_at(depth):
+        return shape_at(depth - 1) if depth else shapes_in_npz("a.npz")["a"]
+
+    def let_others_run(*_):
+        if sys._getframe(1).f_code is ast.parse.__code__:
+            time.sleep(1e-3)
+
+    thresholds = gc.get_threshold()
+    gc.callbacks.append(let_others_run)
+    gc.set_threshold(1, 10**6, 10**6)
+    try:
+        with ThreadPoolExecutor(4) as threads:
+            assert set(threads.map(shape_at, [0, 3, 6, 9, 12] * 8)) == {LOGITS.shape}
+    finally:
+        gc.set_threshold(*thresholds)
+        gc.callbacks.remove(let_others_run)

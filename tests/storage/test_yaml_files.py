@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from corestack_cli.core.errors import InputError
 from corestack_cli.storage.commit import produce
 from corestack_cli.storage.gauge_file import load_gauge
-from corestack_cli.storage.yaml_text import dump_yaml, load_yaml, parse_yaml
+from corestack_cli.storage.yaml_files import dump_yaml, load_yaml, parse_yaml
 from tests.support import oof_section
 
 TRAPS = st.sampled_from(["no", "null", "1.10", "010", "1e-3", "2024-01-01", "~", "<<", "a: b", "*x", " ", ""])
