@@ -56,7 +56,9 @@ def ensemble(
     reader = array_reader(gathering.task or ("quantile" if gathering.quantiles else "regression"))
     given = {"folds": folds, "groups": groups, "weights": weights}
     by_row = {name: unmasked(values) for name, values in given.items() if values is not None}
-    reading = reader.read_oof(by_model(predictions), unmasked(labels), by_row, gathering)
+    if not (models := by_model(predictions)):
+        raise InputError("Give the predictions of at least one model, as {name: array}.")
+    reading = reader.read_oof(models, unmasked(labels), by_row, gathering)
     pool = (
         reading.pool if costs is None else replace(reading.pool, costs=costs_of(costs, reading.pool.models))
     )

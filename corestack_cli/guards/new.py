@@ -8,7 +8,6 @@ import numpy as np
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.expected import Expected
 from corestack_cli.core.pool import Pool
-from corestack_cli.core.records import from_plain
 from corestack_cli.core.settings.runtime import Runtime
 from corestack_cli.core.trust import is_trusted
 from corestack_cli.guards.messages import TRUST_ADVICE, Wording, refusal
@@ -54,7 +53,7 @@ class SlipError(InputError):
 
 def guard_new(pool: Pool, files: Sequence[NewFile], expected: Expected, runtime: Runtime) -> Guarded:
     """`files` has an entry for each model of `pool`, in which each fold's file is a model by itself."""
-    record = from_plain(expected.oof.gauge, GuardRecord, "oof.gauge in the manifest")
+    record = GuardRecord.stored_in(expected.oof)
     if not {file.model for file in files} <= record.models.keys():
         return unchecked_pool(pool, "how the models agreed out of fold is not known")
     if expected.are_hard:

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from corestack_cli.core.arrays import Floats
+from corestack_cli.core.manifest import OofSection
+from corestack_cli.core.records import from_plain
 from corestack_cli.methods.alignment.agreement import loadings, spread, with_the_others
 from corestack_cli.methods.alignment.balance import OofProfile
 from corestack_cli.methods.alignment.gauges import ColumnKind, Gauge
@@ -59,6 +61,10 @@ class GuardRecord:
     """Of further targets."""
     centres: Sequence[float] = ()
     """The median label of every target."""
+
+    @staticmethod
+    def stored_in(oof: OofSection) -> "GuardRecord":
+        return from_plain(oof.gauge, GuardRecord, "oof.gauge in the manifest")
 
     def profile_of(self, model: str, scale: ColumnKind) -> OofProfile:
         profile = self.models[model]

@@ -3,10 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from corestack_cli.core.arrays import Floats, Ints
-from corestack_cli.core.pool import Pool, PredictionSource
+from corestack_cli.core.pool import Pool, PredictionSource, items_at
 from corestack_cli.methods.alignment.consensus import Fault
 from corestack_cli.methods.alignment.gauges import ColumnKind, scale_of
 
@@ -34,8 +32,7 @@ class Repaired:
     def _folds_of(self, model: int, rows: slice) -> Ints:
         if self.offsets is None:
             return self.folds[model][rows]
-        indices = np.arange(*rows.indices(int(self.offsets[-1])))
-        return self.folds[model][np.searchsorted(self.offsets, indices, side="right") - 1]
+        return self.folds[model][items_at(self.offsets, slice(*rows.indices(int(self.offsets[-1]))))]
 
 
 def repaired(pool: Pool, faults: Sequence[Fault], folds: Sequence[Ints | None]) -> Pool:

@@ -8,6 +8,7 @@ import numpy as np
 
 from corestack_cli.core.arrays import Array, Ints
 from corestack_cli.core.errors import InputError
+from corestack_cli.core.pool import inverse_order
 from corestack_cli.core.settings.folds import FoldsSettings
 from corestack_cli.core.settings.shared import NO_GROUPS
 from corestack_cli.formats.cells import ColumnCells, filled
@@ -102,4 +103,4 @@ def _labels(cells: ColumnCells, where: str) -> Array:
     if (numbers := cells.numbers()) is not None and np.isfinite(numbers).all():
         return numbers
     coded = filled(cells, where)
-    return np.asarray(np.argsort(np.argsort(coded.values))[coded.codes])
+    return inverse_order(np.argsort(coded.values))[coded.codes]

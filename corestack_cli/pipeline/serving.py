@@ -3,8 +3,6 @@
 import numpy as np
 
 from corestack_cli.core.conversion import Scale
-from corestack_cli.core.manifest import OofSection
-from corestack_cli.core.records import from_plain
 from corestack_cli.core.targets import Classes, Multilabel, Target
 from corestack_cli.guards.record import GuardRecord
 from corestack_cli.inputs.oof_plan import OofPlan
@@ -16,16 +14,16 @@ from corestack_cli.tasks.task import Predictor
 def served(step: Step, predictor: Predictor) -> ServedBlend:
     """For a task whose predictions fit in arrays."""
     assert predictor.equation is not None
-    inputs = tuple(_input(name, step.sections.oof, step.target) for name in step.retained)
+    plan, record = OofPlan.of(step.sections.oof), GuardRecord.stored_in(step.sections.oof)
+    inputs = tuple(_input(name, plan, record, step.target) for name in step.retained)
     return ServedBlend(inputs, predictor.equation, step.output)
 
 
-def _input(name: str, oof: OofSection, target: Target) -> ModelInput:
+def _input(name: str, plan: OofPlan, record: GuardRecord, target: Target) -> ModelInput:
     """Its columns mean what the reader of arrays would take them for."""
-    plan, n_classes = OofPlan.of(oof), len(target.names)
-    source, classes = plan.source(name), plan.classes
+    source, classes, n_classes = plan.source(name), plan.classes, len(target.names)
     scale: Scale = (source.scale or "probabilities") if isinstance(target, Classes | Multilabel) else "values"
-    gauge = from_plain(oof.gauge, GuardRecord, "oof.gauge in the manifest").repair_of(name, n_classes)
+    gauge = record.repair_of(name, n_classes)
     repair = None if gauge.is_identity else gauge
     if scale == "hard labels":
         return ModelInput(name, scale, ((0,),), np.array(source.numbers or classes.numbering()), repair)

@@ -32,7 +32,8 @@ def predicted(sections: Sections) -> str:
             f" The class balance has changed: {balance.class_name} from {balance.before:.1%} of the rows "
             f"to about {balance.now:.1%}."
         )
-        text += " The probabilities assume the old one: --prior estimate moves them." * (not predict.prior)
+        if not predict.prior:
+            text += " The probabilities assume the old one: --prior estimate moves them."
     elif shift and shift.models > 1:
         text += f" {'Shift' if shift.shifted else 'No sign of shift'} (ratio {shift.ratio:.2f})."
     if predict.prior:

@@ -62,7 +62,7 @@ class Condition:
             )
         if self.quantity == "slices_behind":
             behind = [own.name for own in scored.slices if own.is_behind]
-            return self._held(len(behind), where + f": {listing(behind)}" * bool(behind))
+            return self._held(len(behind), f"{where}: {listing(behind)}" if behind else where)
         if self.quantity == "worst_slice_gain":
             value, name = min((gain.estimate, own.name) for own, _, gain in judged)
         else:

@@ -24,13 +24,15 @@ def score_slices(inputs: ReportInputs, baselines: Baselines, evaluation: Evaluat
         for column, own in pool.slices.items()
         for at in np.unique(own.of_item[pool.counted]).tolist()
     ]
+    if not wanted:
+        return []
     best = baselines.by_key[BEST_SINGLE].models[0]
     # A retained model may be poor on the whole, and kept for the very slice that it is good at.
     rivals = list(dict.fromkeys([best, *inputs.blend.retained, *inputs.best_first(baselines.singles)]))
     scorer = _SliceScorer(inputs, baselines, evaluation, rivals[:_MOST_RIVALS], len(wanted))
     return [
         scorer.score(column, value, of_item == at)
-        for column, value, of_item, at in (track(wanted, "Scoring the slices", len(wanted)) if wanted else ())
+        for column, value, of_item, at in track(wanted, "Scoring the slices", len(wanted))
     ]
 
 

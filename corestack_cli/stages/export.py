@@ -10,7 +10,6 @@ import numpy as np
 from corestack_cli.core.arrays import Array
 from corestack_cli.core.errors import InputError
 from corestack_cli.core.manifest import OofSection
-from corestack_cli.core.records import from_plain
 from corestack_cli.exporting.interface import described_inputs, trial_inputs
 from corestack_cli.guards.record import GuardRecord
 from corestack_cli.methods.forward.serving import ServedBlend
@@ -71,7 +70,7 @@ def _refuse_unservable(step: Step) -> None:
 
 def _trial(blend: ServedBlend, oof: OofSection) -> dict[str, Array]:
     """Values are of the size that the models predicted out of fold."""
-    record = from_plain(oof.gauge, GuardRecord, "oof.gauge in the manifest")
+    record = GuardRecord.stored_in(oof)
     centres = np.array(record.centres or record.balance[-1:] or [0])
     spreads = [profile.spread for profile in record.models.values()] or [1]
     n_rows = max(8, min(_TRIAL_ROWS, _TRIAL_VALUES // (len(blend.inputs) * len(oof.classes))))

@@ -119,9 +119,8 @@ def _predict(
         return _finish(None, blend, summary, up_to_date=False)
 
     reference = with_listed_files([settings.reference]) if settings.reference else []
-    fingerprints = [
-        fingerprint_sources(paths) for paths in (inputs, reference, *([file] for file in option_files))
-    ]
+    others = ([file] for file in option_files if file != settings.reference)
+    fingerprints = [fingerprint_sources(paths) for paths in (inputs, reference, *others)]
     identity = [blend.store.fingerprint, fingerprints, oof, with_file_names(settings, _FILE_OPTIONS)]
     inputs += [blend.store.address, *option_files]
     if suffix in STORE_SUFFIXES:

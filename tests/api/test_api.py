@@ -138,3 +138,9 @@ def test_arguments_of_the_wrong_kind_are_told_the_right_one():
     ]:
         with pytest.raises(cs.InputError, match=phrase):
             call()
+
+
+@pytest.mark.parametrize("options", [{}, {"quantiles": "0.1,0.5,0.9"}])
+def test_a_blend_of_no_models_is_refused(options):
+    with pytest.raises(cs.InputError, match="at least one model"):
+        cs.ensemble({}, np.arange(20.0), **options)

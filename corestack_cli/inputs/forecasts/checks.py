@@ -50,10 +50,9 @@ def guard_forecasts(pool: Pool, expected: Expected, runtime: Runtime) -> Guarded
     scores = expected.oof.scores
     # A model of the worse half is often far off, and has too little weight to matter.
     leaders = [name for name in expected.required if scores[name] <= np.median(list(scores.values()))]
-    every = range(len(pool.models))
-    blocks = [pool.predictions.read(every, rows) for rows in pool.spans()]
-    centres = np.concatenate([block.mean(axis=2) for block in blocks], axis=1)
-    widths = np.concatenate([median_of_present(width_of(block)) for block in blocks])
+    blocks = (pool.predictions.read(range(len(pool.models)), rows) for rows in pool.spans())
+    parts = [(block.mean(axis=2), median_of_present(width_of(block))) for block in blocks]
+    centres, widths = (np.concatenate(own, axis=-1) for own in zip(*parts, strict=True))
     median = median_of_present(centres)
     for at, name in enumerate(pool.models):
         if name not in expected.required or len(centres) == 1 or is_trusted(name, expected.trust):

@@ -23,8 +23,6 @@ class ForecastArrayReader:
     def read_oof(
         self, predictions: Mapping[str, Any], labels: Any, by_row: Mapping[str, Any], settings: OofSettings
     ) -> Reading:
-        if not predictions:
-            raise InputError("Give the predictions of at least one model, as {name: array}.")
         files = _files(predictions, settings)
         if labels is None:
             return oof_reading(Sources(files), settings, Runtime(jobs=1))

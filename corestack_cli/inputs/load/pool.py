@@ -13,7 +13,7 @@ from corestack_cli.core.wording import listing
 from corestack_cli.formats.cells import ColumnCells
 from corestack_cli.formats.lazy import Joined
 from corestack_cli.formats.scratch import average
-from corestack_cli.inputs.columns import NONE, find_columns
+from corestack_cli.inputs.columns import NONE, first_column
 from corestack_cli.inputs.load.coverage import GAP_ADVICE, cover
 from corestack_cli.inputs.load.facts import (
     groups_of,
@@ -80,10 +80,10 @@ def pool_of(plan: Plan, joined: JoinedRows) -> LoadedPool:
 
 def with_row_structure(loaded: LoadedPool, plan: Plan) -> LoadedPool:
     def found(name: str, option: str) -> str:
-        if not (columns := find_columns(loaded.row_columns, [name])):
+        if (column := first_column(loaded.row_columns, name)) is None:
             has = listing(loaded.row_columns, 12) or "none to spare"
             raise InputError(f"{option} {name}: no file has that column. They have {has}.")
-        return columns[0]
+        return column
 
     def cells(name: str | None, option: str) -> ColumnCells | None:
         return None if name is None or name == NONE else loaded.row_columns[found(name, option)]()

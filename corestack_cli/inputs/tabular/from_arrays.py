@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from corestack_cli.core.errors import InputError
 from corestack_cli.core.expected import Expected
 from corestack_cli.core.settings.oof import OofSettings
 from corestack_cli.core.settings.runtime import Runtime
@@ -36,8 +35,6 @@ class TabularArrayReader:
         self, predictions: Mapping[str, Any], labels: Any, by_row: Mapping[str, Any], settings: OofSettings
     ) -> Reading:
         """Each model is `(N,)` or `(N, C)`. A data frame's columns are matched to the classes by name."""
-        if not predictions:
-            raise InputError("Give the predictions of at least one model, as {name: array}.")
         stated, tables = _plan_of({str(name): predictions[name] for name in sorted(predictions, key=str)})
         plan = replace(
             plan_with(settings, None), models=stated.models, files=stated.files, id_col=(), label_col=()

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from corestack_cli.core.arrays import Floats, Ints
+from corestack_cli.core.pool import inverse_order
 from corestack_cli.core.report import FurtherTable
 from corestack_cli.methods.metrics.accumulators import LabelledOutput, Sums
 from corestack_cli.reporting.evaluator import BaselineData
@@ -63,7 +64,7 @@ def _tiers(data: BaselineData) -> list[Sums]:
         return []
     labels = (pool.labels[span] for span in pool.spans())
     frequencies = np.sum([np.bincount(of[of >= 0], minlength=len(pool.classes)) for of in labels], axis=0)
-    rank = np.argsort(np.argsort(-frequencies, kind="stable"))
+    rank = inverse_order(np.argsort(-frequencies, kind="stable"))
     return [_TierHits(rank * len(_TIERS) // len(rank))]
 
 
